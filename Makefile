@@ -1,0 +1,82 @@
+# make            build/faro and both libraries
+# make deps       install the packages that building and testing need (Debian, Ubuntu)
+# make demo       shuffle a real file and show the result
+# make test       run the tests; TEST_FLAGS='--filter merge/*' picks some
+# make lint       formatter and linters
+# make bench      compare with DuckDB and GNU coreutils
+#
+# SANITIZE=address,undefined or SANITIZE=thread builds in a directory of its own.
+
+VERSION := $(shell sed -n 's/^.define FARO_VERSION "\(.*\)"/\1/p' include/faro.h)
+SONAME  := libfaro.so.0
+
+comma := ,
+BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
+
+CFLAGS  ?= -O2 -g
+OBJCOPY ?= objcopy
+WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
+            $(if $(WERROR),-Werror)
+SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+LANGUAGE  := -std=gnu11 -D_GNU_SOURCE -Iinclude -Isrc
+COMPILE    = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(SANITIZER) \
+             $(CPPFLAGS) $(CFLAGS)
+LINK       = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
+
+LIBS      := -luring -lzstd -llz4 -lz -ldeflate -ljansson -lm
+# A sanitizer brings its own allocator.
+ALLOCATOR := $(if $(SANITIZE),,-l:libjemalloc_pic.a -lm)
+
+# Files named *_avx2.c hold the code that is chosen at run time; elsewhere they compile to nothing.
+AVX2 := $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),-mavx2 -mbmi -mbmi2 -mpclmul -mpopcnt)
+
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
+LIBRARY_OBJECTS := $(call objects,$(addprefix src/,base io codec record sort shuffle api))
+JOB_OBJECTS     := $(call objects,src/jobs src/jobs/* src/serve)
+COMMAND_OBJECTS := $(call objects,tools/faro)
+TEST_OBJECTS    := $(call objects,tests tests/*)
+
+.PHONY: all test demo clean
+all: $(BUILD)/faro $(BUILD)/libfaro.a $(BUILD)/libfaro.so
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(if $(filter %_avx2.c,$<),$(AVX2)) -MMD -MP -c $< -o $@
+
+$(TEST_OBJECTS): LANGUAGE += -Itests
+
+# Everything with its internal names, for the command and the tests.
+$(BUILD)/internal.a: $(LIBRARY_OBJECTS) $(JOB_OBJECTS)
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/faro: $(COMMAND_OBJECTS) $(BUILD)/internal.a
+	$(LINK) $^ $(LIBS) $(ALLOCATOR) -o $@
+
+# One object with the internal names made local, so that they cannot clash with a program's.
+$(BUILD)/libfaro.a: $(LIBRARY_OBJECTS)
+	$(CC) -r -nostdlib $^ -o $(BUILD)/obj/libfaro.o
+	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libfaro.o
+	$(RM) $@
+	$(AR) rcs $@ $(BUILD)/obj/libfaro.o
+
+$(BUILD)/libfaro.so: $(LIBRARY_OBJECTS) src/libfaro.map
+	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script,src/libfaro.map $(LIBRARY_OBJECTS) \
+	    $(LIBS) -o $@.$(VERSION)
+	ln -sf libfaro.so.$(VERSION) $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@
+
+$(BUILD)/faro-tests: $(TEST_OBJECTS) $(BUILD)/internal.a
+	$(LINK) $^ $(LIBS) -lcriterion -lsqlite3 -o $@
+
+test: all $(BUILD)/faro-tests
+	FARO_BUILD=$(abspath $(BUILD)) FARO_SOURCE=$(CURDIR) $(BUILD)/faro-tests $(TEST_FLAGS)
+
+demo: $(BUILD)/faro
+	@tools/demo.sh $(BUILD)
+
+clean:
+	$(RM) -r build
+
+include $(wildcard mk/*.mk)
+-include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(JOB_OBJECTS) $(COMMAND_OBJECTS) $(TEST_OBJECTS))

@@ -1,0 +1,20 @@
+# `make lint` checks the whole tree; LINT_FILES='a.c b.h' narrows the C checks.
+
+LINT_FILES ?= $(shell find include src tools tests perf -name '*.[ch]' 2>/dev/null)
+TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(LINT_FILES)))
+
+.PHONY: lint lint-c lint-shell format $(TIDY_TARGETS)
+lint: lint-c lint-shell
+
+lint-c: $(TIDY_TARGETS)
+	@clang-format --dry-run --Werror $(LINT_FILES)
+
+$(TIDY_TARGETS): tidy/%:
+	@clang-tidy --quiet $* -- $(LANGUAGE) -Itests $(TIDY_FLAGS) \
+	    $(if $(filter %_avx2.c,$*),$(AVX2)) -fno-caret-diagnostics
+
+lint-shell:
+	shellcheck .ci/run $(shell find tools tests perf -name '*.sh')
+
+format:
+	clang-format -i $(LINT_FILES)

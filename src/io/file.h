@@ -1,0 +1,21 @@
+/* Blocking whole transfers, for pipes, sockets and small files. `name` is for messages. */
+#ifndef IO_FILE_H
+#define IO_FILE_H
+
+#include "base/bytes.h"
+#include "base/status.h"
+
+/* As an offset: wherever the descriptor stands. */
+#define FILE_CURSOR UINT64_MAX
+
+/* *done is less than `size` only at the end of the file. Both wait on a non-blocking descriptor. */
+faro_status file_read(int fd, const char *name, void *data, size_t size, uint64_t offset,
+                      size_t *done);
+faro_status file_write(int fd, const char *name, const void *data, size_t size, uint64_t offset);
+
+/* Turns O_DIRECT on or off. False if the file system refuses. */
+bool file_set_direct(int fd, bool direct);
+/* If `fd` is a pipe, makes it as deep as the host allows, up to 1 MiB. */
+void file_widen_pipe(int fd);
+
+#endif

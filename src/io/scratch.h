@@ -1,0 +1,47 @@
+/*
+ * Space on the local dirs, in extents of a small pool of nameless files: a kill leaves nothing,
+ * and descriptors stay few. Files are made on first use. Safe from any thread.
+ */
+#ifndef IO_SCRATCH_H
+#define IO_SCRATCH_H
+
+#include "io/queue.h"
+
+struct scratch;
+
+struct scratch_options {
+    const char *const *dirs; /* copied */
+    unsigned dir_count;
+    unsigned files_per_dir; /* buffered writes to one file take turns */
+    uint64_t cached_bytes;  /* direct I/O begins once this much is held */
+    void (*warn)(void *context, const char *message);
+    void *warn_context;
+};
+
+struct extent {
+    struct scratch_file *file;
+    uint64_t offset;
+};
+
+faro_status scratch_open(const struct scratch_options *options, struct scratch **scratch);
+void scratch_close(struct scratch *scratch);
+
+/*
+ * Finds `size` bytes, a multiple of IO_ALIGN, on the dir with the least work queued; ties rotate.
+ * Writers with different `lane`s get different files, as far as there are any.
+ */
+faro_status scratch_allocate(struct scratch *scratch, unsigned lane, size_t size,
+                             struct extent *extent);
+void scratch_release(struct scratch *scratch, struct extent extent, size_t size);
+
+/* An operation on `size` bytes from `offset` within the extent. */
+struct io_op scratch_op(struct extent extent, bool write, void *data, size_t size, size_t offset);
+/* Reports how a write ended. After an error its dir is set aside: allocate again, and rewrite. */
+void scratch_wrote(struct scratch *scratch, struct extent extent, size_t size, int error);
+const char *scratch_dir_of(struct extent extent);
+
+unsigned scratch_dir_count(const struct scratch *scratch);
+const char *scratch_dir_path(const struct scratch *scratch, unsigned dir);
+uint64_t scratch_dir_bytes_written(const struct scratch *scratch, unsigned dir);
+
+#endif

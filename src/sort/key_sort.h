@@ -1,0 +1,16 @@
+/* Stable sorting by key. The kernels allocate nothing and make no system calls. */
+#ifndef SORT_KEY_SORT_H
+#define SORT_KEY_SORT_H
+
+#include "sort/order.h"
+
+/* Bytes of working space for each record. */
+#define KEY_SORT_BYTES 32
+
+/* Each returns the entries in order, at the start of `space`. Presorted input costs one look. */
+uint64_t *key_sort(const struct order *order, const struct records *batch, void *space);
+/* Each part is in order already, and ties go to the earlier part. */
+uint64_t *key_merge(const struct order *order, const struct records *parts, size_t part_count,
+                    void *space);
+
+#endif

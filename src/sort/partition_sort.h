@@ -1,0 +1,13 @@
+/* A stable radix sort of entries on the partition bits in use. */
+#ifndef SORT_PARTITION_SORT_H
+#define SORT_PARTITION_SORT_H
+
+#include "sort/entry.h"
+
+/* `spare` is as long as `entries`. Returns whichever of the two holds the result. */
+uint64_t *partition_sort(uint64_t *entries, uint64_t *spare, size_t count, uint32_t partitions);
+
+/* In sorted entries, the end of the partition that `begin` is in. */
+size_t partition_end(const struct selection *sorted, size_t begin);
+
+#endif
