@@ -1,0 +1,87 @@
+/*
+ * Options as tables: one row gives an option's parsing and its help. Parsing follows GNU: letters
+ * cluster, long names abbreviate, options and operands mix, and `--` ends the options.
+ *
+ *     static const struct option_spec options[] = {
+ *         {"output", 'o', "FILE", "write to FILE", option_text, offsetof(struct settings, output)},
+ *         {0},
+ *     };
+ */
+#ifndef FARO_OPTIONS_H
+#define FARO_OPTIONS_H
+
+#include "base/bytes.h"
+#include "base/status.h"
+
+/* Rows leave out the fields that they do not need. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
+struct option_spec;
+
+/*
+ * Stores `text`, which lasts for good and is NULL without an argument, in `field`. The parser puts
+ * the option's name before a failure's message.
+ */
+typedef faro_status option_fn(const struct option_spec *option, void *field, const char *text);
+
+struct option_spec {
+    const char *name; /* without the dashes; NULL if there is only a letter */
+    char letter;      /* or 0 */
+    /* As the help shows it, or NULL for none. One in [brackets] is optional, and only after `=`. */
+    const char *argument;
+    const char *help;   /* one phrase, wrapped when printed; NULL hides the option */
+    option_fn *set;     /* NULL ends the table */
+    size_t offset;      /* of the field in the settings */
+    uint64_t low, high; /* the bounds for option_count(), or whatever `set` likes */
+};
+
+/* Owned by the settings; the texts are the command line's. */
+struct text_list {
+    const char **items;
+    size_t count;
+};
+
+struct number_range {
+    bool given;
+    uint64_t first, last; /* inclusive */
+};
+
+/* Ready-made setters, each with the type of its field. */
+option_fn option_flag;   /* bool */
+option_fn option_text;   /* const char * */
+option_fn option_texts;  /* struct text_list, for an option that may be repeated */
+option_fn option_count;  /* uint64_t, from `low` to `high`; a `high` of 0 is no bound */
+option_fn option_size;   /* uint64_t bytes, from 512K, 64M, 25% ...; a bare number is bytes */
+option_fn option_range;  /* struct number_range, from 3 or 3-7 */
+option_fn option_choice; /* an int or enum: the word's place, from 0, in an `argument` like "a|b" */
+
+faro_status text_list_add(struct text_list *list, const char *text);
+
+/* A table with the settings that its offsets refer to. */
+struct option_group {
+    const char *title;
+    const struct option_spec *options;
+    void *settings;
+    bool preferred; /* wins an abbreviation that it shares with other groups */
+};
+
+/*
+ * Sees each operand before it is stored, with the arguments that follow, and may claim it and some
+ * of those by setting *taken.
+ */
+typedef faro_status operand_fn(void *settings, char *const *arguments, size_t *taken);
+
+struct option_parser {
+    const struct option_group *groups; /* where two have a letter or a name, the earlier has it */
+    size_t group_count;
+    operand_fn *claim; /* optional; gets the first group's settings */
+};
+
+/* `arguments` ends with NULL. */
+faro_status options_parse(const struct option_parser *parser, char *const *arguments,
+                          struct text_list *operands);
+void options_print_help(const struct option_parser *parser);
+/* Frees the lists that option_texts() has made. */
+void options_free(const struct option_parser *parser);
+
+#endif
