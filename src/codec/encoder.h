@@ -1,0 +1,35 @@
+/*
+ * Compression in pieces that stand alone, so that workers compress independently and their pieces
+ * concatenate into one stream: BGZF (which gunzip and tabix both read), zstd frames with checksums,
+ * or lz4 as Spark frames it. One thread uses an encoder at a time.
+ */
+#ifndef CODEC_ENCODER_H
+#define CODEC_ENCODER_H
+
+#include "codec/decoder.h"
+
+/* Longer pieces compress hardly any better. */
+#define ENCODER_PIECE_BYTES MIB
+
+struct encoder;
+
+/* `codec` is not CODEC_NONE. Charges encoder_memory_bytes() to the budget. */
+faro_status encoder_open(enum codec codec, struct budget *budget, struct encoder **encoder);
+/* Takes NULL. */
+void encoder_close(struct encoder *encoder);
+/* Under 1 MiB; 0 for CODEC_NONE. */
+size_t encoder_memory_bytes(enum codec codec);
+
+/* The most that `size` bytes can become. */
+size_t encoder_bound(enum codec codec, size_t size);
+/* Makes one piece of `plain`, of any length, in `out`, which holds its bound. Empty stays empty. */
+faro_status encoder_run(struct encoder *encoder, struct bytes plain, uint8_t *out,
+                        size_t *produced);
+
+/*
+ * What must follow a file's last piece: static bytes, perhaps none. `empty` says that there was no
+ * piece. Segments of zstd or lz4 need no trailer.
+ */
+struct bytes encoder_trailer(enum codec codec, bool empty);
+
+#endif

@@ -1,0 +1,46 @@
+/*
+ * A file that appears whole or not at all. It is written without a name, then takes the place of
+ * whatever had the name, so it may replace a file that is still being read.
+ *
+ * The old file's mode and owner are kept, and symbolic links are followed. What cannot be replaced
+ * (a FIFO, a device, /dev/stdout) is written in place. Where the file system has no nameless files,
+ * a hidden one stands in, and if a kill leaves that behind, the next run removes it.
+ *
+ *     open, write to `fd`, [ commit ], close
+ */
+#ifndef IO_ATOMIC_H
+#define IO_ATOMIC_H
+
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "base/bytes.h"
+#include "base/status.h"
+
+struct atomic_file {
+    int fd;
+    bool in_place; /* write at FILE_CURSOR; otherwise `fd` is a new, empty, regular file */
+
+    /* Private. */
+    const char *path; /* NULL unless open */
+    int dir_fd;
+    bool replaces;
+    struct stat old;
+    char name[NAME_MAX + 1];
+    char hidden_name[NAME_MAX + 1]; /* empty while the file has none */
+};
+
+/* `path` stays the caller's until atomic_close(). Opening a FIFO waits for its reader. */
+faro_status atomic_open(struct atomic_file *file, const char *path);
+/* The same, as on a file system without O_TMPFILE. */
+faro_status atomic_open_hidden(struct atomic_file *file, const char *path);
+
+/* Whether committing would take the name from the file that `other` describes. */
+bool atomic_replaces(const struct atomic_file *file, const struct stat *other);
+
+/* Publishes the file. With `sync`, its bytes and its name survive a loss of power. */
+faro_status atomic_commit(struct atomic_file *file, bool sync);
+/* Discards the file unless it was committed. Takes a zeroed one, or one that failed to open. */
+void atomic_close(struct atomic_file *file);
+
+#endif
