@@ -1,0 +1,109 @@
+/* A dataset's table of contents, in memory and as _manifest.json. docs/formats.md has the format. */
+#ifndef SHUFFLE_MANIFEST_H
+#define SHUFFLE_MANIFEST_H
+
+#include "base/records.h"
+#include "record/format.h"
+
+#define MANIFEST_NAME "_manifest.json"
+#define MANIFEST_VERSION 1
+#define MANIFEST_DIRS_MAX 256
+
+enum layout {
+    LAYOUT_MAPS,  /* map outputs: data, index and checksums */
+    LAYOUT_FILES, /* a plain file for each partition, the header on top, compressed if so named */
+    LAYOUT_HIVE,  /* the same, in column=value directories; partitions go in name order */
+};
+
+enum partitioner {
+    PARTITIONER_CUSTOM, /* a caller's function or numbers, or shuf's shards */
+    PARTITIONER_HASH,
+    PARTITIONER_RANGE,
+    PARTITIONER_ROUND_ROBIN,
+    PARTITIONER_VALUE,
+};
+
+struct partitioning {
+    enum partitioner partitioner;
+    uint32_t count;
+    struct bytes key; /* the canonical description (record/key.h), or empty for callers' keys */
+    struct records bounds; /* for ranges: encoded keys, as the values */
+};
+
+/* Whether equal keys are certain to have equal partition numbers under both. */
+bool partitioning_equal(const struct partitioning *a, const struct partitioning *b);
+const char *partitioner_name(enum partitioner partitioner);
+
+enum sorting {
+    SORTING_NONE,       /* input order */
+    SORTING_BY_KEY,     /* by `sort_key` */
+    SORTING_BY_STORED,  /* by the stored keys, as bytes */
+    SORTING_BY_COMPARE, /* by the stored keys, under a comparator that readers must bring */
+};
+
+/* What a dataset's writer says about it. */
+struct schema {
+    enum layout layout;
+    struct format format;
+    bool raw; /* record boundaries are the caller's secret, and `format` means nothing */
+    /* Each record is length-prefixed, and holds a big-endian 32-bit key size, key and value. */
+    bool stores_keys;
+    struct bytes header; /* all that goes on top of an output: byte-order mark, comments, names */
+    struct bytes names;  /* the record of column names alone, or empty */
+    faro_codec codec;    /* of segments; FARO_CODEC_AUTO stands for none */
+    struct partitioning partitioning;
+    enum sorting sorting;
+    struct bytes sort_key; /* the canonical description */
+};
+
+/* A map output or a plain file. */
+struct member {
+    uint64_t bytes; /* of the data file */
+    uint64_t records;
+    uint32_t dir;
+    uint32_t name; /* an ordinal in `names` */
+};
+
+/* Set `budget` and zero the rest. */
+struct manifest {
+    struct budget *budget;
+    char id[33];         /* random, in hexadecimal */
+    uint64_t generation; /* 1, or one more than the dataset that it replaced */
+    struct schema schema;
+    uint64_t bytes, records;
+    uint32_t member_count;
+
+    /* What the above points into. */
+    struct region members;
+    struct arena dirs, names, bounds, texts;
+};
+
+void manifest_free(struct manifest *manifest);
+
+/* Copies everything that `schema` points to, which must not be the manifest's own. */
+faro_status manifest_set_schema(struct manifest *manifest, const struct schema *schema);
+faro_status manifest_add_dir(struct manifest *manifest, const char *path);
+faro_status manifest_add_member(struct manifest *manifest, const char *name, uint32_t dir,
+                                uint64_t bytes, uint64_t records);
+
+static inline const struct member *manifest_member(const struct manifest *manifest, size_t index)
+{
+    return (const struct member *)manifest->members.data + index;
+}
+
+/* Relative to the member's directory. A map output's files add their suffixes to it. */
+const char *manifest_member_name(const struct manifest *manifest, size_t index);
+/* Absolute, as it was when the dataset was written. */
+const char *manifest_dir(const struct manifest *manifest, size_t index);
+
+/* Whether `name` is relative and has no empty, "." or ".." component. */
+bool member_name_is_safe(const char *name);
+
+/* Both take the name of a file in `dir_fd`. Reading validates every field. */
+faro_status manifest_write(const struct manifest *manifest, int dir_fd, const char *name, bool sync);
+faro_status manifest_read(struct manifest *manifest, int dir_fd, const char *name);
+
+const char *layout_name(enum layout layout);
+const char *segment_codec_name(faro_codec codec);
+
+#endif
