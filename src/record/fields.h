@@ -1,0 +1,93 @@
+/*
+ * The fields of one record: splitting, unquoting, and quoting for output.
+ *
+ * A record given here is whole, with its terminator, and is followed by SLACK_BYTES readable
+ * bytes. Fields point into it. In lines:N, the end of a line ends a field too.
+ */
+#ifndef RECORD_FIELDS_H
+#define RECORD_FIELDS_H
+
+#include "base/memory.h"
+#include "record/format.h"
+
+/* JSON's types come first, in the order in which they sort. */
+enum field_type {
+    FIELD_MISSING,
+    FIELD_NULL,
+    FIELD_FALSE,
+    FIELD_TRUE,
+    FIELD_NUMBER,
+    FIELD_STRING,
+    FIELD_ARRAY,
+    FIELD_OBJECT,
+    FIELD_PLAIN,  /* of the other formats: the raw bytes are the value */
+    FIELD_QUOTED, /* of CSV */
+};
+
+struct field {
+    struct bytes raw; /* as it was written, quotes and all; empty when missing */
+    enum field_type type;
+    bool escaped; /* dropping the outer quotes is not enough to get the value */
+};
+
+static inline bool field_is_null(const struct field *field)
+{
+    return field->type <= FIELD_NULL;
+}
+
+/* Writes the value of an `escaped` field, which is shorter than `raw`. Returns its size. */
+size_t field_unescape(const struct field *field, uint8_t *out);
+
+/*
+ * The field's value: unquoted and unescaped; empty for null; other JSON as it was written. It is
+ * in the record or, only if `escaped`, in `spare`, and is followed by SLACK_BYTES either way.
+ */
+static inline faro_status field_value(const struct field *field, struct region *spare,
+                                      struct budget *budget, struct bytes *value)
+{
+    *value = field->raw;
+    if (LIKELY(field->type == FIELD_PLAIN))
+        return FARO_OK;
+    if (field->escaped) {
+        TRY(region_grow(spare, budget, field->raw.size));
+        *value = (struct bytes){spare->data, field_unescape(field, spare->data)};
+    } else if (field->type == FIELD_QUOTED || field->type == FIELD_STRING) {
+        *value = (struct bytes){field->raw.data + 1, field->raw.size - 2};
+    } else if (field->type == FIELD_NULL) {
+        value->size = 0;
+    }
+    return FARO_OK;
+}
+
+/* Walks the fields of a lines or CSV record, which has at least one. */
+struct field_cursor {
+    const struct format *format;
+    const uint8_t *at, *end; /* `at` is beyond `end` after the last field */
+};
+
+static inline struct field_cursor fields_of(const struct format *format, struct bytes record)
+{
+    struct bytes content = format_content(format, record);
+    return (struct field_cursor){format, content.data, content.data + content.size};
+}
+
+bool fields_next(struct field_cursor *cursor, struct field *field);
+size_t fields_count(const struct format *format, struct bytes record);
+
+/* A separator that `record` has while it lacks the format's, or 0. Needs no slack. */
+uint8_t fields_other_separator(const struct format *format, struct bytes record);
+
+/* The most that field_write() makes of a value. */
+static inline size_t field_write_bound(const struct format *format, size_t size)
+{
+    return (format->kind == FORMAT_JSONL ? 6 : 2) * size + 2;
+}
+
+/*
+ * Writes `value` as one field: in CSV, quoted if need be; in JSON Lines, as a string. Fails for
+ * lines if it holds a separator or terminator. Needs no slack.
+ */
+faro_status field_write(const struct format *format, struct bytes value, uint8_t *out,
+                        size_t *size);
+
+#endif
