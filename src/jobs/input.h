@@ -1,0 +1,100 @@
+/*
+ * A job's input: files, "-", pipes, compressed files and datasets, taken as one series of records.
+ *
+ * Opening settles the format, the lines on top and the key, from the first operand that is not
+ * empty. The others are opened when their turn comes and closed when they end, so there may be
+ * any number. Workers draw the records through feeds (jobs/feed.h).
+ *
+ *     input_open(); { in each worker { feed_open() ... feed_close() }; [ input_rewind() ] };
+ *     input_close()
+ */
+#ifndef JOBS_INPUT_H
+#define JOBS_INPUT_H
+
+#include <sys/stat.h>
+
+#include "record/format.h"
+#include "record/key.h"
+#include "shuffle/dataset.h"
+
+#define INPUT_SIZE_UNKNOWN UINT64_MAX
+
+enum input_header {
+    INPUT_HEADER_BY_FORMAT,
+    INPUT_HEADER_PRESENT,
+    INPUT_HEADER_ABSENT,
+};
+
+/* All zeroes asks for the defaults. The strings stay the caller's, until input_close(). */
+struct input_options {
+    const char *format; /* as for --format; default: by the name, or the dataset's own */
+    const char *comment;
+    const char *by;
+    bool separator_given;
+    uint8_t separator;
+    bool zero_terminated;
+    enum input_header header;
+
+    /* Further column lists that the job will bind. Like `by`, a name in one implies a header. */
+    const char *const *columns;
+    size_t column_count;
+
+    /* As GNU sort reads: lines whatever the name, with CRs and byte-order marks as data. */
+    bool raw;
+    /* Operands are read one after another, and batches carry a `serial`. */
+    bool sequential;
+    void (*warn)(const char *format, ...) PRINTF_LIKE(1); /* optional */
+};
+
+/* For jobs to read. Nothing here changes between input_open() and input_close(). */
+struct input {
+    struct faro_engine *engine;
+    struct format format;
+    struct bytes top;     /* what goes on top of an output: byte-order mark, comments and header */
+    struct bytes header;  /* the record of column names, which ends `top`, or empty */
+    struct bytes first;   /* the first record, or empty if there is none */
+    struct key_spec *key; /* from `by`, or the whole record; NULL when raw */
+    size_t operand_count;
+    const char *name;              /* of the operand that settled the above, for messages */
+    const struct dataset *dataset; /* if that is the only operand */
+
+    uint64_t size_bytes;   /* of the records, or a little more; or INPUT_SIZE_UNKNOWN */
+    uint64_t stored_bytes; /* before decoding: what reading adds to the progress; 0 if unknown */
+    bool rewindable;       /* no operand is a pipe */
+
+    struct supply *supply; /* private */
+};
+
+/* There is at least one operand. They stay the caller's, until input_close(). */
+faro_status input_open(struct faro_engine *engine, const char *const *operands, size_t count,
+                       const struct input_options *options, struct input **input);
+/* After every feed_close(). Takes NULL. */
+void input_close(struct input *input);
+
+/*
+ * Opens the partitions from `begin` up to `end` of whole->dataset as an input of their own, with
+ * the format and key of `whole`, which must outlast it. Safe from any thread, so each worker of a
+ * team may read a range by itself. Any number of feeds may draw on it, as on any input.
+ */
+faro_status input_open_partitions(const struct input *whole, uint32_t begin, uint32_t end,
+                                  struct input **input);
+
+/* Binds another column list, spelled as for --by. The caller frees *key. */
+faro_status input_bind(const struct input *input, const char *columns, struct key_spec **key);
+
+/* The rest are for times when no feed is open. */
+
+/* Whether every record has been given out, rather than the feeds having been stopped. */
+bool input_ended(const struct input *input);
+/* How many records this pass has given out. */
+uint64_t input_records(const struct input *input);
+/*
+ * Starts a rewindable input again. A file that has changed since is an error. Records that are
+ * read twice count once in the statistics.
+ */
+faro_status input_rewind(struct input *input);
+
+/* Whether an operand is the file that `file` describes. */
+bool input_reads(const struct input *input, const struct stat *file);
+
+#endif

@@ -1,0 +1,27 @@
+/* Streams each operand of an input as a sorted run (shuffle/runs.h), to merge or check them. */
+#ifndef JOBS_INPUT_RUNS_H
+#define JOBS_INPUT_RUNS_H
+
+#include "jobs/input.h"
+#include "shuffle/runs.h"
+
+struct input_runs;
+
+/* In place of feeds. The records get their keys from `key`, or none for NULL. */
+faro_status input_runs_open(struct input *input, const struct key_spec *key,
+                            struct input_runs **runs);
+/* After the merge has closed. Takes NULL. */
+void input_runs_close(struct input_runs *runs);
+
+/*
+ * The run of one operand, for runs_adopt() or to be read directly. Its file is open from the first
+ * read to the last. Nothing checks that it is in order.
+ */
+struct run input_runs_get(struct input_runs *runs, size_t operand);
+/* For `max_open`: how many may be under way at once, by descriptors and decoders' memory. */
+unsigned input_runs_max_open(const struct input_runs *runs);
+
+/* The line, from 1, of a record among those that the operand's run gave last. */
+uint64_t input_runs_line(const struct input_runs *runs, size_t operand, uint32_t ordinal);
+
+#endif
