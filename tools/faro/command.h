@@ -9,8 +9,8 @@
 #ifndef FARO_COMMAND_H
 #define FARO_COMMAND_H
 
+#include "jobs/input.h"
 #include "options.h"
-#include "shuffle/engine.h"
 
 /* The options that every command has. The engine has taken in all but the last group. */
 struct resource_settings {
@@ -27,28 +27,12 @@ struct resource_settings {
     bool explain; /* print the plan, with explain(), and do nothing */
 };
 
-enum header_choice {
-    HEADER_BY_FORMAT,
-    HEADER_PRESENT,
-    HEADER_ABSENT,
-};
-
-/* The options of the commands that read records. */
-struct record_settings {
-    const char *format; /* these three are NULL unless given */
-    const char *comment;
-    const char *by;
-    bool separator_given;
-    uint8_t separator;
-    bool zero_terminated;
-    enum header_choice header;
-};
-
 struct invocation {
     void *settings;            /* the command's own: `settings_bytes`, zeroed before parsing */
     struct text_list operands; /* for a command that reads records, none becomes "-" */
+    bool operands_given;
     struct resource_settings resources;
-    struct record_settings records;
+    struct input_options records; /* the record options, ready for input_open() */
     struct faro_engine *engine;
     int exit_status; /* for a `run` that succeeds */
 };
@@ -61,9 +45,10 @@ struct command {
     const char *examples;    /* indented by two spaces */
     const struct option_spec *options;
     size_t settings_bytes;
-    bool reads_records; /* takes the record options */
-    bool explains;      /* honours --explain, which is refused otherwise */
-    operand_fn *claim;  /* optional */
+    bool reads_records;          /* takes the record options */
+    bool explains;               /* honours --explain, which is refused otherwise */
+    operand_fn *claim;           /* optional */
+    const char *const *favoured; /* optional: see struct option_parser */
     faro_status (*run)(struct invocation *invocation);
 };
 

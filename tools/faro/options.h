@@ -13,8 +13,9 @@
 #include "base/bytes.h"
 #include "base/status.h"
 
-/* Rows leave out the fields that they do not need. */
+/* Rows leave out the fields that they do not need, and setters ignore what they do not need. */
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+#pragma GCC diagnostic ignored "-Wunused-parameter"
 
 struct option_spec;
 
@@ -55,6 +56,8 @@ option_fn option_size;   /* uint64_t bytes, from 512K, 64M, 25% ...; a bare numb
 option_fn option_range;  /* struct number_range, from 3 or 3-7 */
 option_fn option_choice; /* an int or enum: the word's place, from 0, in an `argument` like "a|b" */
 
+/* A number with b, K, M, G ... for powers of 1024, or with % for a share of the memory. */
+faro_status parse_size(const char *text, uint64_t bare_unit_bytes, uint64_t *bytes);
 faro_status text_list_add(struct text_list *list, const char *text);
 
 /* A table with the settings that its offsets refer to. */
@@ -62,7 +65,6 @@ struct option_group {
     const char *title;
     const struct option_spec *options;
     void *settings;
-    bool preferred; /* wins an abbreviation that it shares with other groups */
 };
 
 /*
@@ -75,10 +77,16 @@ struct option_parser {
     const struct option_group *groups; /* where two have a letter or a name, the earlier has it */
     size_t group_count;
     operand_fn *claim; /* optional; gets the first group's settings */
+    /* Optional, and ends with NULL: these and the first group's names win every abbreviation. */
+    const char *const *favoured;
+
+    /* Results. */
+    bool letter_given[128];
+    bool stopped; /* a setter may say so, to leave the remaining arguments unread */
 };
 
 /* `arguments` ends with NULL. */
-faro_status options_parse(const struct option_parser *parser, char *const *arguments,
+faro_status options_parse(struct option_parser *parser, char *const *arguments,
                           struct text_list *operands);
 void options_print_help(const struct option_parser *parser);
 /* Frees the lists that option_texts() has made. */

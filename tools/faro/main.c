@@ -1,0 +1,211 @@
+/* The faro command: picks a subcommand and runs it in the frame that command.h describes. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "progress.h"
+#include "record_options.h"
+#include "report.h"
+#include "resources.h"
+
+#define EXIT_TROUBLE 2
+
+/*
+ * Read by jemalloc. Large memory comes from regions and nothing is allocated per record, so the
+ * heap is tuned to be small: one arena, no thread caches, no huge pages, free pages returned.
+ */
+const char *malloc_conf = "narenas:1,tcache:false,thp:never,dirty_decay_ms:0,muzzy_decay_ms:0";
+
+#pragma weak partition_command
+#pragma weak cat_command
+#pragma weak inspect_command
+#pragma weak plan_command
+#pragma weak sort_command
+#pragma weak shuf_command
+#pragma weak reduce_command
+#pragma weak join_command
+
+static const struct command *const commands[] = {
+    &partition_command, &cat_command,  &inspect_command, &plan_command,
+    &sort_command,      &shuf_command, &reduce_command,  &join_command,
+};
+
+static void print_overview(FILE *to)
+{
+    fputs("Usage: faro COMMAND [OPTION]... [FILE]...\n"
+          "Partitions, sorts, shuffles, groups and joins files of any size, within a memory\n"
+          "budget and on every core.\n\nCommands:\n",
+          to);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (commands[i]) /* weak */
+            fprintf(to, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
+    fputs(
+        "\nExamples:\n"
+        "  faro partition -n 200 --by user_id -o out events.csv\n"
+        "  faro cat out -p 17 | ./reducer\n"
+        "  faro sort -k1,1 -k2,2n -S 4G -o sorted.bed reads.bed\n"
+        "\n'faro COMMAND --help' lists a command's options; 'faro --version' names the release.\n",
+        to);
+}
+
+static void print_version(void)
+{
+    puts("faro " FARO_VERSION);
+}
+
+/* A command with the tables that parse its arguments. */
+struct frame {
+    const struct command *command;
+    struct invocation invocation;
+    struct option_group groups[4];
+    struct option_parser parser;
+};
+
+static faro_status answer_help(const struct option_spec *option, void *field, const char *text)
+{
+    struct frame *frame = field;
+    const struct command *command = frame->command;
+    printf("Usage: faro %s %s\n%s", command->name, command->usage, command->description);
+    options_print_help(&frame->parser);
+    printf("\nExamples:\n%s", command->examples);
+    frame->parser.stopped = true;
+    return FARO_OK;
+}
+
+static faro_status answer_version(const struct option_spec *option, void *field, const char *text)
+{
+    print_version();
+    ((struct frame *)field)->parser.stopped = true;
+    return FARO_OK;
+}
+
+static const struct option_spec questions[] = {
+    {"help", 0, NULL, "print this help", answer_help},
+    {"version", 0, NULL, "print the version", answer_version},
+    {0},
+};
+
+static faro_status parse(struct frame *frame, char *const *arguments)
+{
+    const struct command *command = frame->command;
+    struct invocation *invocation = &frame->invocation;
+    struct option_group *group = frame->groups;
+    *group++ = (struct option_group){"Options", command->options, invocation->settings};
+    if (command->reads_records)
+        *group++ = (struct option_group){"Records", record_options, &invocation->records};
+    *group++ = (struct option_group){"Resources", resource_options, &invocation->resources};
+    *group++ = (struct option_group){"Help", questions, frame};
+    frame->parser = (struct option_parser){frame->groups, group - frame->groups, command->claim,
+                                           command->favoured};
+
+    TRY(options_parse(&frame->parser, arguments, &invocation->operands));
+    if (invocation->resources.explain && !command->explains)
+        return fail(FARO_E_ARGUMENT, "--explain: faro %s has no plan to show", command->name);
+    invocation->operands_given = invocation->operands.count;
+    if (command->reads_records && !invocation->operands_given)
+        return text_list_add(&invocation->operands, "-");
+    return FARO_OK;
+}
+
+static faro_status flush_stdout(void)
+{
+    return fflush(stdout) || ferror(stdout) ? fail_errno("cannot write standard output") : FARO_OK;
+}
+
+static faro_status run_on_engine(struct frame *frame)
+{
+    struct invocation *invocation = &frame->invocation;
+    struct report report;
+    TRY(report_begin(&report, invocation->resources.stats_path));
+
+    struct failure failure = {0};
+    progress_start(&invocation->resources, &invocation->engine->stats,
+                   !frame->parser.letter_given['o']);
+    failure_keep(&failure, frame->command->run(invocation));
+    progress_stop();
+    failure_keep(&failure, flush_stdout());
+    failure_keep(&failure, report_end(&report, frame->command->name, invocation->engine));
+    return failure_raise(&failure);
+}
+
+static faro_status run(struct frame *frame)
+{
+    struct invocation *invocation = &frame->invocation;
+    if (invocation->resources.quiet)
+        warnings_mute();
+    invocation->records.warn = warn_user;
+    TRY(resources_open_engine(&invocation->resources, &invocation->engine));
+    faro_status status = run_on_engine(frame);
+    engine_close(invocation->engine);
+    return status;
+}
+
+/* Prints a failure's message, and gives the exit status. */
+static int conclude(faro_status status)
+{
+    if (status == FARO_OK)
+        return EXIT_SUCCESS;
+    if (status == FARO_E_CANCELLED)
+        raise(SIGPIPE);
+    fprintf(stderr, "faro: %s\n", message_get());
+    return EXIT_TROUBLE;
+}
+
+static int run_command(const struct command *command, char *const *arguments)
+{
+    struct frame frame = {command, {.settings = calloc(1, MAX(command->settings_bytes, 1))}};
+    if (!frame.invocation.settings)
+        return conclude(fail_memory());
+    faro_status status = parse(&frame, arguments);
+    int exit_status = conclude(status);
+    if (status)
+        fprintf(stderr, "Try 'faro %s --help'.\n", command->name);
+    else
+        exit_status = conclude(frame.parser.stopped ? flush_stdout() : run(&frame));
+
+    options_free(&frame.parser);
+    free(frame.invocation.operands.items);
+    free(frame.invocation.settings);
+    return exit_status ? exit_status : frame.invocation.exit_status;
+}
+
+/* Undoes what a parent may have left behind. */
+static void settle_process(void)
+{
+    /* A closed pipe ends us quietly, and a file size limit is an error like a full disk. */
+    signal(SIGPIPE, SIG_DFL);
+    signal(SIGXFSZ, SIG_IGN);
+
+    /* No file of ours may take a closed stream's number. Its filler fails on every use. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
+int main(int count, char **arguments)
+{
+    settle_process();
+    if (count < 2) {
+        print_overview(stderr);
+        return EXIT_TROUBLE;
+    }
+    bool wants_help = strcmp(arguments[1], "help") == 0 || strcmp(arguments[1], "--help") == 0 ||
+                      strcmp(arguments[1], "-h") == 0;
+    const char *name = arguments[wants_help && count > 2 ? 2 : 1];
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (commands[i]) /* weak */
+            if (strcmp(name, commands[i]->name) == 0)
+                return run_command(commands[i],
+                                   wants_help ? (char *[]){"--help", NULL} : arguments + 2);
+
+    if (strcmp(name, "--version") == 0)
+        print_version();
+    else if (wants_help && count == 2)
+        print_overview(stdout);
+    else
+        return conclude(
+            fail(FARO_E_ARGUMENT, "'%s' is not a command; 'faro --help' lists them", name));
+    return conclude(flush_stdout());
+}

@@ -1,0 +1,209 @@
+/* Walks a command line against option tables, and prints the tables as help. */
+#include "options.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+#define HELP_INDENT 30
+#define HELP_WIDTH 80
+
+/* A row, with the group that it is in. All zeroes stands before the first row. */
+struct row {
+    const struct option_spec *option;
+    size_t group;
+};
+
+static bool next_row(const struct option_parser *parser, struct row *row)
+{
+    row->option = row->option ? row->option + 1 : parser->groups[0].options;
+    while (!row->option || !row->option->set) {
+        if (++row->group == parser->group_count)
+            return false;
+        row->option = parser->groups[row->group].options;
+    }
+    return true;
+}
+
+static void *field_of(const struct option_parser *parser, struct row row)
+{
+    return (char *)parser->groups[row.group].settings + row.option->offset;
+}
+
+static bool needs_argument(const struct option_spec *option)
+{
+    return option->argument && option->argument[0] != '[';
+}
+
+static bool find_letter(const struct option_parser *parser, char letter, struct row *row)
+{
+    for (*row = (struct row){0}; next_row(parser, row);)
+        if (row->option->letter == letter)
+            return true;
+    return false;
+}
+
+static bool is_favoured(const struct option_parser *parser, struct row row)
+{
+    if (!parser->favoured)
+        return false;
+    for (const char *const *name = parser->favoured; *name; name++)
+        if (strcmp(*name, row.option->name) == 0)
+            return true;
+    return row.group == 0;
+}
+
+static faro_status find_name(const struct option_parser *parser, const char *name, size_t length,
+                             struct row *found)
+{
+    const struct option_spec *rival = NULL;
+    *found = (struct row){0};
+    for (struct row row = {0}; next_row(parser, &row);) {
+        if (!row.option->name || strncmp(row.option->name, name, length) != 0)
+            continue;
+        if (!row.option->name[length]) {
+            *found = row;
+            return FARO_OK;
+        }
+        int lead = found->option ? is_favoured(parser, row) - is_favoured(parser, *found) : 1;
+        if (lead > 0) {
+            *found = row;
+            rival = NULL;
+        } else if (lead == 0 && strcmp(row.option->name, found->option->name) != 0) {
+            rival = row.option;
+        }
+    }
+    if (!found->option)
+        return fail(FARO_E_ARGUMENT, "unknown option '--%.*s'", (int)length, name);
+    if (rival)
+        return fail(FARO_E_ARGUMENT, "option '--%.*s' is ambiguous: it could be --%s or --%s",
+                    (int)length, name, found->option->name, rival->name);
+    return FARO_OK;
+}
+
+/* Gives a row its argument: `attached`, or else the next one on the line if it must have one. */
+static faro_status apply(struct option_parser *parser, struct row row, const char *attached,
+                         char *const **rest)
+{
+    const struct option_spec *option = row.option;
+    if (attached && !option->argument)
+        return fail(FARO_E_ARGUMENT, "takes no argument");
+    if (!attached && needs_argument(option)) {
+        if (!**rest)
+            return fail(FARO_E_ARGUMENT, "needs an argument, %s", option->argument);
+        attached = *(*rest)++;
+    }
+    parser->letter_given[(uint8_t)option->letter] = true;
+    return option->set(option, field_of(parser, row), attached);
+}
+
+static faro_status parse_name(struct option_parser *parser, const char *name, char *const **rest)
+{
+    size_t length = strcspn(name, "=");
+    struct row row;
+    TRY(find_name(parser, name, length, &row));
+    faro_status status = apply(parser, row, name[length] ? name + length + 1 : NULL, rest);
+    return status ? fail_at(status, "--%s", row.option->name) : FARO_OK;
+}
+
+static faro_status parse_letters(struct option_parser *parser, const char *letters,
+                                 char *const **rest)
+{
+    for (const char *at = letters; *at; at++) {
+        struct row row;
+        if (!find_letter(parser, *at, &row))
+            return fail(FARO_E_ARGUMENT, "unknown option %s",
+                        quoted_text((struct bytes){(uint8_t[]){'-', *at}, 2}).text);
+        bool takes_rest = needs_argument(row.option);
+        faro_status status = apply(parser, row, takes_rest && at[1] ? at + 1 : NULL, rest);
+        if (status)
+            return fail_at(status, "-%c", *at);
+        if (takes_rest)
+            break;
+    }
+    return FARO_OK;
+}
+
+faro_status options_parse(struct option_parser *parser, char *const *arguments,
+                          struct text_list *operands)
+{
+    bool only_operands = false;
+    while (*arguments && !parser->stopped) {
+        const char *argument = *arguments++;
+        if (only_operands) {
+            TRY(text_list_add(operands, argument));
+        } else if (strcmp(argument, "--") == 0) {
+            only_operands = true;
+        } else if (argument[0] == '-' && argument[1] == '-') {
+            TRY(parse_name(parser, argument + 2, &arguments));
+        } else if (argument[0] == '-' && argument[1]) {
+            TRY(parse_letters(parser, argument + 1, &arguments));
+        } else {
+            size_t taken = 0;
+            if (parser->claim)
+                TRY(parser->claim(parser->groups[0].settings, arguments - 1, &taken));
+            if (taken)
+                arguments += taken - 1;
+            else
+                TRY(text_list_add(operands, argument));
+        }
+    }
+    return FARO_OK;
+}
+
+void options_free(const struct option_parser *parser)
+{
+    for (struct row row = {0}; next_row(parser, &row);) {
+        if (row.option->set != option_texts)
+            continue;
+        struct text_list *list = field_of(parser, row);
+        free(list->items);
+        *list = (struct text_list){0};
+    }
+}
+
+/* Prints words in the help column, on a line that has reached `column`. */
+static void print_wrapped(const char *text, int column)
+{
+    if (column + 2 > HELP_INDENT) {
+        putchar('\n');
+        column = 0;
+    }
+    while (*text) {
+        int length = (int)strcspn(text, " ");
+        if (column + 1 + length > HELP_WIDTH) {
+            putchar('\n');
+            column = 0;
+        }
+        column += printf("%*s%.*s", MAX(HELP_INDENT - column, 1), "", length, text);
+        text += length + (text[length] == ' ');
+    }
+    putchar('\n');
+}
+
+static void print_option(const struct option_spec *option)
+{
+    int column = option->letter ? printf("  -%c", option->letter) : printf("    ");
+    if (option->name)
+        column += printf("%s--%s", option->letter ? ", " : "  ", option->name);
+    if (needs_argument(option))
+        column += printf(" %s", option->argument);
+    else if (option->argument)
+        column += printf("[=%s", option->argument + 1);
+    print_wrapped(option->help, column);
+}
+
+void options_print_help(const struct option_parser *parser)
+{
+    const char *title = NULL;
+    for (struct row row = {0}; next_row(parser, &row);) {
+        if (!row.option->help)
+            continue;
+        if (title != parser->groups[row.group].title) {
+            title = parser->groups[row.group].title;
+            printf("\n%s:\n", title);
+        }
+        print_option(row.option);
+    }
+}

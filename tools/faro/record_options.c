@@ -1,0 +1,54 @@
+#include "record_options.h"
+
+#include "jobs/input.h"
+
+static faro_status set_separator(const struct option_spec *option, void *field, const char *text)
+{
+    struct input_options *records = field;
+    bool nul = strcmp(text, "\\0") == 0;
+    if (!nul && strlen(text) != 1)
+        return fail(FARO_E_ARGUMENT, "the separator must be one byte, not '%s'%s", text,
+                    strcmp(text, "\\t") == 0 ? "; write a tab as $'\\t'" : "");
+    uint8_t separator = nul ? 0 : text[0];
+    if (records->separator_given && records->separator != separator)
+        return fail(FARO_E_ARGUMENT, "two different separators were given");
+    records->separator_given = true;
+    records->separator = separator;
+    return FARO_OK;
+}
+
+static faro_status set_header(const struct option_spec *option, void *field, const char *text)
+{
+    *(enum input_header *)field = option->low;
+    return FARO_OK;
+}
+
+/* Letting the last one win would quietly drop the columns of the others. */
+static faro_status set_by(const struct option_spec *option, void *field, const char *text)
+{
+    const char **by = field;
+    if (*by)
+        return fail(FARO_E_ARGUMENT, "given twice; list the columns together: --by %s,%s", *by,
+                    text);
+    *by = text;
+    return FARO_OK;
+}
+
+#define AT(field) offsetof(struct input_options, field)
+
+const struct option_spec record_options[] = {
+    {"by", 0, "COL[:FLAGS],...",
+     "the key: numbers from 1, header names, JSON paths or OFFSET+LENGTH, each with any of GNU "
+     "sort's letters (default: the whole record)",
+     set_by, AT(by)},
+    {"format", 0, "FORMAT",
+     "lines, lines:N, csv, jsonl or fixed:N (default: by the file's extension, else lines)",
+     option_text, AT(format)},
+    {"field-separator", 't', "CHAR", "what separates fields", set_separator},
+    {"zero-terminated", 'z', NULL, "a NUL ends a line", option_flag, AT(zero_terminated)},
+    {"header", 0, NULL, "the first record names the columns, and stays on top", set_header,
+     AT(header), INPUT_HEADER_PRESENT},
+    {"no-header", 0, NULL, "it does not, even in csv", set_header, AT(header), INPUT_HEADER_ABSENT},
+    {"comment", 0, "PREFIX", "leading lines that start so stay on top", option_text, AT(comment)},
+    {0},
+};

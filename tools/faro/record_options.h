@@ -1,0 +1,10 @@
+/* The options of the commands that read records. */
+#ifndef FARO_RECORD_OPTIONS_H
+#define FARO_RECORD_OPTIONS_H
+
+#include "options.h"
+
+/* For a struct input_options. */
+extern const struct option_spec record_options[];
+
+#endif

@@ -1,0 +1,120 @@
+#include "report.h"
+
+#include <fcntl.h>
+#include <jansson.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "io/file.h"
+
+faro_status report_begin(struct report *report, const char *path)
+{
+    *report = (struct report){.path = path, .began_ns = machine_now_ns()};
+    if (!path)
+        return FARO_OK;
+    report->fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+    return report->fd < 0 ? fail_errno("--stats: cannot write %s", path) : FARO_OK;
+}
+
+/* JSON has no way to hold a name that is not UTF-8, so its high bytes become '?'. */
+static json_t *json_of_text(const char *text)
+{
+    json_t *json = json_string(text);
+    if (json)
+        return json;
+    char ascii[PATH_MAX];
+    snprintf(ascii, sizeof ascii, "%s", text);
+    for (char *at = ascii; *at; at++)
+        if (*at & 0x80)
+            *at = '?';
+    return json_string(ascii);
+}
+
+static json_t *json_of_seconds(uint64_t ns)
+{
+    return json_real((double)ns / 1e9);
+}
+
+static json_t *json_of_local_dirs(const struct scratch *scratch)
+{
+    json_t *dirs = json_array();
+    for (unsigned dir = 0; dir < scratch_dir_count(scratch); dir++)
+        json_array_append_new(
+            dirs, json_pack("{so sI}", "path", json_of_text(scratch_dir_path(scratch, dir)),
+                            "bytes_written", (json_int_t)scratch_dir_bytes_written(scratch, dir)));
+    return dirs;
+}
+
+static json_t *json_of_run(const char *command, const struct faro_engine *engine, uint64_t ns)
+{
+    const struct stats *stats = &engine->stats;
+    const struct {
+        const char *name;
+        uint64_t value;
+    } counts[] = {
+        {"records_in", stats->records_in},
+        {"records_out", stats->records_out},
+        {"bytes_in", stats->bytes_in},
+        {"bytes_out", stats->bytes_out},
+        {"spills", stats->spills},
+        {"spill_bytes", stats->spill_bytes},
+        {"merge_passes", stats->merge_passes},
+        {"memory_bytes", MIN(engine->memory_bytes, INT64_MAX)},
+        {"peak_rss_bytes", machine_peak_rss_bytes()},
+        {"workers", engine->workers},
+    };
+    json_t *run = json_pack("{ss}", "command", command);
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        json_object_set_new(run, counts[i].name, json_integer((json_int_t)counts[i].value));
+    json_object_set_new(run, "io_backend", json_string(io_backend_name(engine->backend)));
+    json_object_set_new(run, "local_dirs", json_of_local_dirs(engine->scratch));
+    json_object_set_new(run, "seconds", json_of_seconds(ns));
+
+    json_t *phases = json_array(), *notes = json_object();
+    for (unsigned i = 0; i < stats->phase_count; i++)
+        json_array_append_new(phases, json_pack("{ss so}", "name", stats->phases[i].name, "seconds",
+                                                json_of_seconds(stats->phases[i].elapsed_ns)));
+    for (unsigned i = 0; i < stats->note_count; i++)
+        json_object_set_new(notes, stats->notes[i].name, json_of_text(stats->notes[i].text));
+    json_object_set_new(run, "phases", phases);
+    json_object_set_new(run, "notes", notes);
+    return run;
+}
+
+/* Whether `file` is also open as `fd`, as with --stats /dev/stderr. */
+static bool is_open_as(const struct stat *file, int fd)
+{
+    struct stat other;
+    return fstat(fd, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+}
+
+static faro_status write_report(const struct report *report, const json_t *run)
+{
+    struct stat file;
+    if (fstat(report->fd, &file) == 0 && S_ISREG(file.st_mode) &&
+        !is_open_as(&file, STDOUT_FILENO) && !is_open_as(&file, STDERR_FILENO) &&
+        ftruncate(report->fd, 0) != 0)
+        return fail_errno("--stats: cannot write %s", report->path);
+    char *text = json_dumps(run, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    if (!text)
+        return fail_memory();
+    size_t size = strlen(text);
+    text[size] = '\n';
+    faro_status status = file_write(report->fd, report->path, text, size + 1, FILE_CURSOR);
+    free(text);
+    return status;
+}
+
+faro_status report_end(struct report *report, const char *command, struct faro_engine *engine)
+{
+    if (!report->path)
+        return FARO_OK;
+    stats_phase(&engine->stats, NULL, 0);
+    json_t *run = json_of_run(command, engine, machine_now_ns() - report->began_ns);
+    faro_status status = write_report(report, run);
+    json_decref(run);
+    close(report->fd);
+    return status;
+}
