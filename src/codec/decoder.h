@@ -10,7 +10,12 @@
 
 #include "base/memory.h"
 
-enum codec { CODEC_NONE, CODEC_GZIP, CODEC_ZSTD, CODEC_LZ4 };
+enum codec {
+    CODEC_NONE,
+    CODEC_GZIP,
+    CODEC_ZSTD,
+    CODEC_LZ4
+};
 
 /*
  * By the ending .gz, .bgz or .zst, in any letter case. *stem_size, if wanted, is the length of

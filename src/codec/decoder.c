@@ -1,0 +1,117 @@
+#include "codec/decoder.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "codec/decoder_method.h"
+#include "codec/framing.h"
+
+enum codec codec_of_name(const char *name, size_t *stem_size)
+{
+    static const struct {
+        const char *ending;
+        enum codec codec;
+    } endings[] = {{".gz", CODEC_GZIP}, {".bgz", CODEC_GZIP}, {".zst", CODEC_ZSTD}};
+
+    const char *dot = strrchr(name, '.');
+    enum codec codec = CODEC_NONE;
+    for (size_t i = 0; dot && i < COUNT_OF(endings); i++)
+        if (strcasecmp(dot, endings[i].ending) == 0)
+            codec = endings[i].codec;
+    if (stem_size)
+        *stem_size = codec == CODEC_NONE ? strlen(name) : (size_t)(dot - name);
+    return codec;
+}
+
+faro_status decoder_open(enum codec codec, struct budget *budget, size_t window_limit_bytes,
+                         struct decoder **result)
+{
+    static const struct decoder_method *const methods[] = {
+        [CODEC_GZIP] = &gzip_method, [CODEC_ZSTD] = &zstd_method, [CODEC_LZ4] = &lz4_method};
+
+    const struct decoder_method *method = methods[codec];
+    struct decoder *decoder = calloc(1, method->state_bytes);
+    if (!decoder)
+        return fail_memory();
+    decoder->method = method;
+    decoder->budget = budget;
+    decoder->window_limit_bytes = window_limit_bytes;
+
+    faro_status status = method->open ? method->open(decoder) : FARO_OK;
+    if (status == FARO_OK)
+        *result = decoder;
+    else
+        decoder_close(decoder);
+    return status;
+}
+
+void decoder_close(struct decoder *decoder)
+{
+    if (!decoder)
+        return;
+    decoder->method->close(decoder);
+    if (decoder->charged_bytes)
+        budget_release(decoder->budget, decoder->charged_bytes);
+    free(decoder);
+}
+
+faro_status decoder_run(struct decoder *decoder, struct bytes *input, uint8_t *out, size_t capacity,
+                        size_t *produced)
+{
+    static const uint8_t nothing[1];
+    if (!input->data)
+        input->data = nothing;
+    decoder->begun |= input->size > 0;
+
+    struct room room = {out, capacity};
+    faro_status status = decoder->method->run(decoder, input, &room);
+    *produced = capacity - room.size;
+    return status;
+}
+
+faro_status decoder_finish(struct decoder *decoder)
+{
+    const struct decoder_method *method = decoder->method;
+    if (!decoder->begun)
+        return fail(FARO_E_CORRUPT, "the %s stream is cut short: it has no bytes", method->name);
+    if (!decoder->whole)
+        return fail(FARO_E_CORRUPT, "the %s stream is cut short; copy or make it again",
+                    method->name);
+    decoder->begun = decoder->whole = false;
+    return method->finish ? method->finish(decoder) : FARO_OK;
+}
+
+faro_status decoder_charge(struct decoder *decoder, size_t bytes)
+{
+    if (bytes > decoder->charged_bytes) {
+        TRY(budget_charge(decoder->budget, bytes - decoder->charged_bytes));
+        decoder->charged_bytes = bytes;
+    }
+    return FARO_OK;
+}
+
+bool decoder_collect(struct bytes *input, uint8_t *buffer, size_t *held, size_t wanted)
+{
+    if (*held < wanted) {
+        struct bytes front = take_front(input, wanted - *held);
+        memcpy(buffer + *held, front.data, front.size);
+        *held += front.size;
+    }
+    return *held >= wanted;
+}
+
+faro_status decoder_refuse_damage(const struct decoder *decoder, const char *cause)
+{
+    return fail(FARO_E_CORRUPT, "the %s stream is damaged (%s); copy or make it again",
+                decoder->method->name, cause);
+}
+
+faro_status decoder_refuse_window(const struct decoder *decoder, uint64_t window_bytes)
+{
+    return fail(FARO_E_LIMIT,
+                "the %s stream needs a window of %s, and the limit is %s (an eighth of the memory, "
+                "1 GiB at most); raise --memory, or decompress it into a pipe",
+                decoder->method->name, size_text(window_bytes).text,
+                size_text(decoder->window_limit_bytes).text);
+}

@@ -1,0 +1,147 @@
+/*
+ * gzip. zlib can stop and resume anywhere, so it takes the general case. A BGZF member that lies
+ * whole in the input, and fits the output, goes to libdeflate, which is over twice as fast.
+ */
+#define ZLIB_CONST
+#include <libdeflate.h>
+#include <limits.h>
+#include <zlib.h>
+
+#include "codec/decoder_method.h"
+#include "codec/framing.h"
+
+/* zlib's window and tables, and libdeflate's tables. */
+#define CONTEXT_BYTES (80 * KIB)
+#define EXPECT_GZIP_HEADER 16
+
+struct gzip_decoder {
+    struct decoder base;
+    z_stream zlib;
+    struct libdeflate_decompressor *deflate;
+    uint8_t head[BGZF_HEADER_BYTES]; /* how the member in zlib's hands began */
+    size_t head_size;                /* 0 between members */
+    bool seen_member;
+    bool in_padding;
+    bool needs_end_marker; /* BGZF ends with an empty member, so a cut between members shows */
+};
+
+static faro_status gzip_open(struct decoder *decoder)
+{
+    struct gzip_decoder *gzip = (struct gzip_decoder *)decoder;
+    TRY(decoder_charge(decoder, CONTEXT_BYTES));
+    gzip->deflate = libdeflate_alloc_decompressor();
+    if (!gzip->deflate || inflateInit2(&gzip->zlib, MAX_WBITS + EXPECT_GZIP_HEADER) != Z_OK)
+        return fail_memory();
+    return FARO_OK;
+}
+
+static void gzip_close(struct decoder *decoder)
+{
+    struct gzip_decoder *gzip = (struct gzip_decoder *)decoder;
+    inflateEnd(&gzip->zlib);
+    libdeflate_free_decompressor(gzip->deflate);
+}
+
+static bool is_bgzf(const uint8_t *head, size_t size)
+{
+    /* Bytes 4 to 9 hold the time and the system, which may be anything. */
+    return size >= BGZF_HEADER_BYTES && memcmp(head, BGZF_PREFIX, 4) == 0 &&
+           memcmp(head + 10, &BGZF_PREFIX[10], BGZF_SIZE_AT - 10) == 0;
+}
+
+static void end_member(struct gzip_decoder *gzip, bool needs_end_marker)
+{
+    gzip->needs_end_marker = needs_end_marker;
+    gzip->seen_member = gzip->base.whole = true;
+    gzip->head_size = 0;
+}
+
+/* When this declines, even for damage, zlib takes the member and has the last word. */
+static bool inflate_whole_member(struct gzip_decoder *gzip, struct bytes *input, struct room *room)
+{
+    if (!is_bgzf(input->data, input->size))
+        return false;
+    size_t size = load_le16(input->data + BGZF_SIZE_AT) + 1, used, produced;
+    if (size < BGZF_HEADER_BYTES || size > input->size ||
+        load_le32(input->data + size - 4) > room->size ||
+        libdeflate_gzip_decompress_ex(gzip->deflate, input->data, size, room->data, room->size,
+                                      &used, &produced) != LIBDEFLATE_SUCCESS)
+        return false;
+    take_front(input, used);
+    room_advance(room, produced);
+    end_member(gzip, produced > 0);
+    return true;
+}
+
+static faro_status inflate_some(struct gzip_decoder *gzip, struct bytes *input, struct room *room)
+{
+    z_stream *zlib = &gzip->zlib;
+    zlib->next_in = input->data;
+    zlib->avail_in = MIN(input->size, UINT_MAX);
+    zlib->next_out = room->data;
+    zlib->avail_out = MIN(room->size, UINT_MAX);
+    int result = inflate(zlib, Z_NO_FLUSH);
+
+    struct bytes used = take_front(input, zlib->next_in - input->data);
+    decoder_collect(&used, gzip->head, &gzip->head_size, sizeof gzip->head);
+    room_advance(room, zlib->next_out - room->data);
+    gzip->base.whole = false;
+
+    if (result == Z_STREAM_END) {
+        end_member(gzip, zlib->total_out && is_bgzf(gzip->head, gzip->head_size));
+        inflateReset(zlib);
+    } else if (result == Z_MEM_ERROR) {
+        return fail_memory();
+    } else if (result != Z_OK && result != Z_BUF_ERROR) {
+        return decoder_refuse_damage(&gzip->base, zlib->msg ? zlib->msg : "invalid data");
+    }
+    return FARO_OK;
+}
+
+/* Tapes and some archivers pad the last member with zeroes, and gunzip lets that pass. */
+static faro_status skip_padding(struct gzip_decoder *gzip, struct bytes *input)
+{
+    if (!gzip->seen_member)
+        return fail(FARO_E_CORRUPT, "not in gzip format; if it is not compressed, rename it");
+    gzip->in_padding = true;
+    while (input->size)
+        if (*take_front(input, 1).data)
+            return decoder_refuse_damage(&gzip->base, "other bytes follow its end");
+    return FARO_OK;
+}
+
+static faro_status gzip_run(struct decoder *decoder, struct bytes *input, struct room *room)
+{
+    struct gzip_decoder *gzip = (struct gzip_decoder *)decoder;
+    do {
+        if (!gzip->head_size) {
+            if (!input->size)
+                break;
+            if (gzip->in_padding || input->data[0] != (uint8_t)BGZF_PREFIX[0])
+                return skip_padding(gzip, input);
+            if (inflate_whole_member(gzip, input, room))
+                continue;
+        }
+        TRY(inflate_some(gzip, input, room));
+    } while (input->size && room->size);
+    return FARO_OK;
+}
+
+static faro_status gzip_finish(struct decoder *decoder)
+{
+    struct gzip_decoder *gzip = (struct gzip_decoder *)decoder;
+    gzip->seen_member = gzip->in_padding = false;
+    if (gzip->needs_end_marker)
+        return fail(FARO_E_CORRUPT, "the gzip stream is cut short: BGZF's end marker is missing; "
+                                    "if you know it to be whole, pipe it through gunzip");
+    return FARO_OK;
+}
+
+const struct decoder_method gzip_method = {
+    .name = "gzip",
+    .state_bytes = sizeof(struct gzip_decoder),
+    .open = gzip_open,
+    .run = gzip_run,
+    .finish = gzip_finish,
+    .close = gzip_close,
+};

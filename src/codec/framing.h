@@ -1,0 +1,48 @@
+/*
+ * The block headers that both the encoder and the decoders know. Integers are little-endian.
+ *
+ * BGZF is gzip in members of at most 64 KiB, each of which tells its own size:
+ *
+ *     | fixed header: 16 | member's size - 1: 2 | deflate | CRC-32: 4 | plain size: 4 |
+ *
+ * Spark's lz4 is not the standard frame format. A block without bytes ends a stream:
+ *
+ *     | "LZ4Block" | method, level: 1 | stored size: 4 | plain size: 4 | check: 4 | payload |
+ */
+#ifndef CODEC_FRAMING_H
+#define CODEC_FRAMING_H
+
+#include "base/bytes.h"
+
+#define BGZF_PREFIX "\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0"
+#define BGZF_SIZE_AT (sizeof BGZF_PREFIX - 1)
+#define BGZF_HEADER_BYTES (BGZF_SIZE_AT + 2)
+#define BGZF_FOOTER_BYTES 8
+#define BGZF_MEMBER_BYTES (64 * KIB)
+
+#define SPARK_MAGIC "LZ4Block"
+enum {
+    SPARK_TOKEN_AT = 8,
+    SPARK_STORED_SIZE_AT = 9,
+    SPARK_PLAIN_SIZE_AT = 13,
+    SPARK_CHECK_AT = 17,
+    SPARK_HEADER_BYTES = 21,
+
+    SPARK_METHOD_STORED = 0x10,
+    SPARK_METHOD_LZ4 = 0x20,
+    SPARK_LEVEL_MASK = 0x0f, /* a block's plain size is at most 1 KiB << level */
+};
+
+/* 0 for the block that ends a stream. */
+uint32_t spark_check(struct bytes plain);
+
+/* Cuts up to `most` bytes off the front. */
+static inline struct bytes take_front(struct bytes *bytes, size_t most)
+{
+    struct bytes front = {bytes->data, MIN(bytes->size, most)};
+    bytes->data += front.size;
+    bytes->size -= front.size;
+    return front;
+}
+
+#endif
