@@ -7,4 +7,7 @@
 /* XXH3_64bits(). For short keys, inline xxhash.h instead. */
 uint64_t checksum_xxh3(const void *data, size_t size);
 
+/* The path behind it. */
+uint64_t checksum_xxh3_avx2(const void *data, size_t size);
+
 #endif

@@ -17,4 +17,30 @@ struct gather {
 size_t gather_values(const struct selection *selection, struct gather *progress, uint8_t *out,
                      size_t capacity);
 
+/*
+ * For a loop that copies record `index` now. A record is two dependent loads away, so its offsets
+ * are fetched first, and its bytes once those have had time to arrive.
+ */
+static ALWAYS_INLINE void gather_prefetch(const struct selection *selection, size_t index,
+                                          bool with_keys)
+{
+    enum {
+        OFFSETS_AHEAD = 32,
+        BYTES_AHEAD = 16
+    };
+    if (UNLIKELY(index + OFFSETS_AHEAD >= selection->count))
+        return;
+    uint64_t far = selection->entries[index + OFFSETS_AHEAD];
+    const struct records *part = &selection->parts[entry_part(far)];
+    __builtin_prefetch(part->value_at + entry_ordinal(far));
+    struct bytes near = selection_value(selection, index + BYTES_AHEAD);
+    __builtin_prefetch(near.data);
+    __builtin_prefetch(near.data + 63);
+    __builtin_prefetch(near.data + near.size);
+    if (with_keys && part->key_at) {
+        __builtin_prefetch(part->key_at + entry_ordinal(far));
+        __builtin_prefetch(selection_key(selection, index + BYTES_AHEAD).data);
+    }
+}
+
 #endif

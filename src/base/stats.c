@@ -1,0 +1,44 @@
+#include "base/stats.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/machine.h"
+
+static void add_time(struct stats *stats, const char *name, uint64_t elapsed_ns)
+{
+    unsigned at = 0;
+    while (at < stats->phase_count && strcmp(stats->phases[at].name, name) != 0)
+        at++;
+    if (at == STATS_PHASES)
+        return;
+    stats->phase_count = MAX(stats->phase_count, at + 1);
+    stats->phases[at].name = name;
+    stats->phases[at].elapsed_ns += elapsed_ns;
+}
+
+void stats_phase(struct stats *stats, const char *name, uint64_t total_bytes)
+{
+    uint64_t now_ns = machine_now_ns();
+    if (stats->phase)
+        add_time(stats, stats->phase, now_ns - stats->phase_began_ns);
+    stats->phase_began_ns = now_ns;
+    stats->done_bytes = 0;
+    stats->total_bytes = total_bytes == UINT64_MAX ? 0 : total_bytes;
+    stats->phase = name;
+}
+
+void stats_note(struct stats *stats, const char *name, const char *format, ...)
+{
+    unsigned at = 0;
+    while (at < stats->note_count && strcmp(stats->notes[at].name, name) != 0)
+        at++;
+    if (at == STATS_NOTES)
+        return;
+    stats->note_count = MAX(stats->note_count, at + 1);
+    stats->notes[at].name = name;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(stats->notes[at].text, sizeof stats->notes[at].text, format, arguments);
+    va_end(arguments);
+}

@@ -1,0 +1,60 @@
+#include "io/file.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+/* After a failed call: whether to make it again. */
+static bool worth_retrying(int fd, short event)
+{
+    if (errno != EAGAIN)
+        return errno == EINTR;
+    return poll(&(struct pollfd){.fd = fd, .events = event}, 1, -1) >= 0 || errno == EINTR;
+}
+
+faro_status file_read(int fd, const char *name, void *data, size_t size, uint64_t offset,
+                      size_t *done)
+{
+    for (*done = 0; *done < size;) {
+        uint8_t *to = (uint8_t *)data + *done;
+        ssize_t moved = offset == FILE_CURSOR
+                            ? read(fd, to, size - *done)
+                            : pread(fd, to, size - *done, (off_t)(offset + *done));
+        if (moved == 0)
+            break;
+        if (moved > 0)
+            *done += moved;
+        else if (!worth_retrying(fd, POLLIN))
+            return fail_errno("cannot read %s", name);
+    }
+    return FARO_OK;
+}
+
+faro_status file_write(int fd, const char *name, const void *data, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        const uint8_t *from = (const uint8_t *)data + done;
+        ssize_t moved = offset == FILE_CURSOR
+                            ? write(fd, from, size - done)
+                            : pwrite(fd, from, size - done, (off_t)(offset + done));
+        if (moved > 0)
+            done += moved;
+        else if (moved == 0 || !worth_retrying(fd, POLLOUT))
+            return fail_system(moved ? errno : ENOSPC, "cannot write %s", name);
+    }
+    return FARO_OK;
+}
+
+bool file_set_direct(int fd, bool direct)
+{
+    int flags = fcntl(fd, F_GETFL);
+    return flags >= 0 && fcntl(fd, F_SETFL, direct ? flags | O_DIRECT : flags & ~O_DIRECT) == 0;
+}
+
+void file_widen_pipe(int fd)
+{
+    int present = fcntl(fd, F_GETPIPE_SZ);
+    for (int wanted = MIB; present > 0 && wanted > present; wanted /= 2)
+        if (fcntl(fd, F_SETPIPE_SZ, wanted) >= 0)
+            break;
+}

@@ -1,0 +1,94 @@
+#include "io/backend.h"
+
+faro_status io_backend_choose(faro_io choice, const struct io_backend **backend)
+{
+    *backend = &io_sync_backend;
+    if (choice == FARO_IO_SYNC)
+        return FARO_OK;
+    faro_status status = io_uring_backend_probe();
+    if (!status)
+        *backend = &io_uring_backend;
+    return choice == FARO_IO_URING ? status : FARO_OK;
+}
+
+const char *io_backend_name(const struct io_backend *backend)
+{
+    return backend->name;
+}
+
+faro_status io_queue_open(const struct io_backend *backend, bool roaming, struct io_queue **queue)
+{
+    faro_status status = backend->open(roaming, queue);
+    /* One ring too many, for descriptors or locked memory, costs only this queue its overlap. */
+    if (status && backend == &io_uring_backend)
+        status = io_sync_backend.open(roaming, queue);
+    return status;
+}
+
+void io_queue_close(struct io_queue *queue)
+{
+    if (!queue)
+        return;
+    while (queue->running)
+        queue->backend->reap(queue, true);
+    queue->backend->close(queue);
+}
+
+void io_register(struct io_queue *queue, const struct iovec *buffers, unsigned count)
+{
+    if (queue->backend->pin)
+        queue->backend->pin(queue, buffers, count);
+}
+
+void io_enqueue(struct io_queue *queue, struct io_op *op)
+{
+    op->done = 0;
+    op->error = 0;
+    op->busy = op->size > 0;
+    if (!op->busy)
+        return;
+    if (op->load)
+        *op->load += op->size;
+    queue->running++;
+    queue->backend->enqueue(queue, op);
+}
+
+void io_complete(struct io_queue *queue, struct io_op *op, ssize_t result)
+{
+    bool again = result == -EINTR || result == -EAGAIN;
+    if (result > 0) {
+        op->done += result;
+        again = op->done < op->size && (op->write || !op->direct || op->done % IO_ALIGN == 0);
+    }
+    if (again) {
+        queue->backend->enqueue(queue, op);
+        return;
+    }
+    if (result < 0)
+        op->error = (int)-result;
+    else if (op->write && op->done < op->size)
+        op->error = ENOSPC;
+    if (op->load)
+        *op->load -= op->size;
+    op->busy = false;
+    queue->running--;
+}
+
+void io_submit(struct io_queue *queue)
+{
+    if (queue->running)
+        queue->backend->reap(queue, false);
+}
+
+void io_start(struct io_queue *queue, struct io_op *op)
+{
+    io_enqueue(queue, op);
+    io_submit(queue);
+}
+
+int io_finish(struct io_queue *queue, struct io_op *op)
+{
+    while (op->busy)
+        queue->backend->reap(queue, true);
+    return op->error;
+}

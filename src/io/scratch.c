@@ -1,0 +1,215 @@
+#include "io/scratch.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "io/file.h"
+
+#define FILES_PER_DIR_MAX 8
+/* As in io/stream.c: direct writes that extend a file run one at a time. */
+#define PREALLOCATE_BYTES (64 * MIB)
+
+struct scratch_file {
+    struct scratch_dir *dir;
+    int fd; /* -1 until it is needed */
+    bool direct;
+    uint64_t end, allocated;
+};
+
+struct scratch_dir {
+    char *path;
+    int error; /* why it was set aside */
+    _Atomic uint64_t queued_bytes;
+    _Atomic uint64_t written_bytes;
+    struct scratch_file cached[FILES_PER_DIR_MAX], direct;
+};
+
+struct scratch {
+    pthread_mutex_t mutex;
+    struct scratch_options options;
+    uint64_t held_bytes;
+    unsigned rotation;
+    const struct scratch_dir *last_lost;
+    struct scratch_dir dirs[];
+};
+
+faro_status scratch_open(const struct scratch_options *options, struct scratch **out)
+{
+    struct scratch *scratch =
+        calloc(1, sizeof *scratch + options->dir_count * sizeof(struct scratch_dir));
+    if (!scratch)
+        return fail_memory();
+    pthread_mutex_init(&scratch->mutex, NULL);
+    scratch->options = *options;
+    scratch->options.dirs = NULL;
+    scratch->options.files_per_dir = CLAMP(options->files_per_dir, 1, FILES_PER_DIR_MAX);
+    bool whole = true;
+    for (unsigned i = 0; i < options->dir_count; i++) {
+        struct scratch_dir *dir = &scratch->dirs[i];
+        dir->direct = (struct scratch_file){.dir = dir, .fd = -1};
+        for (unsigned lane = 0; lane < FILES_PER_DIR_MAX; lane++)
+            dir->cached[lane] = dir->direct;
+        dir->path = strdup(options->dirs[i]);
+        whole &= dir->path != NULL;
+    }
+    if (!whole) {
+        scratch_close(scratch);
+        return fail_memory();
+    }
+    *out = scratch;
+    return FARO_OK;
+}
+
+void scratch_close(struct scratch *scratch)
+{
+    if (!scratch)
+        return;
+    for (unsigned i = 0; i < scratch->options.dir_count; i++) {
+        struct scratch_dir *dir = &scratch->dirs[i];
+        for (unsigned lane = 0; lane < FILES_PER_DIR_MAX; lane++)
+            if (dir->cached[lane].fd >= 0)
+                close(dir->cached[lane].fd);
+        if (dir->direct.fd >= 0)
+            close(dir->direct.fd);
+        free(dir->path);
+    }
+    pthread_mutex_destroy(&scratch->mutex);
+    free(scratch);
+}
+
+static int open_nameless(const char *dir)
+{
+    int fd = open(dir, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0 || (errno != EOPNOTSUPP && errno != EISDIR))
+        return fd;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/.faro-XXXXXX", dir);
+    fd = mkostemp(path, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
+}
+
+static struct scratch_dir *least_busy(struct scratch *scratch)
+{
+    struct scratch_dir *best = NULL;
+    unsigned count = scratch->options.dir_count;
+    for (unsigned i = 1; i <= count; i++) {
+        struct scratch_dir *dir = &scratch->dirs[(scratch->rotation + i) % count];
+        if (!dir->error && (!best || dir->queued_bytes < best->queued_bytes))
+            best = dir;
+    }
+    return best;
+}
+
+static void set_aside(struct scratch *scratch, struct scratch_dir *dir, int error)
+{
+    if (dir->error)
+        return;
+    dir->error = error;
+    scratch->last_lost = dir;
+    if (least_busy(scratch) && scratch->options.warn) {
+        message_set(error, "going on without the local dir %s", dir->path);
+        scratch->options.warn(scratch->options.warn_context, message_get());
+    }
+}
+
+static faro_status allocate(struct scratch *scratch, unsigned lane, size_t size,
+                            struct extent *extent)
+{
+    bool direct = scratch->held_bytes >= scratch->options.cached_bytes;
+    for (struct scratch_dir *dir; (dir = least_busy(scratch));) {
+        struct scratch_file *file =
+            direct ? &dir->direct : &dir->cached[lane % scratch->options.files_per_dir];
+        if (file->fd < 0) {
+            file->fd = open_nameless(dir->path);
+            if (file->fd < 0) {
+                set_aside(scratch, dir, errno);
+                continue;
+            }
+            file->direct = direct && file_set_direct(file->fd, true);
+        }
+        *extent = (struct extent){file, file->end};
+        file->end += size;
+        if (file->direct && file->end > file->allocated) {
+            fallocate(file->fd, 0, (off_t)extent->offset, (off_t)(size + PREALLOCATE_BYTES));
+            file->allocated = file->end + PREALLOCATE_BYTES;
+        }
+        scratch->held_bytes += size;
+        scratch->rotation = dir - scratch->dirs;
+        return FARO_OK;
+    }
+    faro_status status =
+        fail_system(scratch->last_lost->error, "cannot spill to %s", scratch->last_lost->path);
+    return fail(status, "%s; more than %s of scratch space is needed: name a directory with -T",
+                message_get(), size_text(scratch->held_bytes + size).text);
+}
+
+faro_status scratch_allocate(struct scratch *scratch, unsigned lane, size_t size,
+                             struct extent *extent)
+{
+    pthread_mutex_lock(&scratch->mutex);
+    faro_status status = allocate(scratch, lane, size, extent);
+    pthread_mutex_unlock(&scratch->mutex);
+    return status;
+}
+
+void scratch_release(struct scratch *scratch, struct extent extent, size_t size)
+{
+    /* Where holes are not supported, the space comes back when the file is closed. */
+    fallocate(extent.file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)extent.offset,
+              (off_t)size);
+    pthread_mutex_lock(&scratch->mutex);
+    scratch->held_bytes -= size;
+    pthread_mutex_unlock(&scratch->mutex);
+}
+
+struct io_op scratch_op(struct extent extent, bool write, void *data, size_t size, size_t offset)
+{
+    return (struct io_op){
+        .write = write,
+        .direct = extent.file->direct,
+        .fd = extent.file->fd,
+        .data = data,
+        .size = size,
+        .offset = extent.offset + offset,
+        .load = &extent.file->dir->queued_bytes,
+    };
+}
+
+void scratch_wrote(struct scratch *scratch, struct extent extent, size_t size, int error)
+{
+    if (!error) {
+        extent.file->dir->written_bytes += size;
+        return;
+    }
+    pthread_mutex_lock(&scratch->mutex);
+    set_aside(scratch, extent.file->dir, error);
+    pthread_mutex_unlock(&scratch->mutex);
+    scratch_release(scratch, extent, size);
+}
+
+const char *scratch_dir_of(struct extent extent)
+{
+    return extent.file->dir->path;
+}
+
+unsigned scratch_dir_count(const struct scratch *scratch)
+{
+    return scratch->options.dir_count;
+}
+
+const char *scratch_dir_path(const struct scratch *scratch, unsigned dir)
+{
+    return scratch->dirs[dir].path;
+}
+
+uint64_t scratch_dir_bytes_written(const struct scratch *scratch, unsigned dir)
+{
+    return scratch->dirs[dir].written_bytes;
+}
