@@ -1,4 +1,44 @@
-/* faro: a single-node shuffle engine. */
+/*
+ * faro: a single-node shuffle engine. It sorts and partitions more records than fit in memory.
+ *
+ *     engine    a memory budget and scratch directories, shared by the handles below
+ *     sorter    takes keys and values, and gives them back in order
+ *     writer    divides one map's records into partitions, for a dataset or a file of yours
+ *     builder   collects the writers' maps and publishes them as a dataset
+ *     dataset   a published set of maps; a partition's bytes in one map are a segment
+ *     reader    reads some partitions of some maps
+ *
+ * A sort, less the checks:
+ *
+ *     faro_engine_open(NULL, &engine);
+ *     faro_sorter_open(engine, NULL, &sorter);
+ *     while ((count = produce(records, 256)) > 0)
+ *         faro_sorter_put(sorter, records, count);
+ *     faro_sorter_finish(sorter);
+ *     while (faro_sorter_next(sorter, records, 256, &count) == FARO_OK && count > 0)
+ *         consume(records, count);
+ *     faro_sorter_close(sorter);
+ *     faro_engine_close(engine);
+ *
+ * Errors. A call that can fail returns a status and leaves its reason in faro_message(). A sorter,
+ * writer or reader keeps its first failure and returns it from every later call, so checking the
+ * last one is enough. A failed open gives a NULL handle, and every close takes NULL. The library
+ * never prints, exits, raises SIGPIPE, installs a signal handler or pins your threads.
+ *
+ * Options. Zero the struct, set `size` to its sizeof, then set the fields you need: zero is each
+ * one's default, and a NULL struct is all defaults. Options are copied, with their strings.
+ *
+ * Threads. Engines, builders and datasets may be shared. A sorter, writer or reader takes one call
+ * at a time, from any thread; only *_cancel() and faro_writer_spill() may overlap its other calls,
+ * close excepted. Close a handle before whatever it was opened from. Handles do not survive fork().
+ *
+ * Callbacks may run on any thread that uses the engine, or on the library's own, and on several at
+ * once. They must return normally, and call nothing here that takes a handle but *_cancel() and
+ * faro_writer_spill().
+ *
+ * Limits. 16,777,216 partitions. A key and its value together may take an eighth of the budget,
+ * though 8 MiB is always allowed and 1 GiB is the most.
+ */
 #ifndef FARO_H
 #define FARO_H
 
@@ -12,6 +52,9 @@ extern "C" {
 #define FARO_VERSION "0.1.0"
 #define FARO_API __attribute__((visibility("default")))
 
+/* The version of the library that is running, which may be later than FARO_VERSION. */
+FARO_API const char *faro_version(void);
+
 /* The numbers never change. Later releases may add some. */
 typedef enum faro_status {
     FARO_OK = 0,
@@ -24,6 +67,51 @@ typedef enum faro_status {
     FARO_E_CORRUPT = 7,   /* stored bytes are not the ones that were written */
     FARO_E_CANCELLED = 8, /* cancelled, or the reader of a pipe went away */
 } faro_status;
+
+/* Why this thread's last call failed, in words for people. It lasts until the thread's next call.
+ */
+FARO_API const char *faro_message(void);
+
+/* ---- Records ---- */
+
+/* `data` may be NULL when `size` is 0. Bytes that come from the library are not aligned. */
+typedef struct faro_bytes {
+    const void *data;
+    size_t size;
+} faro_bytes;
+
+typedef struct faro_record {
+    faro_bytes key;
+    faro_bytes value;
+    uint32_t partition; /* set by readers, and read by writers with `numbered` */
+} faro_record;
+
+/*
+ * Keys compare as unsigned bytes, a prefix before its extensions. These turn a number into 8 bytes
+ * that compare as the number does, and back. Join several for a key of several columns, and invert
+ * a column's bits to reverse its order. -0.0 becomes 0.0, and all NaNs become one, after infinity.
+ */
+FARO_API void faro_key_from_uint(uint64_t number, void *key);
+FARO_API void faro_key_from_int(int64_t number, void *key);
+FARO_API void faro_key_from_double(double number, void *key);
+FARO_API uint64_t faro_key_to_uint(const void *key);
+FARO_API int64_t faro_key_to_int(const void *key);
+FARO_API double faro_key_to_double(const void *key);
+
+/* Another order of keys, several times slower. Returns a sign, as memcmp() does. */
+typedef int faro_compare_fn(void *context, faro_bytes a, faro_bytes b);
+
+/*
+ * Makes one value that stands for `count` values of one key, two or more, in the order they were
+ * put. It must be associative: it may run any number of times, on its own results too, and does not
+ * run for a key with one value. Like snprintf(), it returns the result's size, and is called again
+ * with more room if that exceeds `capacity`. FARO_COMBINE_FAILED fails the handle.
+ */
+typedef size_t faro_combine_fn(void *context, faro_bytes key, const faro_bytes *values,
+                               size_t count, void *result, size_t capacity);
+#define FARO_COMBINE_FAILED ((size_t)-1)
+
+/* ---- Engine ---- */
 
 typedef enum faro_io {
     FARO_IO_AUTO = 0, /* io_uring, or FARO_IO_SYNC where the host refuses it */
@@ -44,7 +132,241 @@ typedef enum faro_codec {
     FARO_CODEC_LZ4 = 3,
 } faro_codec;
 
+typedef struct faro_engine_options {
+    size_t size;
+    /*
+     * For all the engine's handles, which get equal shares: opening one makes those that hold more
+     * spill. Default: a quarter of what the machine and its cgroups allow. Under 64 MiB it is a
+     * wish, which large records or many handles may exceed.
+     */
+    size_t memory_bytes;
+    /* For spills, best one on each disk. Default: FARO_LOCAL_DIRS, else TMPDIR, else /tmp. */
+    const char *const *local_dirs;
+    uint32_t local_dir_count;
+    uint32_t threads; /* the most that a sorter starts; default: the cores */
+    faro_io io;
+    faro_direct direct;
+    faro_codec spill_codec;
+    /*
+     * For a host that accounts for memory itself; set both or neither. `acquire` is asked before
+     * each piece of the budget is used, and returns nonzero to grant all of it. A handle that is
+     * refused spills, and fails only if it cannot get the few megabytes that spilling takes.
+     */
+    int (*acquire)(void *context, size_t bytes);
+    void (*release)(void *context, size_t bytes);
+    void *context;
+} faro_engine_options;
+
 typedef struct faro_engine faro_engine;
+
+FARO_API faro_status faro_engine_open(const faro_engine_options *options, faro_engine **engine);
+FARO_API void faro_engine_close(faro_engine *engine);
+
+typedef struct faro_usage {
+    size_t size;           /* set by the caller */
+    uint64_t memory_bytes; /* of the budget, in use now */
+    uint64_t spill_bytes;  /* written to the local dirs so far */
+} faro_usage;
+
+FARO_API faro_status faro_engine_usage(const faro_engine *engine, faro_usage *usage);
+
+/* ---- Sorter: open, put ..., finish, next ..., close ---- */
+
+typedef struct faro_sorter_options {
+    size_t size;
+    faro_compare_fn *compare; /* default: byte order */
+    faro_combine_fn *combine; /* leaves one record for each key */
+    void *context;
+} faro_sorter_options;
+
+typedef struct faro_sorter faro_sorter;
+
+/* The sort is stable. It runs on threads of its own, while you put records and take them. */
+FARO_API faro_status faro_sorter_open(faro_engine *engine, const faro_sorter_options *options,
+                                      faro_sorter **sorter);
+/* Copies the records. One at a time is fine; some hundreds are faster. */
+FARO_API faro_status faro_sorter_put(faro_sorter *sorter, const faro_record *records, size_t count);
+FARO_API faro_status faro_sorter_finish(faro_sorter *sorter);
+/* Gives 1 to `capacity` records, or none at the end. Their bytes last until the next call. */
+FARO_API faro_status faro_sorter_next(faro_sorter *sorter, faro_record *records, size_t capacity,
+                                      size_t *count);
+/* Makes later calls, and soon the running one, fail with FARO_E_CANCELLED. */
+FARO_API void faro_sorter_cancel(faro_sorter *sorter);
+/* May come at any point. */
+FARO_API void faro_sorter_close(faro_sorter *sorter);
+
+/* ---- Writer: open, put ..., commit or commit_fd, close ---- */
+
+/* How a record is stored. Sizes are big-endian 32-bit numbers. */
+typedef enum faro_framing {
+    FARO_FRAMING_KEY_VALUE = 0, /* size of the rest, key size, key, value: the one to keep keys */
+    FARO_FRAMING_LENGTH_PREFIXED = 1, /* value size, value */
+    FARO_FRAMING_DELIMITED = 2,       /* value, then `delimiter`, which it must not contain */
+    FARO_FRAMING_FIXED = 3,           /* value, of exactly `value_bytes` */
+    FARO_FRAMING_RAW = 4,             /* value; only you can tell where it ends */
+} faro_framing;
+
+/* Returns a number below `partitions`. */
+typedef uint32_t faro_partition_fn(void *context, faro_bytes key, uint32_t partitions);
+
+typedef struct faro_writer_options {
+    size_t size;
+    uint32_t partitions;          /* default: 1 */
+    int numbered;                 /* each record brings its partition; otherwise its key decides */
+    faro_partition_fn *partition; /* default: the hash that `faro partition` uses */
+    faro_framing framing;
+    int delimiter; /* a byte */
+    uint32_t value_bytes;
+    faro_codec codec; /* of segments, framed as Spark frames them */
+    /*
+     * Segments are in key order, ties as they were put; otherwise wholly as they were put. Either
+     * function implies it. Readers merge sorted maps that keep their keys.
+     */
+    int sorted;
+    faro_compare_fn *compare;
+    faro_combine_fn *combine; /* leaves one record for each key in each of the map's segments */
+    void *context;
+} faro_writer_options;
+
+typedef struct faro_writer faro_writer;
+typedef struct faro_builder faro_builder;
+
+/* A writer starts no thread. For more cores, give each thread a writer. */
+FARO_API faro_status faro_writer_open(faro_engine *engine, const faro_writer_options *options,
+                                      faro_writer **writer);
+/* Copies the records. One at a time is fine; some hundreds are faster. */
+FARO_API faro_status faro_writer_put(faro_writer *writer, const faro_record *records, size_t count);
+/* Stores the records as map number `map`. If that fails, another writer may take the number. */
+FARO_API faro_status faro_writer_commit(faro_writer *writer, faro_builder *builder, uint32_t map);
+
+typedef enum faro_checksum {
+    FARO_CHECKSUM_NONE = 0,
+    FARO_CHECKSUM_ADLER32 = 1,
+    FARO_CHECKSUM_CRC32 = 2,
+    FARO_CHECKSUM_CRC32C = 3,
+} faro_checksum;
+
+/*
+ * Writes the segments back to back, as in Spark's data files, at the end of the regular file `fd`.
+ * Fills an element for each partition with the length and the checksum of its stored bytes;
+ * `checksums` may be NULL for FARO_CHECKSUM_NONE. The descriptor stays yours, its position does not
+ * move, and nothing is synced. After a failure the file has its former size.
+ */
+FARO_API faro_status faro_writer_commit_fd(faro_writer *writer, int fd, faro_checksum checksum,
+                                           uint64_t *lengths, uint64_t *checksums);
+/*
+ * Moves the writer's records to the local dirs, and returns the bytes of memory that this freed.
+ * If the writer is in a call, that call does it instead and this returns 0 at once. A failure is
+ * kept for the writer's next call.
+ */
+FARO_API size_t faro_writer_spill(faro_writer *writer);
+/* Makes later calls, and soon the running one, fail with FARO_E_CANCELLED. */
+FARO_API void faro_writer_cancel(faro_writer *writer);
+/* Without a commit, this aborts the map and leaves nothing of it. */
+FARO_API void faro_writer_close(faro_writer *writer);
+
+/* ---- Builder: open, faro_writer_commit() ..., publish, close ---- */
+
+typedef struct faro_builder_options {
+    size_t size;
+    /* Required. Each is new or empty, best one on each disk; the first names the dataset. */
+    const char *const *dirs;
+    size_t dir_count;
+    int replace; /* they may hold a dataset instead, which stays readable until this one appears */
+    int sync;    /* once published, the dataset survives a loss of power */
+} faro_builder_options;
+
+/* `maps` are the options that the dataset's writers will have; any that disagree are refused. */
+FARO_API faro_status faro_builder_open(faro_engine *engine, const faro_builder_options *options,
+                                       const faro_writer_options *maps, faro_builder **builder);
+/* The dataset appears, whole. Exactly the maps from 0 to map_count - 1 must have been committed. */
+FARO_API faro_status faro_builder_publish(faro_builder *builder, uint32_t map_count);
+/* Unless the dataset was published, this removes all that was made for it. */
+FARO_API void faro_builder_close(faro_builder *builder);
+
+/* ---- Dataset ---- */
+
+typedef struct faro_dataset faro_dataset;
+
+/* Opens the work of a builder or of the faro command. */
+FARO_API faro_status faro_dataset_open(faro_engine *engine, const char *path,
+                                       faro_dataset **dataset);
+FARO_API void faro_dataset_close(faro_dataset *dataset);
+
+typedef struct faro_description {
+    size_t size; /* set by the caller */
+    uint32_t partitions;
+    uint32_t maps;
+    uint64_t records;
+    uint64_t bytes;       /* as stored */
+    faro_framing framing; /* the command's text formats are delimited */
+    faro_codec codec;
+    faro_bytes header; /* what the command found above the records; the dataset owns it */
+} faro_description;
+
+FARO_API faro_status faro_dataset_describe(const faro_dataset *dataset,
+                                           faro_description *description);
+
+/* Each pair runs from its beginning up to, but not including, its end. */
+typedef struct faro_range {
+    uint32_t partition_begin, partition_end;
+    uint32_t map_begin, map_end;
+} faro_range;
+
+/* Runs on the planner's thread and may make any call. Anything but FARO_OK ends the planning. */
+typedef faro_status faro_task_fn(void *context, faro_range range, uint64_t bytes);
+
+/*
+ * Divides the dataset into reading tasks of about `target_bytes`, as stored: empty partitions are
+ * dropped and small neighbours joined. With `split`, larger partitions are cut by map range, so
+ * that a key may span tasks. Every record is in exactly one.
+ */
+FARO_API faro_status faro_dataset_plan(const faro_dataset *dataset, uint64_t target_bytes,
+                                       int split, faro_task_fn *task, void *context);
+
+/* ---- Reader: open, one of the four ways to read ..., close ---- */
+
+typedef struct faro_reader_options {
+    size_t size;
+    const faro_range *range;  /* default: everything */
+    int skip_checks;          /* otherwise bytes are checked before you or your peer see them */
+    int unmerged;             /* map by map, even if the maps are sorted */
+    faro_compare_fn *compare; /* to merge maps that were sorted with one */
+    void *context;
+} faro_reader_options;
+
+typedef struct faro_reader faro_reader;
+
+/* Goes partition by partition, and in each map by map, or in key order if the maps can merge. */
+FARO_API faro_status faro_reader_open(const faro_dataset *dataset,
+                                      const faro_reader_options *options, faro_reader **reader);
+/*
+ * Gives 1 to `capacity` records without their framing, or none at the end. Their bytes last until
+ * the next call. Keys are empty unless the framing keeps them. Not for FARO_FRAMING_RAW.
+ */
+FARO_API faro_status faro_reader_next(faro_reader *reader, faro_record *records, size_t capacity,
+                                      size_t *count);
+/* Gives the records, framed and decompressed, as a stream. *size is short only at its end. */
+FARO_API faro_status faro_reader_read(faro_reader *reader, void *buffer, size_t capacity,
+                                      size_t *size);
+/*
+ * Writes all of that stream to a pipe, socket or file, waiting if it must, and without a copy
+ * unless it has to decompress or merge. `sent_bytes` may be NULL.
+ */
+FARO_API faro_status faro_reader_send(faro_reader *reader, int fd, uint64_t *sent_bytes);
+
+/* Stored bytes, still compressed. `fd` is the reader's, and stays open until the next call. */
+typedef struct faro_segment {
+    int fd;
+    uint32_t partition, map;
+    uint64_t offset, size;
+} faro_segment;
+
+/* Gives the next segment that is not empty, never merging, or a `size` of 0 at the end. */
+FARO_API faro_status faro_reader_next_segment(faro_reader *reader, faro_segment *segment);
+/* Makes later calls fail with FARO_E_CANCELLED, and the running one unless its peer blocks it. */
+FARO_API void faro_reader_cancel(faro_reader *reader);
+FARO_API void faro_reader_close(faro_reader *reader);
 
 #ifdef __cplusplus
 }
