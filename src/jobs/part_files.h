@@ -7,36 +7,29 @@
  * publishing them and clearing up after a failure are the dataset builder's work.
  *
  *     open, on each worker { port_open, { [ find ], write }, port_drain, port_close },
- *     finish, { describe }, close
+ *     finish, close
  */
 #ifndef JOBS_PART_FILES_H
 #define JOBS_PART_FILES_H
 
-#include <limits.h>
-
+#include "shuffle/dataset_builder.h"
 #include "shuffle/worker.h"
 #include "sort/entry.h"
 
-struct part_dir {
-    int fd;           /* of the directory that the files go in */
-    const char *name; /* for messages */
-};
-
 /* What the options point to stays the caller's until part_files_close(). */
 struct part_files_options {
-    const struct part_dir *dirs;
-    unsigned dir_count;
+    struct dataset_builder *builder;
+    const struct dataset_target *target; /* as the builder was opened */
     uint32_t count;              /* of numbered files; 0 for named ones */
     const struct bytes *columns; /* of named files, outermost first */
     unsigned column_count;
     const char *suffix; /* such as "", ".csv" or ".csv.gz" */
     struct bytes top;   /* comments and header */
-    bool sync;          /* files and subdirectories survive a loss of power */
 };
 
 struct part_files;
 
-/* Charges 24 bytes for a numbered file; for a named one, about 50 and its path. */
+/* Charges 16 bytes for a numbered file; for a named one, about 50 and its path. */
 faro_status part_files_open(struct faro_engine *engine, const struct part_files_options *options,
                             struct part_files **files);
 /* Takes NULL. */
@@ -49,20 +42,11 @@ void part_files_close(struct part_files *files);
  */
 faro_status part_files_find(struct part_files *files, const struct bytes *values, uint32_t *file);
 
-/* Once the ports are drained: makes the empty files, ends the compressed ones, and syncs. */
+/*
+ * Once the ports are drained: makes the empty files, ends the compressed ones, and lists them all
+ * with the builder, which is then ready for its commit.
+ */
 faro_status part_files_finish(struct part_files *files);
-
-struct part_file_facts {
-    unsigned dir;
-    char path[PATH_MAX]; /* within that dir */
-    uint64_t records;
-    uint64_t bytes; /* the file's size */
-};
-
-/* After part_files_finish(). Named files are then in the order of their paths. */
-uint32_t part_files_count(const struct part_files *files);
-void part_files_describe(const struct part_files *files, uint32_t file,
-                         struct part_file_facts *facts);
 
 /* Records for the end of one file. */
 struct part_piece {
@@ -77,8 +61,9 @@ struct part_piece {
 struct part_port;
 
 /*
- * Holds up to `memory_bytes`, and an encoder. 1 MiB is enough for uncompressed files whose tickets
- * each come in one call. Otherwise workers run side by side only while what a ticket stores fits.
+ * Holds `memory_bytes`, an encoder, and 32 bytes for each piece of a ticket. 1 MiB is enough for
+ * uncompressed files whose tickets each come in one call. Otherwise workers run side by side only
+ * while what a ticket stores fits.
  */
 faro_status part_port_open(struct part_files *files, struct worker *worker, size_t memory_bytes,
                            struct part_port **port);
