@@ -20,8 +20,8 @@
 struct part_files_options {
     struct dataset_builder *builder;
     const struct dataset_target *target; /* as the builder was opened */
-    uint32_t count;              /* of numbered files; 0 for named ones */
-    const struct bytes *columns; /* of named files, outermost first */
+    uint32_t count;                      /* of numbered files; 0 for named ones */
+    const struct bytes *columns;         /* of named files, outermost first */
     unsigned column_count;
     const char *suffix; /* such as "", ".csv" or ".csv.gz" */
     struct bytes top;   /* comments and header */
