@@ -3,11 +3,12 @@
 #define SHUFFLE_MANIFEST_H
 
 #include "base/records.h"
-#include "record/format.h"
+#include "record/key.h"
 
 #define MANIFEST_NAME "_manifest.json"
 #define MANIFEST_VERSION 1
 #define MANIFEST_DIRS_MAX 256
+#define MANIFEST_ID_DIGITS 32
 
 enum layout {
     LAYOUT_MAPS,  /* map outputs: data, index and checksums */
@@ -26,13 +27,17 @@ enum partitioner {
 struct partitioning {
     enum partitioner partitioner;
     uint32_t count;
-    struct bytes key; /* the canonical description (record/key.h), or empty for callers' keys */
+    struct bytes key; /* key_spec_description(), or empty for callers' keys */
+    struct bytes by;  /* key_spec_by() */
     struct records bounds; /* for ranges: encoded keys, as the values */
 };
 
-/* Whether equal keys are certain to have equal partition numbers under both. */
+/* Sets `key` and `by`, which last as long as `spec`. */
+void partitioning_set_key(struct partitioning *partitioning, const struct key_spec *spec);
+/* Whether it is by the very columns and flags of `spec`, which is bound to the dataset's format. */
+bool partitioning_has_key(const struct partitioning *partitioning, const struct key_spec *spec);
+/* Whether equal keys are certain to have equal partition numbers, whatever columns hold them. */
 bool partitioning_equal(const struct partitioning *a, const struct partitioning *b);
-const char *partitioner_name(enum partitioner partitioner);
 
 enum sorting {
     SORTING_NONE,       /* input order */
@@ -53,8 +58,11 @@ struct schema {
     faro_codec codec;    /* of segments; FARO_CODEC_AUTO stands for none */
     struct partitioning partitioning;
     enum sorting sorting;
-    struct bytes sort_key; /* the canonical description */
+    struct bytes sort_key, sort_by; /* as `key` and `by` in a partitioning */
 };
+
+/* Sets SORTING_BY_KEY, with texts that last as long as `spec`. Its salt must be 0. */
+void schema_set_sort_key(struct schema *schema, const struct key_spec *spec);
 
 /* A map output or a plain file. */
 struct member {
@@ -67,7 +75,7 @@ struct member {
 /* Set `budget` and zero the rest. */
 struct manifest {
     struct budget *budget;
-    char id[33];         /* random, in hexadecimal */
+    char id[MANIFEST_ID_DIGITS + 1];         /* random, in hexadecimal */
     uint64_t generation; /* 1, or one more than the dataset that it replaced */
     struct schema schema;
     uint64_t bytes, records;
@@ -80,7 +88,7 @@ struct manifest {
 
 void manifest_free(struct manifest *manifest);
 
-/* Copies everything that `schema` points to, which must not be the manifest's own. */
+/* Copies what `schema` points to, with a NUL after each text. Once for each manifest. */
 faro_status manifest_set_schema(struct manifest *manifest, const struct schema *schema);
 faro_status manifest_add_dir(struct manifest *manifest, const char *path);
 faro_status manifest_add_member(struct manifest *manifest, const char *name, uint32_t dir,
@@ -96,14 +104,15 @@ const char *manifest_member_name(const struct manifest *manifest, size_t index);
 /* Absolute, as it was when the dataset was written. */
 const char *manifest_dir(const struct manifest *manifest, size_t index);
 
-/* Whether `name` is relative and has no empty, "." or ".." component. */
+/* Whether `name` is relative, has no empty, "." or ".." component, and is not one of ours. */
 bool member_name_is_safe(const char *name);
 
 /* Both take the name of a file in `dir_fd`. Reading validates every field. */
-faro_status manifest_write(const struct manifest *manifest, int dir_fd, const char *name, bool sync);
+faro_status manifest_write(const struct manifest *manifest, int dir_fd, const char *name);
 faro_status manifest_read(struct manifest *manifest, int dir_fd, const char *name);
 
-const char *layout_name(enum layout layout);
-const char *segment_codec_name(faro_codec codec);
+/* As the manifest spells them, by number. Each list ends with NULL. */
+extern const char *const layout_names[], *const partitioner_names[], *const sorting_names[],
+    *const segment_codec_names[];
 
 #endif

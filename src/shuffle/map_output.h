@@ -18,7 +18,7 @@ struct map_output;
 struct map_output_options {
     uint32_t partitions;
     faro_codec codec;
-    size_t memory_bytes; /* for buffers; it takes 80 KiB at least and about 4 MiB at most */
+    size_t memory_bytes; /* for buffers; it takes 128 KiB at least and about 4 MiB at most */
     bool direct;         /* data files bypass the page cache where they can */
 };
 
