@@ -36,6 +36,9 @@ faro_status merge_open(struct runs *runs, struct worker *alone, size_t memory_by
 /* After every slice_close(). Takes NULL. */
 void merge_close(struct merge *merge);
 
+/* How many runs of usual blocks one pass can take in `memory_bytes`. */
+size_t merge_fan_in(const struct faro_engine *engine, size_t memory_bytes);
+
 /* How many slices may be held at once: the number of workers to run. */
 unsigned merge_workers(const struct merge *merge);
 /* About how many bytes of values a slice holds at most, for sizing an output buffer. */

@@ -41,6 +41,8 @@ struct runs {
     _Atomic uint64_t bytes; /* of all the spills */
 };
 
+/* An empty set with the same settings. */
+struct runs runs_like(const struct runs *runs);
 void runs_free(struct runs *runs);
 
 /*

@@ -21,7 +21,7 @@ struct spill {
     uint64_t record_count;
     uint64_t bytes;            /* of the blocks, when loaded */
     size_t largest_load_bytes; /* the largest buffer that a load will need */
-    struct spill_tally *tally;
+    _Atomic bool counted;      /* in the statistics */
 };
 
 /* Copies the selected records, with their keys. A NULL `entries` selects all of parts[0]. */
@@ -40,6 +40,7 @@ faro_status spill_flush(struct worker *worker);
 
 /* A buffer of this size loads any block but one that holds a single, larger record. */
 size_t spill_load_bytes(const struct faro_engine *engine);
+size_t spill_block_load_bytes(const struct spill *spill, size_t block);
 
 /* A block on its way into `buffer`, which grows if it must and stays the caller's. */
 struct spill_load {

@@ -29,8 +29,8 @@ struct worker {
 
 typedef faro_status worker_fn(struct worker *worker, void *context);
 
-/* Runs `work` on `count` workers and waits for them. A single one runs on the caller's thread. */
-faro_status workers_run(struct faro_engine *engine, unsigned count, worker_fn *work, void *context);
+/* Runs `task` on `count` workers and waits for them. A single one runs on the caller's thread. */
+faro_status workers_run(struct faro_engine *engine, unsigned count, worker_fn *task, void *context);
 
 /* A lone worker, for a handle. It may change threads while it has no I/O in flight. */
 faro_status worker_open(struct faro_engine *engine, struct worker *worker);

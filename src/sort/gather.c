@@ -7,7 +7,6 @@
 static size_t stretch_at(const struct selection *selection, size_t index, size_t most)
 {
     const uint64_t *entries = selection->entries + index;
-    most = MIN(most, selection->count - index);
     if (most < STRETCH_MIN || entries[STRETCH_MIN - 1] != entries[0] + STRETCH_MIN - 1)
         return 0;
     size_t length = 1;
@@ -17,11 +16,12 @@ static size_t stretch_at(const struct selection *selection, size_t index, size_t
 }
 
 /* Copies whole values from *index on, for as long as they fit. */
-static size_t gather_whole(struct selection selection, size_t *index, uint8_t *out, size_t capacity)
+static size_t gather_whole(struct selection selection, size_t end, size_t *index, uint8_t *out,
+                           size_t capacity)
 {
     size_t used = 0, at = *index;
-    while (at < selection.count) {
-        size_t stretch = stretch_at(&selection, at, 8 * STRETCH_MIN);
+    while (at < end) {
+        size_t stretch = stretch_at(&selection, at, MIN(8 * STRETCH_MIN, end - at));
         if (stretch) {
             struct bytes first = selection_value(&selection, at);
             struct bytes last = selection_value(&selection, at + stretch - 1);
@@ -33,7 +33,7 @@ static size_t gather_whole(struct selection selection, size_t *index, uint8_t *o
                 continue;
             }
         }
-        for (size_t end = MIN(at + STRETCH_MIN, selection.count); at < end; at++) {
+        for (size_t stop = MIN(at + STRETCH_MIN, end); at < stop; at++) {
             gather_prefetch(&selection, at, false);
             struct bytes value = selection_value(&selection, at);
             if (UNLIKELY(value.size > capacity - used))
@@ -47,14 +47,14 @@ full:
     return used;
 }
 
-size_t gather_values(const struct selection *selection, struct gather *progress, uint8_t *out,
-                     size_t capacity)
+size_t gather_values_until(const struct selection *selection, size_t end, struct gather *progress,
+                           uint8_t *out, size_t capacity)
 {
     size_t used = 0;
-    while (progress->index < selection->count) {
+    while (progress->index < end) {
         if (!progress->within) {
-            used += gather_whole(*selection, &progress->index, out + used, capacity - used);
-            if (progress->index == selection->count)
+            used += gather_whole(*selection, end, &progress->index, out + used, capacity - used);
+            if (progress->index == end)
                 break;
         }
         struct bytes value = selection_value(selection, progress->index);
@@ -67,4 +67,10 @@ size_t gather_values(const struct selection *selection, struct gather *progress,
         *progress = (struct gather){.index = progress->index + 1};
     }
     return used;
+}
+
+size_t gather_values(const struct selection *selection, struct gather *progress, uint8_t *out,
+                     size_t capacity)
+{
+    return gather_values_until(selection, selection->count, progress, out, capacity);
 }

@@ -16,6 +16,9 @@ struct gather {
  */
 size_t gather_values(const struct selection *selection, struct gather *progress, uint8_t *out,
                      size_t capacity);
+/* The same, stopping at index `end` but prefetching beyond it, for a run of short segments. */
+size_t gather_values_until(const struct selection *selection, size_t end, struct gather *progress,
+                           uint8_t *out, size_t capacity);
 
 /*
  * For a loop that copies record `index` now. A record is two dependent loads away, so its offsets

@@ -1,0 +1,149 @@
+#include "shuffle/engine.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "shuffle/spiller.h"
+
+/* Below this a budget is only a wish, because the largest record must still fit. */
+#define FIRM_BUDGET_BYTES (64 * MIB)
+#define LEAST_PLAN_BYTES (128 * KIB)
+/* Code, libraries and the small heap; then a stack and a ring for each worker. */
+#define PROCESS_BYTES (7 * MIB)
+#define THREAD_BYTES (256 * KIB)
+/* A worker with less would spend its time on tiny runs. */
+#define WORKER_LEAST_BYTES (16 * MIB)
+#define CODEC_STATE_BYTES (1 * MIB)
+/* A thread and its ring take about as long to start as this takes to process. */
+#define INPUT_PER_WORKER_BYTES (256 * KIB)
+
+/* Divides up the budget, and returns the size of a slab. */
+static size_t plan_memory(struct faro_engine *engine, unsigned most_workers)
+{
+    size_t firm = MAX(engine->memory_bytes, FIRM_BUDGET_BYTES);
+    engine->workers = MIN(most_workers, firm / WORKER_LEAST_BYTES);
+    engine->record_limit_bytes = MIN(firm / 8, GIB);
+
+    size_t limit = firm;
+    if (engine->whole_process)
+        limit -= PROCESS_BYTES + engine->workers * THREAD_BYTES;
+    size_t plan = CLAMP(engine->memory_bytes, LEAST_PLAN_BYTES, limit);
+    engine->budget.limit_bytes = limit;
+    engine->budget.plan_bytes = plan;
+
+    /* A sixteenth of a worker's share is in flight to the disks, in writes of a huge page at most.
+     */
+    size_t share = MAX(engine->memory_bytes, plan) / engine->workers / (16 * SPILLER_BUFFERS);
+    size_t slab = CLAMP((size_t)1 << (bit_width(share) - 1), 16 * KIB, HUGE_PAGE_BYTES);
+    size_t spilling = engine->workers * ((SPILLER_BUFFERS + 2) * slab + CODEC_STATE_BYTES);
+    size_t oversize = 2 * engine->record_limit_bytes;
+    size_t lists = limit / 32;
+    engine->work_bytes = MIN(limit - spilling - oversize - lists, plan / 4 * 3);
+    return slab;
+}
+
+static uint64_t cached_bytes(const struct faro_engine *engine)
+{
+    if (engine->direct != FARO_DIRECT_AUTO)
+        return engine->direct == FARO_DIRECT_ON ? 0 : UINT64_MAX;
+    /* The other half is for the input, and for the neighbours. */
+    uint64_t ours = MIN(engine->budget.plan_bytes, engine->machine.free_bytes / 2);
+    return (engine->machine.free_bytes - ours) / 2;
+}
+
+static faro_status open_scratch(struct faro_engine *engine, const struct engine_options *options,
+                                const char *const *dirs, unsigned dir_count)
+{
+    struct scratch_options scratch = {
+        .dirs = dirs,
+        .dir_count = dir_count,
+        .files_per_dir = MIN(engine->workers, engine->machine.descriptors / 16 / dir_count),
+        .cached_bytes = cached_bytes(engine),
+        .warn = options->warn,
+        .warn_context = options->warn_context,
+    };
+    return scratch_open(&scratch, &engine->scratch);
+}
+
+static faro_status open_default_scratch(struct faro_engine *engine,
+                                        const struct engine_options *options)
+{
+    const char *listed = getenv("FARO_LOCAL_DIRS"), *temporary = getenv("TMPDIR");
+    if (!listed || !listed[strspn(listed, ",")]) {
+        temporary = temporary && *temporary ? temporary : "/tmp";
+        return open_scratch(engine, options, &temporary, 1);
+    }
+    char *text = strdup(listed), *rest;
+    const char **dirs = calloc(strlen(listed), sizeof *dirs);
+    unsigned count = 0;
+    if (text && dirs)
+        for (char *dir = strtok_r(text, ",", &rest); dir; dir = strtok_r(NULL, ",", &rest))
+            dirs[count++] = dir;
+    faro_status status = count ? open_scratch(engine, options, dirs, count) : fail_memory();
+    free(dirs);
+    free(text);
+    return status;
+}
+
+static faro_status start(struct faro_engine *engine, const struct engine_options *options)
+{
+    engine->machine = machine_probe("");
+    engine->memory_bytes = options->memory_bytes ?: engine->machine.memory_bytes / 4;
+    /* A budget that the host cannot honour would end in its out-of-memory killer. */
+    engine->memory_bytes = MIN(engine->memory_bytes, engine->machine.memory_bytes);
+    engine->whole_process = options->whole_process;
+    engine->direct = options->direct;
+    engine->budget.host = options->host;
+    engine->backend = options->backend;
+    if (!engine->backend)
+        TRY(io_backend_choose(options->io, &engine->backend));
+    size_t slab_bytes = plan_memory(engine, options->workers ?: engine->machine.cores);
+    TRY(store_open(engine, slab_bytes, options->spill_codec));
+    if (options->local_dir_count)
+        return open_scratch(engine, options, options->local_dirs, options->local_dir_count);
+    return open_default_scratch(engine, options);
+}
+
+faro_status engine_open(const struct engine_options *options, struct faro_engine **out)
+{
+    struct faro_engine *engine = calloc(1, sizeof *engine);
+    if (!engine)
+        return fail_memory();
+    faro_status status = start(engine, options);
+    if (status)
+        engine_close(engine);
+    else
+        *out = engine;
+    return status;
+}
+
+void engine_close(struct faro_engine *engine)
+{
+    if (!engine)
+        return;
+    store_close(engine->store);
+    scratch_close(engine->scratch);
+    free(engine);
+}
+
+bool engine_goes_direct(const struct faro_engine *engine, uint64_t bytes)
+{
+    /* An unknown size is no reason to leave the page cache. */
+    if (bytes == UINT64_MAX)
+        return engine->direct == FARO_DIRECT_ON;
+    return bytes >= cached_bytes(engine);
+}
+
+unsigned engine_workers_for(const struct faro_engine *engine, uint64_t input_bytes)
+{
+    uint64_t worth = input_bytes / MIN(INPUT_PER_WORKER_BYTES, engine->work_bytes / 16);
+    return CLAMP(worth, 1, engine->workers);
+}
+
+faro_status engine_refuse_record(const struct faro_engine *engine)
+{
+    return fail(FARO_E_LIMIT, "a record is longer than the limit of %s%s",
+                size_text(engine->record_limit_bytes).text,
+                engine->record_limit_bytes < GIB ? ", an eighth of the budget; raise --memory"
+                                                 : "");
+}
