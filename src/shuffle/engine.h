@@ -41,6 +41,7 @@ struct faro_engine {
     struct scratch *scratch;
     struct spill_store *store;
     struct stats stats;
+    struct tenants *tenants; /* the library's open handles (api/tenant.h) */
 };
 
 faro_status engine_open(const struct engine_options *options, struct faro_engine **engine);

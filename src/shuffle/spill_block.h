@@ -8,6 +8,7 @@
 #ifndef SHUFFLE_SPILL_BLOCK_H
 #define SHUFFLE_SPILL_BLOCK_H
 
+#include "base/records.h"
 #include "shuffle/slab.h"
 
 #define BLOCK_ALIGN 8
