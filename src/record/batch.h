@@ -25,7 +25,6 @@ struct batcher {
     size_t size, at;
     uint64_t line;
     uint32_t count, jump_count;
-    size_t gap_bytes;
     struct region value_at, key_at, jumps;
     struct key_buffer keys;
 };

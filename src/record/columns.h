@@ -18,9 +18,10 @@ struct column {
     size_t length; /* binary formats */
 };
 
-/* Set `format` and zero the rest. */
+/* Set `format`, perhaps `input_is_empty`, and zero the rest. */
 struct columns {
     struct format format;
+    bool input_is_empty; /* not even a header: any name will do, as nothing will be picked */
     size_t count;
     struct column at[COLUMNS_MAX];
     /* Private. */

@@ -26,7 +26,7 @@ enum decimal_result decimal_parse(struct bytes text, struct decimal *number);
  */
 size_t decimal_parse_prefix(struct bytes text, struct decimal *number);
 
-/* Neither function below writes more than this many bytes beyond the count of digits. */
+/* No function below writes more than this many bytes beyond the count of digits. */
 #define DECIMAL_EXTRA_BYTES 48
 
 /*
@@ -34,6 +34,16 @@ size_t decimal_parse_prefix(struct bytes text, struct decimal *number);
  * another. The first is from 0x75 to 0x8a. Returns the end.
  */
 uint8_t *decimal_encode(const struct decimal *number, uint8_t *out);
+/* The same for a number from 0 to 10^18 - 1, and perhaps a fraction, which the caller adds. */
+static inline uint8_t *decimal_encode_whole(uint64_t whole, bool has_fraction, uint8_t *out)
+{
+    uint64_t marked = whole * 2 + has_fraction;
+    unsigned size = (bit_width(marked) + 7) / 8;
+    *out = 0x80 + (marked != 0) + size;
+    store_be64(out + 1, marked << (-8 * size & 63));
+    return out + 1 + size;
+}
+
 /* Writes the one spelling that equal numbers share, such as 1500 or -0.25. Returns the end. */
 uint8_t *decimal_spell(const struct decimal *number, uint8_t *out);
 

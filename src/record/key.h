@@ -24,6 +24,7 @@ struct key_spec;
 struct key_options {
     const char *by;      /* COL[:FLAGS],... */
     struct bytes header; /* as for columns_add() */
+    bool input_is_empty; /* as in struct columns */
     unsigned flags;      /* for the columns that have none of their own, or the whole record */
     uint64_t salt;       /* for R */
     /* For matching JSON with other formats: 17 is "17", and null and missing are "". */
@@ -58,7 +59,7 @@ unsigned key_spec_flags(const struct key_spec *spec, size_t column);
 
 /*
  * How values are encoded and hashed, but not where they are found: "text,text:nr", "json",
- * "record". Both strings live as long as the spec.
+ * "bytes10", "record". Both strings live as long as the spec.
  */
 const char *key_spec_description(const struct key_spec *spec);
 /*
@@ -95,7 +96,7 @@ faro_status key_encode(const struct key_spec *spec, const struct records *record
 
 /*
  * Sets partitions[i] to the hash of record i's key, modulo `partition_count`. Needs no encoded
- * keys, and leaves none in `buffer`. *done is as above.
+ * keys, and leaves none in `buffer`. *done is as above. Not for GNU's keys.
  */
 faro_status key_partition(const struct key_spec *spec, const struct records *records,
                           uint32_t partition_count, struct key_buffer *buffer, uint32_t *partitions,

@@ -1,0 +1,213 @@
+#include "record/collate.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "record/version.h"
+
+/* Above JSON's missing and null, and below every number. */
+#define EMPTY_CELL 0x02
+
+faro_status key_buffer_grow(struct key_buffer *buffer, size_t size)
+{
+    if (size > UINT32_MAX)
+        return fail(FARO_E_LIMIT, "the key is longer than 4 GiB, which is the limit");
+    /* Little to spare, as keys are a large part of a batch's allowance. */
+    return region_reserve(&buffer->keys, buffer->budget, size + buffer->used / 8);
+}
+
+void key_buffer_free(struct key_buffer *buffer)
+{
+    region_free(&buffer->keys);
+    region_free(&buffer->spare);
+    buffer->used = 0;
+}
+
+/* Text that is in `spare` already has this much room, so it does not move. */
+static faro_status reserve_spare(struct key_buffer *buffer, size_t size)
+{
+    return region_reserve(&buffer->spare, buffer->budget, MAX(size, 1));
+}
+
+faro_status collate_filter(unsigned flags, struct key_buffer *buffer, struct bytes *text)
+{
+    TRY(reserve_spare(buffer, text->size));
+    uint8_t *out = buffer->spare.data;
+    struct bytes from = *text;
+    size_t size = 0;
+    for (size_t at = 0; at < from.size; at++) {
+        uint8_t byte = from.data[at];
+        out[size] = flags & KEY_FOLD ? to_upper(byte) : byte;
+        if (flags & KEY_DICTIONARY)
+            size += is_letter(byte) || is_digit(byte) || is_blank(byte);
+        else
+            size += !(flags & KEY_PRINTABLE) || (byte >= ' ' && byte <= '~');
+    }
+    *text = (struct bytes){out, size};
+    return FARO_OK;
+}
+
+faro_status collate_escaped(struct bytes text, struct key_buffer *buffer)
+{
+    size_t size = text.size + 1;
+    for (size_t at = 0; at < text.size; at++)
+        size += text.data[at] < 2;
+    uint8_t *out;
+    TRY(key_buffer_room(buffer, size, &out));
+    for (size_t at = 0; at < text.size; at++) {
+        uint8_t byte = text.data[at];
+        *out = 1;
+        out += byte < 2;
+        *out++ = byte + (byte < 2);
+    }
+    *out++ = 0;
+    return key_buffer_end_at(buffer, out);
+}
+
+faro_status collate_read_number(struct bytes text, const char *column, struct decimal *number,
+                                bool *empty)
+{
+    enum decimal_result result = decimal_parse(text, number);
+    *empty = result == DECIMAL_EMPTY;
+    if (result != DECIMAL_TEXT)
+        return FARO_OK;
+    return fail(FARO_E_INPUT,
+                "%s in column %s is not a number; mend it, or drop the flag n to compare as text",
+                quoted_text(text).text, quoted_text(bytes_of_string(column)).text);
+}
+
+faro_status collate_any_number(struct bytes text, const char *column, struct key_buffer *buffer)
+{
+    struct decimal number;
+    bool empty = false;
+    if (column)
+        TRY(collate_read_number(text, column, &number, &empty));
+    else
+        text.size = decimal_parse_prefix(text, &number);
+    uint8_t *out;
+    TRY(key_buffer_room(buffer, text.size + DECIMAL_EXTRA_BYTES, &out));
+    *out = EMPTY_CELL;
+    return key_buffer_end_at(buffer, empty ? out + 1 : decimal_encode(&number, out));
+}
+
+/* -h: the unit decides, and only then the number. Zero has no unit. */
+static faro_status collate_human(struct bytes text, struct key_buffer *buffer)
+{
+    static const char units[] = "KMGTPEZY";
+    struct decimal number;
+    size_t size = decimal_parse_prefix(text, &number);
+    int rank = 0;
+    if (size < text.size && (number.whole.size || without_leading_zeroes(number.fraction).size)) {
+        uint8_t letter = text.data[size] == 'k' ? 'K' : text.data[size];
+        const char *unit = memchr(units, letter, sizeof units - 1);
+        rank = unit ? unit - units + 1 : 0;
+    }
+    uint8_t *out;
+    TRY(key_buffer_room(buffer, 1 + size + DECIMAL_EXTRA_BYTES, &out));
+    *out = 0x80 + (number.negative ? -rank : rank);
+    return key_buffer_end_at(buffer, decimal_encode(&number, out + 1));
+}
+
+static faro_status collate_month(struct bytes text, struct key_buffer *buffer)
+{
+    static const char names[] = "JANFEBMARAPRMAYJUNJULAUGSEPOCTNOVDEC";
+    uint8_t *out;
+    TRY(key_buffer_room(buffer, 1, &out));
+    *out = 0;
+    text = without_leading_blanks(text);
+    if (text.size >= 3) {
+        uint8_t name[] = {to_upper(text.data[0]), to_upper(text.data[1]), to_upper(text.data[2])};
+        for (size_t month = 0; month < 12; month++)
+            if (memcmp(names + 3 * month, name, 3) == 0)
+                *out = month + 1;
+    }
+    return key_buffer_end_at(buffer, out + 1);
+}
+
+enum general_class {
+    GENERAL_TEXT,
+    GENERAL_NAN,
+    GENERAL_MINUS_INFINITY,
+    GENERAL_NEGATIVE,
+    GENERAL_ZERO,
+    GENERAL_POSITIVE,
+    GENERAL_INFINITY,
+};
+
+/*
+ * The biased exponent, then the mantissa in 7 bits a byte, with the low bit set if more follow.
+ * That is short for round numbers, and does not depend on how a long double is laid out.
+ */
+static uint8_t *encode_magnitude(long double magnitude, uint8_t *out)
+{
+    int exponent;
+    long double rest = frexpl(magnitude, &exponent);
+    *out++ = (exponent + 0x8000) >> 8;
+    *out++ = exponent;
+    while (rest > 0) {
+        rest *= 0x1p63L;
+        int64_t bits = (int64_t)rest;
+        rest -= (long double)bits;
+        for (int shift = 56; shift >= 0 && (bits || rest > 0); shift -= 7) {
+            uint8_t group = bits >> shift;
+            bits &= low_bits(shift);
+            *out++ = group * 2 + (bits || rest > 0);
+        }
+    }
+    return out;
+}
+
+/* -g: what strtold() makes of it. The command leaves the locale at C. */
+static faro_status collate_general(struct bytes text, struct key_buffer *buffer)
+{
+    TRY(reserve_spare(buffer, text.size));
+    char *string = memmove(buffer->spare.data, text.data, text.size), *stop;
+    string[text.size] = '\0';
+    long double value = strtold(string, &stop);
+    uint8_t *out;
+    TRY(key_buffer_room(buffer, 32, &out));
+    uint8_t *end = out + 1;
+    if (stop == string) {
+        *out = GENERAL_TEXT;
+    } else if (isnan(value)) {
+        *out = GENERAL_NAN;
+        *end++ = signbit(value) != 0;
+    } else if (isinf(value) || value == 0) {
+        *out = value == 0 ? GENERAL_ZERO : value < 0 ? GENERAL_MINUS_INFINITY : GENERAL_INFINITY;
+    } else {
+        *out = value < 0 ? GENERAL_NEGATIVE : GENERAL_POSITIVE;
+        end = encode_magnitude(fabsl(value), end);
+        for (uint8_t *at = out + 1; value < 0 && at < end; at++)
+            *at = ~*at;
+    }
+    return key_buffer_end_at(buffer, end);
+}
+
+/* -R: by a salted hash, and then by the text, so that only equal texts tie. */
+static faro_status collate_random(uint64_t salt, struct bytes text, struct key_buffer *buffer)
+{
+    uint8_t *out;
+    TRY(key_buffer_room(buffer, sizeof salt, &out));
+    store_be64(out, XXH3_64bits_withSeed(text.data, text.size, salt));
+    buffer->used += sizeof salt;
+    return collate_text(text, buffer);
+}
+
+faro_status collate_special(unsigned flags, uint64_t salt, struct bytes text,
+                            struct key_buffer *buffer)
+{
+    if (flags & KEY_GENERAL)
+        return collate_general(text, buffer);
+    if (flags & KEY_HUMAN)
+        return collate_human(text, buffer);
+    if (flags & KEY_MONTH)
+        return collate_month(text, buffer);
+    if (flags & KEY_RANDOM)
+        return collate_random(salt, text, buffer);
+    uint8_t *out;
+    TRY(key_buffer_room(buffer, version_bound(text.size), &out));
+    return key_buffer_end_at(buffer, version_encode(text, out));
+}

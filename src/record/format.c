@@ -1,0 +1,117 @@
+#include "record/format.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+static const char *const kind_names[] = {
+    [FORMAT_LINES] = "lines",
+    [FORMAT_CSV] = "csv",
+    [FORMAT_JSONL] = "jsonl",
+    [FORMAT_FIXED] = "fixed",
+    [FORMAT_PREFIXED] = "length-prefixed",
+};
+
+static const struct {
+    const char *extension, *format;
+} extensions[] = {
+    {".csv", "csv"},       {".jsonl", "jsonl"}, {".ndjson", "jsonl"},
+    {".fastq", "lines:4"}, {".fq", "lines:4"},  {".tsv", "lines"},
+};
+
+struct format format_of_kind(enum format_kind kind)
+{
+    return (struct format){
+        .kind = kind,
+        .lines = 1,
+        .separator = kind == FORMAT_CSV ? ',' : '\t',
+        .terminator = '\n',
+    };
+}
+
+static faro_status parse_count(const char *name, const char *digits, uint32_t *count)
+{
+    char *end;
+    unsigned long long value = strtoull(digits, &end, 10);
+    if (*digits < '0' || *digits > '9' || *end || value < 1 || value > GIB)
+        return fail(FARO_E_ARGUMENT, "format '%s' needs a number from 1 to %zu after a colon", name,
+                    GIB);
+    *count = value;
+    return FARO_OK;
+}
+
+faro_status format_parse(const char *name, struct format *format)
+{
+    size_t size = strcspn(name, ":");
+    const char *count = name[size] ? name + size + 1 : NULL;
+    for (size_t kind = 0; kind < COUNT_OF(kind_names); kind++) {
+        if (strlen(kind_names[kind]) != size || strncasecmp(name, kind_names[kind], size) != 0)
+            continue;
+        *format = format_of_kind(kind);
+        if (kind == FORMAT_FIXED)
+            return parse_count(name, count ? count : "", &format->record_bytes);
+        if (!count)
+            return FARO_OK;
+        if (kind == FORMAT_LINES)
+            return parse_count(name, count, &format->lines);
+    }
+    return fail(FARO_E_ARGUMENT,
+                "unknown format '%s'; use lines (also for tab-separated fields), lines:N, csv, "
+                "jsonl, fixed:N or length-prefixed",
+                name);
+}
+
+static bool drop_suffix(const char *path, size_t *size, const char *suffix)
+{
+    size_t length = strlen(suffix);
+    if (*size < length || strncasecmp(path + *size - length, suffix, length) != 0)
+        return false;
+    *size -= length;
+    return true;
+}
+
+bool format_from_path(const char *path, struct format *format)
+{
+    static const char *const compressed[] = {".gz", ".bgz", ".zst"};
+    size_t size = strlen(path);
+    for (size_t i = 0; i < COUNT_OF(compressed); i++)
+        if (drop_suffix(path, &size, compressed[i]))
+            break;
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        if (drop_suffix(path, &size, extensions[i].extension))
+            return format_parse(extensions[i].format, format) == FARO_OK;
+    *format = format_of_kind(FORMAT_LINES);
+    return false;
+}
+
+faro_status format_check(const struct format *format)
+{
+    uint8_t separator = format->separator;
+    if (format->kind == FORMAT_CSV &&
+        (separator == '"' || separator == '\r' || separator == format->terminator))
+        return fail(FARO_E_ARGUMENT, "%s cannot separate the fields of CSV",
+                    quoted_text((struct bytes){&separator, 1}).text);
+    return FARO_OK;
+}
+
+struct short_text format_name(const struct format *format)
+{
+    struct short_text name;
+    uint32_t count = format->kind == FORMAT_FIXED ? format->record_bytes : format->lines;
+    if (format->kind == FORMAT_FIXED || count > 1)
+        snprintf(name.text, sizeof name.text, "%s:%u", kind_names[format->kind], count);
+    else
+        snprintf(name.text, sizeof name.text, "%s", kind_names[format->kind]);
+    return name;
+}
+
+const char *format_extension(const struct format *format)
+{
+    return format->kind == FORMAT_CSV ? ".csv" : format->kind == FORMAT_JSONL ? ".jsonl" : "";
+}
+
+bool format_equal(const struct format *a, const struct format *b)
+{
+    return a->kind == b->kind && a->lines == b->lines && a->record_bytes == b->record_bytes &&
+           a->separator == b->separator && a->terminator == b->terminator;
+}

@@ -1,0 +1,37 @@
+/* What key_spec.c builds and key.c follows. */
+#ifndef RECORD_KEY_PARTS_H
+#define RECORD_KEY_PARTS_H
+
+#include "record/key.h"
+
+enum key_source {
+    KEY_FROM_RECORD,
+    KEY_FROM_COLUMNS,
+    KEY_FROM_GNU,
+};
+
+enum part_kind {
+    PART_TEXT,
+    PART_JSON,  /* its type comes first */
+    PART_BYTES, /* always of one length, so that it needs no escapes and no end */
+};
+
+struct key_part {
+    enum part_kind kind;
+    unsigned flags;       /* KEY_REVERSE means that the encoding is flipped */
+    const char *name;     /* to blame for text under KEY_NUMERIC; NULL reads it as GNU does */
+    struct gnu_key place; /* for KEY_FROM_GNU */
+};
+
+struct key_spec {
+    enum key_source source;
+    struct columns columns; /* holds the format, whatever the source */
+    struct order order;
+    int separator; /* for KEY_FROM_GNU */
+    uint64_t salt;
+    char *description, *by;
+    size_t part_count;
+    struct key_part parts[];
+};
+
+#endif

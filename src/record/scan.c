@@ -1,0 +1,233 @@
+#include "record/scan.h"
+
+#include <inttypes.h>
+
+#include "base/machine.h"
+#include "record/scan_kernel.h"
+#include "record/split.h"
+
+/* How often the readings of a CSV chunk are compared. They seldom differ for long. */
+#define STRIDE_BYTES (4 * KIB)
+
+const struct scan_kernel *scan_kernel(void)
+{
+#ifdef __x86_64__
+    if (machine_has_avx2())
+        return &scan_kernel_avx2;
+#endif
+    return &scan_kernel_portable;
+}
+
+uint64_t scan_count(struct bytes bytes, uint8_t byte)
+{
+    return scan_kernel()->count(bytes, byte);
+}
+
+/*
+ * Reads the chunk from all three states at once. Readings that have come to the same state share
+ * the work from there on, and one that is inside quotes has nothing to do until the next quote.
+ */
+static void summarize_csv(const struct format *format, struct bytes chunk,
+                          struct scan_summary *summary)
+{
+    const struct scan_kernel *kernel = scan_kernel();
+    for (int start = 0; start < QUOTING_STATES; start++)
+        summary->from[start].quoting = start;
+    for (size_t begin = 0; begin < chunk.size; begin += STRIDE_BYTES) {
+        struct bytes stride = {chunk.data + begin, MIN(STRIDE_BYTES, chunk.size - begin)};
+        struct scan_outcome steps[QUOTING_STATES];
+        unsigned taken = 0;
+        int64_t lines = -1;
+        for (int start = 0; start < QUOTING_STATES; start++) {
+            struct scan_outcome *outcome = &summary->from[start], *step = &steps[outcome->quoting];
+            if (!(taken & 1U << outcome->quoting)) {
+                taken |= 1U << outcome->quoting;
+                *step = (struct scan_outcome){.quoting = outcome->quoting};
+                if (step->quoting != QUOTING_OPEN || memchr(stride.data, '"', stride.size))
+                    lines = kernel->tally(format, chunk.data, begin, begin + stride.size, step);
+            }
+            *outcome = (struct scan_outcome){outcome->records + step->records,
+                                             MAX(outcome->cut, step->cut), step->quoting};
+        }
+        summary->lines += lines < 0 ? kernel->count(stride, format->terminator) : (uint64_t)lines;
+    }
+}
+
+void scan_summarize(const struct format *format, struct bytes chunk, struct scan_summary *summary)
+{
+    *summary = (struct scan_summary){0};
+    if (format->kind == FORMAT_LINES)
+        summary->lines = scan_count(chunk, format->terminator);
+    else if (format->kind == FORMAT_JSONL)
+        summary->lines = scan_kernel()->tally(format, chunk.data, 0, chunk.size, summary->from);
+    else if (format->kind == FORMAT_CSV)
+        summarize_csv(format, chunk, summary);
+}
+
+static size_t advance_lines(const struct format *format, struct bytes chunk,
+                            const struct scan_summary *summary, struct scan_state *state)
+{
+    uint64_t lines = state->partial_lines + summary->lines;
+    state->partial_lines = lines % format->lines;
+    if (lines < format->lines)
+        return 0;
+    state->records += lines / format->lines;
+    state->lines += lines - state->partial_lines;
+    const uint8_t *end = chunk.data + chunk.size;
+    for (uint64_t i = 0; i <= state->partial_lines; i++)
+        end = memrchr(chunk.data, format->terminator, end - chunk.data);
+    return end + 1 - chunk.data;
+}
+
+/* Whether the chunk's first terminator ends a blank line, which its summary could not know. */
+static bool starts_blank(const struct format *format, struct bytes chunk,
+                         const struct scan_state *state)
+{
+    bool crlf = format->terminator == '\n';
+    if (chunk.data[0] == format->terminator)
+        return !state->partial_bytes ||
+               (crlf && state->partial_bytes == 1 && state->last_byte == '\r');
+    return crlf && !state->partial_bytes && chunk.size > 1 && memcmp(chunk.data, "\r\n", 2) == 0;
+}
+
+static size_t advance_rows(const struct format *format, struct bytes chunk,
+                           const struct scan_summary *summary, struct scan_state *state)
+{
+    const struct scan_outcome *outcome = &summary->from[state->quoting];
+    state->records += outcome->records - starts_blank(format, chunk, state);
+    state->quoting = outcome->quoting;
+    state->last_byte = chunk.data[chunk.size - 1];
+    state->partial_lines += summary->lines;
+    if (outcome->cut) {
+        struct bytes tail = {chunk.data + outcome->cut, chunk.size - outcome->cut};
+        uint64_t tail_lines = scan_count(tail, format->terminator);
+        state->lines += state->partial_lines - tail_lines;
+        state->partial_lines = tail_lines;
+    }
+    return outcome->cut;
+}
+
+static size_t advance_fixed(const struct format *format, struct bytes chunk,
+                            struct scan_state *state)
+{
+    uint64_t bytes = state->partial_bytes + chunk.size;
+    state->lines = state->records += bytes / format->record_bytes;
+    return bytes < format->record_bytes ? 0 : chunk.size - bytes % format->record_bytes;
+}
+
+static size_t advance_prefixed(struct bytes chunk, struct scan_state *state)
+{
+    size_t at = 0, cut = 0;
+    for (uint64_t seen = state->partial_bytes;; seen = 0) {
+        for (; seen < LENGTH_PREFIX_BYTES && at < chunk.size; seen++)
+            state->length = state->length << 8 | chunk.data[at++];
+        if (seen < LENGTH_PREFIX_BYTES)
+            return cut;
+        uint64_t missing = state->length - (seen - LENGTH_PREFIX_BYTES);
+        if (missing > chunk.size - at)
+            return cut;
+        cut = at += missing;
+        state->lines = ++state->records;
+    }
+}
+
+size_t scan_advance(const struct format *format, struct bytes chunk,
+                    const struct scan_summary *summary, struct scan_state *state)
+{
+    if (!chunk.size)
+        return 0;
+    size_t cut = format->kind == FORMAT_LINES      ? advance_lines(format, chunk, summary, state)
+                 : format->kind == FORMAT_FIXED    ? advance_fixed(format, chunk, state)
+                 : format->kind == FORMAT_PREFIXED ? advance_prefixed(chunk, state)
+                                                   : advance_rows(format, chunk, summary, state);
+    state->partial_bytes = cut ? chunk.size - cut : state->partial_bytes + chunk.size;
+    return cut;
+}
+
+/* `bytes` start with the record, and may be too few to tell: then the answer is too many. */
+static uint64_t binary_record_size(const struct format *format, struct bytes bytes)
+{
+    if (format->kind == FORMAT_FIXED)
+        return format->record_bytes;
+    if (bytes.size < LENGTH_PREFIX_BYTES)
+        return LENGTH_PREFIX_BYTES;
+    return LENGTH_PREFIX_BYTES + (uint64_t)load_be32(bytes.data);
+}
+
+void scan_slice(const struct format *format, struct bytes chunk, struct slice *slice)
+{
+    if (format_is_text(format)) {
+        scan_kernel()->index(format, chunk, slice);
+        return;
+    }
+    size_t at = slice->at[0];
+    uint32_t count = 0;
+    while (count < SLICE_RECORDS && at < chunk.size) {
+        at += binary_record_size(format, (struct bytes){chunk.data + at, chunk.size - at});
+        if (at > chunk.size)
+            break;
+        slice->at[++count] = at;
+    }
+    slice->count = count;
+    slice->irregular = false;
+}
+
+size_t scan_first(const struct format *format, struct bytes bytes)
+{
+    struct slice slice;
+    slice.at[0] = 0;
+    scan_slice(format, bytes, &slice);
+    return slice.count ? slice.at[1] : 0;
+}
+
+static uint64_t lines_between(const struct format *format, const uint8_t *from, const uint8_t *to)
+{
+    return scan_count((struct bytes){from, to - from}, format->terminator);
+}
+
+faro_status scan_check_quotes(const struct format *format, struct bytes record, uint64_t *lines)
+{
+    const uint8_t *end = record.data + record.size;
+    struct splitter splitter = splitter_at(format, record.data, end);
+    for (const uint8_t *at = record.data; at < end; at = splitter_stop(&splitter, at) + 1) {
+        if (*at != '"')
+            continue;
+        bool doubled = false;
+        const uint8_t *open = at;
+        at = closing_quote(open, end, &doubled);
+        bool ends_field =
+            end - at > 1 && (at[1] == format->separator || at[1] == format->terminator ||
+                             (at[1] == '\r' && end - at == 3));
+        uint64_t spanned = ends_field ? 0 : lines_between(format, open, at);
+        if (at < end && !spanned)
+            continue;
+        *lines = lines_between(format, record.data, open);
+        if (at == end)
+            return fail(FARO_E_INPUT, "unclosed quote: the field that opens here never ends; "
+                                      "close it, or use --format lines if quotes are data");
+        return fail(FARO_E_INPUT,
+                    "unclosed quote: the field that opens here runs into the middle of another, "
+                    "%" PRIu64 " line%s below; close it, or use --format lines if quotes are data",
+                    spanned, spanned == 1 ? "" : "s");
+    }
+    return FARO_OK;
+}
+
+faro_status scan_refuse_partial(const struct format *format, struct bytes partial, uint64_t *lines)
+{
+    *lines = 0;
+    if (format->kind == FORMAT_CSV)
+        TRY(scan_check_quotes(format, partial, lines));
+    if (format->lines > 1)
+        return fail(FARO_E_INPUT,
+                    "the last record has only %" PRIu64 " of its %u lines; the input is cut "
+                    "short, or is not %s",
+                    scan_count(partial, format->terminator), format->lines,
+                    format_name(format).text);
+    if (format_is_text(format))
+        return fail(FARO_E_INPUT, "the last line has no end");
+    return fail(FARO_E_INPUT,
+                "the last record is partial, with %zu of its %" PRIu64 " bytes; the input is cut "
+                "short, or is not %s",
+                partial.size, binary_record_size(format, partial), format_name(format).text);
+}
