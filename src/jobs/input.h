@@ -46,13 +46,13 @@ struct input_options {
     void (*warn)(const char *format, ...) PRINTF_LIKE(1); /* optional */
 };
 
-/* For jobs to read. Nothing here changes between input_open() and input_close(). */
+/* For jobs to read. Nothing but `first` changes between input_open() and input_close(). */
 struct input {
     struct faro_engine *engine;
     struct format format;
     struct bytes top;     /* what goes on top of an output: byte-order mark, comments and header */
     struct bytes header;  /* the record of column names, which ends `top`, or empty */
-    struct bytes first;   /* the first record, or empty if there is none */
+    struct bytes first;   /* the first record, if any and not raw; a feed drops one beyond 1 MiB */
     struct key_spec *key; /* from `by`, or the whole record; NULL when raw */
     size_t operand_count;
     const char *name;              /* of the operand that settled the above, for messages */

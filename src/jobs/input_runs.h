@@ -18,7 +18,7 @@ void input_runs_close(struct input_runs *runs);
  * read to the last. Nothing checks that it is in order.
  */
 struct run input_runs_get(struct input_runs *runs, size_t operand);
-/* For `max_open`: how many may be under way at once, by descriptors and decoders' memory. */
+/* For `max_open`. That many take up to a quarter of work_bytes, beside the merge's buffers. */
 unsigned input_runs_max_open(const struct input_runs *runs);
 
 /* The line, from 1, of a record among those that the operand's run gave last. */

@@ -1,0 +1,421 @@
+/* Opens operands of each kind, and reads them as streams of bytes and of chunks. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "io/file.h"
+#include "jobs/input_supply.h"
+#include "shuffle/reader.h"
+
+#define ENCODED_BYTES (128 * KIB)
+/* What a decoder holds beside its window, with the buffers of the source. */
+#define DECODER_BYTES (512 * KIB + ENCODED_BYTES + SOURCE_PIECE_BYTES)
+/* The largest window of zstd's ordinary levels. */
+#define USUAL_WINDOW_BYTES (8 * MIB)
+/* How soon a worker that waits on a silent pipe notices that the job has failed. */
+#define PIPE_PATIENCE_MS 100
+
+/* From the first frame's header (RFC 8878, 3.1.1.1). Only a plan: the decoder holds the limit. */
+static size_t zstd_window_bytes(const char *path)
+{
+    uint8_t header[18] = {0};
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return USUAL_WINDOW_BYTES;
+    ssize_t size = read(fd, header, sizeof header);
+    close(fd);
+    if (size < 6 || load_le32(header) != ZSTD_MAGICNUMBER)
+        return USUAL_WINDOW_BYTES;
+    bool single_segment = header[4] & 0x20;
+    uint64_t base = (uint64_t)KIB << (header[5] >> 3);
+    uint64_t window = single_segment ? ZSTD_getFrameContentSize(header, (size_t)size)
+                                     : base + base / 8 * (header[5] & 7);
+    return MIN(window, GIB);
+}
+
+static size_t reader_bytes(const struct faro_engine *engine)
+{
+    return MIN(engine->work_bytes / 8 / engine->workers, 16 * MIB);
+}
+
+faro_status operand_describe(struct faro_engine *engine, const char *path, struct operand *operand,
+                             struct dataset **dataset)
+{
+    bool standard = strcmp(path, "-") == 0;
+    const char *name = standard ? "standard input" : path;
+    struct stat file;
+    if (standard ? fstat(STDIN_FILENO, &file) : stat(path, &file) || eaccess(path, R_OK))
+        return fail_errno("cannot read %s", name);
+    *operand = (struct operand){.name = name,
+                                .kind = S_ISREG(file.st_mode) ? OPERAND_FILE : OPERAND_PIPE,
+                                .standard = standard,
+                                .device = file.st_dev,
+                                .inode = file.st_ino,
+                                .modified = file.st_mtim,
+                                .end = (uint64_t)file.st_size,
+                                .descriptors = 1};
+    *dataset = NULL;
+    if (S_ISDIR(file.st_mode) && !standard) {
+        TRY(dataset_open(engine, path, dataset));
+        operand->kind = OPERAND_DATASET;
+        operand->reading_bytes = reader_bytes(engine);
+        operand->descriptors = MAX(engine->machine.descriptors / 8 / engine->workers, 4);
+        return FARO_OK;
+    }
+    if (standard && operand->kind == OPERAND_FILE) {
+        /* Takes the rest, as reading it would: a second "-" finds nothing. */
+        off_t cursor = lseek(STDIN_FILENO, 0, SEEK_CUR);
+        operand->begin = CLAMP(cursor, 0, file.st_size);
+        lseek(STDIN_FILENO, 0, SEEK_END);
+    }
+    operand->codec = codec_of_name(path, NULL);
+    if (operand->codec != CODEC_NONE)
+        operand->reading_bytes = DECODER_BYTES;
+    if (operand->codec == CODEC_ZSTD)
+        operand->reading_bytes +=
+            operand->kind == OPERAND_FILE ? zstd_window_bytes(path) : USUAL_WINDOW_BYTES;
+    return FARO_OK;
+}
+
+faro_status input_blame(const struct input *input, size_t operand, uint64_t line,
+                        faro_status status)
+{
+    const struct operand *guilty = &input->supply->operands[operand];
+    if (guilty->dataset && guilty->range.partition_begin)
+        return fail_at(status, "%s, from partition %" PRIu32 ", line %" PRIu64, guilty->name,
+                       guilty->range.partition_begin, line);
+    if (!format_is_text(&input->format))
+        return fail_at(status, "%s: record %" PRIu64, guilty->name, line);
+    return fail_at(status, "%s:%" PRIu64, guilty->name, line);
+}
+
+faro_status source_refuse_record(const struct source *source)
+{
+    faro_status status = engine_refuse_record(source->input->engine);
+    if (scan_in_quotes(&source->scan))
+        message_prefix("a quote in this record may be unclosed");
+    return input_blame(source->input, source->index, source->scan.lines + 1, status);
+}
+
+faro_status source_refuse_shrunk(const struct source *source)
+{
+    return fail(FARO_E_IO, "%s shrank while it was being read; run again when it is at rest",
+                source->operand->name);
+}
+
+/* A file may grow until it is first opened. A second pass must see what the first one saw. */
+static faro_status check_unchanged(struct source *source, const struct stat *now)
+{
+    struct operand *operand = source->operand;
+    bool same_file = now->st_dev == operand->device && now->st_ino == operand->inode;
+    if (operand->opened && (!same_file || (uint64_t)now->st_size != operand->end ||
+                            now->st_mtim.tv_sec != operand->modified.tv_sec ||
+                            now->st_mtim.tv_nsec != operand->modified.tv_nsec))
+        return fail(FARO_E_IO, "%s changed between two readings; run again when it is at rest",
+                    operand->name);
+    if (operand->kind == OPERAND_FILE && (uint64_t)now->st_size < operand->end)
+        return source_refuse_shrunk(source);
+    operand->opened = true;
+    operand->device = now->st_dev;
+    operand->inode = now->st_ino;
+    operand->modified = now->st_mtim;
+    operand->end = (uint64_t)now->st_size;
+    return FARO_OK;
+}
+
+static faro_status open_dataset(struct source *source)
+{
+    struct faro_engine *engine = source->input->engine;
+    const struct operand *operand = source->operand;
+    const struct dataset *dataset = operand->dataset;
+    struct reader_options options = {.range = operand->range,
+                                     .memory_bytes = operand->reading_bytes,
+                                     .descriptors = operand->descriptors};
+    if (!dataset) {
+        struct stat now;
+        if (stat(operand->name, &now))
+            return fail_errno("cannot read %s", operand->name);
+        TRY(check_unchanged(source, &now));
+        TRY(dataset_open(engine, operand->name, &source->own_dataset));
+        dataset = source->own_dataset;
+        options.range = dataset_whole(dataset);
+    }
+    /* To GNU sort, a header is a line like any other. */
+    struct bytes top = dataset->manifest.schema.header;
+    if (source->input->supply->options.raw && top.size) {
+        TRY(region_reserve(&source->ahead, &engine->budget, top.size));
+        memcpy(source->ahead.data, top.data, top.size);
+        source->ahead_end = top.size;
+    }
+    return reader_open(dataset, &options, &source->reader);
+}
+
+static faro_status open_file(struct source *source)
+{
+    struct faro_engine *engine = source->input->engine;
+    const struct operand *operand = source->operand;
+    source->fd =
+        operand->standard ? STDIN_FILENO : open(operand->name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    struct stat now;
+    if (source->fd < 0 || fstat(source->fd, &now))
+        return fail_errno("cannot read %s", operand->name);
+    if (operand->kind == OPERAND_FILE)
+        TRY(check_unchanged(source, &now));
+    else
+        file_widen_pipe(source->fd);
+    source->offset = operand->begin;
+    if (operand->codec == CODEC_NONE)
+        return FARO_OK;
+    TRY(region_reserve(&source->encoded, &engine->budget, ENCODED_BYTES));
+    return decoder_open(operand->codec, &engine->budget, engine->record_limit_bytes,
+                        &source->decoder);
+}
+
+faro_status source_open(struct source *source, const struct input *input, struct operand *operand,
+                        size_t index, const struct worker *worker)
+{
+    source->input = input;
+    source->operand = operand;
+    source->index = index;
+    source->fd = -1;
+    TRY(operand->kind == OPERAND_DATASET ? open_dataset(source) : open_file(source));
+    return source_look_further(source, worker);
+}
+
+void source_close(struct source *source)
+{
+    if (source->operand && source->fd >= 0 && !source->operand->standard)
+        close(source->fd);
+    decoder_close(source->decoder);
+    reader_close(source->reader);
+    dataset_close(source->own_dataset);
+    region_free(&source->encoded);
+    region_free(&source->ahead);
+}
+
+static faro_status read_pipe(struct source *source, const struct worker *worker, uint8_t *data,
+                             size_t size, size_t *done)
+{
+    for (*done = 0; *done < size;) {
+        struct pollfd pipe = {.fd = source->fd, .events = POLLIN};
+        if (poll(&pipe, 1, PIPE_PATIENCE_MS) == 0) {
+            if (worker)
+                TRY(worker_check(worker));
+            continue;
+        }
+        ssize_t got = read(source->fd, data + *done, size - *done);
+        if (got == 0)
+            break;
+        if (got > 0)
+            *done += (size_t)got;
+        else if (errno != EINTR && errno != EAGAIN)
+            return fail_errno("cannot read %s", source->operand->name);
+    }
+    return FARO_OK;
+}
+
+static faro_status read_file(struct source *source, uint8_t *data, size_t size, size_t *done)
+{
+    const struct operand *operand = source->operand;
+    TRY(file_read(source->fd, operand->name, data, size, source->offset, done));
+    source->offset += *done;
+    /* Files in /sys end before their stated size, but go on stating it. */
+    struct stat now;
+    if (*done < size && source->offset < operand->end &&
+        (fstat(source->fd, &now) || (uint64_t)now.st_size != operand->end))
+        return source_refuse_shrunk(source);
+    return FARO_OK;
+}
+
+static faro_status read_stored(struct source *source, const struct worker *worker, uint8_t *data,
+                               size_t size, size_t *done)
+{
+    if (source->reader)
+        TRY(reader_read(source->reader, data, size, done));
+    else if (source->operand->kind == OPERAND_FILE)
+        TRY(read_file(source, data, size, done));
+    else
+        TRY(read_pipe(source, worker, data, size, done));
+    source->read_bytes += *done;
+    return FARO_OK;
+}
+
+static faro_status read_decoded(struct source *source, const struct worker *worker, uint8_t *data,
+                                size_t size, size_t *done)
+{
+    faro_status status;
+    for (*done = 0;;) {
+        size_t produced = 0;
+        status =
+            decoder_run(source->decoder, &source->undecoded, data + *done, size - *done, &produced);
+        *done += produced;
+        if (status != FARO_OK || *done == size)
+            break;
+        if (source->encoded_ended) {
+            status = decoder_finish(source->decoder);
+            break;
+        }
+        source->undecoded.data = source->encoded.data;
+        TRY(read_stored(source, worker, source->encoded.data, ENCODED_BYTES,
+                        &source->undecoded.size));
+        source->encoded_ended = source->undecoded.size < ENCODED_BYTES;
+    }
+    if (status == FARO_OK)
+        return FARO_OK;
+    uint64_t lines = source->scan.lines;
+    if (format_is_text(&source->input->format))
+        lines += scan_count((struct bytes){data, *done}, source->input->format.terminator);
+    return input_blame(source->input, source->index, lines + 1, status);
+}
+
+/* Reads beyond `ahead`. */
+static faro_status read_fresh(struct source *source, const struct worker *worker, uint8_t *data,
+                              size_t size, size_t *done)
+{
+    *done = 0;
+    if (source->drained || !size)
+        return FARO_OK;
+    TRY(source->decoder ? read_decoded(source, worker, data, size, done)
+                        : read_stored(source, worker, data, size, done));
+    source->drained = *done < size;
+    return FARO_OK;
+}
+
+faro_status source_look_further(struct source *source, const struct worker *worker)
+{
+    struct bytes kept = source_ahead(source);
+    if (source->ahead_at)
+        memmove(source->ahead.data, kept.data, kept.size);
+    source->ahead_at = 0;
+    source->ahead_end = kept.size;
+    /* In proportion, since callers scan it all again. One more byte is for a terminator. */
+    size_t size = MAX(SOURCE_PROBE_BYTES, kept.size / 8), done;
+    TRY(region_reserve(&source->ahead, &source->input->engine->budget, kept.size + size + 1));
+    TRY(read_fresh(source, worker, source->ahead.data + kept.size, size, &done));
+    source->ahead_end += done;
+    return FARO_OK;
+}
+
+static faro_status consume(struct source *source, const struct worker *worker, uint8_t *data,
+                           size_t size, size_t *done)
+{
+    struct bytes ahead = source_ahead(source);
+    size_t taken = MIN(ahead.size, size);
+    if (taken)
+        memcpy(data, ahead.data, taken);
+    source->ahead_at += taken;
+    if (taken == ahead.size && source->ahead.size > 2 * SOURCE_PIECE_BYTES) {
+        region_free(&source->ahead);
+        source->ahead_at = source->ahead_end = 0;
+    }
+    TRY(read_fresh(source, worker, data + taken, size - taken, done));
+    *done += taken;
+    return FARO_OK;
+}
+
+/* Takes back the last bytes consumed: the start of a record, which will be scanned again. */
+static faro_status put_back(struct source *source, struct bytes tail)
+{
+    source->scan =
+        (struct scan_state){.records = source->scan.records, .lines = source->scan.lines};
+    if (!tail.size)
+        return FARO_OK;
+    if (source_ahead(source).size) {
+        source->ahead_at -= tail.size;
+        return FARO_OK;
+    }
+    TRY(region_reserve(&source->ahead, &source->input->engine->budget, tail.size));
+    memcpy(source->ahead.data, tail.data, tail.size);
+    source->ahead_at = 0;
+    source->ahead_end = tail.size;
+    return FARO_OK;
+}
+
+static size_t scan_piece(struct source *source, struct bytes piece)
+{
+    struct scan_summary summary;
+    scan_summarize(&source->input->format, piece, &summary);
+    return scan_advance(&source->input->format, piece, &summary, &source->scan);
+}
+
+size_t source_end_last_line(struct source *source, uint8_t *end)
+{
+    const struct format *format = &source->input->format;
+    if (!source->scan.partial_bytes || !format_is_text(format) || end[-1] == format->terminator)
+        return 0;
+    *end = format->terminator;
+    scan_piece(source, (struct bytes){end, 1});
+    return 1;
+}
+
+/* Makes the buffer hold `size` bytes and a terminator, in few steps. */
+static faro_status make_room(struct source *source, const struct chunk_room *room, size_t size)
+{
+    size_t target = room->target_bytes;
+    if (size > target + chunk_overhang_bytes(target)) {
+        if (room->enlarge)
+            TRY(room->enlarge(room->context));
+        size = round_up(size, SOURCE_PIECE_BYTES);
+    } else if (!source->drained) {
+        size = MAX(size, target);
+    }
+    return region_reserve(room->buffer, &source->input->engine->budget, size + 1);
+}
+
+faro_status source_read_chunk(struct source *source, struct worker *worker,
+                              const struct chunk_room *room, struct chunk *chunk)
+{
+    size_t limit = source->input->engine->record_limit_bytes, target = room->target_bytes;
+    size_t step = CLAMP(target / 8, 4 * KIB, SOURCE_PIECE_BYTES), filled = 0, cut = 0;
+    *chunk = (struct chunk){.position = {source->index, source->scan.records},
+                            .line = source->scan.lines + 1};
+    worker->position = chunk->position;
+    while (source->scan.partial_bytes <= limit) {
+        size_t size = filled < target ? MIN(target - filled, SOURCE_PIECE_BYTES) : step, done;
+        if (source->drained)
+            size = MIN(size, source_ahead(source).size);
+        TRY(make_room(source, room, filled + size));
+        uint8_t *piece = room->buffer->data + filled;
+        TRY(consume(source, worker, piece, size, &done));
+        size_t piece_cut = done ? scan_piece(source, (struct bytes){piece, done}) : 0;
+        cut = piece_cut ? filled + piece_cut : cut;
+        filled += done;
+        if (source_ended(source)) {
+            cut = filled + source_end_last_line(source, piece + done);
+            break;
+        }
+        if (filled >= target && piece_cut) {
+            TRY(put_back(source, (struct bytes){piece + piece_cut, filled - cut}));
+            break;
+        }
+    }
+    /* Records before an overlong one go out first: one of them may have an earlier fault. */
+    if (!cut && source->scan.partial_bytes > limit)
+        return source_refuse_record(source);
+    chunk->data = room->buffer->data;
+    chunk->size = cut;
+    chunk->records = source->scan.records - chunk->position.record;
+    return FARO_OK;
+}
+
+bool source_split(struct source *source)
+{
+    const struct operand *operand = source->operand;
+    if (operand->kind != OPERAND_FILE || source->decoder || source->drained ||
+        source->offset >= operand->end)
+        return false;
+    size_t unconsumed = source_ahead(source).size;
+    source->offset -= unconsumed;
+    source->read_bytes -= unconsumed;
+    source->scanned = source->offset;
+    source->split = true;
+    region_free(&source->ahead);
+    source->ahead_at = source->ahead_end = 0;
+    /* Other processes share the flags of standard input. */
+    source->direct = !operand->standard &&
+                     engine_goes_direct(source->input->engine, source->input->stored_bytes) &&
+                     file_set_direct(source->fd, true);
+    return true;
+}

@@ -1,0 +1,134 @@
+/*
+ * Private to the input and its feeds: operands, and sources, which are operands that are open.
+ *
+ * Every source starts as a stream, which one thread at a time reads from front to back. A large,
+ * plain file may then be split, after which workers read ranges of it side by side.
+ */
+#ifndef JOBS_INPUT_SOURCE_H
+#define JOBS_INPUT_SOURCE_H
+
+#include "codec/decoder.h"
+#include "jobs/input.h"
+#include "record/scan.h"
+#include "shuffle/worker.h"
+
+/* The first read of a source. A file no larger is never split. */
+#define SOURCE_PROBE_BYTES (64 * KIB)
+/* Bytes are scanned in pieces of this size, straight after the read, while they are in cache. */
+#define SOURCE_PIECE_BYTES (256 * KIB)
+
+enum operand_kind {
+    OPERAND_FILE,
+    OPERAND_PIPE, /* or a terminal, a socket, a device */
+    OPERAND_DATASET,
+};
+
+struct operand {
+    const char *name; /* for messages, and the path unless `standard` */
+    enum operand_kind kind;
+    enum codec codec;
+    bool standard;
+    bool opened; /* so it must not change any more */
+    dev_t device;
+    ino_t inode;
+    struct timespec modified;
+    uint64_t begin, end;  /* of a file's bytes: standard input need not stand at 0 */
+    size_t reading_bytes; /* what its decoder or reader will hold */
+    unsigned descriptors;
+
+    const struct dataset *dataset; /* if it is kept open; then `range` is the part to read */
+    struct read_range range;
+};
+
+struct source {
+    const struct input *input;
+    struct operand *operand;
+    size_t index; /* of the operand */
+    int fd;
+    uint64_t offset;     /* in a file: of the next byte to read or claim */
+    uint64_t read_bytes; /* not yet in the statistics */
+
+    struct decoder *decoder;
+    struct region encoded;
+    struct bytes undecoded;
+    bool encoded_ended;
+    struct dataset *own_dataset;
+    struct reader *reader;
+
+    struct region ahead; /* bytes that have been read and not yet consumed */
+    size_t ahead_at, ahead_end;
+    bool drained; /* there is nothing beyond `ahead` */
+
+    struct scan_state scan; /* up to the first byte that no chunk has covered */
+
+    /* Under the supply's mutex. */
+    struct source *next;
+    bool busy, split, direct;
+    uint64_t scanned; /* once split: the chunk that starts at this offset has the turn */
+};
+
+/* Whole records, but for a faulty last one. */
+struct chunk {
+    uint8_t *data;
+    size_t size;
+    struct position position;
+    uint64_t line;
+    uint64_t records;
+    uint64_t serial;
+};
+
+/* Looks at `path` without reading it. A dataset is left open, in *dataset. */
+faro_status operand_describe(struct faro_engine *engine, const char *path, struct operand *operand,
+                             struct dataset **dataset);
+
+/* Opens an operand and probes it. `source` is zeroed, and must be closed even after a failure. */
+faro_status source_open(struct source *source, const struct input *input, struct operand *operand,
+                        size_t index, const struct worker *worker);
+void source_close(struct source *source);
+
+static inline struct bytes source_ahead(const struct source *source)
+{
+    return (struct bytes){source->ahead.data + source->ahead_at,
+                          source->ahead_end - source->ahead_at};
+}
+
+static inline bool source_ended(const struct source *source)
+{
+    return source->drained && source->ahead_at == source->ahead_end;
+}
+
+/* Reads more into `ahead`, or sets `drained`. `worker` may be NULL, here and in source_open(). */
+faro_status source_look_further(struct source *source, const struct worker *worker);
+
+/* What a reader of chunks may hold. */
+struct chunk_room {
+    struct region *buffer;
+    size_t target_bytes;
+    /* Optional: called before the buffer grows for a record that is larger than usual. */
+    faro_status (*enlarge)(void *context);
+    void *context;
+};
+
+/* The most that a record may stick out of a chunk, and still be usual. */
+static inline size_t chunk_overhang_bytes(size_t target_bytes)
+{
+    return MAX(target_bytes / 2, 4 * KIB);
+}
+
+/* The next chunk of a stream, which is empty only at its end. */
+faro_status source_read_chunk(struct source *source, struct worker *worker,
+                              const struct chunk_room *room, struct chunk *chunk);
+
+/* Splits the source if it is a file that is worth it. */
+bool source_split(struct source *source);
+
+/* Scans the source's last bytes, which lie before `end`. Adds a missing terminator, as 1 byte. */
+size_t source_end_last_line(struct source *source, uint8_t *end);
+/* Fails for the record that `scan` stands in, which has outgrown the limit. */
+faro_status source_refuse_record(const struct source *source);
+faro_status source_refuse_shrunk(const struct source *source);
+/* Puts an operand's name and a line before the present message. */
+faro_status input_blame(const struct input *input, size_t operand, uint64_t line,
+                        faro_status status);
+
+#endif
