@@ -2,10 +2,14 @@
 #ifndef SHUFFLE_MANIFEST_H
 #define SHUFFLE_MANIFEST_H
 
-#include "base/records.h"
+#include <limits.h>
+
+#include "codec/decoder.h"
 #include "record/key.h"
+#include "shuffle/map_format.h"
 
 #define MANIFEST_NAME "_manifest.json"
+#define PRIVATE_PREFIX ".faro-" /* of every other name that a directory has for our own use */
 #define MANIFEST_VERSION 1
 #define MANIFEST_DIRS_MAX 256
 #define MANIFEST_ID_DIGITS 32
@@ -64,12 +68,16 @@ struct schema {
 /* Sets SORTING_BY_KEY, with texts that last as long as `spec`. Its salt must be 0. */
 void schema_set_sort_key(struct schema *schema, const struct key_spec *spec);
 
+static inline enum codec segment_codec(faro_codec codec)
+{
+    return codec == FARO_CODEC_ZSTD ? CODEC_ZSTD : codec == FARO_CODEC_LZ4 ? CODEC_LZ4 : CODEC_NONE;
+}
+
 /* A map output or a plain file. */
 struct member {
     uint64_t bytes; /* of the data file */
     uint64_t records;
     uint32_t dir;
-    uint32_t name; /* an ordinal in `names` */
 };
 
 /* Set `budget` and zero the rest. */
@@ -101,6 +109,20 @@ static inline const struct member *manifest_member(const struct manifest *manife
 
 /* Relative to the member's directory. A map output's files add their suffixes to it. */
 const char *manifest_member_name(const struct manifest *manifest, size_t index);
+/* How many files each member has: a plain file is MAP_DATA alone. */
+static inline unsigned manifest_member_files(const struct manifest *manifest)
+{
+    return manifest->schema.layout == LAYOUT_MAPS ? MAP_FILES : 1;
+}
+
+struct file_name {
+    char text[PATH_MAX];
+};
+
+struct file_name manifest_file_name(const struct manifest *manifest, size_t index,
+                                    enum map_file file);
+/* The copy of the manifest by which directory `dir` shows that it is part of dataset `id`. */
+struct short_text manifest_claim_name(const char *id, unsigned dir);
 /* Absolute, as it was when the dataset was written. */
 const char *manifest_dir(const struct manifest *manifest, size_t index);
 

@@ -25,7 +25,7 @@ struct map_output_options {
 /* Uses the worker's queue until it is closed. Adds to the engine's `bytes_out`. */
 faro_status map_output_open(struct worker *worker, const struct map_output_options *options,
                             struct map_output **output);
-/* Drops an unfinished map, with its files. Takes NULL. */
+/* An unfinished map is left out of its dataset. Takes NULL. */
 void map_output_close(struct map_output *output);
 
 /* Starts a map of a dataset. `expected_bytes`, or 0, helps to load the directories evenly. */
