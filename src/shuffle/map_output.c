@@ -212,6 +212,13 @@ static faro_status index_until(struct map_output *output, uint32_t next, uint64_
     return FARO_OK;
 }
 
+static void observe(const struct map_output *output, const uint8_t *stored, size_t size)
+{
+    if (output->options.observe)
+        output->options.observe(output->options.context, output->partition,
+                                (struct bytes){stored, size});
+}
+
 static faro_status flush_plain(struct map_output *output)
 {
     if (!output->plain_filled)
@@ -220,6 +227,7 @@ static faro_status flush_plain(struct map_output *output)
     TRY(encoder_run(output->encoder, (struct bytes){output->plain.data, output->plain_filled},
                     output->packed.data, &size));
     output->plain_filled = 0;
+    observe(output, output->packed.data, size);
     return stream_write(&output->data, output->packed.data, size);
 }
 
@@ -240,10 +248,12 @@ static uint8_t *room_for_values(const struct map_output *output, size_t *size)
     return output->plain.data + output->plain_filled;
 }
 
-static faro_status advance(struct map_output *output, size_t size)
+static faro_status advance(struct map_output *output, const uint8_t *room, size_t size)
 {
-    if (!output->encoder)
+    if (!output->encoder) {
+        observe(output, room, size);
         return stream_advance(&output->data, size);
+    }
     output->plain_filled += size;
     return output->plain_filled == output->piece_bytes ? flush_plain(output) : FARO_OK;
 }
@@ -253,7 +263,7 @@ static faro_status gather(struct map_output *output, const struct selection *sel
     for (struct gather progress = {0}; progress.index < selection->count;) {
         size_t size;
         uint8_t *room = room_for_values(output, &size);
-        TRY(advance(output, gather_values(selection, &progress, room, size)));
+        TRY(advance(output, room, gather_values(selection, &progress, room, size)));
     }
     return FARO_OK;
 }
@@ -276,7 +286,7 @@ faro_status map_output_append(struct map_output *output, const struct selection 
     for (size_t begin = 0, end; begin < selection->count; begin = end) {
         TRY(enter_partition(output, entry_partition(selection->entries[begin])));
         end = partition_end(selection, begin);
-        bool across = !output->encoder && end - begin < MEASURE_RECORDS / 8;
+        bool across = !output->encoder && !output->options.observe && end - begin < MEASURE_RECORDS / 8;
         if (across)
             end = MIN(begin + MEASURE_RECORDS, selection->count);
         struct selection stretch = selection_range(selection, begin, end);
@@ -294,7 +304,7 @@ faro_status map_output_write(struct map_output *output, uint32_t partition, stru
         uint8_t *room = room_for_values(output, &size);
         size = MIN(size, piece.size - at);
         memcpy(room, piece.data + at, size);
-        TRY(advance(output, size));
+        TRY(advance(output, room, size));
     }
     return FARO_OK;
 }

@@ -20,6 +20,9 @@ struct map_output_options {
     faro_codec codec;
     size_t memory_bytes; /* for buffers; it takes 128 KiB at least and about 4 MiB at most */
     bool direct;         /* data files bypass the page cache where they can */
+    /* Optional: sees every stored byte, in order, in pieces of any size. */
+    void (*observe)(void *context, uint32_t partition, struct bytes stored);
+    void *context;
 };
 
 /* Uses the worker's queue until it is closed. Adds to the engine's `bytes_out`. */
