@@ -50,6 +50,7 @@ struct command {
     operand_fn *claim;           /* optional */
     const char *const *favoured; /* optional: see struct option_parser */
     faro_status (*run)(struct invocation *invocation);
+    void (*free_settings)(void *settings); /* optional: frees what its own setters allocated */
 };
 
 extern const struct command partition_command, cat_command, inspect_command, plan_command,

@@ -166,6 +166,8 @@ static int run_command(const struct command *command, char *const *arguments)
         exit_status = conclude(frame.parser.stopped ? flush_stdout() : run(&frame));
 
     options_free(&frame.parser);
+    if (command->free_settings)
+        command->free_settings(frame.invocation.settings);
     free(frame.invocation.operands.items);
     free(frame.invocation.settings);
     return exit_status ? exit_status : frame.invocation.exit_status;

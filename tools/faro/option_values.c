@@ -60,6 +60,14 @@ faro_status option_text(const struct option_spec *option, void *field, const cha
     return FARO_OK;
 }
 
+faro_status option_sole_text(const struct option_spec *option, void *field, const char *text)
+{
+    const char *earlier = *(const char **)field;
+    if (earlier && strcmp(earlier, text) != 0)
+        return fail(FARO_E_ARGUMENT, "given twice, as '%s' and '%s'", earlier, text);
+    return option_text(option, field, text);
+}
+
 faro_status option_texts(const struct option_spec *option, void *field, const char *text)
 {
     return text_list_add(field, text);

@@ -48,12 +48,13 @@ struct number_range {
 };
 
 /* Ready-made setters, each with the type of its field. */
-option_fn option_flag;   /* bool */
-option_fn option_text;   /* const char * */
-option_fn option_texts;  /* struct text_list, for an option that may be repeated */
-option_fn option_count;  /* uint64_t, from `low` to `high`; a `high` of 0 is no bound */
-option_fn option_size;   /* uint64_t bytes, from 512K, 64M, 25% ...; a bare number is bytes */
-option_fn option_range;  /* struct number_range, from 3 or 3-7 */
+option_fn option_flag;      /* bool */
+option_fn option_text;      /* const char * */
+option_fn option_sole_text; /* the same, but a second, different one is refused */
+option_fn option_texts;     /* struct text_list, for an option that may be repeated */
+option_fn option_count;     /* uint64_t, from `low` to `high`; a `high` of 0 is no bound */
+option_fn option_size;      /* uint64_t bytes, from 512K, 64M, 25% ...; a bare number is bytes */
+option_fn option_range;     /* struct number_range, from 3 or 3-7 */
 option_fn option_choice; /* an int or enum: the word's place, from 0, in an `argument` like "a|b" */
 
 /* A number with b, K, M, G ... for powers of 1024, or with % for a share of the memory. */
