@@ -1,0 +1,152 @@
+/* faro shuf: a random order, into one output or into shards. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "jobs/shuf.h"
+
+/* A number that may be left out. */
+struct optional {
+    bool given;
+    uint64_t value;
+};
+
+struct shuf_settings {
+    struct optional seed, count;
+    uint64_t shards;
+    struct text_list outputs;
+    const char *suffix;
+    bool force;
+};
+
+static faro_status set_seed(const struct option_spec *option, void *field, const char *text)
+{
+    struct optional *seed = field;
+    seed->given = true;
+    return option_count(option, &seed->value, text);
+}
+
+/* As in GNU shuf, the least of several counts wins. */
+static faro_status set_count(const struct option_spec *option, void *field, const char *text)
+{
+    struct optional *count = field;
+    uint64_t value;
+    TRY(option_count(option, &value, text));
+    if (!count->given || value < count->value)
+        *count = (struct optional){true, value};
+    return FARO_OK;
+}
+
+#define AT(field) offsetof(struct shuf_settings, field)
+
+static const struct option_spec shuf_options[] = {
+    {"seed", 0, "N", "the same seed gives the same order, in every release (default: random)",
+     set_seed, AT(seed)},
+    {"head-count", 'n', "COUNT", "write only the first COUNT records of that order", set_count,
+     AT(count)},
+    {"output", 'o', "PATH",
+     "the file to write, which may be an input; with --shards, a new or empty directory, repeated "
+     "to spread them over disks",
+     option_texts, AT(outputs)},
+    {"shards", 0, "N", "cut the result into N files of equal counts: part-00000 ...", option_count,
+     AT(shards), 1, PARTITIONS_MAX},
+    {"suffix", 0, "SUFFIX", "of the shards' names; .gz and .zst compress (default: the format's)",
+     option_text, AT(suffix)},
+    {"force", 0, NULL, "let the shards replace a dataset", option_flag, AT(force)},
+    {0},
+};
+
+static faro_status check_combination(const struct invocation *invocation)
+{
+    const struct shuf_settings *settings = invocation->settings;
+    if (invocation->records.by)
+        return fail(FARO_E_ARGUMENT,
+                    "shuf has no key; faro sort --by COL:R shuffles groups of equal keys");
+    if (settings->shards && !settings->outputs.count)
+        return fail(FARO_E_ARGUMENT, "--shards needs -o DIR");
+    if (!settings->shards && (settings->suffix || settings->force || settings->outputs.count > 1))
+        return fail(FARO_E_ARGUMENT, "--suffix, --force and a second -o need --shards");
+    return FARO_OK;
+}
+
+static void explain_shuf(const struct invocation *invocation, const struct shuf_job *job)
+{
+    const struct input *input = job->input;
+    uint64_t held_bytes = input->size_bytes;
+    if (job->count != SHUF_ALL && job->count < held_bytes / MAX(4 * input->first.size, 1))
+        held_bytes = 4 * input->first.size * job->count; /* a few records are kept for each */
+    explain("strategy", "sort by a hash of each record's number%s",
+            job->count == SHUF_ALL ? "" : ", dropping what cannot be in the result");
+    explain("shuffle", "yes");
+    explain("format", "%s", format_name(&input->format).text);
+    explain_resources(invocation, input->size_bytes, held_bytes);
+}
+
+static faro_status run_job(const struct invocation *invocation, const struct shuf_job *job)
+{
+    const struct shuf_settings *settings = invocation->settings;
+    const struct text_list *outputs = &settings->outputs;
+    if (invocation->resources.explain) {
+        explain_shuf(invocation, job);
+        return FARO_OK;
+    }
+    if (settings->shards) {
+        struct shuf_shards shards = {
+            .target = {outputs->items, outputs->count, settings->force,
+                       invocation->resources.fsync},
+            .count = settings->shards,
+            .suffix = settings->suffix ? settings->suffix : format_extension(&job->input->format),
+        };
+        return shuf_to_shards(job, &shards);
+    }
+
+    struct output_options options = {
+        .path = outputs->count ? outputs->items[0] : NULL,
+        .sync = invocation->resources.fsync,
+        .inputs = {job->input},
+        .expected_bytes = job->count == SHUF_ALL ? job->input->size_bytes : 0,
+    };
+    struct output *output;
+    TRY(output_open(invocation->engine, &options, &output));
+    faro_status status = shuf_to_output(job, output);
+    output_close(output);
+    return status;
+}
+
+static faro_status run_shuf(struct invocation *invocation)
+{
+    const struct shuf_settings *settings = invocation->settings;
+    TRY(check_combination(invocation));
+    struct shuf_job job = {
+        .seed = settings->seed.value,
+        .count = settings->count.given ? settings->count.value : SHUF_ALL,
+    };
+    if (!settings->seed.given && getentropy(&job.seed, sizeof job.seed) != 0)
+        return fail_errno("cannot get a random seed");
+    stats_note(&invocation->engine->stats, "seed", "%" PRIu64, job.seed);
+
+    TRY(input_open(invocation->engine, invocation->operands.items, invocation->operands.count,
+                   &invocation->records, &job.input));
+    faro_status status = run_job(invocation, &job);
+    input_close(job.input);
+    return status;
+}
+
+const struct command shuf_command = {
+    .name = "shuf",
+    .summary = "put records in a random order, or sample them",
+    .usage = "[OPTION]... [FILE]...",
+    .description =
+        "Writes the records of all FILEs in a uniformly random order. It depends only on\n"
+        "the seed and each record's number, so files with equally many records stay\n"
+        "aligned when each is shuffled with the same seed.\n",
+    .examples =
+        "  faro shuf --seed 7 --shards 64 -o train crawl-*.jsonl.zst\n"
+        "  faro shuf --seed 7 -o mixed.en corpus.en; faro shuf --seed 7 -o mixed.de corpus.de\n"
+        "  faro shuf -n 1000 orders.csv\n",
+    .options = shuf_options,
+    .settings_bytes = sizeof(struct shuf_settings),
+    .reads_records = true,
+    .explains = true,
+    .run = run_shuf,
+};
