@@ -140,10 +140,10 @@ const struct command shuf_command = {
         "Writes the records of all FILEs in a uniformly random order. It depends only on\n"
         "the seed and each record's number, so files with equally many records stay\n"
         "aligned when each is shuffled with the same seed.\n",
-    .examples =
-        "  faro shuf --seed 7 --shards 64 -o train crawl-*.jsonl.zst\n"
-        "  faro shuf --seed 7 -o mixed.en corpus.en; faro shuf --seed 7 -o mixed.de corpus.de\n"
-        "  faro shuf -n 1000 orders.csv\n",
+    .examples = "  faro shuf --seed 7 --shards 64 -o train crawl-*.jsonl.zst\n"
+                "  faro shuf --seed 7 -o mixed.en corpus.en\n"
+                "  faro shuf --seed 7 -o mixed.de corpus.de\n"
+                "  faro shuf -n 1000 orders.csv\n",
     .options = shuf_options,
     .settings_bytes = sizeof(struct shuf_settings),
     .reads_records = true,
