@@ -232,7 +232,7 @@ void gnu_case_make(struct gnu_case *sample, uint64_t *seed)
     sample->presorted = *mode && !one_in(seed, 3);
 
     unsigned files =
-        strcmp(mode, "-m") == 0 ? 1 + random_below(seed, 5) : 1 + one_in(seed, *mode ? 50 : 4);
+        strcmp(mode, "-m") == 0 ? 1 + random_below(seed, 5) : 1U + one_in(seed, *mode ? 50 : 4);
     size_t most_lines =
         (sample->large ? 400000 / (shape.prefix + 6 * shape.fields + 16) : 80) / files;
     for (unsigned i = 0; i < files; i++) {
