@@ -1,0 +1,38 @@
+# `make bench` runs every case at full size, which takes hours, most of them the peers'.
+# BENCH_FLAGS='--scale 0.1 --rounds 1 sort-*' narrows it; BENCH_FLAGS=--help tells the rest.
+
+# Programs that Debian lacks, or has too old, come from conda-forge unless they are on PATH.
+# $(call conda_program,NAME) is the path of one, and also the target that installs it.
+conda_program = $(or $(shell command -v $(1)),build/conda/$(1)/bin/$(1))
+
+build/conda/duckdb/bin/duckdb: CONDA_PACKAGE := duckdb-cli
+build/conda/ruff/bin/ruff: CONDA_PACKAGE := ruff
+build/conda/mypy/bin/mypy: CONDA_PACKAGE := mypy
+build/conda/%:
+	@command -v micromamba >/dev/null || \
+	    { echo "$(@F) is missing: put it on PATH, or micromamba to install it" >&2; exit 1; }
+	micromamba create --quiet --yes --prefix $(abspath $(@D)/..) --override-channels \
+	    --channel conda-forge $(CONDA_PACKAGE)
+
+DUCKDB ?= $(call conda_program,duckdb)
+RUFF   ?= $(call conda_program,ruff)
+MYPY   ?= $(call conda_program,mypy)
+
+BENCH_TOOLS := $(patsubst perf/%.c,$(BUILD)/perf/%,$(wildcard perf/*.c))
+BENCH_PEERS  = $(if $(filter --faro-only --list --help,$(BENCH_FLAGS)),,$(DUCKDB))
+
+$(BUILD)/perf/%: perf/%.c perf/tool.h src/base/bytes.h
+	@mkdir -p $(@D)
+	$(COMPILE) $(LDFLAGS) $< -lm -o $@
+
+.PHONY: bench lint-python
+bench: $(BUILD)/faro $(BENCH_TOOLS) $(filter build/conda/%,$(BENCH_PEERS))
+	set -f; python3 perf/bench.py --build $(BUILD) --duckdb $(DUCKDB) $(BENCH_FLAGS)
+
+test: $(BENCH_TOOLS)
+
+lint: lint-python
+lint-python: $(filter build/conda/%,$(RUFF) $(MYPY))
+	$(RUFF) check --quiet perf
+	$(RUFF) format --check --quiet perf
+	$(MYPY) --strict --no-error-summary perf

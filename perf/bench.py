@@ -1,0 +1,154 @@
+"""Times faro against DuckDB, GNU coreutils, a plain copy and itself, and checks every output.
+
+Runs take turns, round after round, and ratios are medians over the rounds. Beside a target of
+">=", the ratio says how many times faster faro is; beside "<=" or a floor, how many times as long
+it takes. The exit status is 1 if one of faro's runs failed or was wrong, but not for a missed
+target. Start it with `make bench BENCH_FLAGS='...'`, which builds what it needs.
+"""
+
+import argparse
+import json
+import os
+import platform
+import shutil
+import sys
+import tempfile
+from dataclasses import asdict
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from cases import Catalogue
+from model import Group, Run, Setting
+from report import HEADING, Verdict, describe, judge
+from runner import RunError, Runner, Samples
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("cases", nargs="*", help="names, patterns, or first words such as 'sort'; default: all")
+    add("--list", action="store_true", help="print the cases' names and commands, and stop")
+    add("--scale", type=float, default=1, help="of the workloads, not of memory; default: 1")
+    add("--rounds", type=int, default=3, help="default: 3")
+    add("--faro-only", action="store_true", help="leave out DuckDB and GNU sort and shuf")
+    add("--cores", type=int, default=2, help="default: 2")
+    add("--memory", type=int, default=512, metavar="MIB", help="default: 512")
+    add("--seed", type=int, default=1, help="default: 1")
+    add("--build", type=Path, default=Path("build"), metavar="DIR", help="where faro was built")
+    add("--dir", type=Path, help="for up to 8 GB of files at scale 1; default: the build's")
+    add("--json", type=Path, metavar="FILE", help="default: bench.json in the build's directory")
+    add("--duckdb", default=os.environ.get("DUCKDB", "duckdb"), metavar="PROGRAM")
+    arguments = parser.parse_intermixed_args()
+    if min(arguments.scale, arguments.rounds, arguments.cores, arguments.memory) <= 0:
+        parser.error("--scale, --rounds, --cores and --memory must be above 0")
+    return arguments
+
+
+def select(groups: list[Group], patterns: list[str]) -> list[Group]:
+    def matches(name: str, pattern: str) -> bool:
+        return fnmatchcase(name, pattern) or name.startswith(f"{pattern}-")
+
+    for pattern in patterns:
+        if not any(matches(case.name, pattern) for group in groups for case in group):
+            sys.exit(f"bench: no case matches '{pattern}'; --list names them")
+    chosen = (
+        [case for case in group if any(matches(case.name, each) for each in patterns or ["*"])]
+        for group in groups
+    )
+    return [group for group in chosen if group]
+
+
+def runs_of(group: Group, faro_only: bool) -> list[Run]:
+    """Each once. Only the slow peers are left out: those that faro must be faster than."""
+    runs: list[Run] = []
+    for case in group:
+        runs.append(case.run)
+        for target in case.targets:
+            if not (faro_only and target.kind == "faster"):
+                runs += target.runs
+    return list(dict.fromkeys(runs))
+
+
+def measure(runner: Runner, group: Group, runs: list[Run], rounds: int) -> dict[Run, Samples]:
+    runner.provide({workload for run in runs for workload in run.inputs})
+    with_floor = {case.run for case in group if case.has_floor}
+    samples = {run: Samples() for run in runs}
+    for number in range(rounds):
+        for run in reversed(runs) if number % 2 else runs:
+            runner.sample(run, samples[run], run in with_floor)
+    return samples
+
+
+def confine_to(cores: int) -> None:
+    allowed = sorted(os.sched_getaffinity(0))
+    if len(allowed) < cores:
+        sys.exit(f"bench: only {len(allowed)} cores are allowed; lower --cores")
+    os.sched_setaffinity(0, allowed[:cores])
+
+
+def describe_host(runner: Runner, with_duckdb: bool) -> dict[str, str]:
+    commands = {
+        "processor": "sed -n 's/^model name.*: //p' /proc/cpuinfo",
+        "file_system": "df --output=fstype . | tail -1",
+        "faro": "faro --version",
+        "coreutils": "sort --version",
+    }
+    if with_duckdb:
+        commands["duckdb"] = '"$DUCKDB" --version'
+    facts = {name: runner.shell(command).partition("\n")[0] for name, command in commands.items()}
+    return {"kernel": platform.release()} | facts
+
+
+def benchmark(runner: Runner, groups: list[Group], arguments: argparse.Namespace) -> bool:
+    """Whether all of faro's runs gave the right output."""
+    plan = [(group, runs_of(group, arguments.faro_only)) for group in groups]
+    host = describe_host(runner, any("$DUCKDB" in run.command for _, runs in plan for run in runs))
+    setting = asdict(runner.setting) | {"rounds": arguments.rounds, "seed": arguments.seed}
+    for facts in (host, setting):
+        print(", ".join(f"{name}: {value}" for name, value in facts.items()))
+    print(f"\n{HEADING}", flush=True)
+
+    path: Path = arguments.json or arguments.build / "bench.json"
+    verdicts: list[Verdict] = []
+    correct = True
+    for group, runs in plan:
+        samples = measure(runner, group, runs, arguments.rounds)
+        correct &= all(s.refused or not s.error for run, s in samples.items() if run.is_faro)
+        for case in group:
+            verdicts.append(judge(case, samples))
+            print(describe(verdicts[-1]), flush=True)
+            report = {"host": host, "setting": setting, "cases": list(map(asdict, verdicts))}
+            path.write_text(json.dumps(report, indent=2) + "\n")
+
+    print(f"\nMissed: {', '.join(each.case for each in verdicts if each.missed) or 'none'}")
+    print(f"Every sample is in {path}")
+    return correct
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    setting = Setting(arguments.scale, arguments.cores, arguments.memory)
+    groups = select(Catalogue(setting).groups(), arguments.cases)
+    if arguments.list:
+        for case in (case for group in groups for case in group):
+            print(f"{case.name:<20}{case.run.command}")
+        return
+
+    confine_to(setting.cores)
+    build = arguments.build.resolve()
+    # Runs have a working directory of their own, so a relative path would not do.
+    duckdb = os.path.abspath(shutil.which(arguments.duckdb) or arguments.duckdb)
+    try:
+        with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.dir or build) as root:
+            runner = Runner(Path(root), build, duckdb, setting, arguments.seed)
+            correct = benchmark(runner, groups, arguments)
+    except (RunError, OSError) as error:
+        sys.exit(f"bench: {error}")
+    if not correct:
+        sys.exit("bench: faro failed, or gave a wrong output")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,314 @@
+"""Every measure that faro has a target for, and the commands that it is measured against."""
+
+import shlex
+from dataclasses import dataclass, replace
+
+from model import Case, Check, Group, Run, Setting, Target, Workload
+
+LINE_COLUMNS = {"line": "VARCHAR"}
+INTERVAL_COLUMNS = {
+    "chrom": "VARCHAR",
+    "start": "INTEGER",
+    "stop": "INTEGER",
+    "name": "VARCHAR",
+    "score": "INTEGER",
+    "strand": "VARCHAR",
+}
+ORDER_COLUMNS = {
+    "order_id": "INTEGER",
+    "customer_id": "INTEGER",
+    "amount": "DECIMAL(5,2)",
+    "quantity": "INTEGER",
+}
+CUSTOMER_COLUMNS = {
+    "customer_id": "INTEGER",
+    "name": "VARCHAR",
+    "city": "VARCHAR",
+    "country": "VARCHAR",
+}
+TABS = "delimiter '\t', header false, quote '', escape ''"
+AMPLE_MIB = 8192
+IN_LINE_ORDER = Check("line")
+ANSWER = Check(answer=True)
+
+
+def faster(bound: float | None, rival: Run) -> Target:
+    return Target("faster", bound, (rival,))
+
+
+def within(bound: float, *rivals: Run, allowance: Run | None = None) -> Target:
+    return Target("within", bound, rivals, allowance)
+
+
+def table(workload: Workload, columns: dict[str, str]) -> str:
+    dialect = (
+        "header=true"
+        if workload.extension == "csv"
+        else "header=false, delim='\t', quote='', escape=''"
+    )
+    return f"read_csv('{workload.path}', auto_detect=false, {dialect}, columns={columns})"
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    setting: Setting
+
+    def groups(self) -> list[Group]:
+        return [
+            self.partition(),
+            self.cat(),
+            self.memory(),
+            self.sort_records(),
+            self.sort_intervals(),
+            self.sort_urls(),
+            self.shuf(),
+            self.sort_shapes(),
+            self.sort_prefix(),
+            self.sort_tiny(),
+            self.count_words(),
+            self.count_distinct(),
+            self.join(),
+            self.join_strategies("small", 7_500),
+            self.join_strategies("medium", 750_000),
+            self.join_strategies("large", 7_500_000),
+            self.join_skew(),
+        ]
+
+    # Workloads.
+
+    def scaled(self, count: int) -> int:
+        return max(2, round(count * self.setting.scale))
+
+    def intervals(self) -> Workload:
+        return Workload("intervals", self.scaled(25_000_000))
+
+    def urls(self) -> Workload:
+        return Workload("urls", self.scaled(20_000_000), self.scaled(100_000))
+
+    def orders_and_customers(
+        self, name: str = "orders", customers: int = 7_500_000
+    ) -> tuple[Workload, Workload]:
+        keys = self.scaled(customers)
+        return (
+            Workload(name, self.scaled(30_000_000), keys, "csv"),
+            Workload("customers", keys, extension="csv"),
+        )
+
+    # Programs, all with the same cores, memory and scratch directory.
+
+    def resources(self, memory_mib: int | None = None) -> str:
+        return f"-S {memory_mib or self.setting.memory_mib}M --parallel={self.setting.cores} -T tmp"
+
+    def faro(
+        self,
+        name: str,
+        arguments: str,
+        check: Check,
+        *inputs: Workload,
+        piped: bool = False,
+        memory_mib: int | None = None,
+    ) -> Run:
+        paths = " ".join(workload.path for workload in inputs)
+        command = f"faro {arguments} {self.resources(memory_mib)} --stats stats.json"
+        command = f"cat {paths} | {command}" if piped else f"{command} {paths}"
+        return Run(name, command, inputs, check, memory_mib or self.setting.memory_mib)
+
+    def duckdb(
+        self,
+        query: str,
+        options: str,
+        check: Check,
+        *inputs: Workload,
+        memory_mib: int | None = None,
+    ) -> Run:
+        script = (
+            f"SET threads={self.setting.cores}; "
+            f"SET memory_limit='{memory_mib or self.setting.memory_mib}MiB'; "
+            "SET temp_directory='tmp'; SET partitioned_write_max_open_files=256; "
+            f"SET preserve_insertion_order={check.order != 'any'}; "
+            f"COPY ({query}) TO 'out' (format csv, {options})"
+        )
+        name = f"DuckDB, {memory_mib} MiB" if memory_mib else "DuckDB"
+        return Run(name, f'"$DUCKDB" -init /dev/null -c {shlex.quote(script)}', inputs, check)
+
+    def gnu_sort(self, keys: str, check: Check, workload: Workload) -> Run:
+        command = f"sort {keys} {self.resources()} -o out {workload.path}"
+        return Run("GNU sort", command, (workload,), check)
+
+    # Partitioning.
+
+    def faro_partition(self, count: int, piped: bool = False, memory_mib: int | None = None) -> Run:
+        return self.faro(
+            f"faro, {count} partitions",
+            f"partition -n {count} --by 4 -o out",
+            Check(f"partition {count}", output="faro cat out"),
+            self.intervals(),
+            piped=piped,
+            memory_mib=memory_mib,
+        )
+
+    def partition(self) -> Group:
+        data = self.intervals()
+        duckdb = self.duckdb(
+            f"SELECT *, hash(name) % 200 AS part FROM {table(data, INTERVAL_COLUMNS)}",
+            f"{TABS}, partition_by (part)",
+            Check(output="find out -type f -exec cat {} +"),
+            data,
+        )
+        files = self.faro(
+            "faro, 200 files",
+            "partition -n 200 --by 4 --files -o out",
+            Check("partition 200", output="cat out/part-*"),
+            data,
+        )
+        few, many = self.faro_partition(200), self.faro_partition(20_000)
+        return [
+            Case("partition-200", few, (faster(8, duckdb),), has_floor=True),
+            Case("partition-files", files, (faster(5, duckdb),), has_floor=True),
+            Case("partition-20000", many, (within(1.5, few),), has_floor=True),
+        ]
+
+    def cat(self) -> Group:
+        data = self.intervals()
+        plain = f"cat {data.path}"
+        cat = Run("cat", f"{plain} | cat >/dev/null", (data,), Check(output=plain))
+
+        def case(name: str, flags: str, bound: float) -> Case:
+            command = f"faro cat {flags} {self.resources()} out"
+            run = Run(
+                f"faro {name}",
+                f"{command} | cat >/dev/null",
+                (data,),
+                Check("partition 200", output=command),
+                self.setting.memory_mib,
+                prepare=self.faro_partition(200).command,
+            )
+            return Case(name, run, (within(bound, cat),))
+
+        return [case("cat-unverified", "--no-verify", 1.05), case("cat-verified", "", 1.5)]
+
+    def memory(self) -> Group:
+        return [
+            Case(f"memory-{mib}-{source}", self.faro_partition(200, source == "pipe", mib))
+            for mib in (64, 512)
+            for source in ("file", "pipe")
+        ]
+
+    # Sorting and shuffling.
+
+    def sort_lines(self, data: Workload, duckdb_bound: float, gnu_bound: float) -> Case:
+        query = f"SELECT line FROM {table(data, LINE_COLUMNS)} ORDER BY line"
+        targets = (
+            faster(duckdb_bound, self.duckdb(query, TABS, IN_LINE_ORDER, data)),
+            faster(gnu_bound, self.gnu_sort("", IN_LINE_ORDER, data)),
+        )
+        run = self.faro("faro, file to file", "sort -o out", IN_LINE_ORDER, data)
+        return Case(f"sort-{data.name}", run, targets, has_floor=True)
+
+    def sort_records(self) -> Group:
+        data = Workload("records", self.scaled(20_000_000))
+        files = self.sort_lines(data, 4, 8)
+        piped = self.faro("faro, pipe to pipe", "sort", IN_LINE_ORDER, data, piped=True)
+        piped = replace(piped, command=f"{piped.command} | cat >out")
+        cats = Run("cat | cat", f"cat {data.path} | cat >out", (data,), Check())
+        return [files, Case("sort-pipes", piped, (within(1.5, files.run, allowance=cats),))]
+
+    def sort_intervals(self) -> Group:
+        data, keys, check = self.intervals(), "-k1,1 -k2,2n", Check("interval-line")
+        # DuckDB is spared GNU's last resort of comparing whole lines.
+        query = f"SELECT * FROM {table(data, INTERVAL_COLUMNS)} ORDER BY chrom, start"
+        targets = (
+            faster(5, self.duckdb(query, TABS, Check("interval"), data)),
+            faster(12, self.gnu_sort(keys, check, data)),
+        )
+        run = self.faro("faro", f"sort {keys} -o out", check, data)
+        return [Case("sort-intervals", run, targets, has_floor=True)]
+
+    def sort_urls(self) -> Group:
+        return [self.sort_lines(self.urls(), 3, 5)]
+
+    def shuf(self) -> Group:
+        data, check = self.urls(), Check(shuffled=True)
+        gnu = Run("GNU shuf", f"shuf -o out {data.path}", (data,), check)
+        run = self.faro("faro", "shuf --seed 1 -o out", check, data)
+        return [Case("shuf-urls", run, (faster(4, gnu),), has_floor=True)]
+
+    def shapes_against(self, random: Workload, shapes: dict[str, Workload]) -> Group:
+        def run(name: str, data: Workload) -> Run:
+            return self.faro(f"faro, {name} keys", "sort -o out", IN_LINE_ORDER, data)
+
+        target = within(1.5, run("random", random))
+        return [Case(f"shape-{name}", run(name, data), (target,)) for name, data in shapes.items()]
+
+    def sort_shapes(self) -> Group:
+        rows = self.scaled(10_000_000)
+        shapes = {
+            "sorted": Workload("sorted", rows),
+            "reversed": Workload("reversed", rows),
+            "equal": Workload("repeated", rows, 1),
+            "few": Workload("repeated", rows, 16),
+        }
+        return self.shapes_against(Workload("records", rows), shapes)
+
+    def sort_prefix(self) -> Group:
+        rows = self.scaled(4_000_000)
+        return self.shapes_against(Workload("wide", rows), {"prefix": Workload("prefixed", rows)})
+
+    def sort_tiny(self) -> Group:
+        data = Workload("records", 100)
+        command = f"sort {data.path} >>out"
+        # Appending spares both the flush that ext4 adds when a file is truncated and rewritten.
+        gnu = Run("GNU sort", command, (data,), Check("line", output="tail -100 out"), repeats=200)
+        run = replace(
+            gnu, name="faro", command=f"faro {command}", budget_mib=self.setting.memory_mib
+        )
+        return [Case("sort-100-lines", run, (Target("extra_ms", 3, (gnu,)),))]
+
+    # Reducing and joining.
+
+    def count_words(self) -> Group:
+        data = Workload("words", self.scaled(100_000_000), self.scaled(5_000_000))
+        query = f"SELECT line, count(*) FROM {table(data, LINE_COLUMNS)} GROUP BY line"
+        gnu = Run(
+            "sort | uniq -c",
+            f"sort {self.resources()} {data.path} | uniq -c >out",
+            (data,),
+            Check(answer=True, output="""awk '{ print $2 "\\t" $1 }' out"""),
+        )
+        targets = (faster(3, self.duckdb(query, TABS, ANSWER, data)), faster(15, gnu))
+        run = self.faro("faro", "reduce --by 1 --count -o out", ANSWER, data)
+        return [Case("count-words", run, targets, has_floor=True)]
+
+    def count_distinct(self) -> Group:
+        data = self.intervals()
+        query = f"SELECT name, count(*) FROM {table(data, INTERVAL_COLUMNS)} GROUP BY name"
+        target = faster(2, self.duckdb(query, TABS, ANSWER, data))
+        run = self.faro("faro", "reduce --by 4 --count -o out", ANSWER, data)
+        return [Case("count-distinct", run, (target,), has_floor=True)]
+
+    def faro_join(self, name: str, sides: tuple[Workload, Workload], strategy: str = "auto") -> Run:
+        arguments = f"join --by customer_id --strategy {strategy} -o out"
+        run = self.faro(f"faro, {name}", arguments, ANSWER, *sides)
+        return replace(run, refusal="broadcast") if strategy == "broadcast" else run
+
+    def join(self) -> Group:
+        orders, customers = sides = self.orders_and_customers()
+        query = (
+            f"SELECT * FROM {table(orders, ORDER_COLUMNS)} "
+            f"JOIN {table(customers, CUSTOMER_COLUMNS)} USING (customer_id)"
+        )
+        targets = (
+            faster(5, self.duckdb(query, "header true", ANSWER, *sides)),
+            faster(None, self.duckdb(query, "header true", ANSWER, *sides, memory_mib=AMPLE_MIB)),
+        )
+        return [Case("join-orders", self.faro_join("auto", sides), targets, has_floor=True)]
+
+    def join_strategies(self, size: str, customers: int) -> Group:
+        sides = self.orders_and_customers(customers=customers)
+        forced = [self.faro_join(name, sides, name) for name in ("broadcast", "hash", "merge")]
+        return [Case(f"join-auto-{size}", self.faro_join("auto", sides), (within(1.2, *forced),))]
+
+    def join_skew(self) -> Group:
+        uniform = self.faro_join("uniform keys", self.orders_and_customers("uniform-orders"))
+        skewed = self.faro_join("half on one key", self.orders_and_customers("skewed-orders"))
+        return [Case("join-skew", skewed, (within(1.3, uniform),))]

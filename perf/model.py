@@ -1,0 +1,87 @@
+"""The benchmark's vocabulary: workloads, the runs that read them, and the cases that judge runs."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Setting:
+    scale: float
+    cores: int
+    memory_mib: int
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A file that perf/generate.c prints."""
+
+    name: str
+    rows: int
+    keys: int = 1
+    extension: str = "txt"
+
+    @property
+    def path(self) -> str:
+        """As a run sees it."""
+        return f"../data/{self.name}-{self.rows}-{self.keys}.{self.extension}"
+
+
+@dataclass(frozen=True)
+class Check:
+    """What a run must produce: the lines of its first input, or the generator's answer to it."""
+
+    order: str = "any"  # as perf/digest.c names it
+    answer: bool = False
+    shuffled: bool = False
+    output: str = "cat out"  # a command that prints it
+
+
+@dataclass(frozen=True)
+class Run:
+    """A shell command, timed in an empty directory that has tmp/ for scratch."""
+
+    name: str
+    command: str
+    inputs: tuple[Workload, ...]
+    check: Check
+    budget_mib: int | None = None  # faro's runs have one, and the peers' do not
+    prepare: str = ""  # not timed
+    repeats: int = 1  # for commands too quick to time singly
+    refusal: str = ""  # words in an error that is an outcome, not a failure
+
+    @property
+    def is_faro(self) -> bool:
+        return self.budget_mib is not None
+
+
+@dataclass(frozen=True)
+class Target:
+    """How a case's run must compare with the quickest of `rivals`.
+
+    faster:    rival / run is at least `bound`, or the run is close to its floor
+    within:    (run - allowance) / rival is at most `bound`
+    extra_ms:  run - rival is at most `bound` milliseconds
+    """
+
+    kind: Literal["faster", "within", "extra_ms"]
+    bound: float | None  # None only reports
+    rivals: tuple[Run, ...]
+    allowance: Run | None = None
+
+    @property
+    def runs(self) -> tuple[Run, ...]:
+        return (*self.rivals, self.allowance) if self.allowance else self.rivals
+
+
+@dataclass(frozen=True)
+class Case:
+    """One of faro's runs with its targets. Staying within its budget is always one more."""
+
+    name: str
+    run: Run
+    targets: tuple[Target, ...] = ()
+    has_floor: bool = False
+
+
+# Cases that are measured together, so that a run which several of them name is made once a round.
+Group = list[Case]

@@ -1,0 +1,161 @@
+"""Generates inputs, times one run at a time, and checks what it made."""
+
+import json
+import os
+import shutil
+import subprocess
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from model import Run, Setting, Workload
+
+
+class RunError(Exception):
+    pass
+
+
+class Digest(NamedTuple):
+    """What perf/digest.c prints."""
+
+    lines: int
+    size: int
+    unordered: int
+    ordered: int
+    disorder: int
+
+
+@dataclass
+class Samples:
+    """A run's measurements, one for each round."""
+
+    seconds: list[float] = field(default_factory=list)
+    floor_seconds: list[float] = field(default_factory=list)
+    peak_rss_bytes: int = 0
+    stats: dict[str, object] = field(default_factory=dict)  # faro's own, from the last round
+    error: str = ""
+    refused: bool = False
+
+
+class Runner:
+    def __init__(self, root: Path, build: Path, duckdb: str, setting: Setting, seed: int) -> None:
+        self.data, self.work, self.tools = root / "data", root / "work", build / "perf"
+        self.setting, self.seed = setting, seed
+        self.environment = os.environ | {
+            "PATH": f"{build}:{os.environ['PATH']}",
+            "TOOLS": str(self.tools),
+            "DUCKDB": duckdb,
+            "LC_ALL": "C",
+        }
+        self.expected: dict[tuple[Workload, bool], Digest] = {}
+        self.data.mkdir()
+        self.work.mkdir()
+
+    def shell(self, command: str, wrapper: tuple[str, ...] = ()) -> str:
+        result = subprocess.run(
+            [*wrapper, "bash", "-e", "-o", "pipefail", "-c", command],
+            cwd=self.work,
+            env=self.environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if result.returncode != 0:
+            said = " ".join(result.stderr.split())[-400:]
+            raise RunError(f"exit status {result.returncode}: {said}")
+        return result.stdout
+
+    def generator(self, workload: Workload) -> str:
+        return f'"$TOOLS"/generate {workload.name} {workload.rows} {workload.keys} {self.seed}'
+
+    def provide(self, workloads: set[Workload]) -> None:
+        """Leaves these workloads, and no others, on the disk."""
+        wanted = {Path(workload.path).name: workload for workload in workloads}
+        for path in self.data.iterdir():
+            if wanted.pop(path.name, None) is None:
+                path.unlink()
+        for workload in wanted.values():
+            self.shell(f"{self.generator(workload)} >{workload.path}")
+
+    def digest(self, command: str, order: str = "any") -> Digest:
+        return Digest(*map(int, self.shell(f'{command} | "$TOOLS"/digest {order}').split()))
+
+    def expectation(self, run: Run) -> Digest:
+        workload, answer = key = run.inputs[0], run.check.answer
+        if key not in self.expected:
+            command = f"{self.generator(workload)} answer" if answer else f"cat {workload.path}"
+            self.expected[key] = self.digest(command)
+        return self.expected[key]
+
+    def verify(self, run: Run) -> None:
+        expected, got = self.expectation(run), self.digest(run.check.output, run.check.order)
+        if (got.lines, got.size) != (expected.lines, expected.size):
+            raise RunError(
+                f"wrong output: {got.lines} lines of {got.size} bytes, "
+                f"not {expected.lines} of {expected.size}"
+            )
+        if got.unordered != expected.unordered:
+            raise RunError("wrong output: the lines differ")
+        if got.disorder:
+            raise RunError(f"wrong output: {got.disorder} lines are out of order")
+        if run.check.shuffled and got.ordered == expected.ordered:
+            raise RunError("wrong output: the lines are in their old order")
+
+    def clear(self) -> None:
+        shutil.rmtree(self.work)
+        (self.work / "tmp").mkdir(parents=True)
+
+    def timed(self, command: str, inputs: tuple[Workload, ...]) -> tuple[float, int]:
+        """Seconds, and the peak resident bytes of the largest process.
+
+        The inputs are in the page cache, and no earlier write is still on its way to the disk.
+        """
+        paths = " ".join(workload.path for workload in inputs)
+        self.shell(f"cat {paths} >/dev/null; sync --file-system .")
+        # A child of ours would start with the interpreter's resident size as its peak.
+        wrapper = ("time", "--format=%M", "--output=peak")
+        began = time.perf_counter()
+        self.shell(command, wrapper)
+        seconds = time.perf_counter() - began
+        return seconds, int((self.work / "peak").read_text()) * 1024
+
+    def time_run(self, run: Run, samples: Samples) -> None:
+        self.clear()
+        if run.prepare:
+            self.shell(f"{run.prepare}; rm -f stats.json")
+        command = run.command
+        if run.repeats > 1:
+            command = f"for _ in {{1..{run.repeats}}}; do {command}; done"
+        seconds, peak = self.timed(command, run.inputs)
+        self.verify(run)
+        samples.seconds.append(seconds / run.repeats)
+        samples.peak_rss_bytes = max(samples.peak_rss_bytes, peak)
+        if (stats := self.work / "stats.json").exists():
+            samples.stats = json.loads(stats.read_text())
+
+    def time_floor(self, run: Run, samples: Samples) -> None:
+        self.clear()
+        paths = " ".join(workload.path for workload in run.inputs)
+        sizes = f"{samples.stats['spill_bytes']} {self.expectation(run).size}"
+        seconds, _ = self.timed(f'"$TOOLS"/floor {self.setting.cores} {sizes} {paths}', run.inputs)
+        samples.floor_seconds.append(seconds)
+
+    def sample(self, run: Run, samples: Samples, with_floor: bool) -> None:
+        """Adds one round. A run that fails loses its times, and is not tried again."""
+        if samples.error:
+            return
+        try:
+            self.time_run(run, samples)
+            if with_floor:
+                self.time_floor(run, samples)
+        except RunError as error:
+            samples.error = str(error)
+            samples.refused = (
+                bool(run.refusal)
+                and samples.error.startswith("exit status 2:")
+                and run.refusal in samples.error
+            )
+            samples.seconds.clear()
+            samples.floor_seconds.clear()
