@@ -1,0 +1,154 @@
+/* Binds a join's keys, and encodes the ones that need checking. */
+#include "jobs/join/match.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static size_t column_count(const struct key_spec *spec)
+{
+    const struct columns *columns = key_spec_columns(spec);
+    return columns ? columns->count : 0;
+}
+
+static faro_status check_comparable(const struct input *left, const struct input *right)
+{
+    size_t count = column_count(left->key);
+    if (count != column_count(right->key))
+        return fail(FARO_E_ARGUMENT,
+                    "--by names %zu key columns and --right-by names %zu; give as many of each",
+                    count, column_count(right->key));
+    for (size_t i = 0; i < count; i++) {
+        unsigned ours = key_spec_flags(left->key, i), theirs = key_spec_flags(right->key, i);
+        if (ours && theirs && ours != theirs)
+            return fail(FARO_E_ARGUMENT,
+                        "key column %zu has different flags in --by and --right-by; "
+                        "give them once, and they hold for both sides",
+                        i + 1);
+    }
+    return FARO_OK;
+}
+
+/* The length of the first column of a list. */
+static size_t column_length(const char *list)
+{
+    size_t length = 0;
+    for (bool quoted = false; list[length] && (quoted || list[length] != ','); length++)
+        quoted ^= list[length] == '"';
+    return length;
+}
+
+/* Spells the columns of `own`, with the flags of `other` for those that have none. */
+static char *spell_with_flags(const struct key_spec *own, const struct key_spec *other)
+{
+    const char *by = key_spec_by(own);
+    char letters[12];
+    char *list = malloc(strlen(by) + column_count(own) * (sizeof letters + 1) + 1), *end = list;
+
+    for (size_t i = 0; list && i < column_count(own); i++) {
+        size_t length = column_length(by);
+        key_flags_spell(key_spec_flags(own, i) ? 0 : key_spec_flags(other, i), letters);
+        end +=
+            sprintf(end, "%s%.*s%s%s", i ? "," : "", (int)length, by, *letters ? ":" : "", letters);
+        by += length + (by[length] == ',');
+    }
+    return list;
+}
+
+static faro_status bind_key(const struct input *own, const struct input *other,
+                            struct join_key *key)
+{
+    bool json = own->format.kind == FORMAT_JSONL, other_json = other->format.kind == FORMAT_JSONL;
+    char *by = NULL;
+
+    if (column_count(own->key) && !(by = spell_with_flags(own->key, other->key)))
+        return fail_memory();
+    struct key_options options = {.by = by, .header = own->header, .json_as_text = !other_json};
+    faro_status status = key_spec_open(&own->format, &options, &key->spec);
+    free(by);
+    TRY(status);
+
+    if (!column_count(key->spec))
+        return FARO_OK;
+    key->columns = key_spec_columns(key->spec);
+    for (size_t i = 0; i < key->columns->count; i++)
+        key->numeric |= (uint64_t) !!(key_spec_flags(key->spec, i) & KEY_NUMERIC) << i;
+    key->checked = json || other_json || key->numeric;
+    return FARO_OK;
+}
+
+faro_status join_keys_open(struct input *const inputs[2], struct join_key keys[2])
+{
+    for (enum join_side side = SIDE_LEFT; side <= SIDE_RIGHT; side++) {
+        const struct input *own = inputs[side], *other = inputs[other_side(side)];
+        if (input_is_blank(own))
+            continue;
+        if (input_is_blank(other))
+            other = own;
+        TRY(check_comparable(own, other));
+        TRY(bind_key(own, other, &keys[side]));
+    }
+    return FARO_OK;
+}
+
+void join_keys_close(struct join_key keys[2])
+{
+    key_spec_close(keys[SIDE_LEFT].spec);
+    key_spec_close(keys[SIDE_RIGHT].spec);
+}
+
+/* Sorting reads any text as a number, mostly 0. Matching so would pair rows that share nothing. */
+static faro_status check_number(const struct field *field, struct key_buffer *buffer, bool *empty)
+{
+    struct bytes text;
+
+    *empty = field_is_null(field);
+    if (*empty || field->type == FIELD_NUMBER)
+        return FARO_OK;
+    TRY(field_value(field, &buffer->spare, buffer->budget, &text));
+
+    const uint8_t *at = text.data, *end = at + text.size;
+    while (at < end && isblank(*at))
+        at++;
+    while (at < end && isblank(end[-1]))
+        end--;
+    *empty = at == end;
+
+    size_t digits = 0, points = 0;
+    for (at += at < end && *at == '-'; at < end && ((unsigned)*at - '0' < 10 || *at == '.'); at++)
+        *at == '.' ? points++ : digits++;
+    if (*empty || (at == end && digits && points <= 1))
+        return FARO_OK;
+    return fail(FARO_E_INPUT,
+                "the key %s is not a decimal number; drop :n to match it as text, "
+                "or use :g for exponents",
+                quoted_text(text).text);
+}
+
+faro_status join_key_check(const struct join_key *key, enum join_side side,
+                           const struct field *fields, struct key_buffer *buffer,
+                           struct bytes *encoded)
+{
+    uint8_t suffix[COLUMNS_MAX + 1];
+    size_t size = 0;
+    bool null = false;
+
+    for (size_t i = 0; i < key->columns->count; i++) {
+        null |= field_is_null(&fields[i]);
+        if (key->numeric >> i & 1) {
+            bool empty;
+            TRY(check_number(&fields[i], buffer, &empty));
+            suffix[size++] = !empty;
+        }
+    }
+    if (null)
+        suffix[size++] = side; /* which no key of the other side has */
+
+    TRY(key_of_fields(key->spec, fields, buffer, encoded));
+    size_t offset = encoded->data - buffer->keys.data, end = offset + encoded->size;
+    if (UNLIKELY(end + size > buffer->keys.size))
+        TRY(region_grow(&buffer->keys, buffer->budget, end + size));
+    memcpy(buffer->keys.data + end, suffix, size);
+    *encoded = (struct bytes){buffer->keys.data + offset, encoded->size + size};
+    return FARO_OK;
+}

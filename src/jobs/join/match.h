@@ -1,0 +1,34 @@
+/*
+ * A join's keys: the two sides' columns, bound so that rows match exactly when their encoded keys
+ * are equal. No strategy needs to know about nulls or flags.
+ *
+ * The usual encoding serves for text. It would let null match null, and an empty number match 0,
+ * so JSON and numeric keys are *checked*: they get a few more bytes that tell those apart.
+ */
+#ifndef JOBS_JOIN_MATCH_H
+#define JOBS_JOIN_MATCH_H
+
+#include "jobs/join/join.h"
+
+struct join_key {
+    struct key_spec *spec;         /* NULL for an input with neither header nor records */
+    const struct columns *columns; /* NULL then too, and for a whole record */
+    uint64_t numeric;              /* a bit for each column that is flagged n */
+    bool checked;
+};
+
+/* `keys` starts as zeroes, and is closed after a failure too. */
+faro_status join_keys_open(struct input *const inputs[2], struct join_key keys[2]);
+void join_keys_close(struct join_key keys[2]);
+
+/* A checked key, in place of all that `buffer` held, from the fields of `key->columns`. */
+faro_status join_key_check(const struct join_key *key, enum join_side side,
+                           const struct field *fields, struct key_buffer *buffer,
+                           struct bytes *encoded);
+
+static inline bool input_is_blank(const struct input *input)
+{
+    return !input->header.size && !input->first.size;
+}
+
+#endif

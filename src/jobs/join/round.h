@@ -1,0 +1,47 @@
+/* A round of a hash join (jobs/join/hash.h), and the passes that a team makes in it. */
+#ifndef JOBS_JOIN_ROUND_H
+#define JOBS_JOIN_ROUND_H
+
+#include "jobs/join/scatter.h"
+#include "jobs/join/source.h"
+
+struct round {
+    struct join *join;
+    unsigned depth;
+    uint64_t salt;
+    uint32_t fanout; /* how many partitions go by hash; one more holds the pivot */
+    struct source sources[2];
+    enum join_side build;
+
+    bool has_pivot;
+    struct bytes pivot;
+    uint64_t pivot_hash;
+
+    pthread_mutex_t mutex;
+    struct pile *piles[2];     /* by side, then by partition */
+    struct join_table *tables; /* by partition; those without slots are not there */
+    struct region table_memory;
+};
+
+static inline uint32_t round_partitions(const struct round *round)
+{
+    return round->fanout + 1;
+}
+
+/* Where a pass over an input stops short. */
+struct pass_limits {
+    uint64_t input_bytes;
+    uint64_t table_bytes; /* for this pass's rows */
+    bool refuse;          /* `table_bytes` is the last hope of a forced broadcast */
+};
+
+#define PASS_UNLIMITED ((struct pass_limits){UINT64_MAX, UINT64_MAX, false})
+
+/* Probes with the rows of `source` whose partitions have tables, and piles up the others. */
+faro_status round_pour(struct round *round, struct source *source, struct pass_limits limits);
+/* Makes tables of as many of the build side's piles as fit in `memory_bytes`. */
+faro_status round_build(struct round *round, uint64_t memory_bytes);
+/* Emits the tables' rows that come out alone, and frees the tables. */
+faro_status round_sweep(struct round *round);
+
+#endif
