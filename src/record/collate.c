@@ -67,6 +67,21 @@ faro_status collate_escaped(struct bytes text, struct key_buffer *buffer)
     return key_buffer_end_at(buffer, out);
 }
 
+struct bytes key_decode_text(const uint8_t **at, const uint8_t *end, uint8_t *spare)
+{
+    const uint8_t *start = *at, *stop = start;
+    while (stop < end && *stop >= 2)
+        stop++;
+    struct bytes text = {start, stop - start};
+    if (stop < end && *stop) {
+        text.data = memcpy(spare, start, text.size);
+        for (; stop < end && *stop; stop++)
+            spare[text.size++] = *stop == 1 ? *++stop - 1 : *stop;
+    }
+    *at = stop + 1;
+    return text;
+}
+
 faro_status collate_read_number(struct bytes text, const char *column, struct decimal *number,
                                 bool *empty)
 {

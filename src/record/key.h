@@ -86,6 +86,12 @@ faro_status key_of_fields(const struct key_spec *spec, const struct field *field
                           struct key_buffer *buffer, struct bytes *key);
 
 /*
+ * For a key described by nothing but "text" or "record": the value of the column at *at, which
+ * moves past it. It lies in the key or, if it had escapes, in `spare`, which is as long as the key.
+ */
+struct bytes key_decode_text(const uint8_t **at, const uint8_t *end, uint8_t *spare);
+
+/*
  * Appends the records' keys to `buffer`, and sets key_ends[i] to where key i ends. Stops early
  * after the record with which the new keys, and `overhead_bytes` for each, reach `room_bytes`.
  * *done counts the keys, so after a failure it is the bad record's ordinal.
