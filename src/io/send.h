@@ -10,7 +10,12 @@
 #include "base/status.h"
 
 /* A method that the kernel refuses gives way, for good, to the next that may apply. */
-enum send_method { SEND_SPLICE, SEND_COPY_RANGE, SEND_FILE, SEND_WRITE };
+enum send_method {
+    SEND_SPLICE,
+    SEND_COPY_RANGE,
+    SEND_FILE,
+    SEND_WRITE
+};
 
 struct sender {
     int fd;

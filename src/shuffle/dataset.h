@@ -16,6 +16,7 @@ struct dataset {
     struct manifest manifest;
     uint32_t partitions, maps;
     int dir_fds[MANIFEST_DIRS_MAX];
+    char *dir_paths[MANIFEST_DIRS_MAX]; /* where they are now; the first is `path` */
     unsigned dir_count;
 };
 
@@ -40,8 +41,5 @@ faro_status dataset_check_range(const struct dataset *dataset, struct read_range
 
 /* Sets sizes[i] to the stored bytes of partition `partition_begin + i` in the range's maps. */
 faro_status dataset_sizes(const struct dataset *dataset, struct read_range range, uint64_t *sizes);
-
-/* Where a directory is now, for messages. */
-const char *dataset_dir_path(const struct dataset *dataset, unsigned dir);
 
 #endif

@@ -101,8 +101,10 @@ static faro_status check_replaceable(struct dataset_builder *builder, const stru
 {
     const char *home = manifest_dir(claimed, 0);
     if (claim->dir != 0 && !is_target(builder, home) && is_published(claimed))
-        return fail(FARO_E_ARGUMENT, "%s holds part of the dataset %s; name a new or empty "
-                                     "directory", dir->path, home);
+        return fail(FARO_E_ARGUMENT,
+                    "%s holds part of the dataset %s; name a new or empty "
+                    "directory",
+                    dir->path, home);
     if (!builder->target.force)
         return fail(FARO_E_ARGUMENT, "%s already holds %s; use --force to replace it", dir->path,
                     claim->published ? "a dataset" : "part of a dataset");
@@ -262,7 +264,8 @@ faro_status dataset_builder_add(struct dataset_builder *builder, const struct da
 static int compare_parts(const void *left, const void *right, void *staged)
 {
     const struct numbered *a = left, *b = right;
-    int sign = position_before(b->position, a->position) - position_before(a->position, b->position);
+    int sign =
+        position_before(b->position, a->position) - position_before(a->position, b->position);
     return sign ? sign
                 : strcmp(manifest_member_name(staged, a->staged),
                          manifest_member_name(staged, b->staged));

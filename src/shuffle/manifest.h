@@ -1,4 +1,5 @@
-/* A dataset's table of contents, in memory and as _manifest.json. docs/formats.md has the format. */
+/* A dataset's table of contents, in memory and as _manifest.json. docs/formats.md has the format.
+ */
 #ifndef SHUFFLE_MANIFEST_H
 #define SHUFFLE_MANIFEST_H
 
@@ -31,8 +32,8 @@ enum partitioner {
 struct partitioning {
     enum partitioner partitioner;
     uint32_t count;
-    struct bytes key; /* key_spec_description(), or empty for callers' keys */
-    struct bytes by;  /* key_spec_by() */
+    struct bytes key;      /* key_spec_description(), or empty for callers' keys */
+    struct bytes by;       /* key_spec_by() */
     struct records bounds; /* for ranges: encoded keys, as the values */
 };
 
@@ -83,8 +84,8 @@ struct member {
 /* Set `budget` and zero the rest. */
 struct manifest {
     struct budget *budget;
-    char id[MANIFEST_ID_DIGITS + 1];         /* random, in hexadecimal */
-    uint64_t generation; /* 1, or one more than the dataset that it replaced */
+    char id[MANIFEST_ID_DIGITS + 1]; /* random, in hexadecimal */
+    uint64_t generation;             /* 1, or one more than the dataset that it replaced */
     struct schema schema;
     uint64_t bytes, records;
     uint32_t member_count;
@@ -133,8 +134,13 @@ bool member_name_is_safe(const char *name);
 faro_status manifest_write(const struct manifest *manifest, int dir_fd, const char *name);
 faro_status manifest_read(struct manifest *manifest, int dir_fd, const char *name);
 
+/* For Jansson: a string if the bytes are UTF-8 without a NUL, else {"hex": ...}. NULL on failure.
+ */
+struct json_t *json_of_bytes(struct bytes bytes);
+struct json_t *json_of_path(const char *path);
+
 /* As the manifest spells them, by number. Each list ends with NULL. */
-extern const char *const layout_names[], *const partitioner_names[], *const sorting_names[],
-    *const segment_codec_names[];
+extern const char *const layout_names[], *const partitioner_names[],
+                                             *const sorting_names[], *const segment_codec_names[];
 
 #endif

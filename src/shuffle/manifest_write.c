@@ -50,8 +50,7 @@ static void put_item(struct lines *lines, json_t *value, size_t index, size_t co
     put_value(lines, "    ", value, index + 1 < count ? ",\n" : "\n");
 }
 
-/* A string where the bytes are UTF-8 without a NUL, and {"hex": ...} otherwise. */
-static json_t *json_of_bytes(struct bytes bytes)
+json_t *json_of_bytes(struct bytes bytes)
 {
     if (!bytes.size)
         return json_string("");
@@ -68,7 +67,7 @@ static json_t *json_of_bytes(struct bytes bytes)
     return value;
 }
 
-static json_t *json_of_path(const char *path)
+json_t *json_of_path(const char *path)
 {
     return json_of_bytes((struct bytes){(const uint8_t *)path, strlen(path)});
 }

@@ -18,7 +18,12 @@
 #define MAP_CHECKSUM_MAGIC "FAROXXH3"
 _Static_assert(sizeof MAP_CHECKSUM_MAGIC - 1 == MAP_WORD_BYTES, "the magic is one word");
 
-enum map_file { MAP_DATA, MAP_INDEX, MAP_CHECKSUMS, MAP_FILES };
+enum map_file {
+    MAP_DATA,
+    MAP_INDEX,
+    MAP_CHECKSUMS,
+    MAP_FILES
+};
 
 static inline const char *map_file_suffix(enum map_file file)
 {

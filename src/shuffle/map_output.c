@@ -239,7 +239,8 @@ static faro_status enter_partition(struct map_output *output, uint32_t partition
     return index_until(output, partition, stream_offset(&output->data));
 }
 
-/* Where the next bytes of the open segment go: straight into the stream, unless there is a codec. */
+/* Where the next bytes of the open segment go: straight into the stream, unless there is a codec.
+ */
 static uint8_t *room_for_values(const struct map_output *output, size_t *size)
 {
     if (!output->encoder)
@@ -286,7 +287,8 @@ faro_status map_output_append(struct map_output *output, const struct selection 
     for (size_t begin = 0, end; begin < selection->count; begin = end) {
         TRY(enter_partition(output, entry_partition(selection->entries[begin])));
         end = partition_end(selection, begin);
-        bool across = !output->encoder && !output->options.observe && end - begin < MEASURE_RECORDS / 8;
+        bool across =
+            !output->encoder && !output->options.observe && end - begin < MEASURE_RECORDS / 8;
         if (across)
             end = MIN(begin + MEASURE_RECORDS, selection->count);
         struct selection stretch = selection_range(selection, begin, end);

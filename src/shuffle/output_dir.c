@@ -90,8 +90,10 @@ static faro_status note_claim(void *context, int dir_fd, const char *name, bool 
     if (find_claim(dir, claim.id) && unlinkat(dir_fd, name, 0) == 0)
         return FARO_OK;
     if (dir->claim_count == CLAIMS_MAX - 1)
-        return fail(FARO_E_ARGUMENT, "%s holds parts of many datasets; name a new or empty "
-                                     "directory", dir->path);
+        return fail(FARO_E_ARGUMENT,
+                    "%s holds parts of many datasets; name a new or empty "
+                    "directory",
+                    dir->path);
     dir->claims[dir->claim_count++] = claim;
     return FARO_OK;
 }
@@ -103,8 +105,10 @@ faro_status output_dir_lock(struct output_dir *dir)
     if ((flock(dir->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
         stat(dir->real_path, &now) != 0 || !same_file(&now, &dir->about)) {
         dir->created = false;
-        return fail(FARO_E_ARGUMENT, "another job is writing to %s; wait for it, or name another "
-                                     "directory", dir->path);
+        return fail(FARO_E_ARGUMENT,
+                    "another job is writing to %s; wait for it, or name another "
+                    "directory",
+                    dir->path);
     }
     if (directory_stat(dir->fd, MANIFEST_NAME, &now) == 0) {
         struct manifest manifest;

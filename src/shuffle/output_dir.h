@@ -2,9 +2,9 @@
  * One directory that a dataset is being written to, and the rule for what may be deleted there.
  *
  * A file is ours only if it is in the staging subdirectory, or a *claim* lists it. A claim is a
- * manifest in the directory: _manifest.json itself, or a copy under manifest_claim_name(). It is put
- * in place before the files that it lists, and removed after them, so after a kill at any moment
- * the next run can tell our files from anybody else's.
+ * manifest in the directory: _manifest.json itself, or a copy under manifest_claim_name(). It is
+ * put in place before the files that it lists, and removed after them, so after a kill at any
+ * moment the next run can tell our files from anybody else's.
  */
 #ifndef SHUFFLE_OUTPUT_DIR_H
 #define SHUFFLE_OUTPUT_DIR_H

@@ -1,0 +1,164 @@
+#include "shuffle/dataset.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "io/directory.h"
+#include "shuffle/segments.h"
+
+#define SIZES_MEMORY_BYTES (2 * MIB)
+
+static faro_status open_home(struct dataset *dataset)
+{
+    const char *path = dataset->dir_paths[0];
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 && errno == ENOTDIR)
+        return fail(FARO_E_ARGUMENT, "%s is not a dataset: it is not a directory", path);
+    if (fd < 0)
+        return fail_errno("cannot open %s", path);
+    dataset->dir_fds[0] = fd;
+
+    struct stat about;
+    if (directory_stat(fd, MANIFEST_NAME, &about) != 0 && errno == ENOENT)
+        return fail(FARO_E_ARGUMENT,
+                    "%s is not a dataset: it has no " MANIFEST_NAME "; name the first -o directory "
+                    "of a job that has finished",
+                    path);
+    faro_status status = manifest_read(&dataset->manifest, fd, MANIFEST_NAME);
+    return status == FARO_OK ? FARO_OK : fail_at(status, "%s", path);
+}
+
+static int open_if_claimed(const struct dataset *dataset, unsigned dir, const char *path)
+{
+    struct stat about;
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || !directory_stat(fd, manifest_claim_name(dataset->manifest.id, dir).text, &about))
+        return fd;
+    close(fd);
+    errno = ENOENT;
+    return -1;
+}
+
+/* It is where it was written, or beside the first directory if they were moved together. */
+static faro_status open_further_dir(struct dataset *dataset, unsigned dir)
+{
+    const char *recorded = manifest_dir(&dataset->manifest, dir), *path = recorded;
+    char beside[PATH_MAX];
+    int fd = open_if_claimed(dataset, dir, path);
+    if (fd < 0 && errno != ENOENT && errno != ENOTDIR)
+        return fail_errno("cannot open %s", path);
+    if (fd < 0) {
+        snprintf(beside, sizeof beside, "%s/..%s", dataset->dir_paths[0], strrchr(recorded, '/'));
+        fd = open_if_claimed(dataset, dir, path = beside);
+    }
+    if (fd < 0)
+        return fail(FARO_E_CORRUPT,
+                    "%s: part of the dataset should be in %s, which is gone or holds something "
+                    "else; is its disk mounted?",
+                    dataset->dir_paths[0], recorded);
+    dataset->dir_fds[dir] = fd;
+    dataset->dir_paths[dataset->dir_count++] = strdup(path);
+    return dataset->dir_paths[dir] ? FARO_OK : fail_memory();
+}
+
+static faro_status check_file(const struct dataset *dataset, size_t index, enum map_file file)
+{
+    const struct member *member = manifest_member(&dataset->manifest, index);
+    struct file_name name = manifest_file_name(&dataset->manifest, index, file);
+    const char *dir = dataset->dir_paths[member->dir];
+    uint64_t expected = map_file_bytes(file, dataset->partitions, member->bytes);
+    struct stat about;
+    if (directory_stat(dataset->dir_fds[member->dir], name.text, &about) != 0)
+        return errno == ENOENT || errno == ENOTDIR
+                   ? fail(FARO_E_CORRUPT, "%s/%s is missing from its dataset", dir, name.text)
+                   : fail_errno("cannot open %s/%s", dir, name.text);
+    if (!S_ISREG(about.st_mode))
+        return fail(FARO_E_CORRUPT, "%s/%s is not a regular file", dir, name.text);
+    if ((uint64_t)about.st_size != expected)
+        return fail(FARO_E_CORRUPT,
+                    "%s/%s is damaged: it has %" PRIu64 " bytes, but was written with %" PRIu64,
+                    dir, name.text, (uint64_t)about.st_size, expected);
+    return FARO_OK;
+}
+
+static faro_status open_all(struct dataset *dataset)
+{
+    const struct manifest *manifest = &dataset->manifest;
+    TRY(open_home(dataset));
+    dataset->partitions = manifest->schema.partitioning.count;
+    dataset->maps = manifest->schema.layout == LAYOUT_MAPS ? manifest->member_count : 1;
+    for (unsigned dir = 1; dir < manifest->dirs.count; dir++)
+        TRY(open_further_dir(dataset, dir));
+    for (size_t i = 0; i < manifest->member_count; i++)
+        for (unsigned file = 0; file < manifest_member_files(manifest); file++)
+            TRY(check_file(dataset, i, file));
+    return FARO_OK;
+}
+
+faro_status dataset_open(struct faro_engine *engine, const char *path, struct dataset **opened)
+{
+    struct dataset *dataset = malloc(sizeof *dataset);
+    if (!dataset)
+        return fail_memory();
+    *dataset = (struct dataset){engine, strdup(path), .manifest.budget = &engine->budget,
+                                .dir_fds = {-1}, .dir_count = 1};
+    dataset->dir_paths[0] = dataset->path;
+    faro_status status = dataset->path ? open_all(dataset) : fail_memory();
+    if (status == FARO_OK)
+        *opened = dataset;
+    else
+        dataset_close(dataset);
+    return status;
+}
+
+void dataset_close(struct dataset *dataset)
+{
+    if (!dataset)
+        return;
+    for (unsigned dir = 0; dir < dataset->dir_count; dir++) {
+        if (dataset->dir_fds[dir] >= 0)
+            close(dataset->dir_fds[dir]);
+        free(dataset->dir_paths[dir]);
+    }
+    manifest_free(&dataset->manifest);
+    free(dataset);
+}
+
+static faro_status check_span(const struct dataset *dataset, const char *noun, uint32_t begin,
+                              uint32_t end, uint32_t count)
+{
+    if (begin > end)
+        return fail(FARO_E_ARGUMENT, "a range of %ss ends before it begins", noun);
+    if (end > count && !count)
+        return fail(FARO_E_ARGUMENT, "%s has no %ss", dataset->path, noun);
+    if (end > count)
+        return fail(FARO_E_ARGUMENT, "%s has no %s %u: its %ss are 0-%u", dataset->path, noun,
+                    end - 1, noun, count - 1);
+    return FARO_OK;
+}
+
+faro_status dataset_check_range(const struct dataset *dataset, struct read_range range)
+{
+    TRY(check_span(dataset, "partition", range.partition_begin, range.partition_end,
+                   dataset->partitions));
+    return check_span(dataset, "map", range.map_begin, range.map_end, dataset->maps);
+}
+
+faro_status dataset_sizes(const struct dataset *dataset, struct read_range range, uint64_t *sizes)
+{
+    struct segments segments;
+    struct member_options options = {.memory_bytes = SIZES_MEMORY_BYTES, .sizes_only = true};
+    faro_status status = segments_open(&segments, dataset, range, &options);
+    if (status == FARO_OK && range.partition_end > range.partition_begin)
+        memset(sizes, 0, (range.partition_end - range.partition_begin) * sizeof *sizes);
+    for (struct stretch segment; status == FARO_OK;) {
+        status = segments_next(&segments, &segment);
+        if (status != FARO_OK || !segment.size)
+            break;
+        sizes[segment.partition - range.partition_begin] += segment.size;
+    }
+    segments_close(&segments);
+    return status;
+}

@@ -1,0 +1,61 @@
+/*
+ * One reader's access to the files of a dataset: descriptors, checks and read-ahead.
+ *
+ * A reader goes through each data file from front to back, though it hops between files. So one
+ * mark for each file says what has been checked, and no block is hashed twice, however small the
+ * segments are. Reads block and use the page cache, where splice needs the bytes anyway; the kernel
+ * is told what comes next in every file, which keeps all the disks busy.
+ *
+ * The hops are a cycle, for which closing the least recently used file is the worst policy. The
+ * first files stay open instead, and the rest take turns on one descriptor.
+ */
+#ifndef SHUFFLE_MEMBER_FILES_H
+#define SHUFFLE_MEMBER_FILES_H
+
+#include "shuffle/dataset.h"
+
+struct member_options {
+    size_t memory_bytes;
+    unsigned descriptors; /* 0 is a quarter of the process's limit */
+    bool skip_checks;
+    bool sizes_only; /* no data will be read */
+};
+
+struct member_files {
+    const struct dataset *dataset;
+    bool checks;
+    uint32_t first_map, map_count; /* none for a plain layout */
+    uint32_t kept_count;           /* of those, how many stay open */
+    struct region states;
+    struct region buffer;
+    size_t buffer_bytes;
+    size_t ahead_bytes;
+    int shared_fd;
+    uint32_t shared_member;
+    char name[MESSAGE_BYTES / 2];
+};
+
+/* Close `files` even after a failure. */
+faro_status member_files_open(struct member_files *files, const struct dataset *dataset,
+                              struct read_range range, const struct member_options *options);
+void member_files_close(struct member_files *files);
+
+/* The data file's descriptor and its path for messages. Each lasts until the next call. */
+faro_status member_files_descriptor(struct member_files *files, uint32_t member, int *fd);
+const char *member_files_name(struct member_files *files, uint32_t member);
+
+/* Reads `count` offsets from a map's index, from that of `partition` on, and validates them. */
+faro_status member_files_index(struct member_files *files, uint32_t map, uint32_t partition,
+                               size_t count, uint64_t *offsets);
+
+/* Says that a map will be read from `offset`, and in time up to `end`. */
+void member_files_expect(struct member_files *files, uint32_t map, uint64_t offset, uint64_t end);
+
+/* Reads and checks the first bytes of a stretch, a bufferful at most, until the next call. */
+faro_status member_files_fetch(struct member_files *files, uint32_t member, uint64_t offset,
+                               uint64_t size, struct bytes *bytes);
+/* Checks the first bytes of a stretch, a bufferful at least, for a caller that reads it itself. */
+faro_status member_files_check(struct member_files *files, uint32_t member, uint64_t offset,
+                               uint64_t size, uint64_t *checked_size);
+
+#endif

@@ -1,0 +1,362 @@
+/*
+ * Stored bytes go out as they are wherever they can. Only a sorted dataset with several maps is cut
+ * into records: each partition's segments then become the runs of one merge.
+ */
+#include "shuffle/reader.h"
+
+#include <stdlib.h>
+
+#include "io/file.h"
+#include "io/send.h"
+#include "shuffle/merge.h"
+#include "shuffle/record_stream.h"
+#include "sort/gather.h"
+
+#define MEMORY_BYTES_MIN (128 * KIB)
+#define LISTING_BYTES_MAX (8 * MIB)
+#define BUFFER_BYTES_MAX (256 * KIB)
+/* A decoder of our own segments, whose pieces are no longer than that buffer. */
+#define DECODER_BYTES MIB
+
+struct reader {
+    const struct dataset *dataset;
+    struct reader_options options;
+    struct segments segments;
+    struct segment_stream bytes;
+    struct region buffer; /* for reader_send() */
+
+    /* For records. */
+    uint32_t partition;
+    struct record_cutter cutter;
+    struct record_stream single; /* a segment that needs no merge */
+    bool in_single;
+    struct region batch_memory, entries;
+    struct records batch;
+    struct selection gathering; /* what reader_read() is handing out */
+    struct gather gathered;
+
+    /* For merging. */
+    bool merges;
+    size_t merge_bytes;
+    struct key_spec *key;
+    struct worker worker;
+    struct region streams; /* a struct record_stream for each map */
+    size_t stream_count;
+    struct runs runs;
+    struct merge *merge;
+    struct slice slice;
+};
+
+static faro_status open_sort_key(struct reader *reader)
+{
+    const struct schema *schema = &reader->dataset->manifest.schema;
+    struct key_options options = {.by = schema->sort_by.size ? (char *)schema->sort_by.data : NULL};
+    faro_status status = key_spec_open(&schema->format, &options, &reader->key);
+    if (status != FARO_OK)
+        return fail_at(status, "%s: its sort key", reader->dataset->path);
+    if (strcmp(key_spec_description(reader->key), (const char *)schema->sort_key.data) != 0)
+        return fail(FARO_E_CORRUPT, "%s is sorted by a key that this faro cannot rebuild: %s",
+                    reader->dataset->path, quoted_text(schema->sort_key).text);
+    reader->options.order = key_spec_order(reader->key);
+    reader->cutter.key = reader->key;
+    return FARO_OK;
+}
+
+static faro_status prepare_to_merge(struct reader *reader, size_t maps)
+{
+    struct faro_engine *engine = reader->dataset->engine;
+    enum sorting sorting = reader->dataset->manifest.schema.sorting;
+    if (sorting == SORTING_BY_KEY)
+        TRY(open_sort_key(reader));
+    if (sorting == SORTING_BY_STORED)
+        reader->options.order = (struct order){0};
+    if (sorting == SORTING_BY_COMPARE && !reader->options.order.compare)
+        return fail(FARO_E_ARGUMENT,
+                    "%s is sorted by a program's own comparator, and only that can merge its maps; "
+                    "read one map at a time",
+                    reader->dataset->path);
+    reader->cutter.batch_bytes = spill_load_bytes(engine);
+    TRY(region_reserve(&reader->streams, &engine->budget, maps * sizeof(struct record_stream)));
+    TRY(worker_open(engine, &reader->worker));
+    reader->worker.cancelled = reader->options.cancelled;
+    return FARO_OK;
+}
+
+static faro_status prepare(struct reader *reader)
+{
+    const struct reader_options *options = &reader->options;
+    size_t memory = MAX(options->memory_bytes, MEMORY_BYTES_MIN);
+    size_t maps = options->range.map_end - options->range.map_begin;
+    reader->merges =
+        reader->dataset->manifest.schema.sorting != SORTING_NONE && !options->unmerged && maps > 1;
+    struct member_options listing = {
+        .memory_bytes = MIN(memory / (reader->merges ? 8 : 2), LISTING_BYTES_MAX),
+        .descriptors = options->descriptors,
+        .skip_checks = options->skip_checks,
+    };
+    TRY(segments_open(&reader->segments, reader->dataset, options->range, &listing));
+    reader->bytes.ended = true;
+    reader->cutter.segments = &reader->segments;
+    reader->cutter.batch_bytes = MIN(memory / 4, BUFFER_BYTES_MAX);
+    reader->merge_bytes = memory / 2;
+    return reader->merges ? prepare_to_merge(reader, maps) : FARO_OK;
+}
+
+faro_status reader_open(const struct dataset *dataset, const struct reader_options *options,
+                        struct reader **opened)
+{
+    struct reader *reader = calloc(1, sizeof *reader);
+    if (!reader)
+        return fail_memory();
+    reader->dataset = dataset;
+    reader->options = *options;
+    faro_status status = prepare(reader);
+    if (status == FARO_OK)
+        *opened = reader;
+    else
+        reader_close(reader);
+    return status;
+}
+
+static void end_merge(struct reader *reader)
+{
+    if (!reader->stream_count)
+        return;
+    slice_close(&reader->slice);
+    merge_close(reader->merge);
+    runs_free(&reader->runs);
+    for (size_t i = 0; i < reader->stream_count; i++)
+        record_stream_close((struct record_stream *)reader->streams.data + i);
+    reader->slice = (struct slice){0};
+    reader->merge = NULL;
+    reader->stream_count = 0;
+}
+
+void reader_close(struct reader *reader)
+{
+    if (!reader)
+        return;
+    end_merge(reader);
+    if (reader->worker.queue)
+        worker_close(&reader->worker);
+    key_spec_close(reader->key);
+    record_stream_close(&reader->single);
+    record_cutter_free(&reader->cutter);
+    segment_stream_close(&reader->bytes);
+    segments_close(&reader->segments);
+    region_free(&reader->streams);
+    region_free(&reader->batch_memory);
+    region_free(&reader->entries);
+    region_free(&reader->buffer);
+    free(reader);
+}
+
+static faro_status check_cancelled(const struct reader *reader)
+{
+    const _Atomic bool *cancelled = reader->options.cancelled;
+    return cancelled && *cancelled ? fail(FARO_E_CANCELLED, "cancelled") : FARO_OK;
+}
+
+faro_status reader_next_segment(struct reader *reader, struct segment *segment)
+{
+    struct member_files *files = &reader->segments.files;
+    struct stretch next;
+    TRY(segments_next(&reader->segments, &next));
+    *segment = (struct segment){-1, "", next.offset, next.size, next.partition, next.map};
+    if (!next.size)
+        return FARO_OK;
+    for (uint64_t at = 0, checked; at < next.size; at += checked) {
+        TRY(check_cancelled(reader));
+        TRY(member_files_check(files, next.member, next.offset + at, next.size - at, &checked));
+    }
+    segment->name = member_files_name(files, next.member);
+    return member_files_descriptor(files, next.member, &segment->fd);
+}
+
+static faro_status read_run(void *stream, struct worker *worker, struct region *buffer,
+                            struct records *records)
+{
+    TRY(worker_check(worker));
+    TRY(record_stream_next(stream, buffer, records));
+    if (!records->count)
+        record_stream_close(stream);
+    return FARO_OK;
+}
+
+/* Half of the reader's memory is the merge's; the streams that feed it get most of the rest. */
+static faro_status begin_merge(struct reader *reader, struct stretch segment)
+{
+    bool decodes = segments_codec(&reader->segments, segment.member) != CODEC_NONE;
+    size_t stream_bytes = reader->cutter.batch_bytes / 2 + (decodes ? DECODER_BYTES : 0);
+    reader->runs = (struct runs){
+        .engine = reader->dataset->engine,
+        .order = reader->options.order,
+        .max_open = CLAMP(reader->merge_bytes * 3 / 4 / stream_bytes, 2, PARTS_MAX),
+    };
+    for (struct stretch next = segment; next.size && next.partition == segment.partition;) {
+        if (reader->stream_count)
+            TRY(segments_next(&reader->segments, &next));
+        struct record_stream *stream =
+            (struct record_stream *)reader->streams.data + reader->stream_count++;
+        *stream = (struct record_stream){0};
+        record_stream_start(stream, &reader->cutter, next, true);
+        struct run run = {.position = {0, next.map}, .read = read_run, .context = stream};
+        TRY(runs_adopt(&reader->runs, &run));
+        TRY(segments_peek(&reader->segments, &next));
+    }
+    return merge_open(&reader->runs, &reader->worker, reader->merge_bytes, &reader->merge);
+}
+
+/* Starts on the next segment, or on all of its partition's. *found stays false at the end. */
+static faro_status begin_records(struct reader *reader, bool *found)
+{
+    struct stretch segment, next;
+    TRY(segments_next(&reader->segments, &segment));
+    TRY(segments_peek(&reader->segments, &next));
+    *found = segment.size;
+    if (!*found)
+        return FARO_OK;
+    reader->partition = segment.partition;
+    if (reader->merges && next.size && next.partition == segment.partition)
+        return begin_merge(reader, segment);
+    record_stream_start(&reader->single, &reader->cutter, segment, false);
+    reader->in_single = true;
+    return FARO_OK;
+}
+
+static faro_status next_of_single(struct reader *reader, struct selection *records)
+{
+    TRY(record_stream_next(&reader->single, &reader->batch_memory, &reader->batch));
+    uint32_t count = reader->batch.count;
+    TRY(region_grow(&reader->entries, &reader->dataset->engine->budget, count * sizeof(uint64_t)));
+    uint64_t *entries = (uint64_t *)reader->entries.data;
+    for (uint32_t i = 0; i < count; i++)
+        entries[i] = entry_make(0, 0, i);
+    *records = (struct selection){&reader->batch, entries, count};
+    reader->in_single = count;
+    return FARO_OK;
+}
+
+static faro_status next_of_merge(struct reader *reader, struct selection *records)
+{
+    TRY(merge_next(reader->merge, &reader->worker, &reader->slice));
+    *records = reader->slice.records;
+    if (!records->count)
+        end_merge(reader);
+    return FARO_OK;
+}
+
+faro_status reader_next_records(struct reader *reader, struct selection *records,
+                                uint32_t *partition)
+{
+    if (reader->dataset->manifest.schema.raw)
+        return fail(FARO_E_ARGUMENT, "%s holds raw bytes, in which faro cannot find the records",
+                    reader->dataset->path);
+    *records = (struct selection){0};
+    for (bool more = true; more && !records->count;) {
+        TRY(check_cancelled(reader));
+        if (reader->merge)
+            TRY(next_of_merge(reader, records));
+        else if (reader->in_single)
+            TRY(next_of_single(reader, records));
+        else
+            TRY(begin_records(reader, &more));
+    }
+    *partition = reader->partition;
+    return FARO_OK;
+}
+
+/* Gathering writes past its end, so the last bytes of a caller's buffer take a detour. */
+static size_t gather_exactly(struct reader *reader, uint8_t *data, size_t size)
+{
+    if (size > SLACK_BYTES)
+        return gather_values(&reader->gathering, &reader->gathered, data, size - SLACK_BYTES);
+    uint8_t tail[2 * SLACK_BYTES];
+    size = gather_values(&reader->gathering, &reader->gathered, tail, size);
+    memcpy(data, tail, size);
+    return size;
+}
+
+static faro_status read_merged(struct reader *reader, uint8_t *data, size_t size, size_t *done)
+{
+    while (*done < size) {
+        if (reader->gathered.index == reader->gathering.count) {
+            uint32_t partition;
+            reader->gathered = (struct gather){0};
+            TRY(reader_next_records(reader, &reader->gathering, &partition));
+            if (!reader->gathering.count)
+                break;
+        }
+        *done += gather_exactly(reader, data + *done, size - *done);
+    }
+    return FARO_OK;
+}
+
+static faro_status read_in_order(struct reader *reader, uint8_t *data, size_t size, size_t *done)
+{
+    for (size_t more; *done < size; *done += more) {
+        TRY(check_cancelled(reader));
+        if (reader->bytes.ended) {
+            struct stretch stretch;
+            TRY(segments_next_joined(&reader->segments, &stretch));
+            if (!stretch.size)
+                break;
+            TRY(segment_stream_start(&reader->bytes, &reader->segments, stretch));
+        }
+        TRY(segment_stream_read(&reader->bytes, &reader->segments, data + *done, size - *done,
+                                &more));
+    }
+    return FARO_OK;
+}
+
+faro_status reader_read(struct reader *reader, void *data, size_t size, size_t *done)
+{
+    *done = 0;
+    return reader->merges ? read_merged(reader, data, size, done)
+                          : read_in_order(reader, data, size, done);
+}
+
+static faro_status send_copies(struct reader *reader, const struct sender *sender, uint64_t *sent)
+{
+    struct faro_engine *engine = reader->dataset->engine;
+    size_t size = MIN(reader->cutter.batch_bytes, BUFFER_BYTES_MAX);
+    TRY(region_reserve(&reader->buffer, &engine->budget, size));
+    for (size_t done = size; done == size;) {
+        TRY(reader_read(reader, reader->buffer.data, size, &done));
+        TRY(file_write(sender->fd, sender->name, reader->buffer.data, done, FILE_CURSOR));
+        *sent += done;
+    }
+    return FARO_OK;
+}
+
+static faro_status send_stretch(struct reader *reader, struct sender *sender,
+                                struct stretch stretch, uint64_t *sent)
+{
+    struct member_files *files = &reader->segments.files;
+    for (uint64_t end = stretch.offset + stretch.size, at = stretch.offset, size; at < end;
+         at += size) {
+        int fd;
+        TRY(check_cancelled(reader));
+        TRY(member_files_check(files, stretch.member, at, MIN(end - at, 16 * MIB), &size));
+        TRY(member_files_descriptor(files, stretch.member, &fd));
+        TRY(sender_send(sender, fd, member_files_name(files, stretch.member), at, size));
+        *sent += size;
+        reader->dataset->engine->stats.done_bytes += size;
+    }
+    return FARO_OK;
+}
+
+faro_status reader_send(struct reader *reader, int fd, const char *name, uint64_t *sent_bytes)
+{
+    struct sender sender = sender_for(fd, name);
+    for (*sent_bytes = 0;;) {
+        struct stretch stretch;
+        TRY(segments_peek(&reader->segments, &stretch));
+        if (!stretch.size)
+            return FARO_OK;
+        if (reader->merges || segments_codec(&reader->segments, stretch.member) != CODEC_NONE)
+            return send_copies(reader, &sender, sent_bytes);
+        TRY(segments_next_joined(&reader->segments, &stretch));
+        TRY(send_stretch(reader, &sender, stretch, sent_bytes));
+    }
+}

@@ -1,0 +1,91 @@
+/* faro cat: sends partitions of a dataset to standard output. */
+#include <unistd.h>
+
+#include "dataset_operand.h"
+#include "io/file.h"
+#include "shuffle/reader.h"
+
+struct settings {
+    struct number_range partitions, maps;
+    bool no_header, no_verify;
+};
+
+static const struct option_spec options[] = {
+    {"partitions", 'p', "N[-M]", "one partition or a range, from 0 and inclusive; default: all",
+     option_range, offsetof(struct settings, partitions)},
+    {"maps", 0, "N[-M]", "only what these maps wrote; default: all", option_range,
+     offsetof(struct settings, maps)},
+    {"no-header", 0, NULL, "leave out the header and comment lines", option_flag,
+     offsetof(struct settings, no_header)},
+    {"no-verify", 0, NULL, "do not check the bytes against their checksums", option_flag,
+     offsetof(struct settings, no_verify)},
+    {0},
+};
+
+static faro_status narrow(struct number_range wanted, uint32_t *begin, uint32_t *end)
+{
+    if (!wanted.given)
+        return FARO_OK;
+    if (wanted.last >= UINT32_MAX)
+        return fail(FARO_E_ARGUMENT, "no dataset has that many partitions or maps");
+    *begin = wanted.first;
+    *end = wanted.last + 1;
+    return FARO_OK;
+}
+
+static faro_status send_all(const struct dataset *dataset, struct reader *reader, bool with_header)
+{
+    struct stats *stats = &dataset->engine->stats;
+    struct bytes header = dataset->manifest.schema.header;
+    uint64_t sent_bytes;
+    if (with_header) {
+        TRY(file_write(STDOUT_FILENO, "standard output", header.data, header.size, FILE_CURSOR));
+        stats->bytes_out += header.size;
+    }
+    TRY(reader_send(reader, STDOUT_FILENO, "standard output", &sent_bytes));
+    stats->bytes_out += sent_bytes;
+    return FARO_OK;
+}
+
+static faro_status cat(const struct dataset *dataset, const void *context)
+{
+    const struct settings *settings = context;
+    struct faro_engine *engine = dataset->engine;
+    struct reader_options reading = {
+        .range = dataset_whole(dataset),
+        .skip_checks = settings->no_verify,
+        .memory_bytes = engine->work_bytes,
+    };
+    TRY(narrow(settings->partitions, &reading.range.partition_begin, &reading.range.partition_end));
+    TRY(narrow(settings->maps, &reading.range.map_begin, &reading.range.map_end));
+    bool whole = !settings->partitions.given && !settings->maps.given;
+    stats_phase(&engine->stats, "send", whole ? dataset->manifest.bytes : 0);
+
+    struct reader *reader;
+    TRY(reader_open(dataset, &reading, &reader));
+    faro_status status = send_all(dataset, reader, !settings->no_header);
+    reader_close(reader);
+    if (status == FARO_OK && whole)
+        engine->stats.records_in = engine->stats.records_out = dataset->manifest.records;
+    return status;
+}
+
+static faro_status run(struct invocation *invocation)
+{
+    return run_on_dataset(invocation, cat);
+}
+
+const struct command cat_command = {
+    .name = "cat",
+    .summary = "print partitions of a dataset",
+    .usage = "[OPTION]... DIR",
+    .description = "Prints the records of a dataset, partition by partition, under its header.\n"
+                   "Within a partition they come in input order, or in key order if the dataset\n"
+                   "was written with --sort-by. Bytes are checked before they are sent.\n",
+    .examples = "  faro cat out -p 17 | ./reducer\n"
+                "  faro cat out -p 0-99 --no-header > first-half.csv\n"
+                "  faro cat out -p 3 --maps 0-7\n",
+    .options = options,
+    .settings_bytes = sizeof(struct settings),
+    .run = run,
+};

@@ -1,0 +1,22 @@
+/* For the commands whose one operand is a dataset. */
+#ifndef FARO_DATASET_OPERAND_H
+#define FARO_DATASET_OPERAND_H
+
+#include "command.h"
+#include "shuffle/dataset.h"
+
+typedef faro_status dataset_command_fn(const struct dataset *dataset, const void *settings);
+
+static inline faro_status run_on_dataset(struct invocation *invocation, dataset_command_fn *run)
+{
+    if (invocation->operands.count != 1)
+        return fail(FARO_E_ARGUMENT,
+                    "name one dataset: the first -o directory of 'faro partition'");
+    struct dataset *dataset;
+    TRY(dataset_open(invocation->engine, invocation->operands.items[0], &dataset));
+    faro_status status = run(dataset, invocation->settings);
+    dataset_close(dataset);
+    return status;
+}
+
+#endif

@@ -1,0 +1,267 @@
+/* faro inspect: describes a dataset, for people or as JSON. */
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdio.h>
+
+#include "dataset_operand.h"
+#include "jobs/inspect.h"
+
+#define LARGEST_SHOWN 5u
+#define BAR_WIDTH 40
+
+struct settings {
+    bool json, verify, no_keys;
+};
+
+static const struct option_spec options[] = {
+    {"json", 0, NULL, "print JSON, with the size of every partition", option_flag,
+     offsetof(struct settings, json)},
+    {"verify", 0, NULL, "first read everything, and check its checksums and record counts",
+     option_flag, offsetof(struct settings, verify)},
+    {"no-keys", 0, NULL, "do not read the largest partitions to find the heaviest keys",
+     option_flag, offsetof(struct settings, no_keys)},
+    {0},
+};
+
+struct findings {
+    const struct dataset *dataset;
+    bool verified;
+    struct size_survey sizes;
+    struct key_survey keys;
+};
+
+static uint64_t mean_bytes(const struct findings *findings)
+{
+    return findings->sizes.bytes / MAX(findings->dataset->partitions, 1);
+}
+
+/* The largest partition over the mean: how long its reducer runs beyond a fair share. */
+static double skew(const struct findings *findings)
+{
+    const struct size_survey *sizes = &findings->sizes;
+    if (!sizes->bytes)
+        return 1;
+    return (double)sizes->largest[0].bytes * findings->dataset->partitions / (double)sizes->bytes;
+}
+
+/* The least size in a row of the histogram. */
+static uint64_t row_bytes(unsigned row)
+{
+    return row ? (uint64_t)1 << (row - 1) : 0;
+}
+
+static struct bytes key_value(const struct key_survey *survey, unsigned key, unsigned column)
+{
+    struct records values = arena_records(&survey->values);
+    return records_value(&values, survey->keys[key].first_value + column);
+}
+
+static struct short_text framing_name(const struct schema *schema)
+{
+    return schema->raw ? (struct short_text){"raw"} : format_name(&schema->format);
+}
+
+static void print_summary(const struct findings *findings)
+{
+    const struct dataset *dataset = findings->dataset;
+    const struct schema *schema = &dataset->manifest.schema;
+    printf("records      %" PRIu64 " (%s%s)\n", dataset->manifest.records,
+           framing_name(schema).text, schema->header.size ? ", with a header" : "");
+    printf("size         %s in %u %s%s", size_text(dataset->manifest.bytes).text,
+           dataset->manifest.member_count, schema->layout == LAYOUT_MAPS ? "map" : "file",
+           dataset->manifest.member_count == 1 ? "" : "s");
+    if (schema->codec != FARO_CODEC_NONE)
+        printf(", compressed with %s", segment_codec_names[schema->codec]);
+    printf("\npartitions   %u, %u empty\n", dataset->partitions, findings->sizes.histogram[0]);
+    printf("partitioner  %s", partitioner_names[schema->partitioning.partitioner]);
+    if (schema->partitioning.by.size)
+        printf(", by %s", quoted_text(schema->partitioning.by).text);
+    if (schema->sorting != SORTING_NONE)
+        printf("\nsorted by    %s",
+               schema->sort_by.size ? quoted_text(schema->sort_by).text : "key");
+    printf("\nsizes        smallest %s, mean %s, largest %s\n",
+           size_text(findings->sizes.smallest_bytes).text, size_text(mean_bytes(findings)).text,
+           size_text(findings->sizes.largest[0].bytes).text);
+    printf("skew         %.2f (largest over mean)\n", skew(findings));
+    if (findings->verified)
+        printf("verified     %s\n", schema->layout == LAYOUT_MAPS
+                                        ? "every checksum and count matches"
+                                        : "sizes and counts match; plain files have no checksums");
+}
+
+static void print_histogram(const struct size_survey *sizes)
+{
+    uint32_t most = 0;
+    for (unsigned row = 0; row < COUNT_OF(sizes->histogram); row++)
+        most = MAX(most, sizes->histogram[row]);
+    if (most)
+        puts("\nPartitions by size");
+    for (unsigned row = 0; most && row < COUNT_OF(sizes->histogram); row++) {
+        if (!sizes->histogram[row])
+            continue;
+        printf("  %-5s %10s %9u ", row ? "from" : "empty",
+               row ? size_text(row_bytes(row)).text : "", sizes->histogram[row]);
+        for (uint64_t i = 0; i * most < (uint64_t)sizes->histogram[row] * BAR_WIDTH; i++)
+            putchar('#');
+        putchar('\n');
+    }
+}
+
+static void print_keys(const struct findings *findings)
+{
+    const struct key_survey *survey = &findings->keys;
+    if (survey->key_count && survey->partitions_searched == 1)
+        printf("\nHeaviest keys in the largest partition%s\n",
+               survey->estimated ? ", estimated from some of its maps" : "");
+    else if (survey->key_count)
+        printf("\nHeaviest keys in the %u largest partitions\n", survey->partitions_searched);
+    for (unsigned i = 0; i < survey->key_count; i++) {
+        const struct heavy_key *key = &survey->keys[i];
+        printf("  %12" PRIu64 " records %5.1f%%  partition %-8u", key->records,
+               100.0 * (double)key->records / (double)findings->dataset->manifest.records,
+               key->partition);
+        for (unsigned column = 0; column < survey->column_count; column++)
+            printf(" %s", quoted_text(key_value(survey, i, column)).text);
+        putchar('\n');
+    }
+}
+
+static void print_text(const struct findings *findings)
+{
+    const struct dataset *dataset = findings->dataset;
+    const struct size_survey *sizes = &findings->sizes;
+    print_summary(findings);
+    print_histogram(sizes);
+    if (sizes->largest_count)
+        puts("\nLargest partitions");
+    for (unsigned i = 0; i < MIN(sizes->largest_count, LARGEST_SHOWN); i++) {
+        struct partition_size size = sizes->largest[i];
+        printf("  %12s %5.1f%%  partition %u\n", size_text(size.bytes).text,
+               100.0 * (double)size.bytes / (double)sizes->bytes, size.partition);
+    }
+    print_keys(findings);
+    puts("\nDirectories");
+    for (unsigned dir = 0; dir < dataset->dir_count; dir++)
+        printf("  %12s  %s\n", size_text(sizes->dir_bytes[dir]).text, dataset->dir_paths[dir]);
+}
+
+/* Like json_pack(), it takes over `item` and passes a failure on as NULL. */
+static json_t *append(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+static json_t *json_of_keys(const struct key_survey *survey)
+{
+    json_t *keys = json_array();
+    for (unsigned i = 0; i < survey->key_count; i++) {
+        json_t *values = json_array();
+        for (unsigned column = 0; column < survey->column_count; column++)
+            values = append(values, json_of_bytes(key_value(survey, i, column)));
+        keys =
+            append(keys, json_pack("{so sI si sb}", "key", values, "records",
+                                   (json_int_t)survey->keys[i].records, "partition",
+                                   (int)survey->keys[i].partition, "estimated", survey->estimated));
+    }
+    return keys;
+}
+
+static json_t *json_of_findings(const struct findings *findings)
+{
+    const struct dataset *dataset = findings->dataset;
+    const struct manifest *manifest = &dataset->manifest;
+    const struct schema *schema = &manifest->schema;
+    const struct size_survey *sizes = &findings->sizes;
+    json_t *histogram = json_array(), *dirs = json_array();
+    for (unsigned row = 0; row < COUNT_OF(sizes->histogram); row++)
+        if (sizes->histogram[row])
+            histogram =
+                append(histogram, json_pack("{sI si}", "from_bytes", (json_int_t)row_bytes(row),
+                                            "partitions", (int)sizes->histogram[row]));
+    for (unsigned dir = 0; dir < dataset->dir_count; dir++)
+        dirs = append(dirs, json_pack("{so sI}", "path", json_of_path(dataset->dir_paths[dir]),
+                                      "bytes", (json_int_t)sizes->dir_bytes[dir]));
+    /* clang-format off */
+    return json_pack("{ss ss ss ss sI sI si si si ss so sb so sf sb so so so}",
+        "id", manifest->id,
+        "layout", layout_names[schema->layout],
+        "format", framing_name(schema).text,
+        "codec", segment_codec_names[schema->codec],
+        "records", (json_int_t)manifest->records,
+        "bytes", (json_int_t)manifest->bytes,
+        "maps", (int)dataset->maps,
+        "partitions", (int)dataset->partitions,
+        "empty_partitions", (int)sizes->histogram[0],
+        "partitioner", partitioner_names[schema->partitioning.partitioner],
+        "by", json_of_bytes(schema->partitioning.by),
+        "sorted", schema->sorting != SORTING_NONE,
+        "sort_by", json_of_bytes(schema->sort_by),
+        "skew", skew(findings),
+        "verified", findings->verified,
+        "histogram", histogram,
+        "heaviest_keys", json_of_keys(&findings->keys),
+        "directories", dirs);
+    /* clang-format on */
+}
+
+static void print_json_size(void *context, struct partition_size size)
+{
+    (void)context;
+    printf("%s%" PRIu64, size.partition ? ", " : "", size.bytes);
+}
+
+/* The sizes are printed as they are read: there may be 16 million. */
+static faro_status print_json(const struct findings *findings)
+{
+    json_t *report = json_of_findings(findings);
+    if (!report)
+        return fail_memory();
+    putchar('{');
+    json_dumpf(report, stdout, JSON_EMBED | JSON_REAL_PRECISION(6));
+    json_decref(report);
+    fputs(", \"partition_bytes\": [", stdout);
+    TRY(inspect_each_size(findings->dataset, print_json_size, NULL));
+    puts("]}");
+    return FARO_OK;
+}
+
+static faro_status inspect(const struct dataset *dataset, const void *context)
+{
+    const struct settings *settings = context;
+    struct findings findings = {dataset, settings->verify};
+    if (settings->verify)
+        TRY(inspect_verify(dataset));
+    stats_phase(&dataset->engine->stats, "survey", 0);
+    TRY(inspect_sizes(dataset, &findings.sizes));
+    faro_status status =
+        settings->no_keys ? FARO_OK : inspect_keys(dataset, &findings.sizes, &findings.keys);
+    stats_phase(&dataset->engine->stats, NULL, 0);
+    if (status == FARO_OK && settings->json)
+        status = print_json(&findings);
+    else if (status == FARO_OK)
+        print_text(&findings);
+    arena_free(&findings.keys.values);
+    return status;
+}
+
+static faro_status run(struct invocation *invocation)
+{
+    return run_on_dataset(invocation, inspect);
+}
+
+const struct command inspect_command = {
+    .name = "inspect",
+    .summary = "show a dataset's sizes, skew and heaviest keys, or verify it",
+    .usage = "[OPTION]... DIR",
+    .description = "Describes a dataset: how its bytes are spread over partitions and disks, and\n"
+                   "which keys weigh most in its largest partitions. Sizes are as stored.\n",
+    .examples = "  faro inspect out\n"
+                "  faro inspect --verify out\n"
+                "  faro inspect --json out | jq .skew\n",
+    .options = options,
+    .settings_bytes = sizeof(struct settings),
+    .run = run,
+};

@@ -1,0 +1,70 @@
+/* faro plan: prints the options of one `faro cat` for each reducer task. */
+#include <stdio.h>
+
+#include "dataset_operand.h"
+#include "shuffle/plan.h"
+
+#define DEFAULT_TARGET_BYTES (64 * MIB)
+
+static option_fn option_target;
+
+static const struct option_spec options[] = {
+    {"target", 0, "SIZE", "stored bytes for each task; default: 64M", option_target,
+     offsetof(struct plan_options, target_bytes)},
+    {"split", 0, NULL,
+     "also cut partitions larger than the target by map range; a key may then span tasks",
+     option_flag, offsetof(struct plan_options, split)},
+    {0},
+};
+
+static faro_status option_target(const struct option_spec *option, void *field, const char *text)
+{
+    TRY(option_size(option, field, text));
+    return *(uint64_t *)field ? FARO_OK : fail(FARO_E_ARGUMENT, "the size must be more than 0");
+}
+
+static void print_span(const char *option, uint32_t begin, uint32_t end)
+{
+    printf("%s %u", option, begin);
+    if (end - begin > 1)
+        printf("-%u", end - 1);
+}
+
+static faro_status print_task(void *context, struct read_range range, uint64_t bytes)
+{
+    const uint32_t *maps = context;
+    (void)bytes;
+    print_span("-p", range.partition_begin, range.partition_end);
+    if (range.map_end - range.map_begin < *maps)
+        print_span(" --maps", range.map_begin, range.map_end);
+    putchar('\n');
+    return FARO_OK;
+}
+
+static faro_status plan(const struct dataset *dataset, const void *settings)
+{
+    struct plan_options planning = *(const struct plan_options *)settings;
+    uint32_t maps = dataset->maps;
+    if (!planning.target_bytes)
+        planning.target_bytes = DEFAULT_TARGET_BYTES;
+    return plan_tasks(dataset, &planning, print_task, &maps);
+}
+
+static faro_status run(struct invocation *invocation)
+{
+    return run_on_dataset(invocation, plan);
+}
+
+const struct command plan_command = {
+    .name = "plan",
+    .summary = "divide a dataset into reducer tasks of about equal size",
+    .usage = "[OPTION]... DIR",
+    .description = "Prints one line of 'faro cat' options for each task. Small neighbouring\n"
+                   "partitions are joined, and empty ones get no task. Every record is in exactly\n"
+                   "one task, and so is every key unless --split is given.\n",
+    .examples = "  faro plan out --target 256M\n"
+                "  faro plan out | xargs -r -L1 -P8 sh -c 'faro cat out \"$@\" | ./reducer' sh\n",
+    .options = options,
+    .settings_bytes = sizeof(struct plan_options),
+    .run = run,
+};
