@@ -1,0 +1,175 @@
+/* Turns records into partial aggregates. All bad cells are found here. */
+#include "jobs/reduce/partials.h"
+
+#include "jobs/reduce/state.h"
+#include "record/ascii.h"
+
+_Static_assert(QUERY_COLUMNS_MAX <= 64, "columns_met has a bit for each");
+
+faro_status partials_open(struct partials *partials, const struct query *query, struct input *input,
+                          struct worker *worker, size_t memory_bytes)
+{
+    struct budget *budget = &worker->engine->budget;
+    *partials = (struct partials){
+        .query = query, .memory_bytes = memory_bytes, .key.budget = budget, .made.budget = budget};
+    /* When columns must be picked anyway, the key is made of them, so a record is parsed once. */
+    bool feed_makes_keys = query->keys_suffice && query->grouping != GROUPING_TOTAL;
+    struct feed_options options = {.key = feed_makes_keys ? input->key : NULL};
+    return feed_open(input, worker, &options, &partials->feed);
+}
+
+void partials_close(struct partials *partials)
+{
+    feed_close(partials->feed);
+    key_buffer_free(&partials->key);
+    region_free(&partials->unescaped);
+    arena_free(&partials->made);
+}
+
+static faro_status refuse_cell(const struct query *query, const struct aggregate *aggregate,
+                               struct bytes cell, const char *complaint)
+{
+    const char *name = query->columns.at[aggregate->column].name;
+    return fail(FARO_E_INPUT, "--%s: %s in column %s %s", function_name(aggregate->function),
+                quoted_text(cell).text, quoted_text(bytes_of_string(name)).text, complaint);
+}
+
+static const char *complaint_about_text(const struct partials *partials,
+                                        const struct aggregate *aggregate)
+{
+    const struct input *input = partials->query->input;
+    bool is_first = partials->batch.position.record + partials->done == 0;
+    if (is_first && !input->header.size && !input->dataset && input->format.kind <= FORMAT_CSV)
+        return "is not a number; if this line names the columns, add --header";
+    if (aggregate->function >= FUNCTION_MIN)
+        return "is not a number; empty the cell, or put :s after the column to compare text";
+    return "is not a number; write it like -1234.5, or empty the cell to have it skipped";
+}
+
+/* Sets a numeric aggregate's item to that of one cell. */
+static faro_status read_number(const struct partials *partials, const struct aggregate *aggregate,
+                               struct bytes cell, void *item)
+{
+    const struct query *query = partials->query;
+    struct decimal decimal;
+    struct number number = {0};
+    enum decimal_result result = decimal_parse(cell, &decimal);
+
+    if (result == DECIMAL_TEXT)
+        return refuse_cell(query, aggregate, cell, complaint_about_text(partials, aggregate));
+    if (result == DECIMAL_NUMBER && !number_of_decimal(&decimal, &number))
+        return refuse_cell(query, aggregate, cell,
+                           "has over 38 significant digits or an exponent beyond 9999; round it");
+    if (aggregate->function >= FUNCTION_MIN)
+        *(struct number *)item = number;
+    else if (!number.present)
+        *(struct sum *)item = (struct sum){0};
+    else if (!sum_of(&number, item))
+        return refuse_cell(query, aggregate, cell,
+                           "does not fit in an exact sum, which takes 38 digits on each side of "
+                           "the point; round or scale it");
+    return FARO_OK;
+}
+
+/* A JSON key is printed as it was written; all else goes by its value. */
+static bool takes_raw(const struct aggregate *aggregate, const struct field *field)
+{
+    return field->type == FIELD_PLAIN ||
+           (aggregate->function == FUNCTION_SPELLING && field->type != FIELD_QUOTED);
+}
+
+/* Makes `state` that of one record. It points into the record and partials->unescaped. */
+static faro_status read_cells(struct partials *partials, const struct field *fields, void *state)
+{
+    const struct query *query = partials->query;
+    const struct aggregate *end = query->aggregates + query->aggregate_count;
+    size_t escaped_bytes = 0, used = 0;
+
+    for (size_t i = 0; i < query->columns.count; i++) {
+        partials->columns_met |= (uint64_t)(fields[i].type != FIELD_MISSING) << i;
+        escaped_bytes += fields[i].escaped ? fields[i].raw.size : 0;
+    }
+    if (UNLIKELY(escaped_bytes))
+        TRY(region_grow(&partials->unescaped, partials->made.budget, escaped_bytes));
+
+    for (const struct aggregate *aggregate = query->aggregates; aggregate < end; aggregate++) {
+        void *item = state_item(state, aggregate);
+        if (aggregate->function == FUNCTION_COUNT) {
+            *(uint64_t *)item = 1;
+            continue;
+        }
+        const struct field *field = &fields[aggregate->column];
+        struct bytes cell;
+        if (takes_raw(aggregate, field)) {
+            cell = field->raw;
+        } else if (!field->escaped) {
+            TRY(field_value(field, NULL, NULL, &cell));
+        } else {
+            uint8_t *room = partials->unescaped.data + used;
+            cell = (struct bytes){room, field_unescape(field, room)};
+            used += cell.size;
+        }
+        if (aggregate->function >= FUNCTION_MIN_TEXT)
+            *(struct text *)item = (struct text){.data = cell.data, .size = cell.size};
+        else
+            TRY(read_number(partials, aggregate, cell, item));
+    }
+    return FARO_OK;
+}
+
+static faro_status make_partial(struct partials *partials, struct bytes record)
+{
+    const struct query *query = partials->query;
+    struct field fields[QUERY_COLUMNS_MAX];
+    struct bytes key = {0};
+    struct state state;
+
+    TRY(columns_pick(&query->columns, record, fields));
+    if (query->key_columns)
+        TRY(key_of_fields(query->input->key, fields, &partials->key, &key));
+    TRY(read_cells(partials, fields, &state));
+    return state_pack(query, key, &state, &partials->made);
+}
+
+static faro_status make_stretch(struct partials *partials, uint32_t end, struct records *stretch)
+{
+    struct arena *made = &partials->made;
+    if (UNLIKELY(made->key_bytes + made->value_bytes > partials->memory_bytes)) {
+        /* What an outsize record needed is not kept. */
+        key_buffer_free(&partials->key);
+        region_free(&partials->unescaped);
+        arena_free(made);
+    }
+    arena_clear(made);
+    for (; partials->done < end; partials->done++) {
+        struct bytes record = records_value(&partials->batch.records, partials->done);
+        faro_status status = make_partial(partials, record);
+        if (status)
+            return feed_reject(partials->feed, partials->done, status);
+    }
+    *stretch = arena_records(made);
+    return FARO_OK;
+}
+
+faro_status partials_next(struct partials *partials, struct records *stretch)
+{
+    static const uint32_t no_values[TABLE_STRETCH + 1];
+    const struct records *batch = &partials->batch.records;
+
+    if (partials->done == batch->count) {
+        partials->done = 0;
+        TRY(feed_next(partials->feed, partials->memory_bytes, &partials->batch));
+        if (!batch->count) {
+            *stretch = (struct records){0};
+            return FARO_OK;
+        }
+    }
+    uint32_t end = MIN(batch->count, partials->done + TABLE_STRETCH);
+    if (!partials->query->keys_suffice)
+        return make_stretch(partials, end, stretch);
+    /* A count of 1 packs to nothing, so the batch's keys are partials as they lie. */
+    *stretch = records_range(batch, partials->done, end);
+    stretch->value_at = no_values;
+    partials->done = end;
+    return FARO_OK;
+}

@@ -1,0 +1,290 @@
+/* Prints groups as rows. */
+#include "jobs/reduce/rows.h"
+
+#include <stdlib.h>
+
+#include "jobs/reduce/state.h"
+#include "record/ascii.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* What one byte may become: \u0000. */
+#define ESCAPE_BYTES 6
+/* Room for a longer text is counted, since the worst case might not fit in the budget. */
+#define SHORT_TEXT_BYTES 4096
+#define PREFETCH_DISTANCE 8
+
+_Static_assert(NUMBER_TEXT_BYTES <= SUM_TEXT_BYTES, "a sum is the longest number");
+
+/* A row in the making. */
+struct row {
+    const struct query *query;
+    uint8_t *start, *at;
+    size_t column;
+};
+
+static bool is_json(const struct query *query)
+{
+    return query->row_format.kind == FORMAT_JSONL;
+}
+
+static size_t room_for(struct bytes text)
+{
+    if (LIKELY(text.size <= SHORT_TEXT_BYTES))
+        return text.size * ESCAPE_BYTES;
+    size_t room = 0;
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        room += byte < ' ' || byte > '~' || byte == '"' || byte == '\\' ? ESCAPE_BYTES : 1;
+    }
+    return room;
+}
+
+static size_t frame_bytes(const struct query *query)
+{
+    size_t bytes = SLACK_BYTES;
+    for (size_t i = 0; i < query->name_count; i++)
+        bytes += room_for(bytes_of_string(query->names[i])) + SUM_TEXT_BYTES + sizeof ",\"\":\"\"";
+    return bytes;
+}
+
+static ALWAYS_INLINE void put_raw(struct row *row, struct bytes bytes)
+{
+    if (bytes.size)
+        row->at = mempcpy(row->at, bytes.data, bytes.size);
+}
+
+static ALWAYS_INLINE void begin_column(struct row *row)
+{
+    const struct query *query = row->query;
+    if (is_json(query)) {
+        uint8_t opening = row->at == row->start ? '{' : ',';
+        *row->at++ = opening;
+        row->at += json_quote(bytes_of_string(query->names[row->column]), row->at);
+        *row->at++ = ':';
+    } else if (row->column && format_is_text(&query->row_format)) {
+        *row->at++ = query->row_format.separator;
+    }
+    row->column++;
+}
+
+/* Binary records' bytes, in a line of text. */
+static void put_escaped(struct row *row, struct bytes value)
+{
+    for (size_t i = 0; i < value.size; i++) {
+        uint8_t byte = value.data[i];
+        if (byte >= ' ' && byte <= '~' && byte != '\\') {
+            *row->at++ = byte;
+            continue;
+        }
+        const char *hex = "0123456789abcdef";
+        put_raw(row, (struct bytes){(uint8_t[]){'\\', 'x', hex[byte >> 4], hex[byte & 15]}, 4});
+    }
+}
+
+static faro_status put_field(struct row *row, struct bytes value)
+{
+    size_t size;
+    TRY(field_write(&row->query->row_format, value, row->at, &size));
+    row->at += size;
+    return FARO_OK;
+}
+
+/* Of a cell of the input. One that needed no quoting there needs none here. */
+static ALWAYS_INLINE faro_status put_value(struct row *row, struct bytes value)
+{
+    const struct query *query = row->query;
+    enum format_kind kind = query->input->format.kind;
+    if (kind == FORMAT_CSV || kind == FORMAT_JSONL)
+        return put_field(row, value);
+    if (kind == query->row_format.kind)
+        put_raw(row, value);
+    else
+        put_escaped(row, value);
+    return FARO_OK;
+}
+
+static ALWAYS_INLINE void end_row(struct row *row)
+{
+    const struct format *format = &row->query->row_format;
+    if (is_json(row->query) && row->query->grouping != GROUPING_RECORD) {
+        if (row->at == row->start)
+            *row->at++ = '{';
+        *row->at++ = '}';
+    } else if (format->kind == FORMAT_CSV && row->at == row->start) {
+        put_raw(row, bytes_of_string("\"\"")); /* a blank line would be no row */
+    } else if (format->kind == FORMAT_PREFIXED) {
+        store_be32(row->start, row->at - row->start - LENGTH_PREFIX_BYTES);
+    }
+    if (format_is_text(format))
+        *row->at++ = format->terminator;
+}
+
+static faro_status put_key(struct rows *rows, struct row *row, struct bytes key)
+{
+    const struct query *query = rows->query;
+    const uint8_t *at = key.data, *end = key.data + key.size;
+
+    if (UNLIKELY(key.size > rows->decoded.size))
+        TRY(region_grow(&rows->decoded, rows->budget, key.size));
+    if (query->grouping == GROUPING_RECORD)
+        put_raw(row, key_decode_text(&at, end, rows->decoded.data));
+    for (size_t i = 0; i < query->key_columns; i++) {
+        struct bytes value = {at, query->columns.at[i].length};
+        if (format_is_text(&query->input->format))
+            value = key_decode_text(&at, end, rows->decoded.data);
+        else
+            at += value.size; /* a binary column is its own key */
+        begin_column(row);
+        TRY(put_value(row, value));
+    }
+    return FARO_OK;
+}
+
+/* Prints nothing for an aggregate that met no number. */
+static uint8_t *print_number(uint8_t *out, enum function function, const void *item)
+{
+    if (function == FUNCTION_COUNT)
+        return number_print_integer(out, *(const uint64_t *)item);
+    if (function >= FUNCTION_MIN)
+        return ((const struct number *)item)->present ? number_print(out, item) : out;
+    if (!((const struct sum *)item)->terms)
+        return out;
+    return function == FUNCTION_SUM ? sum_print(out, item) : sum_print_mean(out, item);
+}
+
+static struct bytes text_bytes(const struct text *text)
+{
+    return (struct bytes){text->data, text->size};
+}
+
+static faro_status put_aggregate(const struct rows *rows, struct row *row, enum function function,
+                                 const void *item)
+{
+    bool json = is_json(rows->query);
+    if (json && function == FUNCTION_SPELLING) {
+        struct bytes spelling = text_bytes(item);
+        if (spelling.size)
+            begin_column(row);
+        else
+            row->column++; /* a missing member stays missing */
+        put_raw(row, spelling);
+        return FARO_OK;
+    }
+
+    begin_column(row);
+    uint8_t *start = row->at;
+    if (function >= FUNCTION_MIN_TEXT) {
+        if (text_bytes(item).size)
+            TRY(put_value(row, text_bytes(item)));
+    } else if (UNLIKELY(rows->quotes_numbers)) {
+        uint8_t text[SUM_TEXT_BYTES];
+        TRY(put_field(row, (struct bytes){text, print_number(text, function, item) - text}));
+    } else {
+        row->at = print_number(start, function, item);
+    }
+    if (json && row->at == start)
+        put_raw(row, bytes_of_string("null"));
+    return FARO_OK;
+}
+
+static faro_status write_group(struct rows *rows, struct bytes key, void *state)
+{
+    const struct query *query = rows->query;
+    const struct aggregate *first = query->aggregates, *end = first + query->aggregate_count;
+    bool decodes = query->grouping == GROUPING_RECORD || query->grouping == GROUPING_DECODED;
+    size_t room = rows->frame_bytes + (decodes ? room_for(key) : 0);
+    struct row row = {.query = query};
+
+    for (const struct aggregate *aggregate = first; aggregate < end; aggregate++)
+        if (aggregate->function >= FUNCTION_MIN_TEXT)
+            room += room_for(text_bytes(state_item(state, aggregate)));
+    TRY(port_room(&rows->port, room, &row.start));
+    row.at = row.start + (query->row_format.kind == FORMAT_PREFIXED ? LENGTH_PREFIX_BYTES : 0);
+    if (decodes)
+        TRY(put_key(rows, &row, key));
+    for (const struct aggregate *aggregate = first; aggregate < end; aggregate++)
+        TRY(put_aggregate(rows, &row, aggregate->function, state_item(state, aggregate)));
+    end_row(&row);
+    port_advance(&rows->port, row.at - row.start);
+    return FARO_OK;
+}
+
+faro_status rows_write_partials(struct rows *rows, const struct selection *partials)
+{
+    struct state state;
+    for (size_t i = 0; i < partials->count; i++) {
+        if (i + PREFETCH_DISTANCE < partials->count)
+            __builtin_prefetch(selection_key(partials, i + PREFETCH_DISTANCE).data);
+        state_unpack(rows->query, &state, selection_value(partials, i));
+        TRY(write_group(rows, selection_key(partials, i), &state));
+    }
+    return FARO_OK;
+}
+
+faro_status rows_write_table(struct rows *rows, const struct table *table)
+{
+    struct bytes key;
+    void *state;
+    for (size_t cursor = 0; table_next(table, &cursor, &key, &state);)
+        TRY(write_group(rows, key, state));
+    return FARO_OK;
+}
+
+faro_status rows_open(struct rows *rows, const struct query *query, struct output *output,
+                      struct worker *worker, size_t piece_bytes)
+{
+    static const char in_numbers[] = "0123456789+-.e";
+    *rows = (struct rows){.query = query,
+                          .budget = &worker->engine->budget,
+                          .frame_bytes = frame_bytes(query),
+                          .quotes_numbers =
+                              !is_json(query) && memchr(in_numbers, query->row_format.separator,
+                                                        sizeof in_numbers - 1)};
+    return port_open(&rows->port, output, worker, piece_bytes);
+}
+
+void rows_close(struct rows *rows)
+{
+    port_close(&rows->port);
+    region_free(&rows->decoded);
+}
+
+static faro_status put_header(struct row *row)
+{
+    const struct query *query = row->query;
+    if (query->grouping == GROUPING_RECORD)
+        put_raw(row, format_content(&query->input->format, query->input->header));
+    for (size_t i = 0; i < query->name_count; i++) {
+        begin_column(row);
+        TRY(put_field(row, bytes_of_string(query->names[i])));
+    }
+    end_row(row);
+    return FARO_OK;
+}
+
+faro_status rows_write_top(const struct query *query, struct output *output)
+{
+    const struct input *input = query->input;
+    struct bytes comments = {input->top.data, input->top.size - input->header.size};
+    struct bytes mark = bytes_of_string(BYTE_ORDER_MARK);
+
+    if (comments.size >= mark.size && memcmp(comments.data, mark.data, mark.size) == 0)
+        comments = (struct bytes){comments.data + mark.size, comments.size - mark.size};
+    if (comments.size)
+        TRY(output_write(output, comments));
+    /* Only lines and CSV name their columns, but any format's header stays above whole records. */
+    if (!input->header.size)
+        return FARO_OK;
+    if (input->format.kind > FORMAT_CSV)
+        return query->grouping == GROUPING_RECORD ? output_write(output, input->header) : FARO_OK;
+
+    uint8_t *text = malloc(frame_bytes(query) + input->header.size);
+    if (!text)
+        return fail_memory();
+    struct row row = {query, text, text, 0};
+    faro_status status = put_header(&row);
+    if (!status)
+        status = output_write(output, (struct bytes){text, row.at - text});
+    free(text);
+    return status;
+}
