@@ -1,0 +1,257 @@
+/* What opening an input makes of files as people save them. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "jobs/input_runs.h"
+#include "reading.h"
+#include "shuffle/map_output.h"
+
+static struct faro_engine *engine;
+
+static void start(void)
+{
+    sandbox_enter();
+    engine = engine_with((struct engine_options){.memory_bytes = 64 * MIB, .workers = 2});
+}
+
+static void stop(void)
+{
+    cr_expect_eq(engine->budget.used_bytes, 0);
+    engine_close(engine);
+    sandbox_leave();
+}
+
+TestSuite(input, .init = start, .fini = stop, .timeout = 600);
+
+#define OPTIONS(...) ((struct input_options){__VA_ARGS__})
+#define DEFAULTS OPTIONS(0)
+
+static struct bytes text_bytes(const char *text)
+{
+    return (struct bytes){(const uint8_t *)text, strlen(text)};
+}
+
+static void assert_reads(const char *const *operands, struct input_options options, const char *top,
+                         const char *records)
+{
+    struct reading reading = {0};
+    assert_ok(open_operands(engine, operands, options, &reading.input));
+    cr_assert(bytes_equal(reading.input->top, text_bytes(top)),
+              "the top is %s", quoted_text(reading.input->top).text);
+    assert_ok(reading_run(&reading));
+    cr_assert_str_eq(reading.text, records);
+    cr_assert(input_ended(reading.input));
+    input_close(reading.input);
+    reading_free(&reading);
+}
+
+static faro_status try_reading(const char *const *operands, struct input_options options)
+{
+    struct reading reading = {0};
+    TRY(open_operands(engine, operands, options, &reading.input));
+    faro_status status = reading_run(&reading);
+    input_close(reading.input);
+    reading_free(&reading);
+    return status;
+}
+
+Test(input, keeps_mark_comments_and_header_on_top)
+{
+    write_text("a.CSV", "\xef\xbb\xbf# it's \"open\n\r\n#2\nid,\"x\ny\"\r\n1,a\r\n\r\n#3,b");
+    assert_reads(OPERANDS("a.CSV"), OPTIONS(.comment = "#", .by = "ID"),
+                 "\xef\xbb\xbf# it's \"open\n#2\nid,\"x\ny\"\r\n", "1,a\r\n#3,b\n");
+}
+
+Test(input, has_a_header_by_format_option_or_named_column)
+{
+    write_text("a", "k\tv\n1\t2\n");
+    write_text("a.csv", "k,v\n1,2\n");
+    const char *const more[] = {"v"};
+    assert_reads(OPERANDS("a"), OPTIONS(.by = "2"), "", "k\tv\n1\t2\n");
+    assert_reads(OPERANDS("a"), OPTIONS(.by = "v"), "k\tv\n", "1\t2\n");
+    assert_reads(OPERANDS("a"), OPTIONS(.columns = more, .column_count = 1), "k\tv\n", "1\t2\n");
+    assert_reads(OPERANDS("a"), OPTIONS(.header = INPUT_HEADER_PRESENT), "k\tv\n", "1\t2\n");
+    assert_reads(OPERANDS("a.csv"), OPTIONS(.header = INPUT_HEADER_ABSENT), "", "k,v\n1,2\n");
+    assert_fails(try_reading(OPERANDS("a.csv"), OPTIONS(.by = "w")), FARO_E_ARGUMENT, "a.csv: ");
+}
+
+Test(input, raw_takes_everything_as_data)
+{
+    write_text("a.csv", "\xef\xbb\xbfk,\"v\r\n\n1");
+    assert_reads(OPERANDS("a.csv", "a.csv"), OPTIONS(.raw = true), "",
+                 "\xef\xbb\xbfk,\"v\r\n\n1\n\xef\xbb\xbfk,\"v\r\n\n1\n");
+}
+
+Test(input, headers_must_agree_but_not_in_spelling)
+{
+    write_text("empty.csv", "");
+    write_text("bare.csv", "k,v");
+    write_text("a.csv", "k,v\n1,2");
+    write_text("b.csv", "\xef\xbb\xbf\"k\",v\r\n3,4\r\n");
+    write_text("c.csv", "v,k\n5,6\n");
+    assert_reads(OPERANDS("empty.csv", "bare.csv", "a.csv", "empty.csv", "b.csv"),
+                 OPTIONS(.by = "v"), "k,v\n", "1,2\n3,4\r\n");
+    assert_reads(OPERANDS("empty.csv"), OPTIONS(.by = "v"), "", "");
+    assert_fails(try_reading(OPERANDS("a.csv", "c.csv"), DEFAULTS), FARO_E_INPUT,
+                 "c.csv:1: the header 'v,k' differs from 'k,v' in a.csv");
+    assert_fails(try_reading(OPERANDS("bare.csv", "c.csv"), DEFAULTS), FARO_E_INPUT, "differs");
+}
+
+static unsigned warnings;
+
+static void count_warning(const char *format, ...)
+{
+    warnings += format != NULL;
+}
+
+Test(input, warns_once_of_comments_that_it_drops)
+{
+    write_text("a", "#a\n1\n");
+    write_text("b", "#b\n2\n");
+    struct input_options options = {.comment = "#", .warn = count_warning};
+    assert_reads(OPERANDS("a", "a"), options, "#a\n", "1\n1\n");
+    cr_assert_eq(warnings, 0);
+    assert_reads(OPERANDS("a", "b", "b"), options, "#a\n", "1\n2\n2\n");
+    cr_assert_eq(warnings, 1);
+}
+
+Test(input, refuses_what_it_would_misread)
+{
+    assert_shell("printf 'name\\tv\\n' > ok; iconv -t UTF-16 ok > marked; iconv -t UTF-16BE ok > bare;"
+                 "gzip < ok > packed; printf 'k,v\\r1,2\\r' > mac.csv; echo k,v | tee a a.csv a.jsonl");
+    assert_fails(try_reading(OPERANDS("marked"), DEFAULTS), FARO_E_INPUT, "marked is UTF-16");
+    assert_fails(try_reading(OPERANDS("ok", "bare"), DEFAULTS), FARO_E_INPUT, "bare is UTF-16");
+    assert_fails(try_reading(OPERANDS("packed"), DEFAULTS), FARO_E_INPUT, "gzip");
+    assert_fails(try_reading(OPERANDS("mac.csv"), DEFAULTS), FARO_E_INPUT, "CR alone");
+    assert_fails(try_reading(OPERANDS("a.csv", "a.jsonl"), DEFAULTS), FARO_E_ARGUMENT, "--format");
+    assert_fails(try_reading(OPERANDS("ok", "gone"), DEFAULTS), FARO_E_IO, "gone: No such file");
+    assert_fails(try_reading(OPERANDS("a"), OPTIONS(.by = "1")), FARO_E_ARGUMENT, "commas but no tab");
+    assert_reads(OPERANDS("a"), OPTIONS(.by = "1", .format = "lines"), "", "k,v\n");
+    assert_reads(OPERANDS("a"), DEFAULTS, "", "k,v\n");
+}
+
+Test(input, takes_standard_input_from_where_it_stands_and_once)
+{
+    assert_shell("seq 50000 > a");
+    int fd = open("a", O_RDONLY);
+    cr_assert(dup2(fd, STDIN_FILENO) == STDIN_FILENO && lseek(fd, 4, SEEK_SET) == 4);
+    char *text = read_file("a", NULL);
+    assert_reads(OPERANDS("-", "-"), DEFAULTS, "", text + 4);
+    free(text);
+}
+
+Test(input, reads_files_that_misstate_their_size)
+{
+    assert_shell("cat /proc/version");
+    assert_reads(OPERANDS("/proc/version"), DEFAULTS, "", shell_out());
+}
+
+Test(input, rewinds_unless_a_file_has_changed)
+{
+    assert_shell("(echo n; seq 40000) > a.csv; gzip -k a.csv");
+    struct input *input;
+    const char *const *operands = OPERANDS("a.csv", "a.csv.gz");
+    assert_ok(open_operands(engine, operands, DEFAULTS, &input));
+    struct reading first = {.input = input}, second = first, third = first;
+    assert_ok(reading_run(&first));
+    assert_ok(input_rewind(input));
+    assert_ok(reading_run(&second));
+    cr_assert_str_eq(first.text, second.text);
+    cr_assert_eq(engine->stats.records_in, 80000);
+    cr_assert_eq(engine->stats.bytes_in, input->stored_bytes);
+
+    assert_shell("echo 1 >> a.csv");
+    assert_ok(input_rewind(input));
+    assert_fails(reading_run(&third), FARO_E_IO, "a.csv changed");
+    input_close(input);
+    reading_free(&first);
+    reading_free(&second);
+}
+
+/* Three partitions of CSV, of which the second is empty. */
+static void write_dataset(const char *path)
+{
+    struct dataset_builder *builder;
+    struct map_output *map;
+    struct worker worker;
+    assert_ok(worker_open(engine, &worker));
+    assert_ok(dataset_builder_open(engine, &(struct dataset_target){&path, .dir_count = 1}, &builder));
+    assert_ok(map_output_open(&worker, &(struct map_output_options){.partitions = 3}, &map));
+    assert_ok(map_output_begin(map, builder, 0));
+    assert_ok(map_output_write(map, 0, text_bytes("1,a\n2,b\n")));
+    assert_ok(map_output_write(map, 2, text_bytes("3,c\n")));
+    assert_ok(map_output_end(map, (struct position){0}, 3));
+    map_output_close(map);
+    struct schema schema = {.format = format_of_kind(FORMAT_CSV),
+                            .header = text_bytes("#c\nk,v\n"),
+                            .names = text_bytes("k,v\n"),
+                            .partitioning = {.count = 3}};
+    assert_ok(dataset_builder_commit(builder, &schema));
+    dataset_builder_close(builder);
+    worker_close(&worker);
+}
+
+Test(input, takes_a_dataset_for_a_file)
+{
+    write_dataset("set");
+    write_text("a.csv", "k,v\n4,d\n");
+    write_text("b.csv", "k,w\n4,d\n");
+    assert_reads(OPERANDS("set"), OPTIONS(.by = "v"), "#c\nk,v\n", "1,a\n2,b\n3,c\n");
+    assert_reads(OPERANDS("a.csv", "set"), DEFAULTS, "k,v\n", "4,d\n1,a\n2,b\n3,c\n");
+    assert_reads(OPERANDS("set"), OPTIONS(.raw = true), "", "#c\nk,v\n1,a\n2,b\n3,c\n");
+    assert_fails(try_reading(OPERANDS("b.csv", "set"), DEFAULTS), FARO_E_INPUT, "differs");
+}
+
+Test(input, reads_a_dataset_partition_by_partition)
+{
+    write_dataset("set");
+    struct input *whole;
+    assert_ok(open_operands(engine, OPERANDS("set"), OPTIONS(.by = "v"), &whole));
+    const char *const expected[] = {"1,a\n2,b\n", "", "3,c\n"};
+    for (uint32_t i = 0; i < COUNT_OF(expected); i++) {
+        struct reading reading = {0};
+        assert_ok(input_open_partitions(whole, i, i + 1, &reading.input));
+        assert_ok(reading_run(&reading));
+        cr_assert_str_eq(reading.text, expected[i]);
+        input_close(reading.input);
+        reading_free(&reading);
+    }
+    input_close(whole);
+}
+
+Test(input, streams_each_operand_as_a_run)
+{
+    assert_shell(": > empty; seq 200000 > a; seq 7 | gzip > b.gz");
+    struct input *input;
+    struct input_runs *runs;
+    struct worker worker;
+    struct region buffer = {0};
+    const char *const *operands = OPERANDS("empty", "a", "b.gz");
+    assert_ok(open_operands(engine, operands, OPTIONS(.by = "1:n"), &input));
+    assert_ok(input_runs_open(input, input->key, &runs));
+    assert_ok(worker_open(engine, &worker));
+    assert_ok(region_reserve(&buffer, &engine->budget, spill_load_bytes(engine)));
+    size_t buffer_bytes = buffer.size;
+
+    const uint64_t lengths[] = {0, 200000, 7};
+    for (size_t operand = COUNT_OF(lengths); operand--;) {
+        struct run run = input_runs_get(runs, operand);
+        struct records records;
+        uint64_t line = 0, faults = 0;
+        do {
+            assert_ok(run.read(run.context, &worker, &buffer, &records));
+            for (uint32_t i = 0; i < records.count; i++) {
+                faults += strtoull((const char *)records_value(&records, i).data, NULL, 10) != ++line;
+                faults += input_runs_line(runs, operand, i) != line;
+                faults += i && bytes_compare(records_key(&records, i - 1), records_key(&records, i)) >= 0;
+            }
+        } while (records.count);
+        cr_assert(line == lengths[operand] && !faults);
+    }
+    cr_assert_eq(buffer.size, buffer_bytes);
+    region_free(&buffer);
+    worker_close(&worker);
+    input_runs_close(runs);
+    input_close(input);
+}

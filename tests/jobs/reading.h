@@ -1,0 +1,37 @@
+/* Reads a whole input through a team of feeds, and checks that their batches fit together. */
+#ifndef TESTS_JOBS_READING_H
+#define TESTS_JOBS_READING_H
+
+#include <stdio.h>
+
+#include "jobs/feed.h"
+#include "support/support.h"
+
+#define OPERANDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+struct reading {
+    /* What to do. Only `input` is needed. */
+    struct input *input;
+    size_t memory_bytes;   /* of each feed; default: its share of the engine's */
+    size_t extra_bytes;    /* for each record */
+    bool sequential;       /* check the serial numbers too */
+    unsigned stop_after;   /* batches, in each feed */
+    const char *reject;    /* a record that starts so is blamed */
+
+    /* What came. reading_free() ends it. */
+    char *text; /* the records in input order, and a NUL */
+    size_t size;
+    uint64_t records;
+    size_t batches;
+    size_t peak_bytes; /* of the budget, with the extra bytes */
+};
+
+faro_status reading_run(struct reading *reading);
+void reading_free(struct reading *reading);
+
+struct faro_engine *engine_with(struct engine_options options);
+/* `operands` ends with NULL. */
+faro_status open_operands(struct faro_engine *engine, const char *const *operands,
+                          struct input_options options, struct input **input);
+
+#endif
