@@ -211,30 +211,11 @@ static faro_status read_to_first_record(struct input *input)
     return FARO_OK;
 }
 
-/* Taking a CSV row for one field would give a plausible result, and a wrong one. */
-static faro_status refuse_to_guess(const struct input *input)
-{
-    const struct input_options *options = &input->supply->options;
-    struct bytes line = input->header.size ? input->header : input->first;
-    bool has_columns = options->by;
-    for (size_t i = 0; i < options->column_count; i++)
-        has_columns |= options->columns[i] != NULL;
-    if (options->format || options->separator_given || !has_columns || !line.size ||
-        !memchr(line.data, ',', line.size) || memchr(line.data, '\t', line.size))
-        return FARO_OK;
-    return fail(FARO_E_ARGUMENT,
-                "%s: the first line has commas but no tab; say --format csv, --format jsonl or "
-                "--format lines",
-                input->name);
-}
-
 faro_status input_bind(const struct input *input, const char *columns, struct key_spec **key)
 {
-    struct key_options options = {.by = columns, .header = input->header};
-    /* An empty file lacks the header too, and has no record that would need a key. */
-    if (columns && input->supply->has_header && !input->header.size && !input->first.size &&
-        input->format.kind != FORMAT_JSONL && columns_are_named(columns))
-        options.by = NULL;
+    struct key_options options = {.by = columns,
+                                  .header = input->header,
+                                  .input_is_empty = !input->header.size && !input->size_bytes};
     faro_status status = key_spec_open(&input->format, &options, key);
     return status == FARO_OK ? FARO_OK : fail_at(status, "%s", input->name);
 }
@@ -247,8 +228,8 @@ static faro_status settle(struct input *input, const char *const *paths)
     TRY(read_to_first_record(input));
     if (input->supply->options.raw)
         return FARO_OK;
-    if (!witness)
-        TRY(refuse_to_guess(input));
+    if (!input->dataset)
+        TRY(top_check_shape(input, witness != NULL));
     return input_bind(input, input->supply->options.by, &input->key);
 }
 

@@ -35,6 +35,11 @@ struct top {
 faro_status top_read(struct source *source, const struct worker *worker, struct top *top);
 /* Fails if the header differs from the input's, and warns, once, if the comments do. */
 faro_status top_check(const struct source *source, const struct top *top);
+/*
+ * Fails if the first lines suggest another separator, or a title above the header: either would
+ * give a plausible result, and a wrong one. `format_implied` says that a name chose the format.
+ */
+faro_status top_check_shape(const struct input *input, bool format_implied);
 /* Skips blank lines, and shows the record after them, if any, without consuming it. */
 faro_status top_peek(struct source *source, const struct worker *worker, struct bytes *record);
 

@@ -220,3 +220,59 @@ faro_status top_check(const struct source *source, const struct top *top)
                              source->operand->name, input->name);
     return FARO_OK;
 }
+
+static bool has_columns(const struct input_options *options)
+{
+    bool any = options->by;
+    for (size_t i = 0; i < options->column_count; i++)
+        any |= options->columns[i] != NULL;
+    return any;
+}
+
+/* How many fields there are, up to the last one that is not empty. */
+static size_t width_in_use(const struct format *format, struct bytes record)
+{
+    struct field_cursor cursor = fields_of(format, record);
+    struct field field;
+    size_t width = 0;
+    for (size_t count = 1; fields_next(&cursor, &field); count++)
+        width = unquoted(&field).size ? count : width;
+    return width;
+}
+
+/* A spreadsheet pads its title with empty fields. One alone may be a column without a name. */
+static bool header_is_title(const struct input *input)
+{
+    const struct format *format = &input->format;
+    return input->supply->options.header == INPUT_HEADER_BY_FORMAT && input->header.size &&
+           input->first.size && width_in_use(format, input->header) == 1 &&
+           fields_count(format, input->header) != 2 && width_in_use(format, input->first) > 1;
+}
+
+faro_status top_check_shape(const struct input *input, bool format_implied)
+{
+    const struct input_options *options = &input->supply->options;
+    const struct format *format = &input->format;
+    struct bytes line = input->header.size ? input->header : input->first;
+    if (!line.size || format->kind > FORMAT_CSV)
+        return FARO_OK;
+    bool title = header_is_title(input);
+    bool needs_separator = !options->separator_given && (has_columns(options) || title);
+    if (needs_separator && !options->format && !format_implied &&
+        memchr(line.data, ',', line.size) && !memchr(line.data, '\t', line.size))
+        return fail(FARO_E_ARGUMENT,
+                    "%s: the first line has commas but no tab; say --format csv, --format jsonl "
+                    "or --format lines",
+                    input->name);
+    uint8_t other = format->kind == FORMAT_CSV ? fields_other_separator(format, line) : 0;
+    if (needs_separator && other)
+        return fail(FARO_E_ARGUMENT,
+                    "%s: the first line has %s but no comma; name the separator with -t",
+                    input->name, quoted_text((struct bytes){&other, 1}).text);
+    if (title)
+        return fail(FARO_E_INPUT,
+                    "%s: %s looks like a title line above the header; pass its start to --comment, "
+                    "or say --header if it is the header",
+                    input->name, header_text(format, line).text);
+    return FARO_OK;
+}

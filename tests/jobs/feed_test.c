@@ -58,9 +58,10 @@ static void assert_always(struct input_options options, const char *reject, stru
             cr_assert(status != FARO_OK && strstr(message_get(), words), "%s %s: %s", arrival,
                       setting->flags, message_get());
         else
-            cr_assert(status == FARO_OK &&
-                          bytes_equal(records, (struct bytes){(uint8_t *)reading.text, reading.size}),
-                      "%s %s: %s", arrival, setting->flags, message_get());
+            cr_assert(
+                status == FARO_OK &&
+                    bytes_equal(records, (struct bytes){(uint8_t *)reading.text, reading.size}),
+                "%s %s: %s", arrival, setting->flags, message_get());
         reading_free(&reading);
     }
 }
@@ -125,8 +126,9 @@ Test(feed, gives_every_record_in_every_format)
 
 Test(feed, skips_blank_rows_and_a_long_top)
 {
-    assert_shell("(seq -f '#%%g' 30000; echo n; seq 50000 | sed G; yes '' | head -70000 || :) > data;"
-                 "seq 50000 > expected");
+    assert_shell(
+        "(seq -f '#%%g' 30000; echo n; seq 50000 | sed G; yes '' | head -70000 || :) > data;"
+        "seq 50000 > expected");
     struct bytes expected;
     char *text = read_file("expected", &expected.size);
     expected.data = (uint8_t *)text;
@@ -137,7 +139,8 @@ Test(feed, skips_blank_rows_and_a_long_top)
 Test(feed, blames_the_earliest_bad_record)
 {
     struct input_options csv = {.format = "csv", .by = "n:n"};
-    assert_shell("(echo n,t; seq -f '%%g,\"a@b\"' 20000 | tr @ '\\n'; echo; echo 0.5,; seq -f 'x%%g,' 50000) > data");
+    assert_shell("(echo n,t; seq -f '%%g,\"a@b\"' 20000 | tr @ '\\n'; echo; echo 0.5,; seq -f "
+                 "'x%%g,' 50000) > data");
     assert_always_fails(csv, NULL, ":40004: ");
     assert_always_fails(csv, "0.5", ":40003: rejected");
 }
@@ -152,7 +155,8 @@ Test(feed, refuses_a_last_record_that_is_not_whole)
 
 Test(feed, takes_records_up_to_the_limit_and_no_further)
 {
-    const struct engine_options options = {.memory_bytes = 64 * MIB, .workers = 3, .whole_process = true};
+    const struct engine_options options = {
+        .memory_bytes = 64 * MIB, .workers = 3, .whole_process = true};
     for (size_t over = 0; over < 2; over++) {
         assert_shell("long() { head -c $1 /dev/zero | tr '\\0' x; echo; };"
                      "(seq 30000; long %zu; long %zu; long 7000000; seq 9) > data",
@@ -160,7 +164,8 @@ Test(feed, takes_records_up_to_the_limit_and_no_further)
         pack();
         for (size_t i = 0; i < COUNT_OF(arrivals); i++) {
             struct reading reading = {.memory_bytes = i % 2 ? 256 * KIB : 0};
-            faro_status status = read_arrival(options, arrivals[i], (struct input_options){0}, &reading);
+            faro_status status =
+                read_arrival(options, arrivals[i], (struct input_options){0}, &reading);
             if (over)
                 assert_fails(status, FARO_E_LIMIT, ":30002: a record is longer");
             else
@@ -185,8 +190,8 @@ Test(feed, refuses_a_cut_stream)
     pack();
     assert_shell("truncate -s -9 data.gz data.zst");
     for (size_t i = 1; i < 3; i++)
-        assert_fails(read_arrival((struct engine_options){0}, arrivals[i], (struct input_options){0},
-                                  &(struct reading){0}),
+        assert_fails(read_arrival((struct engine_options){0}, arrivals[i],
+                                  (struct input_options){0}, &(struct reading){0}),
                      FARO_E_CORRUPT, arrivals[i]);
 }
 
@@ -262,7 +267,8 @@ Test(feed, stops_and_goes_on)
         struct faro_engine *engine = engine_with(setting->options);
         struct input *input;
         const char *const *operands = OPERANDS("a", "a.gz");
-        assert_ok(open_operands(engine, operands, (struct input_options){.sequential = true}, &input));
+        assert_ok(
+            open_operands(engine, operands, (struct input_options){.sequential = true}, &input));
         size_t at = 0, rounds = 0;
         for (; !input_ended(input); rounds++) {
             struct reading reading = {input, 256 * KIB, .sequential = true, .stop_after = 2};
@@ -283,7 +289,8 @@ Test(feed, fills_its_memory_and_keeps_within_it)
     const size_t memory_bytes = 4 * MIB, extra_bytes = 32, records = 1000000;
     assert_shell("seq -f %%09.0f %zu > data", records);
     for (size_t i = 0; i < 3; i++) {
-        struct engine_options options = {.workers = 1, .direct = i ? FARO_DIRECT_OFF : FARO_DIRECT_ON};
+        struct engine_options options = {.workers = 1,
+                                         .direct = i ? FARO_DIRECT_OFF : FARO_DIRECT_ON};
         struct reading reading = {.memory_bytes = memory_bytes, .extra_bytes = extra_bytes};
         assert_ok(read_arrival(options, i < 2 ? "data" : "-", (struct input_options){0}, &reading));
         cr_assert_leq(reading.peak_bytes, memory_bytes + memory_bytes / 8);

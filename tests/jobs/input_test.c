@@ -37,8 +37,8 @@ static void assert_reads(const char *const *operands, struct input_options optio
 {
     struct reading reading = {0};
     assert_ok(open_operands(engine, operands, options, &reading.input));
-    cr_assert(bytes_equal(reading.input->top, text_bytes(top)),
-              "the top is %s", quoted_text(reading.input->top).text);
+    cr_assert(bytes_equal(reading.input->top, text_bytes(top)), "the top is %s",
+              quoted_text(reading.input->top).text);
     assert_ok(reading_run(&reading));
     cr_assert_str_eq(reading.text, records);
     cr_assert(input_ended(reading.input));
@@ -73,7 +73,8 @@ Test(input, has_a_header_by_format_option_or_named_column)
     assert_reads(OPERANDS("a"), OPTIONS(.columns = more, .column_count = 1), "k\tv\n", "1\t2\n");
     assert_reads(OPERANDS("a"), OPTIONS(.header = INPUT_HEADER_PRESENT), "k\tv\n", "1\t2\n");
     assert_reads(OPERANDS("a.csv"), OPTIONS(.header = INPUT_HEADER_ABSENT), "", "k,v\n1,2\n");
-    assert_fails(try_reading(OPERANDS("a.csv"), OPTIONS(.by = "w")), FARO_E_ARGUMENT, "a.csv: ");
+    assert_fails(try_reading(OPERANDS("a.csv"), OPTIONS(.by = "w")), FARO_E_INPUT,
+                 "a.csv: no column");
 }
 
 Test(input, raw_takes_everything_as_data)
@@ -118,17 +119,34 @@ Test(input, warns_once_of_comments_that_it_drops)
 
 Test(input, refuses_what_it_would_misread)
 {
-    assert_shell("printf 'name\\tv\\n' > ok; iconv -t UTF-16 ok > marked; iconv -t UTF-16BE ok > bare;"
-                 "gzip < ok > packed; printf 'k,v\\r1,2\\r' > mac.csv; echo k,v | tee a a.csv a.jsonl");
+    assert_shell(
+        "printf 'name\\tv\\n' > ok; iconv -t UTF-16 ok > marked; iconv -t UTF-16BE ok > bare;"
+        "gzip < ok > packed; printf 'k,v\\r1,2\\r' > mac.csv; echo k,v | tee a a.csv a.jsonl");
     assert_fails(try_reading(OPERANDS("marked"), DEFAULTS), FARO_E_INPUT, "marked is UTF-16");
     assert_fails(try_reading(OPERANDS("ok", "bare"), DEFAULTS), FARO_E_INPUT, "bare is UTF-16");
     assert_fails(try_reading(OPERANDS("packed"), DEFAULTS), FARO_E_INPUT, "gzip");
     assert_fails(try_reading(OPERANDS("mac.csv"), DEFAULTS), FARO_E_INPUT, "CR alone");
     assert_fails(try_reading(OPERANDS("a.csv", "a.jsonl"), DEFAULTS), FARO_E_ARGUMENT, "--format");
     assert_fails(try_reading(OPERANDS("ok", "gone"), DEFAULTS), FARO_E_IO, "gone: No such file");
-    assert_fails(try_reading(OPERANDS("a"), OPTIONS(.by = "1")), FARO_E_ARGUMENT, "commas but no tab");
+    assert_fails(try_reading(OPERANDS("a"), OPTIONS(.by = "1")), FARO_E_ARGUMENT,
+                 "commas but no tab");
     assert_reads(OPERANDS("a"), OPTIONS(.by = "1", .format = "lines"), "", "k,v\n");
     assert_reads(OPERANDS("a"), DEFAULTS, "", "k,v\n");
+}
+
+Test(input, asks_about_another_separator_or_a_title)
+{
+    write_text("a.csv", "k;v\n1,5;2\n");
+    assert_fails(try_reading(OPERANDS("a.csv"), OPTIONS(.by = "1")), FARO_E_ARGUMENT, "has ';'");
+    assert_reads(OPERANDS("a.csv"), OPTIONS(.by = "v", .separator_given = true, .separator = ';'),
+                 "k;v\n", "1,5;2\n");
+    write_text("padded.csv", "Sales,,\nk,v,w\n");
+    write_text("b.csv", "Sales\n\nk,v\n1,2\n");
+    assert_fails(try_reading(OPERANDS("padded.csv"), DEFAULTS), FARO_E_INPUT, "title line");
+    assert_fails(try_reading(OPERANDS("b.csv"), OPTIONS(.by = "1")), FARO_E_INPUT, "title line");
+    assert_reads(OPERANDS("b.csv"), OPTIONS(.comment = "Sales"), "Sales\nk,v\n", "1,2\n");
+    assert_reads(OPERANDS("b.csv"), OPTIONS(.header = INPUT_HEADER_PRESENT), "Sales\n",
+                 "k,v\n1,2\n");
 }
 
 Test(input, takes_standard_input_from_where_it_stands_and_once)
@@ -176,7 +194,8 @@ static void write_dataset(const char *path)
     struct map_output *map;
     struct worker worker;
     assert_ok(worker_open(engine, &worker));
-    assert_ok(dataset_builder_open(engine, &(struct dataset_target){&path, .dir_count = 1}, &builder));
+    assert_ok(
+        dataset_builder_open(engine, &(struct dataset_target){&path, .dir_count = 1}, &builder));
     assert_ok(map_output_open(&worker, &(struct map_output_options){.partitions = 3}, &map));
     assert_ok(map_output_begin(map, builder, 0));
     assert_ok(map_output_write(map, 0, text_bytes("1,a\n2,b\n")));
@@ -242,9 +261,11 @@ Test(input, streams_each_operand_as_a_run)
         do {
             assert_ok(run.read(run.context, &worker, &buffer, &records));
             for (uint32_t i = 0; i < records.count; i++) {
-                faults += strtoull((const char *)records_value(&records, i).data, NULL, 10) != ++line;
+                faults +=
+                    strtoull((const char *)records_value(&records, i).data, NULL, 10) != ++line;
                 faults += input_runs_line(runs, operand, i) != line;
-                faults += i && bytes_compare(records_key(&records, i - 1), records_key(&records, i)) >= 0;
+                faults +=
+                    i && bytes_compare(records_key(&records, i - 1), records_key(&records, i)) >= 0;
             }
         } while (records.count);
         cr_assert(line == lengths[operand] && !faults);

@@ -47,7 +47,8 @@ static faro_status write_piece(struct port *port, uint32_t piece)
     if (piece % 3 == 0)
         return port_gather(port, &(struct selection){&records, entries + begin, PIECE_RECORDS});
     if (piece % 3 == 1)
-        return port_write(port, (struct bytes){values + value_at[begin], value_at[end] - value_at[begin]},
+        return port_write(port,
+                          (struct bytes){values + value_at[begin], value_at[end] - value_at[begin]},
                           PIECE_RECORDS);
     for (uint32_t i = begin; i < end; i++) {
         struct bytes value = records_value(&records, i);
@@ -77,7 +78,8 @@ static faro_status work(struct worker *worker, void *context)
 {
     struct job *job = context;
     struct port port = {0};
-    faro_status status = port_open(&port, job->output, worker, worker->index % 2 ? 128 * KIB : 8 * KIB);
+    faro_status status =
+        port_open(&port, job->output, worker, worker->index % 2 ? 128 * KIB : 8 * KIB);
     if (status == FARO_OK)
         status = write_pieces(job, &port);
     port_close(&port);
@@ -159,7 +161,8 @@ Test(output, makes_valid_empty_files)
     struct faro_engine *engine = engine_with((struct engine_options){.direct = FARO_DIRECT_ON});
     for (const char *const *name = OPERANDS("out", "out.gz", "out.zst"); *name; name++) {
         struct output *output;
-        assert_ok(output_open(engine, &(struct output_options){.path = *name, .sync = true}, &output));
+        assert_ok(
+            output_open(engine, &(struct output_options){.path = *name, .sync = true}, &output));
         cr_assert_neq(access(*name, F_OK), 0);
         assert_ok(output_commit(output));
         output_close(output);

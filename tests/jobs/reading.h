@@ -12,11 +12,11 @@
 struct reading {
     /* What to do. Only `input` is needed. */
     struct input *input;
-    size_t memory_bytes;   /* of each feed; default: its share of the engine's */
-    size_t extra_bytes;    /* for each record */
-    bool sequential;       /* check the serial numbers too */
-    unsigned stop_after;   /* batches, in each feed */
-    const char *reject;    /* a record that starts so is blamed */
+    size_t memory_bytes; /* of each feed; default: its share of the engine's */
+    size_t extra_bytes;  /* for each record */
+    bool sequential;     /* check the serial numbers too */
+    unsigned stop_after; /* batches, in each feed */
+    const char *reject;  /* a record that starts so is blamed */
 
     /* What came. reading_free() ends it. */
     char *text; /* the records in input order, and a NUL */
