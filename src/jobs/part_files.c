@@ -7,6 +7,7 @@
 #include "codec/checksum.h"
 #include "io/file.h"
 #include "jobs/part_files_table.h"
+#include "sort/partition_sort.h"
 
 #define KEPT_FDS_MAX 65536
 #define FDS_PER_PORT_MAX 8
@@ -252,6 +253,17 @@ void part_files_claim(struct part_files *files, struct part_claim *claims, size_
     pthread_mutex_unlock(&files->mutex);
 }
 
+void part_files_count(struct part_files *files, const struct selection *sorted)
+{
+    pthread_mutex_lock(&files->mutex);
+    for (size_t begin = 0, end; begin < sorted->count; begin = end) {
+        end = partition_end(sorted, begin);
+        total_of(files, entry_partition(sorted->entries[begin]))->records += end - begin;
+    }
+    pthread_mutex_unlock(&files->mutex);
+    files->engine->stats.records_out += sorted->count;
+}
+
 faro_status part_files_descriptor(struct part_files *files, uint32_t file, int *fd)
 {
     bool kept = file < files->kept_count;
@@ -307,17 +319,13 @@ static faro_status complete(struct part_files *files, uint32_t file, int fd)
             return part_files_fail(files, file, errno);
         TRY(part_files_write_top(files, file, fd));
     }
-    TRY(write_small(files, file, fd, trailer_of(files, file), end_of_records(files, file)));
-    if (files->options.target->sync && fsync(fd) != 0)
-        return part_files_fail(files, file, errno);
-    return FARO_OK;
+    return write_small(files, file, fd, trailer_of(files, file), end_of_records(files, file));
 }
 
 static faro_status finish_file(struct part_files *files, uint32_t file)
 {
     bool kept = file < files->kept_count;
-    if (!kept && total_of(files, file)->bytes && !trailer_of(files, file).size &&
-        !files->options.target->sync)
+    if (!kept && total_of(files, file)->bytes && !trailer_of(files, file).size)
         return FARO_OK;
 
     int fd;

@@ -52,7 +52,14 @@ faro_status part_files_finish(struct part_files *files);
 struct part_piece {
     uint32_t file;
     struct selection records;
+    bool fragments; /* the values are stretches of bytes, cut anywhere, and count as no records */
 };
+
+/*
+ * Counts records that will arrive as fragments. The entries are in partition order, and each
+ * partition is a file. Safe from any thread.
+ */
+void part_files_count(struct part_files *files, const struct selection *sorted);
 
 /* In place of a ticket, when no other worker writes to the same files. */
 #define PART_NO_TICKET UINT64_MAX

@@ -200,9 +200,10 @@ static faro_status stream_pieces(struct part_port *port, uint64_t ticket,
                                  const struct part_piece *pieces, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        claims_of(port)[i] = (struct part_claim){.file = pieces[i].file,
-                                                 .records = pieces[i].records.count,
-                                                 .size = size_of_values(&pieces[i].records)};
+        claims_of(port)[i] =
+            (struct part_claim){.file = pieces[i].file,
+                                .records = pieces[i].fragments ? 0 : pieces[i].records.count,
+                                .size = size_of_values(&pieces[i].records)};
     port->claim_count = count;
     TRY(take_offsets(port, ticket, true));
     port->claim_count = 0;
@@ -265,7 +266,8 @@ static faro_status stage_piece(struct part_port *port, uint64_t ticket,
         if (!port->claim_count || claims[port->claim_count - 1].file != piece->file)
             claims[port->claim_count++] = (struct part_claim){.file = piece->file};
         claims[port->claim_count - 1].size += size;
-        claims[port->claim_count - 1].records += progress.index - first;
+        if (!piece->fragments)
+            claims[port->claim_count - 1].records += progress.index - first;
     }
     return FARO_OK;
 }
