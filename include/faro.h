@@ -68,7 +68,7 @@ typedef enum faro_status {
     FARO_E_CANCELLED = 8, /* cancelled, or the reader of a pipe went away */
 } faro_status;
 
-/* Why this thread's last call failed, in words for people. It lasts until the thread's next call.
+/* Why this thread's last call failed, in words for people. Any call but a close may change it.
  */
 FARO_API const char *faro_message(void);
 
@@ -143,14 +143,14 @@ typedef struct faro_engine_options {
     /* For spills, best one on each disk. Default: FARO_LOCAL_DIRS, else TMPDIR, else /tmp. */
     const char *const *local_dirs;
     uint32_t local_dir_count;
-    uint32_t threads; /* the most that a sorter starts; default: the cores */
+    uint32_t threads; /* the most that sort, spill or commit at once; default: the cores */
     faro_io io;
     faro_direct direct;
     faro_codec spill_codec;
     /*
      * For a host that accounts for memory itself; set both or neither. `acquire` is asked before
      * each piece of the budget is used, and returns nonzero to grant all of it. A handle that is
-     * refused spills, and fails only if it cannot get the few megabytes that spilling takes.
+     * refused spills, and fails only if it cannot get what spilling takes: 13 MiB at most.
      */
     int (*acquire)(void *context, size_t bytes);
     void (*release)(void *context, size_t bytes);
@@ -213,7 +213,7 @@ typedef struct faro_writer_options {
     size_t size;
     uint32_t partitions;          /* default: 1 */
     int numbered;                 /* each record brings its partition; otherwise its key decides */
-    faro_partition_fn *partition; /* default: the hash that `faro partition` uses */
+    faro_partition_fn *partition; /* default: XXH3-64 of the key, modulo `partitions` */
     faro_framing framing;
     int delimiter; /* a byte */
     uint32_t value_bytes;
@@ -247,17 +247,19 @@ typedef enum faro_checksum {
 } faro_checksum;
 
 /*
- * Writes the segments back to back, as in Spark's data files, at the end of the regular file `fd`.
- * Fills an element for each partition with the length and the checksum of its stored bytes;
- * `checksums` may be NULL for FARO_CHECKSUM_NONE. The descriptor stays yours, its position does not
- * move, and nothing is synced. After a failure the file has its former size.
+ * Writes the segments back to back, as in Spark's data files, at the end of `fd`: a regular file,
+ * open without O_APPEND or O_DIRECT. Fills an element for each partition with the length and the
+ * checksum of its stored bytes; `checksums` may be NULL for FARO_CHECKSUM_NONE. The descriptor
+ * stays yours, its position does not move, and nothing is synced. After a failure the file has its
+ * former size.
  */
 FARO_API faro_status faro_writer_commit_fd(faro_writer *writer, int fd, faro_checksum checksum,
                                            uint64_t *lengths, uint64_t *checksums);
 /*
- * Moves the writer's records to the local dirs, and returns the bytes of memory that this freed.
- * If the writer is in a call, that call does it instead and this returns 0 at once. A failure is
- * kept for the writer's next call.
+ * For a host that wants memory back: moves the writer's records to the local dirs, and returns
+ * about how many bytes that freed. (Without a host they stay cached until another handle needs the
+ * room.) If the writer is in a call, that call does it instead and this returns 0 at once. A
+ * failure is kept for the writer's next call.
  */
 FARO_API size_t faro_writer_spill(faro_writer *writer);
 /* Makes later calls, and soon the running one, fail with FARO_E_CANCELLED. */
