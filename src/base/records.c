@@ -24,6 +24,20 @@ faro_status arena_append(struct arena *arena, struct bytes key, struct bytes val
     return FARO_OK;
 }
 
+faro_status arena_append_all(struct arena *arena, const struct records *records)
+{
+    if (!records->count)
+        return FARO_OK;
+    size_t value_bytes = records->value_at[records->count] - records->value_at[0];
+    size_t key_bytes = records_bytes(records) - value_bytes;
+    TRY(arena_reserve(arena, records->count, key_bytes, value_bytes));
+    memcpy(arena->keys.data + arena->key_bytes, records_key(records, 0).data, key_bytes);
+    memcpy(arena->values.data + arena->value_bytes, records_value(records, 0).data, value_bytes);
+    for (uint32_t i = 0; i < records->count; i++)
+        arena_commit(arena, records_key(records, i).size, records_value(records, i).size);
+    return FARO_OK;
+}
+
 struct records arena_records(const struct arena *arena)
 {
     static const uint32_t nothing[1 + SLACK_BYTES / sizeof(uint32_t)];

@@ -70,6 +70,7 @@ struct arena {
 /* Makes room for `count` more records with that many bytes between them. */
 faro_status arena_reserve(struct arena *arena, size_t count, size_t key_bytes, size_t value_bytes);
 faro_status arena_append(struct arena *arena, struct bytes key, struct bytes value);
+faro_status arena_append_all(struct arena *arena, const struct records *records);
 /* Valid until the arena changes. */
 struct records arena_records(const struct arena *arena);
 /* Forgets the records and keeps the memory. */

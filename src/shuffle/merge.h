@@ -21,7 +21,7 @@ struct slice {
     uint64_t ticket;          /* 0, 1, 2 ... in key order */
 
     struct merge *merge;
-    struct region space;
+    struct region space; /* begins with the entries, which the holder may change */
     struct arena folded;
     struct cut *cut;
 };

@@ -107,7 +107,7 @@ faro_status runs_add(struct runs *runs, struct worker *worker, const struct reco
 {
     struct records parts[2];
     struct selection sorted;
-    struct run run = {.position = position, .spill = {.to_disk = runs->to_disk}};
+    struct run run = {position, batch->count, .spill = {.to_disk = runs->to_disk}};
     TRY(runs_sort(runs, worker, batch, parts, &sorted));
     return settle(runs, &run, spill_append(worker, &run.spill, &sorted));
 }
@@ -115,7 +115,7 @@ faro_status runs_add(struct runs *runs, struct worker *worker, const struct reco
 faro_status runs_add_segments(struct runs *runs, struct worker *worker,
                               const struct selection *selection, struct position position)
 {
-    struct run run = {.position = position, .spill = {.to_disk = runs->to_disk}};
+    struct run run = {position, selection->count, .spill = {.to_disk = runs->to_disk}};
     return settle(runs, &run, spill_append_segments(worker, &run.spill, selection));
 }
 
@@ -144,4 +144,12 @@ faro_status runs_take(struct runs *runs, uint64_t bytes, struct runs *front)
     faro_status status = move_front(runs, bytes, front);
     pthread_mutex_unlock(&runs->mutex);
     return status;
+}
+
+unsigned runs_readers(const struct runs *runs, unsigned workers)
+{
+    size_t largest = 1;
+    for (size_t i = 0; i < runs->count; i++)
+        largest = MAX(largest, runs->list[i].spill.largest_load_bytes);
+    return CLAMP(runs->engine->record_limit_bytes / largest, 1, workers);
 }

@@ -22,6 +22,7 @@ typedef faro_status run_read_fn(void *context, struct worker *worker, struct reg
 
 struct run {
     struct position position;
+    uint64_t records; /* that runs_add() or runs_add_segments() was given */
     struct spill spill;
     run_read_fn *read; /* in place of the spill */
     void *context;
@@ -65,6 +66,8 @@ faro_status runs_add_segments(struct runs *runs, struct worker *worker,
                               const struct selection *selection, struct position position);
 /* Takes over a run that is in order already, and folded if the set folds. Frees it on failure. */
 faro_status runs_adopt(struct runs *runs, struct run *run);
+/* How many of `workers` can each hold two of the largest blocks at once. */
+unsigned runs_readers(const struct runs *runs, unsigned workers);
 /* Moves the earliest runs, one at least and about `bytes` in all, to the new set `front`. */
 faro_status runs_take(struct runs *runs, uint64_t bytes, struct runs *front);
 

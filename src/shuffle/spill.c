@@ -8,7 +8,6 @@
 
 /* What the budget is charged for each block: its place in the list, and its share of a slab. */
 #define LISTING_BYTES (sizeof(struct spill_block) + sizeof(struct slab) / BLOCKS_PER_SLAB)
-#define PARTITION_KEY_BYTES 4
 
 size_t spill_load_bytes(const struct faro_engine *engine)
 {
@@ -202,7 +201,7 @@ faro_status spill_append(struct worker *worker, struct spill *spill,
 faro_status spill_append_segments(struct worker *worker, struct spill *spill,
                                   const struct selection *selection)
 {
-    const size_t piece_overhead = PARTITION_KEY_BYTES + 2 * sizeof(uint32_t);
+    const size_t piece_overhead = PARTITION_PREFIX_BYTES + 2 * sizeof(uint32_t);
     struct spiller *spiller;
     TRY(spiller_get(worker, &spiller));
     struct gather progress = {0};
@@ -218,7 +217,7 @@ faro_status spill_append_segments(struct worker *worker, struct spill *spill,
                                     draft.room - piece_overhead);
             draft.room -= size + piece_overhead;
             draft.value_at[++draft.count] = draft.value_bytes += size;
-            draft.key_at[draft.count] = draft.key_bytes += PARTITION_KEY_BYTES;
+            draft.key_at[draft.count] = draft.key_bytes += PARTITION_PREFIX_BYTES;
         }
         TRY(draft_end(spiller, spill, &draft));
     }

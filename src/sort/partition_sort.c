@@ -49,3 +49,9 @@ size_t partition_end(const struct selection *sorted, size_t begin)
             begin += step;
     return begin + 1;
 }
+
+void entries_set_partitions(const struct selection *selection, uint64_t *entries)
+{
+    for (size_t i = 0; i < selection->count; i++)
+        entries[i] |= entry_make(load_be32(selection_key(selection, i).data), 0, 0);
+}

@@ -10,4 +10,10 @@ uint64_t *partition_sort(uint64_t *entries, uint64_t *spare, size_t count, uint3
 /* In sorted entries, the end of the partition that `begin` is in. */
 size_t partition_end(const struct selection *sorted, size_t begin);
 
+/* Runs keep a record's partition as the first bytes of its key, big-endian. */
+#define PARTITION_PREFIX_BYTES 4
+
+/* Copies each record's partition from there into `entries`, which are the selection's. */
+void entries_set_partitions(const struct selection *selection, uint64_t *entries);
+
 #endif

@@ -1,0 +1,113 @@
+/* faro partition */
+#include "command.h"
+
+#include "jobs/partition/partition.h"
+
+struct settings {
+    uint64_t count;
+    struct text_list outputs;
+    int partitioner; /* a place in `partitioners` */
+    const char *sort_by, *suffix;
+    bool files, force;
+};
+
+static const enum partitioner partitioners[] = {PARTITIONER_HASH, PARTITIONER_RANGE,
+                                                PARTITIONER_ROUND_ROBIN, PARTITIONER_VALUE};
+
+#define AT(field) offsetof(struct settings, field)
+
+static const struct option_spec options[] = {
+    {"partitions", 'n', "N", "make N partitions", option_count, AT(count), 1, PARTITIONS_MAX},
+    {"output", 'o', "DIR", "write to DIR, which is new or empty; repeat it to spread over disks",
+     option_texts, AT(outputs)},
+    {"partitioner", 0, "hash|range|round-robin|value",
+     "how a record finds its partition; default: hash", option_choice, AT(partitioner)},
+    {"sort-by", 0, "COLS", "put each partition in this order, spelled as for --by", option_text,
+     AT(sort_by)},
+    {"files", 0, NULL, "write one plain file for each partition", option_flag, AT(files)},
+    {"suffix", 0, "TEXT", "end those files' names so; .gz and .zst compress them", option_text,
+     AT(suffix)},
+    {"force", 0, NULL, "replace the dataset in DIR, and never anything else", option_flag,
+     AT(force)},
+    {0},
+};
+
+static faro_status check(const struct partition_options *job, const struct invocation *invocation)
+{
+    bool by_value = job->partitioner == PARTITIONER_VALUE, keyed = invocation->records.by;
+    const char *fault = NULL;
+    if (!job->target.dir_count)
+        fault = "name a directory for the partitions with -o";
+    else if (by_value && !keyed)
+        fault = "--partitioner value needs the columns: give --by";
+    else if (by_value && job->count)
+        fault = "--partitioner value makes a partition for each value; drop -n";
+    else if (!by_value && !job->count)
+        fault = "say how many partitions with -n";
+    else if (job->partitioner == PARTITIONER_ROUND_ROBIN && keyed)
+        fault = "--partitioner round-robin looks at no key; drop --by";
+    else if (job->suffix && !job->files)
+        fault = "--suffix names plain files; add --files";
+    if (fault)
+        return fail(FARO_E_ARGUMENT, "%s", fault);
+    if (job->partitioner == PARTITIONER_RANGE && job->count > RANGE_SAMPLE_KEYS)
+        return fail(FARO_E_LIMIT, "--partitioner range makes %d partitions at most; lower -n",
+                    RANGE_SAMPLE_KEYS);
+    return FARO_OK;
+}
+
+static void explain_plan(const struct invocation *invocation, const struct input *input,
+                         const struct partition_options *job)
+{
+    bool merges = partition_merges(input, job);
+    bool stashes = job->partitioner == PARTITIONER_RANGE && !input->rewindable;
+    explain("shuffle", "yes, by %s", partitioner_names[job->partitioner]);
+    if (job->partitioner == PARTITIONER_RANGE)
+        explain("sample", "%s", stashes ? "taken while the input is spilled" : "in a first pass");
+    explain("strategy", "%s",
+            merges ? "batches are spilled and merged" : "batches are written straight out");
+    explain_resources(invocation, input->size_bytes, merges || stashes ? input->size_bytes : 0);
+}
+
+static faro_status run(struct invocation *invocation)
+{
+    const struct settings *settings = invocation->settings;
+    enum partitioner partitioner = partitioners[settings->partitioner];
+    struct partition_options job = {
+        .partitioner = partitioner,
+        .count = settings->count,
+        .sort_by = settings->sort_by,
+        .files = settings->files || partitioner == PARTITIONER_VALUE,
+        .suffix = settings->suffix,
+        .codec = invocation->resources.codec,
+        .target = {settings->outputs.items, settings->outputs.count, settings->force,
+                   invocation->resources.fsync},
+    };
+    TRY(check(&job, invocation));
+    struct input *input;
+    TRY(partition_open_input(invocation->engine, invocation->operands.items,
+                             invocation->operands.count, invocation->records, &job, &input));
+    faro_status status = FARO_OK;
+    if (invocation->resources.explain)
+        explain_plan(invocation, input, &job);
+    else
+        status = partition_run(input, &job);
+    input_close(input);
+    return status;
+}
+
+const struct command partition_command = {
+    .name = "partition",
+    .summary = "split records into partitions by key",
+    .usage = "-n N -o DIR [OPTION]... [FILE]...",
+    .description = "Writes a dataset in which all records with one key are in one partition, in\n"
+                   "their input order. It appears whole or not at all. Read it with faro cat.\n",
+    .examples = "  faro partition -n 200 --by user_id -o out events.csv\n"
+                "  faro partition -n 16 --by 1 --sort-by 2:n --files -o /a/out -o /b/out reads.bed\n"
+                "  faro partition --partitioner value --by year,month -o out sales.csv\n",
+    .options = options,
+    .settings_bytes = sizeof(struct settings),
+    .reads_records = true,
+    .explains = true,
+    .run = run,
+};
