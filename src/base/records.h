@@ -10,7 +10,8 @@
 
 #include "base/memory.h"
 
-#define RECORDS_MAX ((uint32_t)1 << 28)
+#define RECORDS_BITS 28
+#define RECORDS_MAX ((uint32_t)1 << RECORDS_BITS)
 
 struct records {
     const uint8_t *values;

@@ -13,11 +13,10 @@
 
 #include "base/records.h"
 
-#define ENTRY_ORDINAL_BITS 28
+#define ENTRY_ORDINAL_BITS RECORDS_BITS
 #define ENTRY_POINTER_BITS 40
 #define PARTS_MAX ((uint32_t)1 << (ENTRY_POINTER_BITS - ENTRY_ORDINAL_BITS))
 #define PARTITIONS_MAX ((uint32_t)1 << (64 - ENTRY_POINTER_BITS))
-_Static_assert(RECORDS_MAX == (uint32_t)1 << ENTRY_ORDINAL_BITS, "an entry holds any ordinal");
 
 static inline uint64_t entry_make(uint32_t partition, uint32_t part, uint32_t ordinal)
 {

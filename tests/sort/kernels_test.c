@@ -51,16 +51,20 @@ static int compare_words(const void *a, const void *b)
 Test(kernels, partition_sort_is_stable_and_segments_are_found)
 {
     static const uint32_t counts[] = {1, 2, 200, 4096, 4097, 20000, PARTITIONS_MAX};
-    enum { ENTRIES = 5000 };
+    enum {
+        ENTRIES = 5000
+    };
     static uint64_t entries[ENTRIES], spare[ENTRIES], expected[ENTRIES];
     for (uint64_t i = 0, seed = 1; i < COUNT_OF(counts); i++) {
         for (uint32_t at = 0; at < ENTRIES; at++)
             expected[at] = entries[at] = entry_make(random_below(&seed, counts[i]), 0, at);
         qsort(expected, ENTRIES, sizeof *expected, compare_words);
-        struct selection sorted = {NULL, partition_sort(entries, spare, ENTRIES, counts[i]), ENTRIES};
+        struct selection sorted = {NULL, partition_sort(entries, spare, ENTRIES, counts[i]),
+                                   ENTRIES};
         cr_assert_arr_eq(sorted.entries, expected, sizeof expected);
         for (size_t begin = 0, end = 1; begin < ENTRIES; begin = end++) {
-            while (end < ENTRIES && entry_partition(expected[end]) == entry_partition(expected[begin]))
+            while (end < ENTRIES &&
+                   entry_partition(expected[end]) == entry_partition(expected[begin]))
                 end++;
             cr_assert_eq(partition_end(&sorted, begin), end);
         }

@@ -27,7 +27,8 @@ struct trial {
 static faro_status add_batches(struct worker *worker, void *context)
 {
     struct trial *trial = context;
-    for (uint32_t at; (at = atomic_fetch_add(&trial->next, trial->batch_records)) < trial->input.count;) {
+    for (uint32_t at;
+         (at = atomic_fetch_add(&trial->next, trial->batch_records)) < trial->input.count;) {
         struct records batch =
             records_range(&trial->input, at, MIN(at + trial->batch_records, trial->input.count));
         TRY(runs_add(&trial->runs, worker, &batch, (struct position){0, at}));
@@ -193,14 +194,14 @@ Test(merge, local_dirs_share_the_load_and_a_missing_one_is_set_aside)
     cr_assert(mkdir("a", 0700) == 0 && mkdir("b", 0700) == 0);
     int warnings = 0;
     struct trial trial;
-    assert_ok(fill(&trial, &(struct engine_options){
-                               .memory_bytes = 256 * KIB,
-                               .workers = 1,
-                               .io = FARO_IO_SYNC,
-                               .local_dirs = (const char *[]){"a", "missing", "b"},
-                               .local_dir_count = 3,
-                               .warn = note_warning,
-                               .warn_context = &warnings}));
+    assert_ok(
+        fill(&trial, &(struct engine_options){.memory_bytes = 256 * KIB,
+                                              .workers = 1,
+                                              .io = FARO_IO_SYNC,
+                                              .local_dirs = (const char *[]){"a", "missing", "b"},
+                                              .local_dir_count = 3,
+                                              .warn = note_warning,
+                                              .warn_context = &warnings}));
     assert_prints("", "find a b -type f");
     assert_ok(merge_trial(&trial));
     cr_assert(matches_model(&trial));

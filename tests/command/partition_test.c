@@ -13,7 +13,7 @@ SANDBOX_SUITE(partition);
 #define FOR_EACH_SETTING(setting)                                                                  \
     size_t setting_count;                                                                          \
     const struct setting *first_setting = settings(&setting_count);                                \
-    for (const struct setting *setting = first_setting; setting < first_setting + setting_count;  \
+    for (const struct setting *setting = first_setting; setting < first_setting + setting_count;   \
          setting++)
 
 /* Writes "key \t number \t hash partition \t filler" rows to `in`. */
@@ -22,7 +22,7 @@ static void write_rows(uint64_t *seed, size_t count, uint64_t keys, size_t longe
 {
     FILE *file = fopen("in", "w");
     for (size_t i = 0; i < count; i++) {
-        char key[32];
+        char key[256];
         int size = snprintf(key, sizeof key, "k%lu", random_below(seed, keys));
         fprintf(file, "%s\t%zu\t%lu\t%0*d\n", key, i, XXH3_64bits(key, size) % partitions,
                 (int)random_below(seed, random_below(seed, 500) ? 30 : longest), 0);
@@ -33,7 +33,7 @@ static void write_rows(uint64_t *seed, size_t count, uint64_t keys, size_t longe
 Test(partition, hash_partitions_hold_their_records_in_order)
 {
     static const uint32_t counts[] = {1, 2, 7, 200, 5000, 70000};
-    FOR_EACH_SETTING(setting) {
+    FOR_EACH_SETTING (setting) {
         for (uint64_t round = 0; round < 8; round++) {
             uint64_t seed = 100 * (setting - first_setting) + round;
             bool files = round % 2, sorted = round % 4 > 1, pipe = random_below(&seed, 2);
@@ -57,7 +57,7 @@ Test(partition, hash_partitions_hold_their_records_in_order)
 Test(partition, round_robin_deals_across_inputs)
 {
     assert_shell("seq 0 100000 > a && seq 100001 200000 | gzip > b.gz");
-    FOR_EACH_SETTING(setting)
+    FOR_EACH_SETTING (setting)
         assert_shell("faro partition %s -n 7 --partitioner round-robin --force -o out a b.gz &&"
                      "faro cat out | cmp - <(for p in {0..6}; do seq $p 7 200000; done)",
                      setting->flags);
@@ -67,29 +67,34 @@ Test(partition, ranges_are_even_ordered_and_the_same_in_every_setting)
 {
     uint64_t seed = 1;
     write_rows(&seed, 90000, 1000000, 30, 1);
-    assert_shell("faro partition -n 9 --partitioner range --by 1 --files -o plain in &&"
-                 "wc -l plain/part-* | awk '$2 != \"total\" && ($1 < 9000 || $1 > 11000) { exit 1 }'");
-    FOR_EACH_SETTING(setting)
-        assert_shell("cat in | faro partition %s -n 9 --partitioner range --by 1 --force -o piped &&"
-                     "faro cat piped | cmp - <(cat plain/part-*) &&"
-                     "faro partition %s -n 9 --partitioner range --by 1 --sort-by 1 --force -o out in &&"
-                     "faro cat out | cmp - <(sort -s -k1,1 in)",
-                     setting->flags, setting->flags);
+    assert_shell(
+        "faro partition -n 9 --partitioner range --by 1 --files -o plain in &&"
+        "wc -l plain/part-* | awk '$2 != \"total\" && ($1 < 9000 || $1 > 11000) { exit 1 }'");
+    FOR_EACH_SETTING (setting)
+        assert_shell(
+            "cat in | faro partition %s -n 9 --partitioner range --by 1 --force -o piped &&"
+            "faro cat piped | cmp - <(cat plain/part-*) &&"
+            "faro partition %s -n 9 --partitioner range --by 1 --sort-by 1 --force -o out in &&"
+            "faro cat out | cmp - <(sort -s -k1,1 in)",
+            setting->flags, setting->flags);
     assert_prints("x\nx\n", "printf 'x\\nx\\n' | faro partition -n 5 --partitioner range -o few &&"
                             "faro cat few");
 }
 
 Test(partition, values_get_a_file_each)
 {
-    assert_shell("(echo k,j,n; seq 60000 | awk '{ print \"k\" $1 %% (NR < 30000 ? 2 : 150) \",\" $1 %% 3 \",\" $1 }') > in.csv");
-    FOR_EACH_SETTING(setting)
-        assert_shell("ulimit -n 64; faro partition %s --partitioner value --by k,j --force -o out in.csv &&"
-                     "cmp out/k=k1/j=1/part-00000.csv <(head -1 in.csv; grep ^k1,1, in.csv) &&"
-                     "faro cat out | sort | cmp - <(sort in.csv)",
-                     setting->flags);
-    assert_prints("8\n", "printf 'k\\n..\\n.\\n../x\\na/b\\na%%2Fb\\n\"\"\\n/\\n\"a\"\\na\\n' > odd.csv &&"
-                         "faro partition --partitioner value --by k -o odd odd.csv &&"
-                         "find odd -mindepth 2 -maxdepth 2 -name 'part-*' | wc -l");
+    assert_shell("(echo k,j,n; seq 60000 | awk '{ print \"k\" $1 %% (NR < 30000 ? 2 : 150) \",\" "
+                 "$1 %% 3 \",\" $1 }') > in.csv");
+    FOR_EACH_SETTING (setting)
+        assert_shell(
+            "ulimit -n 64; faro partition %s --partitioner value --by k,j --force -o out in.csv &&"
+            "cmp out/k=k1/j=1/part-00000.csv <(head -1 in.csv; grep ^k1,1, in.csv) &&"
+            "faro cat out | sort | cmp - <(sort in.csv)",
+            setting->flags);
+    assert_prints("8\n",
+                  "printf 'k\\n..\\n.\\n../x\\na/b\\na%%2Fb\\n\"\"\\n/\\n\"a\"\\na\\n' > odd.csv &&"
+                  "faro partition --partitioner value --by k -o odd odd.csv &&"
+                  "find odd -mindepth 2 -maxdepth 2 -name 'part-*' | wc -l");
     assert_refused("long.csv:3", "printf 'k\\na\\n%%0300d\\n' 0 > long.csv &&"
                                  "faro partition --partitioner value --by k -o long long.csv");
     assert_shell("test ! -e long");
@@ -97,7 +102,7 @@ Test(partition, values_get_a_file_each)
 
 Test(partition, a_real_csv_comes_back_row_for_row)
 {
-    FOR_EACH_SETTING(setting)
+    FOR_EACH_SETTING (setting)
         assert_prints(
             "0|1|1\n",
             "faro partition %s -n 16 --by 'Organization Name' --force -o out " OUI " &&"
@@ -105,7 +110,8 @@ Test(partition, a_real_csv_comes_back_row_for_row)
             "test $(wc -c < all.csv) = $(wc -c < " OUI ") &&"
             "sqlite3 :memory: '.import --csv " OUI " a' '.import --csv all.csv b'"
             " '.import --csv one.csv c' 'create view x as select *, row_number() over (partition by"
-            " \"Organization Name\" order by rowid) from a' 'create view y as select *, row_number()"
+            " \"Organization Name\" order by rowid) from a' 'create view y as select *, "
+            "row_number()"
             " over (partition by \"Organization Name\" order by rowid) from b' 'select (select"
             " count(*) from (select * from x except select * from y)), (select count(*) from a) ="
             " (select count(*) from b), (select count(*) from c) = (select count(*) from a where"
@@ -117,9 +123,10 @@ Test(partition, semicolon_tables_and_fixed_records)
 {
     assert_shell("faro partition -n 8 -t ';' --by 3 --codec zstd -o u " UNICODE " &&"
                  "faro cat u | sort -s -t ';' -k3,3 | cmp - <(sort -s -t ';' -k3,3 " UNICODE ")");
-    assert_shell("seq -w 10000 99999 > in && faro partition -n 5 --format fixed:6 --by 3+2"
-                 " --codec lz4 -o f in && faro cat f | sort | cmp - in &&"
-                 "test $(for p in {0..4}; do faro cat f -p $p | cut -c4,5 | sort -u; done | wc -l) = 100");
+    assert_shell(
+        "seq -w 10000 99999 > in && faro partition -n 5 --format fixed:6 --by 3+2"
+        " --codec lz4 -o f in && faro cat f | sort | cmp - in &&"
+        "test $(for p in {0..4}; do faro cat f -p $p | cut -c4,5 | sort -u; done | wc -l) = 100");
 }
 
 Test(partition, ten_thousand_files_with_few_descriptors)
@@ -133,15 +140,16 @@ Test(partition, empty_input_gives_an_empty_dataset)
 {
     assert_prints("", "faro partition -n 3 -o a < /dev/null && faro cat a &&"
                       "faro partition -n 3 --partitioner range -o b < /dev/null && faro cat b");
-    assert_prints("k,v\n", "printf 'k,v\\n\\n\\r\\n' > in.csv;"
-                           "faro partition -n 2 --by k --files -o c in.csv && cat c/part-00001.csv");
+    assert_prints("k,v\n",
+                  "printf 'k,v\\n\\n\\r\\n' > in.csv;"
+                  "faro partition -n 2 --by k --files -o c in.csv && cat c/part-00001.csv");
 }
 
 Test(partition, bad_input_publishes_nothing)
 {
     assert_shell("seq 100000 | sed 's/$/,x/' > rows; (echo k,v; cat rows; echo 7; cat rows; echo 8)"
                  " > short.csv; (echo k,v; cat rows; echo '1,\"open'; cat rows) > open.csv");
-    FOR_EACH_SETTING(setting) {
+    FOR_EACH_SETTING (setting) {
         assert_refused("short.csv:100002", "faro partition %s -n 900 --by v -o out short.csv",
                        setting->flags);
         assert_refused("open.csv:100002", "faro partition %s -n 3 --by k --files -o out open.csv",
@@ -149,7 +157,8 @@ Test(partition, bad_input_publishes_nothing)
     }
     assert_refused("missing", "faro partition -n 2 -o out rows missing");
     assert_refused("'k', 'v'", "faro partition -n 2 --by key -o out short.csv");
-    assert_refused("UTF-16", "iconv -t UTF-16 short.csv > wide.csv; faro partition -n 2 -o out wide.csv");
+    assert_refused("UTF-16",
+                   "iconv -t UTF-16 short.csv > wide.csv; faro partition -n 2 -o out wide.csv");
     assert_refused("raise --memory", "head -c 9M /dev/zero | faro partition -n 2 -S 64M -o out");
     assert_refused("rows", "faro partition -n 2 --format fixed:1000 -o out rows");
     assert_refused("-n", "faro partition -o out rows");
@@ -161,7 +170,7 @@ Test(partition, a_full_disk_is_an_error_and_leaves_nothing)
     if (shell("mkdir small && unshare -rm mount -t tmpfs none small") != 0)
         cr_skip_test("a private mount namespace is not allowed here");
     assert_shell("seq 400000 > in");
-    FOR_EACH_SETTING(setting) {
+    FOR_EACH_SETTING (setting) {
         static const char *const ways[] = {"-n 3 -o small/out", "-n 3 --files -o small/out",
                                            "-n 9000 -T small -o out"};
         for (size_t way = 0; way < (setting->spills ? 3U : 2U); way++) {
@@ -179,9 +188,10 @@ Test(partition, io_uring_carries_the_spills_and_the_output)
 {
     if (sanitized() || shell("strace -o /dev/null faro sort --io uring") != 0)
         cr_skip_test("needs io_uring and ptrace, and no sanitizer");
-    assert_shell("seq 1000000 > in && strace -f -o trace -e write,pwrite64,writev,io_uring_enter"
-                 " faro partition -n 3000 -S 1M --stats stats -o out in && grep -q io_uring_enter trace &&"
-                 "awk '/write/ { bytes += $NF } END { exit bytes > 100000 }' trace");
+    assert_shell(
+        "seq 1000000 > in && strace -f -o trace -e write,pwrite64,writev,io_uring_enter"
+        " faro partition -n 3000 -S 1M --stats stats -o out in && grep -q io_uring_enter trace &&"
+        "awk '/write/ { bytes += $NF } END { exit bytes > 100000 }' trace");
     cr_assert_gt(stats_number("stats", "spill_bytes"), 5 * MIB);
 }
 
@@ -196,8 +206,9 @@ Test(partition, stays_within_its_budget)
         "-n 16777216 --codec zstd in",
         "-n 50 --partitioner range --sort-by 1:r < <(cat in)",
     };
-    assert_shell("(seq -f %%040.0f 2000000; for i in 1 2 3; do head -c 8000000 /dev/zero | tr '\\0' $i;"
-                 " echo; seq 100000; done) > in");
+    assert_shell(
+        "(seq -f %%040.0f 2000000; for i in 1 2 3; do head -c 8000000 /dev/zero | tr '\\0' $i;"
+        " echo; seq 100000; done) > in");
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         assert_shell("faro partition -S 64M --stats stats --force -o out %s", ways[i]);
         cr_assert_leq(stats_number("stats", "peak_rss_bytes"), 64 * MIB, "%s", ways[i]);
