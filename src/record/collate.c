@@ -94,6 +94,38 @@ faro_status collate_read_number(struct bytes text, const char *column, struct de
                 quoted_text(text).text, quoted_text(bytes_of_string(column)).text);
 }
 
+/*
+ * Reads a number as `sort -n` does. GNU sort takes 0x80 for the thousands separator that the C
+ * locale lacks, and skips it before the point; so a Windows-1252 euro sign is skipped here too.
+ */
+static faro_status read_gnu_number(struct bytes text, struct key_buffer *buffer,
+                                   struct decimal *number)
+{
+    size_t read = decimal_parse_prefix(text, number), size = 0;
+    if (LIKELY(read == text.size || text.data[read] != 0x80) || memchr(text.data, '.', read))
+        return FARO_OK;
+    TRY(reserve_spare(buffer, text.size));
+    uint8_t *out = buffer->spare.data;
+    size_t at = 0;
+    for (; at < text.size && (at < read || is_digit(text.data[at]) || text.data[at] == 0x80); at++)
+        if (text.data[at] != 0x80)
+            out[size++] = text.data[at];
+    if (at < text.size && text.data[at] == '.') {
+        memmove(out + size, text.data + at, text.size - at);
+        size += text.size - at;
+    }
+    decimal_parse_prefix((struct bytes){out, size}, number);
+    return FARO_OK;
+}
+
+static faro_status append_number(const struct decimal *number, struct key_buffer *buffer)
+{
+    uint8_t *out;
+    size_t digits = number->whole.size + number->fraction.size;
+    TRY(key_buffer_room(buffer, digits + DECIMAL_EXTRA_BYTES, &out));
+    return key_buffer_end_at(buffer, decimal_encode(number, out));
+}
+
 faro_status collate_any_number(struct bytes text, const char *column, struct key_buffer *buffer)
 {
     struct decimal number;
@@ -101,11 +133,8 @@ faro_status collate_any_number(struct bytes text, const char *column, struct key
     if (column)
         TRY(collate_read_number(text, column, &number, &empty));
     else
-        text.size = decimal_parse_prefix(text, &number);
-    uint8_t *out;
-    TRY(key_buffer_room(buffer, text.size + DECIMAL_EXTRA_BYTES, &out));
-    *out = EMPTY_CELL;
-    return key_buffer_end_at(buffer, empty ? out + 1 : decimal_encode(&number, out));
+        TRY(read_gnu_number(text, buffer, &number));
+    return empty ? key_buffer_put(buffer, EMPTY_CELL) : append_number(&number, buffer);
 }
 
 /* -h: the unit decides, and only then the number. Zero has no unit. */
@@ -120,26 +149,21 @@ static faro_status collate_human(struct bytes text, struct key_buffer *buffer)
         const char *unit = memchr(units, letter, sizeof units - 1);
         rank = unit ? unit - units + 1 : 0;
     }
-    uint8_t *out;
-    TRY(key_buffer_room(buffer, 1 + size + DECIMAL_EXTRA_BYTES, &out));
-    *out = 0x80 + (number.negative ? -rank : rank);
-    return key_buffer_end_at(buffer, decimal_encode(&number, out + 1));
+    TRY(key_buffer_put(buffer, 0x80 + (number.negative ? -rank : rank)));
+    return collate_any_number(text, NULL, buffer);
 }
 
-static faro_status collate_month(struct bytes text, struct key_buffer *buffer)
+static uint8_t month_of(struct bytes text)
 {
     static const char names[] = "JANFEBMARAPRMAYJUNJULAUGSEPOCTNOVDEC";
-    uint8_t *out;
-    TRY(key_buffer_room(buffer, 1, &out));
-    *out = 0;
     text = without_leading_blanks(text);
-    if (text.size >= 3) {
-        uint8_t name[] = {to_upper(text.data[0]), to_upper(text.data[1]), to_upper(text.data[2])};
-        for (size_t month = 0; month < 12; month++)
-            if (memcmp(names + 3 * month, name, 3) == 0)
-                *out = month + 1;
-    }
-    return key_buffer_end_at(buffer, out + 1);
+    if (text.size < 3)
+        return 0;
+    uint8_t name[] = {to_upper(text.data[0]), to_upper(text.data[1]), to_upper(text.data[2])};
+    for (size_t month = 0; month < 12; month++)
+        if (memcmp(names + 3 * month, name, 3) == 0)
+            return month + 1;
+    return 0;
 }
 
 enum general_class {
@@ -219,7 +243,7 @@ faro_status collate_special(unsigned flags, uint64_t salt, struct bytes text,
     if (flags & KEY_HUMAN)
         return collate_human(text, buffer);
     if (flags & KEY_MONTH)
-        return collate_month(text, buffer);
+        return key_buffer_put(buffer, month_of(text));
     if (flags & KEY_RANDOM)
         return collate_random(salt, text, buffer);
     uint8_t *out;

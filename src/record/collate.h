@@ -32,6 +32,14 @@ static ALWAYS_INLINE faro_status key_buffer_end_at(struct key_buffer *buffer, co
     return FARO_OK;
 }
 
+static inline faro_status key_buffer_put(struct key_buffer *buffer, uint8_t byte)
+{
+    uint8_t *out;
+    TRY(key_buffer_room(buffer, 1, &out));
+    *out = byte;
+    return key_buffer_end_at(buffer, out + 1);
+}
+
 /* Applies -d, -f and -i. The result is in buffer->spare, where `text` may be too. */
 faro_status collate_filter(unsigned flags, struct key_buffer *buffer, struct bytes *text);
 

@@ -72,12 +72,12 @@ static faro_status encode_ascending(const struct key_spec *spec, const struct ke
     if (part->kind == PART_JSON) {
         uint8_t type = field->type;
         if (field_is_null(field) || (is_typed(part) && type < FIELD_NUMBER))
-            return append(buffer, &type, 1);
+            return key_buffer_put(buffer, type);
         if (is_typed(part) && type == FIELD_NUMBER)
             return collate_number(field->raw, part->name, buffer);
         type = ABOVE_NUMBERS + (is_typed(part) ? type : FIELD_STRING);
         if (!(part->flags & KEY_NUMERIC))
-            TRY(append(buffer, &type, 1));
+            TRY(key_buffer_put(buffer, type));
     }
     struct bytes value;
     TRY(filtered_value(part, field, buffer, &value));

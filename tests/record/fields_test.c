@@ -1,4 +1,6 @@
 /* Formats, fields, and columns as users name them. */
+#include <stdio.h>
+
 #include "record/ascii.h"
 #include "record/fixture.h"
 

@@ -59,7 +59,8 @@ static void add_key(uint64_t *seed, struct trial *trial)
 
 static void choose_options(uint64_t *seed, struct trial *trial)
 {
-    *trial = (struct trial){format_named("lines"), {.keys = trial->keys, .separator = GNU_BLANKS}};
+    *trial = (struct trial){.format = format_named("lines"),
+                            .options = {.keys = trial->keys, .separator = GNU_BLANKS}};
     char letters[16];
     add_letters(seed, letters);
     for (const char *letter = letters; *letter; letter++)
@@ -154,7 +155,8 @@ Test(record_gnu, bad_keys_are_refused_in_the_same_words)
 
 Test(record_gnu, random_order_follows_the_salt_and_keeps_equal_keys_together)
 {
-    struct trial trial = {format_named("lines"), {.flags = KEY_RANDOM, .separator = GNU_BLANKS}};
+    struct trial trial = {.format = format_named("lines"),
+                          .options = {.flags = KEY_RANDOM, .separator = GNU_BLANKS}};
     assert_shell("seq 100; seq 100");
     struct bytes input = text_with_slack(shell_out());
     write_sorted(&trial, input, "first");
