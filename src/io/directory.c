@@ -19,7 +19,7 @@ static int leave_parent(int dir_fd, int parent, int result)
 static int open_parent(int dir_fd, const char **path, bool create)
 {
     int parent = dir_fd;
-    for (const char *slash; parent >= 0 && (slash = strchr(*path, '/')); *path = slash + 1) {
+    for (const char *slash; parent != -1 && (slash = strchr(*path, '/')); *path = slash + 1) {
         char name[NAME_MAX + 2]; /* so that a name cut to fit is still too long for the kernel */
         snprintf(name, sizeof name, "%.*s", (int)(slash - *path), *path);
         if (create && mkdirat(parent, name, 0777) != 0 && errno != EEXIST)
@@ -33,7 +33,7 @@ static int open_parent(int dir_fd, const char **path, bool create)
 int directory_open(int dir_fd, const char *path, int flags)
 {
     int parent = open_parent(dir_fd, &path, flags & O_CREAT);
-    if (parent < 0)
+    if (parent == -1)
         return -1;
     return leave_parent(dir_fd, parent, openat(parent, path, flags | O_NOFOLLOW | O_CLOEXEC, 0666));
 }
@@ -41,7 +41,7 @@ int directory_open(int dir_fd, const char *path, int flags)
 int directory_stat(int dir_fd, const char *path, struct stat *about)
 {
     int parent = open_parent(dir_fd, &path, false);
-    if (parent < 0)
+    if (parent == -1)
         return -1;
     return leave_parent(dir_fd, parent, fstatat(parent, path, about, AT_SYMLINK_NOFOLLOW));
 }
@@ -53,7 +53,8 @@ int directory_unlink(int dir_fd, const char *path)
     for (int flags = 0;; flags = AT_REMOVEDIR) {
         const char *name = rest;
         int parent = open_parent(dir_fd, &name, false);
-        int result = parent < 0 ? -1 : leave_parent(dir_fd, parent, unlinkat(parent, name, flags));
+        int result =
+            parent == -1 ? -1 : leave_parent(dir_fd, parent, unlinkat(parent, name, flags));
         if (result != 0 && errno != ENOENT)
             return flags ? 0 : -1;
         char *slash = strrchr(rest, '/');
