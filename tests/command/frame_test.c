@@ -27,7 +27,7 @@ Test(frame, options_cluster_abbreviate_and_mix_with_operands)
     assert_prints("1,9\n2,10\n", "faro sort -- -r");
     assert_refused("unknown option '--nope'", "faro sort --nope");
     assert_refused("unknown option '-x'", "faro sort -nx");
-    assert_refused("could be --seed or --shards", "faro shuf --s 1");
+    assert_refused("could be --force or --format", "faro shuf --for 1");
     assert_refused("--seed: needs an argument", "faro shuf --seed");
     assert_refused("--fsync: takes no argument", "faro shuf --fsync=1");
     assert_refused("not one of auto|uring|sync", "faro shuf --io fast");

@@ -104,7 +104,7 @@ Test(sort_command, refuses_the_combinations_that_gnu_does)
         "-c a a",
         "-c -o x a",
         "-o x -o y a",
-        "--check=x a",
+
         "-t, -t. a",
         "-t '' a",
         "-S 1x a",
@@ -122,6 +122,8 @@ Test(sort_command, refuses_the_combinations_that_gnu_does)
         assert_refused("sort: ", "sort %s", options[i]);
         assert_refused("faro: ", "faro sort %s", options[i]);
     }
+    assert_prints("1 1 1 1\n", "for sort in sort 'faro sort'; do for option in --check=x --sort=; "
+                               "do $sort $option a; echo $?; done; done | xargs");
     assert_refused("-k and --by", "faro sort -k1 --by 1 a");
 }
 

@@ -34,7 +34,7 @@ struct invocation {
     struct resource_settings resources;
     struct input_options records; /* the record options, ready for input_open() */
     struct faro_engine *engine;
-    int exit_status; /* for a `run` that succeeds */
+    int exit_status; /* if set, in place of 0 or 2 */
 };
 
 struct command {

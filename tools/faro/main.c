@@ -170,7 +170,7 @@ static int run_command(const struct command *command, char *const *arguments)
         command->free_settings(frame.invocation.settings);
     free(frame.invocation.operands.items);
     free(frame.invocation.settings);
-    return exit_status ? exit_status : frame.invocation.exit_status;
+    return frame.invocation.exit_status ? frame.invocation.exit_status : exit_status;
 }
 
 /* Undoes what a parent may have left behind. */

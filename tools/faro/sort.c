@@ -11,6 +11,7 @@
 #include "sort_options.h"
 
 #define EXIT_DISORDER 1
+#define EXIT_BAD_WORD 1
 #define RANDOM_SOURCE_BYTES 16 /* as many as GNU sort needs */
 
 static faro_status check_combination(const struct invocation *invocation,
@@ -79,12 +80,12 @@ static faro_status open_key(const struct invocation *invocation, const struct in
     }
     if (!format_is_text(format))
         return fail(FARO_E_ARGUMENT, "-k and GNU's orderings are for text; use --by OFFSET+LENGTH");
-    bool separated = records->separator_given || format->kind == FORMAT_CSV;
+    int usual_separator = format->kind == FORMAT_CSV ? format->separator : GNU_BLANKS;
     struct gnu_options options = {
         .keys = settings->keys,
         .key_count = settings->key_count,
         .flags = settings->flags,
-        .separator = separated ? format->separator : GNU_BLANKS,
+        .separator = records->separator_given ? records->separator : usual_separator,
         .stable = settings->stable || settings->unique,
         .salt = salt,
     };
@@ -174,6 +175,10 @@ static faro_status sort_operands(struct invocation *invocation, const struct tex
 static faro_status run_sort(struct invocation *invocation)
 {
     const struct sort_settings *settings = invocation->settings;
+    if (settings->bad_word.status) {
+        invocation->exit_status = EXIT_BAD_WORD;
+        return failure_raise(&settings->bad_word);
+    }
     if (!settings->files0_from)
         return sort_operands(invocation, &invocation->operands);
     if (invocation->operands_given)

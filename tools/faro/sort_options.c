@@ -9,21 +9,24 @@ struct word {
     int value;
 };
 
-/* A word may be cut short, as long as that leaves one meaning. */
-static faro_status match_word(const struct word *words, const char *text, int *value)
+/* A word may be cut short, as long as that leaves one meaning. Gives 0 for a bad one. */
+static int match_word(struct sort_settings *settings, const struct option_spec *option,
+                      const struct word *words, const char *text)
 {
-    const struct word *match = NULL;
+    int value = 0;
+    bool ambiguous = false;
     for (const struct word *word = words; word->name; word++) {
         if (strncmp(word->name, text, strlen(text)) != 0)
             continue;
-        if (match && match->value != word->value)
-            return fail(FARO_E_ARGUMENT, "'%s' could be %s or %s", text, match->name, word->name);
-        match = word;
+        ambiguous |= value && value != word->value;
+        value = word->value;
     }
-    if (!match)
-        return fail(FARO_E_ARGUMENT, "'%s' is not a word that it takes", text);
-    *value = match->value;
-    return FARO_OK;
+    if (value && !ambiguous)
+        return value;
+    failure_keep(&settings->bad_word,
+                 fail(FARO_E_ARGUMENT, "--%s: '%s' is %s; 'faro sort --help' lists the words",
+                      option->name, text, ambiguous ? "ambiguous" : "unknown"));
+    return 0;
 }
 
 static faro_status set_letter(const struct option_spec *option, void *field, const char *text)
@@ -43,9 +46,8 @@ static faro_status set_ordering(const struct option_spec *option, void *field, c
         {"version", KEY_VERSION},
         {0},
     };
-    int flag;
-    TRY(match_word(words, text, &flag));
-    *(unsigned *)field |= flag;
+    struct sort_settings *settings = field;
+    settings->flags |= match_word(settings, option, words, text);
     return FARO_OK;
 }
 
@@ -53,13 +55,11 @@ static faro_status set_check(const struct option_spec *option, void *field, cons
 {
     static const struct word words[] = {
         {"diagnose-first", CHECK_DIAGNOSE}, {"quiet", CHECK_QUIET}, {"silent", CHECK_QUIET}, {0}};
-    enum sort_check *check = field;
-    int wanted = (int)option->low;
-    if (text)
-        TRY(match_word(words, text, &wanted));
-    if (*check != CHECK_NONE && (int)*check != wanted)
+    struct sort_settings *settings = field;
+    enum sort_check wanted = text ? match_word(settings, option, words, text) : (int)option->low;
+    if (settings->check && wanted && settings->check != wanted)
         return fail(FARO_E_ARGUMENT, "options '-cC' are incompatible");
-    *check = wanted;
+    settings->check = wanted;
     return FARO_OK;
 }
 
@@ -128,7 +128,7 @@ const struct option_spec sort_options[] = {
     {"reverse", 'r', NULL, "descending", set_letter, AT(flags)},
     {"version-sort", 'V', NULL, "with the numbers inside text in order", set_letter, AT(flags)},
     {"sort", 0, "WORD", "general-numeric, human-numeric, month, numeric, random or version",
-     set_ordering, AT(flags)},
+     set_ordering},
     {"key", 'k', "POS[,POS]",
      "a key from one position to another, or to the end of the line; POS is FIELD[.CHAR], from 1, "
      "and any of the letters above",
@@ -138,8 +138,8 @@ const struct option_spec sort_options[] = {
     {"unique", 'u', NULL, "keep each key's first record; with -c, check for repeats too",
      option_flag, AT(unique)},
     {"check", 'c', "[quiet]", "only check the order; exit 1 at the first disorder", set_check,
-     AT(check), CHECK_DIAGNOSE},
-    {NULL, 'C', NULL, "like -c, without the message", set_check, AT(check), CHECK_QUIET},
+     .low = CHECK_DIAGNOSE},
+    {NULL, 'C', NULL, "like -c, without the message", set_check, .low = CHECK_QUIET},
     {"merge", 'm', NULL, "merge files that are sorted already", option_flag, AT(merge)},
     {"output", 'o', "FILE", "write to FILE, which may be an input; .gz and .zst are compressed",
      option_sole_text, AT(output)},

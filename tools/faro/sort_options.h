@@ -18,6 +18,9 @@ struct sort_settings {
     enum sort_check check;
     bool merge, stable, unique;
     const char *output, *files0_from, *random_source, *compress_program;
+    /* A bad word for --sort or --check is kept for later, as GNU sort gives it a status of its own.
+     */
+    struct failure bad_word;
 };
 
 extern const struct option_spec sort_options[];

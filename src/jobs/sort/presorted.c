@@ -26,6 +26,24 @@ static struct bytes fallback_of(const struct order *order, struct bytes value)
     return (struct bytes){value.data, order->by_value ? value.size - order->value_trim : 0};
 }
 
+/* Whether the key made of `own` and `rest` comes before `peak`. */
+static bool straggles(const struct order *order, struct bytes own, struct bytes rest,
+                      struct bytes peak)
+{
+    if (!peak.data)
+        return false;
+    size_t shared = MIN(own.size, peak.size);
+    int sign = bytes_compare(own, (struct bytes){peak.data, shared});
+    if (!sign)
+        sign = bytes_compare(rest, (struct bytes){peak.data + shared, peak.size - shared});
+    return order->descending ? sign > 0 : sign < 0;
+}
+
+static struct bytes peak_of(const struct presorted *presorted)
+{
+    return (struct bytes){presorted->peak.data, presorted->peak_bytes};
+}
+
 /* Lays out as many staged records as fit in `buffer`, one at least, and says which in *taken. */
 static faro_status plan_block(struct presorted *presorted, const struct order *order,
                               struct region *buffer, struct records *taken, struct block *block)
@@ -33,10 +51,13 @@ static faro_status plan_block(struct presorted *presorted, const struct order *o
     struct faro_engine *engine = presorted->job->input->engine;
     const struct records *staged = &presorted->staged;
     size_t capacity = spill_load_bytes(engine), offsets_bytes = 2 * sizeof(uint32_t);
-    /* The peak may open the block. A long one must not leave it so little room that it recurs. */
-    size_t used = offsets_bytes + MIN(presorted->peak_bytes, capacity / 2);
-    size_t key_bytes = presorted->peak_bytes, value_bytes = 0;
     uint32_t end = presorted->staged_at;
+    struct bytes first_key = records_key(staged, end);
+    bool opens_with_peak = straggles(
+        order, first_key, fallback_of(order, records_value(staged, end)), peak_of(presorted));
+    size_t key_bytes = opens_with_peak ? presorted->peak_bytes : 0, value_bytes = 0;
+    /* A long peak must not leave so little room that it is copied for every record. */
+    size_t used = offsets_bytes + MIN(key_bytes, capacity / 2);
     for (; end < staged->count; end++) {
         struct bytes value = records_value(staged, end);
         size_t key_size = records_key(staged, end).size + fallback_of(order, value).size;
@@ -47,6 +68,9 @@ static faro_status plan_block(struct presorted *presorted, const struct order *o
         value_bytes += value.size;
     }
     *taken = records_range(staged, presorted->staged_at, end);
+    /* A lone record may be huge. Its key runs on into its value, which saves a copy of the line. */
+    if (taken->count == 1)
+        key_bytes = opens_with_peak ? presorted->peak_bytes : first_key.size;
 
     size_t table_bytes = (taken->count + 1) * sizeof(uint32_t);
     TRY(region_reserve(buffer, &engine->budget, 2 * table_bytes + key_bytes + value_bytes));
@@ -72,29 +96,27 @@ static faro_status fill_block(struct presorted *presorted, const struct order *o
 {
     uint32_t first = taken->value_at[0];
     memcpy(block->values, taken->values + first, taken->value_at[taken->count] - first);
-    struct bytes peak = {presorted->peak.data, presorted->peak_bytes};
+    struct bytes peak = peak_of(presorted);
     for (uint32_t i = 0; i < taken->count; i++) {
-        struct bytes own = records_key(taken, i),
-                     rest = fallback_of(order, records_value(taken, i));
-        uint8_t *at = block->keys + block->key_at[block->count];
-        memcpy(mempcpy(at, own.data, own.size), rest.data, rest.size);
-        struct bytes key = {at, own.size + rest.size};
-
-        int sign = peak.data ? bytes_compare(key, peak) : 0;
-        bool straggles = order->descending ? sign > 0 : sign < 0;
-        if (straggles && !presorted->job->raw)
+        struct bytes own = records_key(taken, i);
+        struct bytes rest = fallback_of(order, records_value(taken, i));
+        bool late = straggles(order, own, rest, peak);
+        if (late && !presorted->job->raw)
             return refuse_straggler(presorted, presorted->staged_at + i);
-        if (straggles && block->count) {
+        if (late && block->count) {
             presorted->joined++;
         } else {
-            if (straggles)
-                key = (struct bytes){memcpy(at, peak.data, peak.size), peak.size};
-            peak = key;
-            block->key_at[++block->count] = key.data + key.size - block->keys;
+            uint8_t *key = block->keys + block->key_at[block->count];
+            uint8_t *end = late ? mempcpy(key, peak.data, peak.size)
+                                : mempcpy(mempcpy(key, own.data, own.size), rest.data, rest.size);
+            peak = (struct bytes){key, end - key};
+            block->key_at[++block->count] = end - block->keys;
         }
         block->value_at[block->count] = taken->value_at[i + 1] - first;
     }
     presorted->staged_at += taken->count;
+    if (presorted->staged_at == presorted->staged.count)
+        region_shrink(&presorted->staging, spill_load_bytes(presorted->job->input->engine));
 
     region_shrink(&presorted->peak, peak.size);
     TRY(region_reserve(&presorted->peak, &presorted->job->input->engine->budget, peak.size));
@@ -105,9 +127,8 @@ static faro_status fill_block(struct presorted *presorted, const struct order *o
 
 static faro_status restage(struct presorted *presorted, struct worker *worker)
 {
-    size_t load_bytes = spill_load_bytes(worker->engine);
-    region_shrink(&presorted->staging, load_bytes);
-    TRY(region_reserve(&presorted->staging, &worker->engine->budget, load_bytes));
+    TRY(region_reserve(&presorted->staging, &worker->engine->budget,
+                       spill_load_bytes(worker->engine)));
     struct run operand = input_runs_get(presorted->inputs, presorted->operand);
     presorted->staged_at = 0;
     return operand.read(operand.context, worker, &presorted->staging, &presorted->staged);
