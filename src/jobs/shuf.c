@@ -212,7 +212,8 @@ static faro_status shard_slice(const struct sharding *sharding, struct worker *w
             uint64_t remaining;
             uint32_t shard = shard_at(sharding, first + at, &remaining);
             size_t end = MIN(at + remaining, wanted.count);
-            pieces[count++] = (struct part_piece){shard, selection_range(&wanted, at, end)};
+            pieces[count++] =
+                (struct part_piece){.file = shard, .records = selection_range(&wanted, at, end)};
             at = end;
         }
         TRY(part_port_write(port, slice->ticket, pieces, count, at == wanted.count));

@@ -198,7 +198,8 @@ Test(sort_command, stays_within_the_least_promised_budget)
 {
     if (sanitized())
         cr_skip_test("a sanitizer's memory counts as resident");
-    assert_shell("(seq -f '%%060.0f' 200000 | rev; printf '%%07000000d\\n' 5) > part;"
+    assert_shell("(seq 200000 | sed 's,$,-a-line-of-some-sixty-bytes-whose-number-comes-first,'; "
+                 "printf '%%07000000d\\n' 5) > part;"
                  "cat part part part part part > in");
     static const char *const commands[] = {
         "faro sort -k1.3 -o out in",
