@@ -18,15 +18,6 @@
  */
 const char *malloc_conf = "narenas:1,tcache:false,thp:never,dirty_decay_ms:0,muzzy_decay_ms:0";
 
-#pragma weak partition_command
-#pragma weak cat_command
-#pragma weak inspect_command
-#pragma weak plan_command
-#pragma weak sort_command
-#pragma weak shuf_command
-#pragma weak reduce_command
-#pragma weak join_command
-
 static const struct command *const commands[] = {
     &partition_command, &cat_command,  &inspect_command, &plan_command,
     &sort_command,      &shuf_command, &reduce_command,  &join_command,
@@ -39,8 +30,7 @@ static void print_overview(FILE *to)
           "budget and on every core.\n\nCommands:\n",
           to);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i]) /* weak */
-            fprintf(to, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(to, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
     fputs(
         "\nExamples:\n"
         "  faro partition -n 200 --by user_id -o out events.csv\n"
@@ -197,10 +187,9 @@ int main(int count, char **arguments)
                       strcmp(arguments[1], "-h") == 0;
     const char *name = arguments[wants_help && count > 2 ? 2 : 1];
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (commands[i]) /* weak */
-            if (strcmp(name, commands[i]->name) == 0)
-                return run_command(commands[i],
-                                   wants_help ? (char *[]){"--help", NULL} : arguments + 2);
+        if (strcmp(name, commands[i]->name) == 0)
+            return run_command(commands[i],
+                               wants_help ? (char *[]){"--help", NULL} : arguments + 2);
 
     if (strcmp(name, "--version") == 0)
         print_version();
