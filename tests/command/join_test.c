@@ -1,0 +1,188 @@
+/* faro join: formats, keys, its decisions, and bad input. */
+#include "support/support.h"
+
+SANDBOX_SUITE(join);
+
+/* Asserts that every strategy prints `expected` for `arguments`. */
+static void assert_joins(const char *expected, const char *arguments)
+{
+    static const char *const strategies[] = {"broadcast", "hash", "merge"};
+    for (size_t i = 0; i < COUNT_OF(strategies); i++)
+        assert_prints(expected, "faro join --sorted --strategy %s %s", strategies[i], arguments);
+}
+
+Test(join, names_that_clash_get_a_suffix)
+{
+    write_text("l.csv", "id,name,name_right\n1,a,b\n");
+    write_text("r.csv", "name,ID,\"x,y\"\nc,1,d\n");
+    assert_joins("id,name,name_right,name_right_right,\"x,y\"\n1,a,b,c,d\n", "--by id l.csv r.csv");
+}
+
+Test(join, quoting_line_ends_and_marks_do_not_change_a_key)
+{
+    write_text("l.csv", "\xef\xbb\xbfv,id\r\n\"a\nb\",\"1\"\r\n\r\nc,\"q\"\"\"\r\nd,2");
+    write_text("r.csv", "\xef\xbb\xbfid,w\n1,\"x,y\"\nq\",z\n\"3,\",w\n");
+    assert_joins(
+        "\xef\xbb\xbfv,id,w\r\n\"a\nb\",\"1\",\"x,y\"\r\nd,2,\r\n,\"3,\",w\r\nc,\"q\"\"\",z\r\n",
+        "--by id --how full l.csv r.csv");
+    assert_joins("\xef\xbb\xbfv,id\r\n\"a\nb\",\"1\"\r\nc,\"q\"\"\"\r\n",
+                 "--by id --how semi l.csv r.csv");
+}
+
+Test(join, lines_without_headers)
+{
+    write_text("l", "a\t1\nb\t2\n");
+    write_text("r", "2\tx\ty\n3\tz\tw\n");
+    assert_joins("a\t1\t\t\nb\t2\tx\ty\n\t3\tz\tw\n", "--by 2 --right-by 1 --how full l r");
+    assert_prints("b\t2\tx\ty\n", "faro join --by 2 --right-by 1 - r < l");
+}
+
+Test(join, the_whole_record_is_the_default_key)
+{
+    write_text("l", "a\tb\nc\n\n");
+    write_text("r", "\nd\te\na\tb\n");
+    assert_joins("\na\tb\nc\nd\te\n", "--how full l r");
+    assert_joins("c\n", "--how anti l r");
+}
+
+Test(join, short_rows_are_padded)
+{
+    write_text("l.csv", "id,a,b\n1,x\n");
+    write_text("r.csv", "id,c,d\n1\n");
+    assert_joins("id,a,b,c,d\n1,x,,,\n", "--by id l.csv r.csv");
+}
+
+Test(join, files_with_nothing_in_them)
+{
+    write_text("full.csv", "v,id\na,1\n");
+    write_text("none.csv", "");
+    assert_joins("v,id\na,1\n", "--by id --how left full.csv none.csv");
+    assert_joins("id,v\n1,a\n", "--by id --how right none.csv full.csv");
+    assert_joins("", "--by id --how full none.csv none.csv");
+}
+
+Test(join, numbers_match_by_value_only_when_flagged)
+{
+    write_text("l.csv", "id,v\n01,a\n,b\n0,c\n-2.50,d\n");
+    write_text("r.csv", "n,w\n1.0,x\n,y\n-2.5,z\n7.0,q\n");
+    assert_joins("id,v,w\n,b,y\n", "--by id --right-by n l.csv r.csv");
+    const char *expected = "id,v,w\n-2.50,d,z\n,b,y\n0,c,\n01,a,x\n7.0,,q\n";
+    assert_joins(expected, "--by id:n --right-by n --how full l.csv r.csv");
+    assert_joins(expected, "--by id --right-by n:n --how full l.csv r.csv");
+}
+
+Test(join, json_nulls_match_nothing)
+{
+    write_text("l.jsonl", "{\"k\":null}\n{}\n{\"k\":\"\"}\n{\"k\":\"\\u0061\"}\n");
+    write_text("r.jsonl",
+               "{\"u\":{\"k\":null}}\n{\"u\":{\"k\":\"a\"}}\r\n{\"u\":{\"k\":\"\"}}\n{}\n");
+    assert_joins("{\"left\":{\"k\":\"\"},\"right\":{\"u\":{\"k\":\"\"}}}\n"
+                 "{\"left\":{\"k\":\"\\u0061\"},\"right\":{\"u\":{\"k\":\"a\"}}}\n",
+                 "--by k --right-by u.k l.jsonl r.jsonl");
+    assert_prints("{\"left\":null,\"right\":{\"u\":{\"k\":null}}}\n{\"left\":null,\"right\":{}}\n"
+                  "{\"left\":{\"k\":null},\"right\":null}\n{\"left\":{},\"right\":null}\n",
+                  "faro join --by k --right-by u.k --how full l.jsonl r.jsonl | grep null | sort");
+}
+
+Test(join, formats_mix)
+{
+    write_text("a.csv", "id,v\n1,\"say \"\"a\"\"\"\n,e\n");
+    write_text("b.tsv", "w\tid\nx,y\t1\n");
+    write_text("c.jsonl", "{\"id\":1}\n{\"id\":null}\n{\"id\":\"2\"}\n");
+    write_text("d.csv", "id;z\n1;p,q\n");
+    assert_joins("id,v,w\n1,\"say \"\"a\"\"\",\"x,y\"\n", "--by id a.csv b.tsv");
+    assert_joins("w\tid\tv\nx,y\t1\tsay \"a\"\n", "--by id b.tsv a.csv");
+    assert_joins("w\tid\tz\nx,y\t1\tp,q\n", "--by id --right-separator ';' b.tsv d.csv");
+    assert_joins("{\"left\":{\"id\":1},\"right\":{\"id\":\"1\",\"v\":\"say \\\"a\\\"\"}}\n",
+                 "--by id --header c.jsonl a.csv");
+    assert_joins("{\"left\":{\"id\":1},\"right\":[\"x,y\",\"1\"]}\n",
+                 "--by id --right-by 2 c.jsonl b.tsv");
+    assert_joins("id,v,right\n,,\"{\"\"id\"\":null}\"\n1,\"say \"\"a\"\"\",\"{\"\"id\"\":1}\"\n"
+                 "2,,\"{\"\"id\"\":\"\"2\"\"}\"\n",
+                 "--by id --how right a.csv c.jsonl");
+}
+
+Test(join, records_without_columns_can_be_filtered)
+{
+    write_text("l", "aa1bb2cc3");
+    write_text("r", "ccaa");
+    assert_joins("aa1cc3", "--how semi --format fixed:3 --right-format fixed:2 --by 0+2 l r");
+    assert_refused("--how semi", "faro join --format fixed:3 --right-format fixed:2 --by 0+2 l r");
+}
+
+Test(join, bad_input_is_named_and_publishes_nothing)
+{
+    static const char *const cases[][2] = {
+        {"--by nope good.csv good.csv", "nope"},
+        {"--by v good.csv short.csv", "short.csv:3"},
+        {"--by id long.csv good.csv", "long.csv:3: the row has 3 fields"},
+        {"--by id good.csv long.csv", "long.csv:3: the row has 3 fields"},
+        {"--by v:n good.csv good.csv", "good.csv:2: the key 'a' is not a decimal"},
+        {"--by id good.tsv tab.csv", "tab.csv:2"},
+        {"--by id good.csv bad.jsonl", "bad.jsonl:2"},
+        {"--by id,v --right-by id good.csv good.csv", "as many of each"},
+        {"--by id:n --right-by id:f good.csv good.csv", "different flags"},
+        {"--by id good.csv", "two inputs"},
+        {"- -", "standard input"},
+    };
+
+    write_text("good.csv", "id,v\n1,a\n");
+    write_text("good.tsv", "id\tv\n1\ta\n");
+    write_text("short.csv", "id,v\n1,a\n2\n");
+    write_text("long.csv", "id,v\n1,a\n2,b,c\n");
+    write_text("tab.csv", "id,w\n1,a\tb\n");
+    write_text("bad.jsonl", "{\"id\":1}\n{\"id\":\n");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_refused(cases[i][1], "faro join -o out %s", cases[i][0]);
+        assert_shell("test ! -e out");
+    }
+}
+
+Test(join, a_forced_broadcast_that_cannot_fit_is_refused)
+{
+    assert_shell("(echo id; seq 200000) > big.csv; printf 'id\\n7\\n' > small.csv");
+    assert_refused("--strategy auto",
+                   "faro join -S 1M --strategy broadcast --by id big.csv big.csv");
+    cr_assert(strstr(shell_err(), "big.csv:"));
+    cr_assert_str_empty(shell_out());
+    assert_refused("--strategy auto", "faro join -S 1M --strategy broadcast <(yes) <(yes)");
+    assert_prints("id\n7\n", "faro join -S 1M --strategy broadcast --by id small.csv big.csv");
+}
+
+Test(join, auto_goes_by_the_sizes_that_it_meets)
+{
+    static const char *const cases[][3] = {
+        {"<(cat big) <(cat small)", "broadcast", "right"},
+        {"<(cat small) <(cat big)", "broadcast", "left"},
+        {"small.gz big", "broadcast", "left"},
+        {"big.gz small", "broadcast", "right"},
+        {"bigger.gz <(cat big)", "hash", "right"},
+    };
+
+    assert_shell("seq 100 > small; seq 100000 > big; seq 300000 > bigger; gzip -1k small big*");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_prints(strcmp(cases[i][1], "hash") == 0 ? "100000\n" : "100\n",
+                      "faro join -S 1M --stats stats.json %s | wc -l", cases[i][0]);
+        assert_shell("grep '\"strategy\": \"%s\"' stats.json", cases[i][1]);
+        assert_shell("grep '\"build_side\": \"%s\"' stats.json", cases[i][2]);
+    }
+    assert_shell("faro join -S 1M --explain big small | grep 'strategy.*broadcast'");
+    assert_shell("faro join -S 1M --explain big bigger | grep 'shuffle.*yes'");
+    assert_shell("faro join -S 1M --explain big.gz <(cat big) | grep 'shuffle.*maybe'");
+}
+
+Test(join, stays_within_its_memory)
+{
+    static const char *const ways[] = {"", "--strategy hash", "--sorted",
+                                       "--strategy hash --sorted"};
+
+    if (sanitized())
+        cr_skip_test("a sanitizer's own memory hides ours");
+    assert_shell("seq 700000 | sed 's/$/\\t%080d/' > rows", 0);
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        assert_prints("700000\n", "faro join -S 64M --by 1 --stats stats.json %s rows rows | wc -l",
+                      ways[i]);
+        cr_assert_gt(stats_number("stats.json", "spill_bytes"), 0);
+        cr_assert_leq(stats_number("stats.json", "peak_rss_bytes"), 64 * MIB, "%s", ways[i]);
+    }
+}
