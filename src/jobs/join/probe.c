@@ -10,10 +10,10 @@ faro_status probe_build(const struct join *join, struct worker *worker, struct p
     struct tap tap;
     struct records rows;
 
-    table_init(table, memory, pile->spill.record_count, pile->row_bytes);
+    join_table_init(table, memory, pile->spill.record_count, pile->row_bytes);
     faro_status status = tap_open(&tap, join, &source, worker, 0);
     while (status == FARO_OK && (status = tap_next(&tap, &rows)) == FARO_OK && rows.count)
-        table_add(table, &rows, salt);
+        join_table_add(table, &rows, salt);
     tap_close(&tap);
     return status;
 }
@@ -37,7 +37,7 @@ faro_status probe_group(struct emitter *emitter, enum join_side side, const stru
     const bool marks = probe_needs_sweep(join, other_side(side)), pairs = join->pairs;
     const bool alone[2] = {join->alone[side][false], join->alone[side][true]};
 
-    table_find(probes, count, rows);
+    join_table_find(probes, count, rows);
     for (const struct table_probe *probe = probes; probe < probes + count; probe++) {
         struct bytes share = records_value(rows, probe->ordinal);
         if (probe->slot && marks)

@@ -63,8 +63,8 @@ static faro_status apply_limits(struct pour *pour, struct tap *tap, const struct
 
     if (limits->table_bytes != UINT64_MAX) {
         size_t row_bytes = records_bytes(rows) + rows->count * table_row_bytes(0, 0);
-        too_large =
-            (pour->table_bytes += table_bytes(rows->count, row_bytes)) > limits->table_bytes;
+        pour->table_bytes += join_table_bytes(rows->count, row_bytes);
+        too_large = pour->table_bytes > limits->table_bytes;
     }
     if (too_large && limits->refuse)
         return feed_reject(tap->feed, tap->next - 1,

@@ -18,7 +18,7 @@ struct pile {
 
 static inline uint64_t pile_table_bytes(const struct pile *pile)
 {
-    return table_bytes(pile->spill.record_count, pile->row_bytes);
+    return join_table_bytes(pile->spill.record_count, pile->row_bytes);
 }
 
 /* Moves the rows of `tail` to the end of `pile`. */

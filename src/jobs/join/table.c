@@ -9,14 +9,14 @@ static uint64_t slots_for(uint64_t count)
     return count + count / 2 + 1;
 }
 
-uint64_t table_bytes(uint64_t count, uint64_t row_bytes)
+uint64_t join_table_bytes(uint64_t count, uint64_t row_bytes)
 {
     /* Offset 0 means no row, and rows are copied loosely. */
     return round_up(slots_for(count) * sizeof(uint32_t) + 1 + row_bytes + SLACK_BYTES,
                     CACHE_LINE_BYTES);
 }
 
-void table_init(struct join_table *table, uint8_t *memory, uint64_t count, uint64_t row_bytes)
+void join_table_init(struct join_table *table, uint8_t *memory, uint64_t count, uint64_t row_bytes)
 {
     size_t slot_bytes = slots_for(count) * sizeof(uint32_t);
     memset(memory, 0, slot_bytes);
@@ -107,7 +107,7 @@ static ALWAYS_INLINE void insert(struct join_table *table, uint64_t hash, struct
     table->used_bytes = body + key.size + value.size - table->rows;
 }
 
-void table_add(struct join_table *table, const struct records *rows, uint64_t salt)
+void join_table_add(struct join_table *table, const struct records *rows, uint64_t salt)
 {
     struct join_table local = *table; /* which the stores of bytes cannot alias */
     uint64_t hashes[TABLE_GROUP];
@@ -124,7 +124,7 @@ void table_add(struct join_table *table, const struct records *rows, uint64_t sa
     *table = local;
 }
 
-void table_find(struct table_probe *probes, size_t count, const struct records *rows)
+void join_table_find(struct table_probe *probes, size_t count, const struct records *rows)
 {
     struct table_probe *end = probes + count;
 

@@ -3,7 +3,7 @@
  *
  * Rows lie back to back, and open-addressed slots lead to the latest row of each key. A row links
  * to the one before it with the same key, so a hot key lengthens nobody else's search. A lookup
- * costs two cache misses, which table_find() overlaps across a group of keys.
+ * costs two cache misses, which join_table_find() overlaps across a group of keys.
  *
  *     slot   | matched:1 | tag: the bits that the offset leaves | offset of the row, or 0 |
  *     row    | link:32 | key size:8 | value size:8 | key | value |
@@ -57,10 +57,10 @@ static inline size_t table_row_bytes(size_t key_size, size_t value_size)
 }
 
 /* The memory for `count` rows whose table_row_bytes() add up to `row_bytes`. */
-uint64_t table_bytes(uint64_t count, uint64_t row_bytes);
-/* `memory` is table_bytes() long, TABLE_BYTES_MAX at most, and stays the caller's. */
-void table_init(struct join_table *table, uint8_t *memory, uint64_t count, uint64_t row_bytes);
-void table_add(struct join_table *table, const struct records *rows, uint64_t salt);
+uint64_t join_table_bytes(uint64_t count, uint64_t row_bytes);
+/* `memory` is join_table_bytes() long, TABLE_BYTES_MAX at most, and stays the caller's. */
+void join_table_init(struct join_table *table, uint8_t *memory, uint64_t count, uint64_t row_bytes);
+void join_table_add(struct join_table *table, const struct records *rows, uint64_t salt);
 
 /* One key's lookup. */
 struct table_probe {
@@ -71,7 +71,7 @@ struct table_probe {
 };
 
 /* Looks up at most TABLE_GROUP keys of `rows`. */
-void table_find(struct table_probe *probes, size_t count, const struct records *rows);
+void join_table_find(struct table_probe *probes, size_t count, const struct records *rows);
 
 /* The offset of the first of a slot's rows, or 0. */
 static inline uint32_t table_first(const struct join_table *table, const _Atomic uint32_t *slot)
