@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "jobs/part_files.h"
+#include "shuffle/dataset.h"
 #include "support/support.h"
 
 SANDBOX_SUITE(part_files);
@@ -17,7 +18,7 @@ struct plan {
     uint32_t files, tickets, pieces, records;
     const char *suffix;
     size_t port_bytes;
-    bool many_calls;
+    bool many_calls, fragments;
 };
 
 struct job {
@@ -86,12 +87,15 @@ static faro_status write_ticket(const struct job *job, struct part_port *port, u
     for (uint32_t piece = 0; piece < plan->pieces; piece++) {
         uint32_t count = records_in(plan, ticket, piece);
         pieces[piece] = (struct part_piece){file_of(plan, ticket, piece),
-                                            {&records, entries + arena.count, count}};
+                                            {&records, entries + arena.count, count},
+                                            plan->fragments};
         for (uint32_t record = 0; record < count && status == FARO_OK; record++) {
             char line[LINE_BYTES];
-            entries[arena.count] = entry_make(0, 0, arena.count);
+            entries[arena.count] = entry_make(pieces[piece].file, 0, arena.count);
             status = arena_append(&arena, TEXT(""), line_of(ticket, piece, record, line));
         }
+        if (plan->fragments)
+            part_files_count(job->files, &pieces[piece].records);
     }
     records = arena_records(&arena);
 
@@ -149,7 +153,11 @@ static void check_plan(struct plan plan, struct engine_options options, const ch
         (struct part_files_options){.count = plan.files, .suffix = plan.suffix, .top = TEXT(top)});
     assert_ok(workers_run(job.engine, WORKERS, write_tickets, &job));
     job_commit(&job, LAYOUT_FILES);
-    cr_assert_eq(job.engine->stats.records_out, write_model(&plan, top));
+    struct dataset *dataset;
+    assert_ok(dataset_open(job.engine, "out", &dataset));
+    cr_assert_eq(dataset->manifest.records, write_model(&plan, top));
+    cr_assert_eq(dataset->manifest.records, job.engine->stats.records_out);
+    dataset_close(dataset);
     char bytes_out[32];
     snprintf(bytes_out, sizeof bytes_out, "%zu\n", (size_t)job.engine->stats.bytes_out);
     job_close(&job);
@@ -171,6 +179,7 @@ Test(part_files, keep_the_order_of_tickets)
         plan.suffix = kinds[i % 3][0];
         plan.port_bytes = i % 2 ? 2 * MIB : 0;
         plan.many_calls = i / 6;
+        plan.fragments = i % 5 == 0;
         check_plan(plan, all[i % count].options, i % 4 ? "# note\nid\n" : "", kinds[i % 3][1]);
     }
 }
