@@ -145,13 +145,12 @@ faro_status table_allocate(struct table *table, size_t size, uint8_t **data)
 }
 
 /* Fills `probes` and starts their slots on the way to the cache. Returns whether a key is long. */
-static bool aim(const struct table *table, const struct records *records, struct probe *probes)
+static bool aim(const struct table *table, struct records keys, struct probe *probes)
 {
     /* Read from the right place, this masks all but a key's own bytes, without a branch. */
     static const uint8_t masks[32] = {255, 255, 255, 255, 255, 255, 255, 255,
                                       255, 255, 255, 255, 255, 255, 255, 255};
     const struct table shape = *table; /* so that stores to `probes` force no reloads */
-    const struct records keys = *records;
     bool any_long = false;
 
     for (uint32_t i = 0; i < keys.count; i++) {
@@ -212,22 +211,23 @@ faro_status table_find(struct table *table, const struct records *records, void 
                        uint32_t *found)
 {
     struct probe probes[TABLE_STRETCH];
-    uint32_t count = records->count, i;
+    const struct records keys = *records;
+    uint32_t count = keys.count, i;
     size_t limit = key_limit(table->slot_count);
 
     *found = 0;
     if (is_out_of_memory(table))
         return FARO_OK;
-    if (aim(table, records, probes))
+    if (aim(table, keys, probes))
         for (i = 0; i < count; i++)
             if (probes[i].home->tail == probes[i].tail && tag_of(probes[i].tail) == LONG_TAG)
                 __builtin_prefetch(probes[i].home->stored);
     for (i = 0; i < count; i++) {
-        struct slot *slot = seek(table, &probes[i], records, i);
+        struct slot *slot = seek(table, &probes[i], &keys, i);
         if (UNLIKELY(!slot->tail)) {
             if (table->count == limit || is_out_of_memory(table))
                 break;
-            TRY(occupy(table, slot, &probes[i], records_key(records, i)));
+            TRY(occupy(table, slot, &probes[i], records_key(&keys, i)));
         }
         states[i] = slot->state;
     }
