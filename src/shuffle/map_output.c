@@ -13,9 +13,6 @@
 #include "sort/gather.h"
 #include "sort/partition_sort.h"
 
-/* Records measured at a time: few enough that their offsets are still cached for the gather. */
-#define MEASURE_RECORDS 2048
-
 /* The checksums of one file, on their way to their place in the checksum file. */
 struct checksum_list {
     struct map_output *output;
@@ -259,42 +256,14 @@ static faro_status advance(struct map_output *output, const uint8_t *room, size_
     return output->plain_filled == output->piece_bytes ? flush_plain(output) : FARO_OK;
 }
 
-static faro_status gather(struct map_output *output, const struct selection *selection)
-{
-    for (struct gather progress = {0}; progress.index < selection->count;) {
-        size_t size;
-        uint8_t *room = room_for_values(output, &size);
-        TRY(advance(output, room, gather_values(selection, &progress, room, size)));
-    }
-    return FARO_OK;
-}
-
-/* Indexes plain segments before they are written, so that one gather can run across them all. */
-static faro_status index_ahead(struct map_output *output, const struct selection *selection)
-{
-    uint64_t offset = stream_offset(&output->data);
-    for (size_t i = 0; i < selection->count; i++) {
-        uint32_t partition = entry_partition(selection->entries[i]);
-        if (UNLIKELY(partition != output->partition))
-            TRY(index_until(output, partition, offset));
-        offset += selection_value(selection, i).size;
-    }
-    return FARO_OK;
-}
-
 faro_status map_output_append(struct map_output *output, const struct selection *selection)
 {
-    for (size_t begin = 0, end; begin < selection->count; begin = end) {
-        TRY(enter_partition(output, entry_partition(selection->entries[begin])));
-        end = partition_end(selection, begin);
-        bool across =
-            !output->encoder && !output->options.observe && end - begin < MEASURE_RECORDS / 8;
-        if (across)
-            end = MIN(begin + MEASURE_RECORDS, selection->count);
-        struct selection stretch = selection_range(selection, begin, end);
-        if (across)
-            TRY(index_ahead(output, &stretch));
-        TRY(gather(output, &stretch));
+    for (struct gather progress = {0}; progress.index < selection->count;) {
+        TRY(enter_partition(output, entry_partition(selection->entries[progress.index])));
+        for (size_t end = partition_end(selection, progress.index), size; progress.index < end;) {
+            uint8_t *room = room_for_values(output, &size);
+            TRY(advance(output, room, gather_values_until(selection, end, &progress, room, size)));
+        }
     }
     return FARO_OK;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -151,7 +152,27 @@ static faro_status replace(const struct dataset_target *target, bool plain, cons
     return status;
 }
 
-/* Replaces in a child, killed as it enters its nth system call. False if it had fewer. */
+/* Whether a stopped child is about to make, move or remove a name. Files are made in staging. */
+static bool changes_a_name(pid_t child)
+{
+    static const long calls[] = {
+        SYS_mkdirat,  SYS_linkat, SYS_unlinkat, SYS_renameat2,
+#ifdef SYS_renameat
+        SYS_renameat,
+#endif
+#ifdef SYS_rmdir
+        SYS_rmdir,
+#endif
+    };
+    struct __ptrace_syscall_info call = {0};
+    ptrace(PTRACE_GET_SYSCALL_INFO, child, sizeof call, &call);
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (call.op == PTRACE_SYSCALL_INFO_ENTRY && (long)call.entry.nr == calls[i])
+            return true;
+    return false;
+}
+
+/* Replaces in a child, killed as it enters the nth such call. False if it made fewer. */
 static bool replace_until_killed(const struct dataset_target *target, bool plain, int nth)
 {
     pid_t child = fork();
@@ -164,7 +185,8 @@ static bool replace_until_killed(const struct dataset_target *target, bool plain
     waitpid(child, &state, 0);
     if (!WIFSTOPPED(state))
         cr_skip_test("this host does not let a process trace its child");
-    for (int stop = 0; stop <= 2 * nth && WIFSTOPPED(state); stop++) {
+    ptrace(PTRACE_SETOPTIONS, child, NULL, PTRACE_O_TRACESYSGOOD);
+    for (int seen = 0; seen <= nth && WIFSTOPPED(state); seen += changes_a_name(child)) {
         ptrace(PTRACE_SYSCALL, child, NULL, NULL);
         waitpid(child, &state, 0);
     }
@@ -209,7 +231,7 @@ static void kill_at_every_step(const struct dataset_target *target, bool plain, 
         assert_ok(replace(&next, plain, "old\n"));
         cr_assert_eq(entries_here(), entries, "a kill at call %d left something for good", nth);
     }
-    cr_assert_gt(nth, 50);
+    cr_assert_gt(nth, 10);
 }
 
 Test(dataset_builder, a_kill_leaves_the_old_maps_or_the_new)

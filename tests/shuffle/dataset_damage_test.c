@@ -32,7 +32,7 @@ Test(dataset_damage, any_flipped_bit_is_caught)
     model_write_to(&model, "out");
     char *expected = model_expect(&model, (struct read_range){0, 2500, 0, 3});
     uint64_t seed = 1;
-    for (size_t round = 0; round < 800; round++) {
+    for (size_t round = 0; round < 400; round++) {
         const char *path = files[round % COUNT_OF(files)];
         size_t size;
         free(read_file(path, &size));

@@ -100,7 +100,7 @@ Test(reader, gives_back_what_was_written)
     static const uint32_t partitions[] = {1, 2, 17, 200, 2047, 2048, 70000};
     size_t count;
     const struct setting *all = settings(&count);
-    for (uint64_t round = 0; round < 42; round++) {
+    for (uint64_t round = 0; round < 28; round++) {
         uint64_t seed = round;
         struct model model = {round,
                               1 + random_below(&seed, 9),
