@@ -26,6 +26,12 @@ Test(sort_command, equals_gnu_under_every_setting)
     assert_prints("", "ls -A tmp");
 }
 
+Test(sort_command, nans_of_one_sign_are_equal)
+{
+    assert_prints("x\nnan b\n-nan\n-inf\n",
+                  "printf -- '-inf\\nnan b\\n-nan\\nNAN a\\nx' | faro sort -gu");
+}
+
 Test(sort_command, output_may_replace_an_input)
 {
     assert_prints("a\nb\n", "printf 'b\\na' > f; faro sort -o f f; cat f");

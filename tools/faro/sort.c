@@ -197,9 +197,9 @@ const struct command sort_command = {
     .summary = "sort, merge or check files, with GNU sort's options",
     .usage = "[OPTION]... [FILE]...",
     .description =
-        "Writes the records of all FILEs in order. This is GNU sort under LC_ALL=C, unless\n"
-        "--by, --format, --header or --comment is given. --by is stable, and knows about\n"
-        "CSV's quotes and JSON's paths.\n",
+        "Writes the records of all FILEs in order. This is GNU sort under LC_ALL=C,\n"
+        "unless --by, --format, --header or --comment is given. --by is stable, and knows\n"
+        "about CSV's quotes and JSON's paths.\n",
     .examples = "  faro sort -k1,1 -k2,2n -S 4G -o sorted.bed reads.bed\n"
                 "  faro sort --by country,amount:nr orders.csv\n"
                 "  faro sort --comment '#' --by 1:V,2:n -o sorted.vcf.gz calls.vcf.gz\n"
