@@ -294,8 +294,8 @@ class Catalogue:
     def join(self) -> Group:
         orders, customers = sides = self.orders_and_customers()
         query = (
-            f"SELECT * FROM {table(orders, ORDER_COLUMNS)} "
-            f"JOIN {table(customers, CUSTOMER_COLUMNS)} USING (customer_id)"
+            f"SELECT * FROM {table(orders, ORDER_COLUMNS)} AS orders "
+            f"JOIN {table(customers, CUSTOMER_COLUMNS)} AS customers USING (customer_id)"
         )
         targets = (
             faster(5, self.duckdb(query, "header true", ANSWER, *sides)),
