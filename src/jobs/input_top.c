@@ -155,8 +155,9 @@ faro_status top_read(struct source *source, const struct worker *worker, struct 
     if (format_is_text(&source->input->format)) {
         TRY(check_encoding(source));
         TRY(check_line_ends(source));
-        if (starts_with(source_ahead(source), BYTE_ORDER_MARK)) {
-            TRY(keep(source, BYTE_ORDER_MARK, top));
+        struct bytes text = source_ahead(source);
+        if (starts_with(text, BYTE_ORDER_MARK)) {
+            TRY(keep(source, (struct bytes){text.data, BYTE_ORDER_MARK.size}, top));
             top->mark_bytes = top->size;
         }
     }
