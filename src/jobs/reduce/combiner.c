@@ -5,8 +5,6 @@
 
 /* For each key in a futile table, this many partials go around it: a trial costs under a tenth. */
 #define BYPASS_FACTOR 16
-/* A stretch of this size has outsize records, and becomes a run with no copy on the way. */
-#define OUTSIZE_BYTES MIB
 /* What a pending partial costs beyond its bytes. */
 #define PENDING_BYTES (2 * sizeof(uint32_t) + KEY_SORT_BYTES)
 
@@ -122,7 +120,7 @@ static faro_status merge_into_table(struct combiner *combiner, struct records *s
 
 faro_status combiner_add(struct combiner *combiner, struct records stretch)
 {
-    if (UNLIKELY(records_bytes(&stretch) >= OUTSIZE_BYTES)) {
+    if (UNLIKELY(records_bytes(&stretch) > OUTSIZE_BYTES)) {
         combiner->bypassed += stretch.count;
         return add_run(combiner, &stretch);
     }

@@ -131,21 +131,25 @@ static faro_status make_partial(struct partials *partials, struct bytes record)
     return state_pack(query, key, &state, &partials->made);
 }
 
+/* What an outsize record needed must go before the feed lets another worker have one. */
+static bool made_outsize(const struct partials *partials)
+{
+    return partials->made.key_bytes + partials->made.value_bytes > OUTSIZE_BYTES;
+}
+
 static faro_status make_stretch(struct partials *partials, uint32_t end, struct records *stretch)
 {
     struct arena *made = &partials->made;
-    if (UNLIKELY(made->key_bytes + made->value_bytes > partials->memory_bytes)) {
-        /* What an outsize record needed is not kept. */
-        key_buffer_free(&partials->key);
-        region_free(&partials->unescaped);
-        arena_free(made);
-    }
     arena_clear(made);
-    for (; partials->done < end; partials->done++) {
+    for (; partials->done < end && !made_outsize(partials); partials->done++) {
         struct bytes record = records_value(&partials->batch.records, partials->done);
         faro_status status = make_partial(partials, record);
         if (status)
             return feed_reject(partials->feed, partials->done, status);
+    }
+    if (UNLIKELY(made_outsize(partials))) {
+        key_buffer_free(&partials->key);
+        region_free(&partials->unescaped);
     }
     *stretch = arena_records(made);
     return FARO_OK;
@@ -156,6 +160,8 @@ faro_status partials_next(struct partials *partials, struct records *stretch)
     static const uint32_t no_values[TABLE_STRETCH + 1];
     const struct records *batch = &partials->batch.records;
 
+    if (UNLIKELY(made_outsize(partials)))
+        arena_free(&partials->made);
     if (partials->done == batch->count) {
         partials->done = 0;
         TRY(feed_next(partials->feed, partials->memory_bytes, &partials->batch));

@@ -142,14 +142,25 @@ static faro_status merge_in_team(struct worker *worker, void *context)
     return status;
 }
 
+/* The budget has room for one outsize row at a time, and a port keeps what it has once needed. */
+static bool has_outsize_rows(const struct runs *runs)
+{
+    size_t usual_bytes = runs->engine->work_bytes / runs->engine->workers / 8;
+    for (size_t i = 0; i < runs->count; i++)
+        if (runs->list[i].spill.largest_load_bytes > MAX(usual_bytes, OUTSIZE_BYTES))
+            return true;
+    return false;
+}
+
 faro_status pass_merge(struct passes *passes, struct runs *runs)
 {
     struct faro_engine *engine = passes->engine;
     struct team_pass pass = {.passes = passes};
+    bool one_worker = has_outsize_rows(runs);
 
     TRY(merge_open(runs, NULL, engine->work_bytes / 8 * 5, &pass.merge));
     stats_phase(&engine->stats, "merge", merge_total_bytes(pass.merge));
-    faro_status status = workers_run(engine, merge_workers(pass.merge), merge_in_team, &pass);
+    faro_status status = workers_run(engine, one_worker ? 1 : merge_workers(pass.merge), merge_in_team, &pass);
     merge_close(pass.merge);
     return status;
 }

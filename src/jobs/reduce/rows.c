@@ -124,7 +124,9 @@ static faro_status put_key(struct rows *rows, struct row *row, struct bytes key)
     const struct query *query = rows->query;
     const uint8_t *at = key.data, *end = key.data + key.size;
 
-    if (UNLIKELY(key.size > rows->decoded.size))
+    /* Only a key with escapes, which open with a 1, is copied. */
+    if (UNLIKELY(key.size > rows->decoded.size) &&
+        (key.size <= SHORT_TEXT_BYTES || memchr(key.data, 1, key.size)))
         TRY(region_grow(&rows->decoded, rows->budget, key.size));
     if (query->grouping == GROUPING_RECORD)
         put_raw(row, key_decode_text(&at, end, rows->decoded.data));

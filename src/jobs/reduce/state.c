@@ -111,9 +111,19 @@ static uint8_t *pack_text(uint8_t *out, const struct text *text)
     return text->size ? mempcpy(out, text->data, text->size) : out;
 }
 
+/* Saves a call for nearly every record. */
+static bool has_room(const struct arena *arena, size_t key_size, size_t value_size)
+{
+    return (arena->count + 2) * sizeof(uint32_t) <= MIN(arena->key_at.size, arena->value_at.size) &&
+           arena->key_bytes + key_size <= arena->keys.size &&
+           arena->value_bytes + value_size <= arena->values.size;
+}
+
 faro_status state_pack(const struct query *query, struct bytes key, void *state, struct arena *out)
 {
-    TRY(arena_reserve(out, 1, key.size, packed_bound(query, state)));
+    size_t value_bound = packed_bound(query, state);
+    if (UNLIKELY(!has_room(out, key.size, value_bound)))
+        TRY(arena_reserve(out, 1, key.size, value_bound));
     if (key.size)
         copy_loosely(out->keys.data + out->key_bytes, key.data, key.size);
     if (!query->aggregate_count) {

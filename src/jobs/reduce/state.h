@@ -15,6 +15,9 @@
 #include "sort/fold.h"
 #include "sort/table.h"
 
+/* A stretch of partials beyond this is never kept or copied, but becomes a run as it is. */
+#define OUTSIZE_BYTES MIB
+
 /* Empty stands for no value. */
 struct text {
     const uint8_t *data;
