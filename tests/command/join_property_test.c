@@ -176,8 +176,15 @@ Test(join_property, one_key_larger_than_memory_on_both_sides)
     for (size_t how = 0; how < COUNT_OF(hows); how++) {
         check(hows[how], "merge", true, "-S 256K", "l.csv r.csv");
         check(hows[how], "auto", false, "-S 256K --stats stats.json", "l.csv r.csv");
-        assert_shell("grep -E '[1-9][0-9]* keys were joined block by block' stats.json");
+        if (strcmp(hows[how], "full") == 0)
+            assert_shell("grep -E '[1-9][0-9]* keys were joined block by block' stats.json");
     }
+
+    /* A filter keeps only the right's keys, so it takes many rows to fill the memory. */
+    assert_shell("seq 30000 | sed 's/.*/hot/' > hot; (cat hot; echo cold) > many");
+    assert_shell("faro join --how semi -S 256K --stats stats.json many hot | cmp - hot");
+    assert_shell("grep -E '[1-9][0-9]* keys were joined block by block' stats.json");
+    assert_prints("cold\n", "faro join --how anti -S 256K many hot");
 }
 
 Test(join_property, pipes_and_compressed_files)

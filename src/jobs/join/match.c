@@ -1,7 +1,6 @@
 /* Binds a join's keys, and encodes the ones that need checking. */
 #include "jobs/join/match.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -71,9 +70,7 @@ static faro_status bind_key(const struct input *own, const struct input *other,
     if (!column_count(key->spec))
         return FARO_OK;
     key->columns = key_spec_columns(key->spec);
-    for (size_t i = 0; i < key->columns->count; i++)
-        key->numeric |= (uint64_t) !!(key_spec_flags(key->spec, i) & KEY_NUMERIC) << i;
-    key->checked = json || other_json || key->numeric;
+    key->checked = json;
     return FARO_OK;
 }
 
@@ -97,58 +94,19 @@ void join_keys_close(struct join_key keys[2])
     key_spec_close(keys[SIDE_RIGHT].spec);
 }
 
-/* Sorting reads any text as a number, mostly 0. Matching so would pair rows that share nothing. */
-static faro_status check_number(const struct field *field, struct key_buffer *buffer, bool *empty)
-{
-    struct bytes text;
-
-    *empty = field_is_null(field);
-    if (*empty || field->type == FIELD_NUMBER)
-        return FARO_OK;
-    TRY(field_value(field, &buffer->spare, buffer->budget, &text));
-
-    const uint8_t *at = text.data, *end = at + text.size;
-    while (at < end && isblank(*at))
-        at++;
-    while (at < end && isblank(end[-1]))
-        end--;
-    *empty = at == end;
-
-    size_t digits = 0, points = 0;
-    for (at += at < end && *at == '-'; at < end && ((unsigned)*at - '0' < 10 || *at == '.'); at++)
-        *at == '.' ? points++ : digits++;
-    if (*empty || (at == end && digits && points <= 1))
-        return FARO_OK;
-    return fail(FARO_E_INPUT,
-                "the key %s is not a decimal number; drop :n to match it as text, "
-                "or use :g for exponents",
-                quoted_text(text).text);
-}
-
 faro_status join_key_check(const struct join_key *key, enum join_side side,
                            const struct field *fields, struct key_buffer *buffer,
                            struct bytes *encoded)
 {
-    uint8_t suffix[COLUMNS_MAX + 1];
-    size_t size = 0;
     bool null = false;
 
-    for (size_t i = 0; i < key->columns->count; i++) {
-        null |= field_is_null(&fields[i]);
-        if (key->numeric >> i & 1) {
-            bool empty;
-            TRY(check_number(&fields[i], buffer, &empty));
-            suffix[size++] = !empty;
-        }
-    }
-    if (null)
-        suffix[size++] = side; /* which no key of the other side has */
-
     TRY(key_of_fields(key->spec, fields, buffer, encoded));
-    size_t offset = encoded->data - buffer->keys.data, end = offset + encoded->size;
-    if (UNLIKELY(end + size > buffer->keys.size))
-        TRY(region_grow(&buffer->keys, buffer->budget, end + size));
-    memcpy(buffer->keys.data + end, suffix, size);
-    *encoded = (struct bytes){buffer->keys.data + offset, encoded->size + size};
+    for (size_t i = 0; i < key->columns->count; i++)
+        null |= field_is_null(&fields[i]);
+    if (!null)
+        return FARO_OK;
+    TRY(region_grow(&buffer->keys, buffer->budget, encoded->size + 1));
+    buffer->keys.data[encoded->size] = side;
+    *encoded = (struct bytes){buffer->keys.data, encoded->size + 1};
     return FARO_OK;
 }

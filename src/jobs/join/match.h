@@ -2,8 +2,8 @@
  * A join's keys: the two sides' columns, bound so that rows match exactly when their encoded keys
  * are equal. No strategy needs to know about nulls or flags.
  *
- * The usual encoding serves for text. It would let null match null, and an empty number match 0,
- * so JSON and numeric keys are *checked*: they get a few more bytes that tell those apart.
+ * The usual encoding would let null match null. So JSON keys are *checked*: one with a null or
+ * missing column gets one more byte, its side, and then equals no key of the other side.
  */
 #ifndef JOBS_JOIN_MATCH_H
 #define JOBS_JOIN_MATCH_H
@@ -13,7 +13,6 @@
 struct join_key {
     struct key_spec *spec;         /* NULL for an input with neither header nor records */
     const struct columns *columns; /* NULL then too, and for a whole record */
-    uint64_t numeric;              /* a bit for each column that is flagged n */
     bool checked;
 };
 
