@@ -150,7 +150,8 @@ Test(join_property, empty_sides)
     make_case(none, some, 4);
     check_all("l.csv r.csv");
     make_case(none, none, 5);
-    check_all("l.csv r.csv");
+    for (size_t strategy = 0; strategy < COUNT_OF(strategies); strategy++)
+        check("full", strategies[strategy], false, "", "l.csv r.csv");
 }
 
 Test(join_property, a_hot_key_on_either_side)

@@ -58,6 +58,7 @@ Test(join, files_with_nothing_in_them)
     write_text("none.csv", "");
     assert_joins("v,id\na,1\n", "--by id --how left full.csv none.csv");
     assert_joins("id,v\n1,a\n", "--by id --how right none.csv full.csv");
+    assert_joins("id,v\n1,a\n", "--by id,v --how right none.csv full.csv");
     assert_joins("", "--by id --how full none.csv none.csv");
 }
 
@@ -184,5 +185,18 @@ Test(join, stays_within_its_memory)
                       ways[i]);
         cr_assert_gt(stats_number("stats.json", "spill_bytes"), 0);
         cr_assert_leq(stats_number("stats.json", "peak_rss_bytes"), 64 * MIB, "%s", ways[i]);
+    }
+}
+
+Test(join, records_near_the_limit_fit_in_its_memory)
+{
+    static const char *const ways[] = {"--how full", "--strategy hash", "--sorted"};
+
+    assert_shell(
+        "for i in 1 2 3 4; do printf '%%s\\t' $i; head -c 7900000 /dev/zero; echo; done > r");
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        assert_prints("63200016\n", "faro join -S 64M --by 1 --stats stats.json %s r r | wc -c",
+                      ways[i]);
+        cr_assert(sanitized() || stats_number("stats.json", "peak_rss_bytes") <= 64 * MIB);
     }
 }

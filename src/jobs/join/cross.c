@@ -58,7 +58,7 @@ static faro_status cross_worker(struct worker *worker, void *context)
     return emitter_close(&emitter, status);
 }
 
-faro_status cross_join(const struct join *join, struct pile *piles[2])
+faro_status cross_join(const struct join *join, struct pile *piles[2], unsigned workers)
 {
     if (!join->pairs && !join->alone[SIDE_LEFT][true])
         return FARO_OK;
@@ -71,5 +71,5 @@ faro_status cross_join(const struct join *join, struct pile *piles[2])
         .outer = {.side = outer, .spill = &piles[outer]->spill},
         .inner = &piles[other_side(outer)]->spill,
     };
-    return workers_run(join->engine, join->workers, cross_worker, &cross);
+    return workers_run(join->engine, workers, cross_worker, &cross);
 }

@@ -5,7 +5,7 @@
 #include "jobs/join/scatter.h"
 #include "jobs/join/state.h"
 
-/* Neither pile is empty. Runs a team. */
-faro_status cross_join(const struct join *join, struct pile *piles[2]);
+/* Neither pile is empty. */
+faro_status cross_join(const struct join *join, struct pile *piles[2], unsigned workers);
 
 #endif

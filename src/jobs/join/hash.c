@@ -149,7 +149,7 @@ static faro_status light_pairs_worker(struct worker *worker, void *context)
     struct pairs *pairs = context;
     const struct round *round = pairs->round;
     const struct join *join = round->join;
-    uint64_t table_bytes = MIN(join->memory.table_bytes / join->workers, TABLE_BYTES_MAX);
+    uint64_t table_bytes = MIN(round_table_bytes(round) / worker->count, TABLE_BYTES_MAX);
     struct region memory = {0};
     struct emitter emitter;
 
@@ -224,10 +224,11 @@ static faro_status join_pairs(struct round *round, struct hash_report *report)
     }
     if (!rows)
         return FARO_OK;
-    if (join->workers > 1)
-        pairs.fair_rows = MAX(rows / (4 * join->workers), TEAM_ROWS_MIN);
+    unsigned workers = round_workers(round);
+    if (workers > 1)
+        pairs.fair_rows = MAX(rows / (4 * workers), TEAM_ROWS_MIN);
     begin_phase(round, "join partitions", bytes);
-    TRY(workers_run(join->engine, join->workers, light_pairs_worker, &pairs));
+    TRY(workers_run(join->engine, workers, light_pairs_worker, &pairs));
 
     for (uint32_t i = 0; i < round_partitions(round); i++) {
         struct pair pair = pair_at(round, i);
@@ -235,7 +236,7 @@ static faro_status join_pairs(struct round *round, struct hash_report *report)
             continue;
         if (i == round->fanout && pair.piles[pair.build]->spill.record_count) {
             report->crossed_keys++;
-            TRY(cross_join(join, pair.piles));
+            TRY(cross_join(join, pair.piles, workers));
         } else {
             TRY(run_inner_round(round, &pair, report));
         }
@@ -252,7 +253,7 @@ static faro_status play_round(struct round *round, enum join_strategy strategy,
 
     TRY(find_build_side(round, broadcast ? hash_broadcast_bytes(join) : UINT64_MAX));
     if (strategy != STRATEGY_HASH)
-        TRY(round_build(round, broadcast ? UINT64_MAX : join->memory.table_bytes));
+        TRY(round_build(round, broadcast ? UINT64_MAX : round_table_bytes(round)));
     if (!round->depth) {
         report->build = round->build;
         report->partitions += round->fanout;

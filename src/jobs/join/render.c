@@ -209,22 +209,45 @@ static ALWAYS_INLINE faro_status render_row(struct renderer *renderer, struct by
     return pen_finish(pen, encoded);
 }
 
+/* Whether a record is too long to copy without need, and holds its share as it is. */
+static bool can_lend(const struct renderer *renderer, struct bytes record, size_t memory_bytes)
+{
+    const struct shape *shape = renderer->shape;
+    return record.size > memory_bytes && renderer->side == SIDE_LEFT && !renderer->key->checked &&
+           shape->kind == SHAPE_COLUMNS && !shape->stamp_bytes &&
+           (!shape->strict[SIDE_LEFT] ||
+            fields_count(shape->formats[SIDE_LEFT], record) == shape->widths[SIDE_LEFT]);
+}
+
+static struct records lend(struct renderer *renderer, const struct records *batch, uint32_t ordinal)
+{
+    struct bytes share =
+        format_content(renderer->shape->formats[SIDE_LEFT], records_value(batch, ordinal));
+    renderer->lent_at[1] = share.size;
+    return (struct records){share.data, renderer->lent_at, batch->keys, batch->key_at + ordinal, 1};
+}
+
 faro_status render_rows(struct renderer *renderer, const struct feed_batch *batch,
                         size_t memory_bytes, uint32_t *next, struct records *rows)
 {
     struct arena *arena = &renderer->rows;
     struct position position = batch->position;
     uint32_t first = *next;
+    size_t held;
 
     if (arena->value_bytes > 2 * memory_bytes) /* a long record has stretched it */
         arena_free(arena);
     arena_clear(arena);
+    if (can_lend(renderer, records_value(&batch->records, first), memory_bytes)) {
+        *rows = lend(renderer, &batch->records, (*next)++);
+        return FARO_OK;
+    }
     do {
         position.record = batch->position.record + *next;
         TRY(render_row(renderer, records_value(&batch->records, *next), position));
+        held = arena->value_bytes + arena->key_bytes + arena->count * ROW_OFFSET_BYTES;
     } while (++*next < batch->records.count &&
-             arena->value_bytes + arena->key_bytes + arena->count * ROW_OFFSET_BYTES <
-                 memory_bytes);
+             held + records_value(&batch->records, *next).size < memory_bytes);
 
     *rows = arena_records(arena);
     if (!renderer->key->checked) {

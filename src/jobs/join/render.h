@@ -14,6 +14,7 @@ struct renderer {
     enum join_side side;
     struct arena rows;
     struct pen pen;
+    uint32_t lent_at[2]; /* the offsets of a share that was left in its batch */
     struct key_buffer buffer;
     struct field key_fields[COLUMNS_MAX]; /* of the record in hand */
 };

@@ -21,6 +21,32 @@ struct pourer {
     struct emitter emitter;
 };
 
+static void note_long_rows(struct round *round)
+{
+    size_t longest = round->long_bytes;
+
+    for (enum join_side side = SIDE_LEFT; side <= SIDE_RIGHT; side++) {
+        if (round->sources[side].spill)
+            longest = MAX(longest, round->sources[side].spill->largest_load_bytes);
+        for (uint32_t i = 0; i < round_partitions(round); i++)
+            longest = MAX(longest, round->piles[side][i].spill.largest_load_bytes);
+    }
+    round->long_bytes = longest > spill_load_bytes(round->join->engine) ? longest : 0;
+}
+
+unsigned round_workers(const struct round *round)
+{
+    /* A worker may hold two long rows and their joined copy. Half the budget is for all else. */
+    size_t affordable = round->join->engine->budget.limit_bytes / 2 / (4 * round->long_bytes + 1);
+    return CLAMP(affordable, 1, round->join->workers);
+}
+
+size_t round_table_bytes(const struct round *round)
+{
+    size_t usual = round->join->memory.table_bytes;
+    return usual - MIN(2 * round->long_bytes, usual / 4 * 3);
+}
+
 static ALWAYS_INLINE uint32_t partition_of(const struct round *round, struct bytes key,
                                            uint64_t hash)
 {
@@ -109,7 +135,11 @@ static faro_status pour_worker(struct worker *worker, void *context)
 faro_status round_pour(struct round *round, struct source *source, struct pass_limits limits)
 {
     struct pour pour = {round, source, limits, 0};
-    return workers_run(round->join->engine, round->join->workers, pour_worker, &pour);
+
+    note_long_rows(round);
+    TRY(workers_run(round->join->engine, round_workers(round), pour_worker, &pour));
+    note_long_rows(round);
+    return FARO_OK;
 }
 
 /* A pass in which each table goes to one worker. */
@@ -152,7 +182,7 @@ faro_status round_build(struct round *round, uint64_t memory_bytes)
     /* One region for them all gets huge pages, without which every lookup would miss the TLB. */
     faro_status status = region_reserve(&round->table_memory, &engine->budget, pass.offsets[count]);
     if (status == FARO_OK)
-        status = workers_run(engine, round->join->workers, build_worker, &pass);
+        status = workers_run(engine, round_workers(round), build_worker, &pass);
     free(pass.offsets);
     return status;
 }
@@ -175,7 +205,7 @@ faro_status round_sweep(struct round *round)
     struct table_pass pass = {.round = round};
 
     if (round->table_memory.size && probe_needs_sweep(round->join, round->build))
-        TRY(workers_run(round->join->engine, round->join->workers, sweep_worker, &pass));
+        TRY(workers_run(round->join->engine, round_workers(round), sweep_worker, &pass));
     region_free(&round->table_memory);
     return FARO_OK;
 }

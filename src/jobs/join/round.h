@@ -12,6 +12,7 @@ struct round {
     uint32_t fanout; /* how many partitions go by hash; one more holds the pivot */
     struct source sources[2];
     enum join_side build;
+    size_t long_bytes; /* of the longest row in its spills, or 0 if all fit in usual blocks */
 
     bool has_pivot;
     struct bytes pivot;
@@ -27,6 +28,11 @@ static inline uint32_t round_partitions(const struct round *round)
 {
     return round->fanout + 1;
 }
+
+/* How many workers a pass can have, given the longest row that the round has met. */
+unsigned round_workers(const struct round *round);
+/* The memory for tables, given the same. */
+size_t round_table_bytes(const struct round *round);
 
 /* Where a pass over an input stops short. */
 struct pass_limits {

@@ -44,7 +44,8 @@ static faro_status measure_side(struct draft *draft, enum join_side side,
     if (!sample.size)
         columns = key_spec_columns(input->key);
     for (size_t i = 0; i < shape->key_count; i++) {
-        bool placed = columns && i < columns->count;
+        bool placed = columns && i < columns->count &&
+                      (sample.size || !columns_are_named(columns->at[i].name));
         shape->key_fields[side][i] = placed ? columns->at[i].index : i;
         shape->widths[side] = MAX(shape->widths[side], shape->key_fields[side][i] + 1);
     }
