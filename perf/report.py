@@ -44,7 +44,8 @@ class Verdict:
 
     @property
     def missed(self) -> bool:
-        return not self.within_budget or any(each.met is False for each in self.comparisons)
+        failed = self.seconds is None
+        return failed or not self.within_budget or any(c.met is False for c in self.comparisons)
 
 
 def median_ratio(above: list[float], below: list[float]) -> float:
