@@ -206,21 +206,35 @@ void columns_free(struct columns *columns)
     *columns = (struct columns){.format = columns->format};
 }
 
-void columns_refuse_row(const struct columns *columns, struct bytes record)
+static faro_status refuse_row(const struct format *format, struct bytes row, size_t field_count,
+                              const struct column *column)
 {
-    const struct format *format = &columns->format;
-    size_t count = fields_count(format, record), rank = 0;
-    while (columns->at[columns->by_index[rank]].index < count)
-        rank++;
-    struct short_text name =
-        quoted_text(bytes_of_string(columns->at[columns->by_index[rank]].name));
-    struct bytes row = format_content(format, record);
+    struct short_text name = quoted_text(bytes_of_string(column->name));
     if (!row.size)
-        message_set(0, "no column %s: the line is blank; remove blank lines", name.text);
-    else
-        message_set(0, "no column %s: the row has only %zu field%s: %s%s", name.text, count,
-                    count == 1 ? "" : "s", quoted_text(row).text,
-                    separator_advice(format, row).text);
+        return fail(FARO_E_INPUT, "no column %s: the line is blank; remove blank lines", name.text);
+    return fail(FARO_E_INPUT, "no column %s: the row has only %zu field%s: %s%s", name.text,
+                field_count, field_count == 1 ? "" : "s", quoted_text(row).text,
+                separator_advice(format, row).text);
+}
+
+faro_status split_columns_slowly(const struct columns *columns, struct bytes record,
+                                 struct field *fields)
+{
+    struct format format = columns->format;
+    struct bytes row = format_content(&format, record);
+    struct splitter splitter = splitter_at(&format, row.data, row.data + row.size);
+    struct field field = {0};
+    size_t passed = 0;
+    for (size_t i = 0; i < columns->count; i++) {
+        const struct column *column = &columns->at[columns->by_index[i]];
+        for (; passed <= column->index; passed++) {
+            if (UNLIKELY(splitter.at > splitter.end))
+                return refuse_row(&columns->format, row, passed, column);
+            field = splitter_next(&splitter);
+        }
+        fields[columns->by_index[i]] = field;
+    }
+    return FARO_OK;
 }
 
 static faro_status pick_ranges(const struct columns *columns, struct bytes content,
@@ -240,7 +254,9 @@ faro_status columns_pick(const struct columns *columns, struct bytes record, str
 {
     const struct format *format = &columns->format;
     if (format->kind <= FORMAT_CSV)
-        return split_columns(columns, columns->count, record, fields);
+        return split_columns_quickly(columns, columns->count, record, fields)
+                   ? FARO_OK
+                   : split_columns_slowly(columns, record, fields);
     if (format->kind == FORMAT_JSONL)
         return json_find(format_content(format, record), columns->paths, columns->count, fields);
     return pick_ranges(columns, format_content(format, record), fields);

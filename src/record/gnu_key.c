@@ -1,7 +1,6 @@
 #include "record/gnu_key.h"
 
 #include "record/ascii.h"
-#include "record/match.h"
 
 /* Letter i stands for flag i. */
 static const char flag_letters[] = "bbdfghiMnRrV";
@@ -126,67 +125,4 @@ faro_status gnu_key_parse_obsolete(const char *start, const char *end, struct gn
     key->end_char = place.character;
     key->flags |= place.flags;
     return FARO_OK;
-}
-
-/* Finds the ends of a line's fields, 64 bytes at a time. Without -t, a field ends before a blank.
- */
-struct walk {
-    struct bytes line;
-    int separator;
-    size_t window, passed;
-    uint64_t ends;
-};
-
-static ALWAYS_INLINE void walk_look(struct walk *walk)
-{
-    const uint8_t *at = walk->line.data + walk->window;
-    if (walk->separator == GNU_BLANKS) {
-        uint64_t blanks = match64(at, ' ') | match64(at, '\t') | match64(at, '\n');
-        walk->ends = blanks & ~(blanks << 1 | (!walk->window || is_blank(at[-1])));
-    } else {
-        walk->ends = match64(at, walk->separator);
-    }
-    walk->ends &= low_bits(walk->line.size - walk->window);
-}
-
-/* Fields are asked for in order. */
-static ALWAYS_INLINE size_t field_end(struct walk *walk, size_t field)
-{
-    for (;;) {
-        for (; walk->ends && walk->passed < field; walk->passed++)
-            walk->ends &= walk->ends - 1;
-        if (LIKELY(walk->ends))
-            return walk->window + __builtin_ctzll(walk->ends);
-        if (walk->line.size - walk->window <= 64)
-            return walk->line.size;
-        walk->window += 64;
-        walk_look(walk);
-    }
-}
-
-/* The offset of a field's character, which may well lie in a later field. */
-static ALWAYS_INLINE size_t field_offset(struct walk *walk, size_t field, bool skip_blanks,
-                                         size_t character)
-{
-    size_t at = field ? field_end(walk, field - 1) + (walk->separator != GNU_BLANKS) : 0;
-    while (skip_blanks && at < walk->line.size && is_blank(walk->line.data[at]))
-        at++;
-    return MIN(at + character, walk->line.size);
-}
-
-struct bytes gnu_key_find(const struct gnu_key *key, int separator, struct bytes line)
-{
-    struct walk walk = {.line = line, .separator = separator};
-    walk_look(&walk);
-    struct walk from_start = walk;
-    size_t start =
-        field_offset(&walk, key->start_field, key->flags & KEY_BLANKS_START, key->start_char);
-    if (UNLIKELY(key->end_field < key->start_field))
-        walk = from_start;
-    size_t end = line.size;
-    if (key->end_char)
-        end = field_offset(&walk, key->end_field, key->flags & KEY_BLANKS_END, key->end_char);
-    else if (key->end_field != SIZE_MAX)
-        end = field_end(&walk, key->end_field);
-    return (struct bytes){line.data + start, end > start ? end - start : 0};
 }

@@ -41,9 +41,7 @@ bool gnu_key_is_obsolete(const char *argument);
 /* "+POS" and "-POS", with their signs. `end` may be NULL. */
 faro_status gnu_key_parse_obsolete(const char *start, const char *end, struct gnu_key *key);
 
+/* In place of a separator: there is no -t. */
 #define GNU_BLANKS (-1)
-
-/* The key's part of a line, which comes without its terminator and is followed by SLACK_BYTES. */
-struct bytes gnu_key_find(const struct gnu_key *key, int separator, struct bytes line);
 
 #endif

@@ -10,6 +10,7 @@
 #include <xxhash.h>
 
 #include "record/collate.h"
+#include "record/gnu_line.h"
 #include "record/key_parts.h"
 #include "record/split.h"
 
@@ -118,7 +119,7 @@ static ALWAYS_INLINE faro_status encode_fields(const struct key_spec *spec,
 }
 
 /* To GNU sort, a CR is data. */
-static ALWAYS_INLINE struct bytes gnu_line(const struct format *format, struct bytes record)
+static ALWAYS_INLINE struct bytes gnu_content(const struct format *format, struct bytes record)
 {
     if (format_is_text(format))
         return (struct bytes){record.data, record.size - 1};
@@ -134,7 +135,7 @@ static ALWAYS_INLINE faro_status encode_record(enum shape shape, const struct ke
                            buffer);
     if (shape == SHAPE_ONE_FIELD) {
         struct field field;
-        TRY(split_columns(columns, 1, record, &field));
+        TRY(split_column(columns, record, &field));
         return encode_part(spec, spec->parts, field, buffer);
     }
     if (shape == SHAPE_COLUMNS) {
@@ -142,10 +143,9 @@ static ALWAYS_INLINE faro_status encode_record(enum shape shape, const struct ke
         TRY(columns_pick(columns, record, fields));
         return encode_fields(spec, fields, buffer);
     }
-    struct bytes line = gnu_line(&columns->format, record);
+    struct gnu_line line = gnu_line_of(gnu_content(&columns->format, record), spec->separator);
     for (const struct key_part *part = spec->parts; part < spec->parts + spec->part_count; part++)
-        TRY(encode_part(spec, part, plain_field(gnu_key_find(&part->place, spec->separator, line)),
-                        buffer));
+        TRY(encode_part(spec, part, plain_field(gnu_key_find(&part->place, line)), buffer));
     return FARO_OK;
 }
 
@@ -258,7 +258,7 @@ static ALWAYS_INLINE faro_status hash_record(enum shape shape, const struct key_
                          buffer, hash);
     if (shape == SHAPE_ONE_FIELD) {
         struct field field;
-        TRY(split_columns(columns, 1, record, &field));
+        TRY(split_column(columns, record, &field));
         return hash_part(spec, spec->parts, field, buffer, hash);
     }
     struct field fields[COLUMNS_MAX];
