@@ -188,8 +188,7 @@ void dataset_builder_close(struct dataset_builder *builder)
         output_dir_unstage(dir);
         if (!builder->published) {
             output_dir_purge(dir, builder->manifest.id);
-            if (dir->created)
-                rmdir(dir->real_path ? dir->real_path : dir->path);
+            output_dir_unmake(dir);
         }
         output_dir_close(dir);
     }

@@ -5,16 +5,21 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-static int make_with_parents(char *path)
+/* Counts the directories that it makes. */
+static int make_with_parents(char *path, unsigned *created)
 {
     int result = mkdir(path, 0777);
     char *slash = strrchr(path, '/');
-    if (result == 0 || errno != ENOENT || !slash || slash == path)
-        return result;
-    *slash = '\0';
-    result = make_with_parents(path);
-    *slash = '/';
-    return result == 0 && slash[1] ? mkdir(path, 0777) : result;
+    if (result != 0 && errno == ENOENT && slash && slash != path) {
+        *slash = '\0';
+        result = make_with_parents(path, created);
+        *slash = '/';
+        if (result != 0)
+            return result;
+        result = mkdir(path, 0777);
+    }
+    *created += result == 0;
+    return result == 0 || errno == EEXIST ? 0 : -1;
 }
 
 faro_status output_dir_open(struct output_dir *dir, struct budget *budget, const char *path,
@@ -23,8 +28,7 @@ faro_status output_dir_open(struct output_dir *dir, struct budget *budget, const
     *dir = (struct output_dir){budget, strdup(path), .fd = -1, .staging_fd = -1};
     if (!dir->path)
         return fail_memory();
-    dir->created = create && make_with_parents(dir->path) == 0;
-    if (create && !dir->created && errno != EEXIST)
+    if (create && make_with_parents(dir->path, &dir->created) != 0)
         return fail_errno("cannot create the directory %s", path);
     dir->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (dir->fd < 0 && errno == ENOTDIR)
@@ -33,6 +37,14 @@ faro_status output_dir_open(struct output_dir *dir, struct budget *budget, const
         return fail_errno("cannot open the directory %s", path);
     dir->real_path = realpath(path, NULL);
     return dir->real_path ? FARO_OK : fail_errno("cannot resolve %s", path);
+}
+
+void output_dir_unmake(const struct output_dir *dir)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", dir->real_path ? dir->real_path : "");
+    for (unsigned i = 0; i < dir->created && rmdir(path) == 0; i++)
+        *strrchr(path, '/') = '\0';
 }
 
 void output_dir_close(struct output_dir *dir)
@@ -104,7 +116,7 @@ faro_status output_dir_lock(struct output_dir *dir)
     struct stat now;
     if ((flock(dir->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
         stat(dir->real_path, &now) != 0 || !same_file(&now, &dir->about)) {
-        dir->created = false;
+        dir->created = 0;
         return fail(FARO_E_ARGUMENT,
                     "another job is writing to %s; wait for it, or name another "
                     "directory",

@@ -49,10 +49,10 @@ Test(dataset_builder, locks_out_a_second_job_and_leaves_nothing_when_abandoned)
     struct schema schema;
     model_write_to(&first, "out");
     assert_shell("ls -A out > before");
-    assert_ok(dataset_builder_open(model_engine, TARGET(true, "out", "new"), &builder));
+    assert_ok(dataset_builder_open(model_engine, TARGET(true, "out", "new/er"), &builder));
     model_fill(&second, builder, &schema);
     assert_turned_away(TARGET(true, "out"), "another job");
-    assert_turned_away(TARGET(true, "new"), "another job");
+    assert_turned_away(TARGET(true, "new/er"), "another job");
     assert_holds("out", &first);
     dataset_builder_close(builder);
     assert_shell("ls -A out | cmp - before && test ! -e new");
