@@ -150,7 +150,7 @@ typedef struct faro_engine_options {
     /*
      * For a host that accounts for memory itself; set both or neither. `acquire` is asked before
      * each piece of the budget is used, and returns nonzero to grant all of it. A handle that is
-     * refused spills, and fails only if it cannot get what spilling takes: 13 MiB at most.
+     * refused spills, and fails only if it cannot get what spilling takes: up to 12 MiB.
      */
     int (*acquire)(void *context, size_t bytes);
     void (*release)(void *context, size_t bytes);

@@ -1,0 +1,59 @@
+/* The libraries as a program meets them. */
+#include "support/support.h"
+
+SANDBOX_SUITE(api_linking);
+
+#define DECLARED                                                                                   \
+    "sed -n 's/^FARO_API [^(]*\\(faro_[a-z0-9_]*\\)(.*/\\1/p' \"$FARO_SOURCE/include/faro.h\""
+#define SHARED "\"$FARO_BUILD/libfaro.so\""
+#define STATIC "\"$FARO_BUILD/libfaro.a\""
+
+Test(api_linking, the_shared_library_exports_the_header_and_no_more)
+{
+    assert_shell(DECLARED " | sort > declared && grep -qx faro_version declared");
+    assert_shell("nm -D --defined-only " SHARED " | awk '$2 != \"A\" { print $3 }' | "
+                 "sed 's/@@FARO_[0-9.]*$//' | sort | diff declared -");
+    assert_shell("readelf -d " SHARED " | grep -c 'SONAME.*libfaro.so.0'");
+}
+
+Test(api_linking, the_static_library_has_no_other_global_symbol)
+{
+    if (sanitized())
+        cr_skip_test("sanitizers add symbols of their own");
+    assert_shell("nm -g --defined-only " STATIC " | awk 'NF == 3 { print $3 }' | sort | "
+                 "diff <(" DECLARED " | sort) -");
+}
+
+Test(api_linking, neither_library_needs_jemalloc)
+{
+    assert_shell("{ readelf -d " SHARED " && nm " SHARED " " STATIC "; } > names && "
+                 "grep -q 'U calloc' names && ! grep -E 'jemalloc|mallocx|mallctl' names");
+}
+
+/* The program is the one in the manual. */
+static void check_example(const char *compiler)
+{
+    static const char *const libraries[] = {
+        "-L\"$FARO_BUILD\" -lfaro -Wl,-rpath,\"$FARO_BUILD\"",
+        STATIC " -luring -lzstd -llz4 -lz -ldeflate -ljansson -lm -pthread",
+    };
+    if (sanitized())
+        cr_skip_test("a sanitized library needs a program with the same sanitizer");
+    assert_shell(
+        "sed -n '/^```c$/,/^```$/{/^```/!p}' \"$FARO_SOURCE/docs/library.md\" > words.c && "
+        "%s -pedantic -Wall -Wextra -Werror -I\"$FARO_SOURCE/include\" -c words.c",
+        compiler);
+    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+        assert_prints("be 2\nnot 1\nor 1\nto 2\n",
+                      "cc words.o %s -o words && echo to be or not to be | ./words", libraries[i]);
+}
+
+Test(api_linking, the_example_runs_as_c99)
+{
+    check_example("cc -std=c99");
+}
+
+Test(api_linking, the_example_runs_as_cpp)
+{
+    check_example("c++ -x c++ -std=c++11 -fno-exceptions");
+}
