@@ -141,18 +141,18 @@ static faro_status drain(void *context)
     sorter->filled = sorter->taken = 0;
     sorter->draining = false;
     sorter->workers = 0;
-    sorter->tenant.held_bytes = 0;
+    tenant_hold(&sorter->tenant, 0);
     return FARO_OK;
 }
 
 static void size_batches(struct faro_sorter *sorter)
 {
     unsigned slots = sorter->workers + 1;
-    size_t share = sorter->tenant.share_bytes;
+    size_t allowance = tenant_allowance(&sorter->tenant);
     sorter->batch_bytes =
-        runs_batch_bytes(&sorter->runs, MIN(share, sorter->memory_bytes), slots, 0);
-    size_t planned = MIN(sorter->batch_bytes * slots, share), held = sorter->tenant.held_bytes;
-    sorter->tenant.held_bytes = MAX(planned, held);
+        runs_batch_bytes(&sorter->runs, MIN(allowance, sorter->memory_bytes), slots, 0);
+    size_t planned = MIN(sorter->batch_bytes * slots, allowance), held = sorter->tenant.held_bytes;
+    tenant_hold(&sorter->tenant, MAX(planned, held));
 }
 
 /* Its part of the engine's workers goes by its part of the memory. */

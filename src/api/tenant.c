@@ -14,6 +14,7 @@ struct tenants {
     pthread_mutex_t mutex;
     struct tenant *list;
     sem_t permits;
+    _Atomic size_t held_bytes; /* by them all */
 };
 
 /* A callback may make another writer spill, under the permit that its thread has already. */
@@ -119,6 +120,7 @@ void tenant_close(struct tenant *tenant)
     pthread_mutex_lock(&tenant->busy);
     pthread_mutex_unlock(&tenant->busy);
     pthread_mutex_destroy(&tenant->busy);
+    tenant_hold(tenant, 0);
 }
 
 faro_status tenant_check(const struct tenant *tenant)
@@ -141,6 +143,18 @@ faro_status tenant_leave(struct tenant *tenant, faro_status status)
     if (UNLIKELY(tenant->asked))
         tenant_ask(tenant);
     return status;
+}
+
+void tenant_hold(struct tenant *tenant, size_t bytes)
+{
+    tenant->engine->tenants->held_bytes += bytes - atomic_exchange(&tenant->held_bytes, bytes);
+}
+
+size_t tenant_allowance(const struct tenant *tenant)
+{
+    const struct faro_engine *engine = tenant->engine;
+    size_t share = tenant->share_bytes, others = engine->tenants->held_bytes - tenant->held_bytes;
+    return CLAMP(engine->work_bytes - MIN(others, engine->work_bytes), SHARE_MIN_BYTES, share);
 }
 
 size_t tenant_ask(struct tenant *tenant)

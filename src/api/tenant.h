@@ -24,7 +24,7 @@ struct tenant {
     _Atomic bool cancelled;
     _Atomic bool asked;         /* to shed */
     _Atomic size_t share_bytes; /* while it is elastic */
-    _Atomic size_t held_bytes;  /* the handle keeps this up to date */
+    _Atomic size_t held_bytes;  /* as last told to tenant_hold() */
 
     pthread_mutex_t busy; /* held in each call, and while shedding */
     struct failure failure;
@@ -50,6 +50,11 @@ faro_status tenant_enter(struct tenant *tenant);
 faro_status tenant_leave(struct tenant *tenant, faro_status status);
 /* FARO_E_CANCELLED if the handle was. */
 faro_status tenant_check(const struct tenant *tenant);
+
+/* Records how much memory the handle has for its batches. */
+void tenant_hold(struct tenant *tenant, size_t bytes);
+/* How much it may have: its share, or less while others have yet to shed down to theirs. */
+size_t tenant_allowance(const struct tenant *tenant);
 
 /* From any thread. Sheds now and returns the bytes that it held, or leaves that to a running call.
  */

@@ -91,7 +91,7 @@ faro_status writer_unload(struct faro_writer *writer)
 {
     faro_status status = spill_batch(writer, false);
     intake_free(&writer->intake);
-    writer->tenant.held_bytes = 0;
+    tenant_hold(&writer->tenant, 0);
     return status;
 }
 
@@ -106,7 +106,7 @@ void writer_discard(struct faro_writer *writer)
     worker_close(&writer->worker);
     runs_free(&writer->runs);
     intake_free(&writer->intake);
-    writer->tenant.held_bytes = 0;
+    tenant_hold(&writer->tenant, 0);
 }
 
 /*
@@ -115,10 +115,10 @@ void writer_discard(struct faro_writer *writer)
  */
 static size_t batch_limit(const struct faro_writer *writer)
 {
-    size_t share = writer->tenant.share_bytes;
+    size_t allowance = tenant_allowance(&writer->tenant);
     if (!writer->options.sorted || tenant_has_host(&writer->tenant))
-        return share;
-    return runs_batch_bytes(&writer->runs, share, 1, 0);
+        return allowance;
+    return runs_batch_bytes(&writer->runs, allowance, 1, 0);
 }
 
 /* An empty batch is never full. */
@@ -126,7 +126,7 @@ static faro_status grow(struct faro_writer *writer, size_t key_size, size_t fram
 {
     struct intake *intake = &writer->intake;
     TRY(intake_grow(intake, key_size, frame_size, batch_limit(writer)));
-    writer->tenant.held_bytes = intake_peak_bytes(intake);
+    tenant_hold(&writer->tenant, intake_peak_bytes(intake));
     faro_status status = promise(writer);
     *full = status || !intake_has_room(intake, key_size, frame_size);
     return status == FARO_E_MEMORY && intake->arena.count ? FARO_OK : status;
