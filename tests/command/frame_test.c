@@ -52,7 +52,7 @@ Test(frame, memory_is_spelled_as_for_gnu_sort)
     static const struct {
         const char *text;
         uint64_t bytes;
-    } sizes[] = {{"100000", 100000 * KIB}, {"70000000b", 70000000}, {"65m", 65 * MIB}, {"1G", GIB}};
+    } sizes[] = {{"100000", 100000 * KIB}, {"70000000b", 70000000}, {"65m", 65 * MIB}, {"G", GIB}};
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         assert_shell("faro sort -S %s --stats s.json", sizes[i].text);
         cr_assert_eq(stats_number("s.json", "memory_bytes"), sizes[i].bytes);

@@ -37,6 +37,10 @@ faro_status parse_size(const char *text, uint64_t bare_unit_bytes, uint64_t *byt
     static const char suffixes[] = "bbkKmMgGtTPPEE"; /* two for each power of 1024 */
     uint64_t number, unit = bare_unit_bytes;
     const char *end = parse_number(text, &number);
+    if (isalpha((uint8_t)*text)) { /* a unit alone is one of it */
+        number = 1;
+        end = text;
+    }
     if (!end || (*end && (end[1] || (*end != '%' && !strchr(suffixes, *end)))))
         return fail(FARO_E_ARGUMENT, "'%s' is not a size; write it like 512M, 4G or 25%%", text);
     if (*end == '%')

@@ -120,7 +120,8 @@ static faro_status fill_block(struct presorted *presorted, const struct order *o
 
     region_shrink(&presorted->peak, peak.size);
     TRY(region_reserve(&presorted->peak, &presorted->job->input->engine->budget, peak.size));
-    memcpy(presorted->peak.data, peak.data, peak.size);
+    if (peak.data)
+        memcpy(presorted->peak.data, peak.data, peak.size);
     presorted->peak_bytes = peak.size;
     return FARO_OK;
 }
