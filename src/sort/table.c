@@ -23,6 +23,8 @@
 /* Growing fourfold moves each key 1.3 times, and the old slots are a fifth of the peak. */
 #define GROWTH 4
 #define FIRST_SLOT_COUNT 1024
+/* In keys. Prefetching a whole stretch at once would stall on the processor's few fill buffers. */
+#define PREFETCH_DISTANCE 24
 /* Fewer keys than this say too little about how often a large table would be hit. */
 #define SAMPLE_KEYS 32768
 /* A find costs about a quarter of sorting, spilling and merging the record that it may save. */
@@ -144,14 +146,12 @@ faro_status table_allocate(struct table *table, size_t size, uint8_t **data)
     return FARO_OK;
 }
 
-/* Fills `probes` and starts their slots on the way to the cache. Returns whether a key is long. */
-static bool aim(const struct table *table, struct records keys, struct probe *probes)
+static void aim(const struct table *table, struct records keys, struct probe *probes)
 {
     /* Read from the right place, this masks all but a key's own bytes, without a branch. */
     static const uint8_t masks[32] = {255, 255, 255, 255, 255, 255, 255, 255,
                                       255, 255, 255, 255, 255, 255, 255, 255};
     const struct table shape = *table; /* so that stores to `probes` force no reloads */
-    bool any_long = false;
 
     for (uint32_t i = 0; i < keys.count; i++) {
         struct bytes key = records_key(&keys, i);
@@ -164,15 +164,24 @@ static bool aim(const struct table *table, struct records keys, struct probe *pr
         } else {
             tail = XXH3_64bits_withSeed(key.data, key.size, shape.salt[0]);
             tail |= (uint64_t)LONG_TAG << TAG_SHIFT;
-            any_long = true;
         }
         struct probe probe = {htole64(head), htole64(tail), NULL};
         probe.home = home_of(&shape, probe.head, probe.tail);
-        __builtin_prefetch(probe.home, 1);
-        __builtin_prefetch((uint8_t *)probe.home + 2 * shape.slot_bytes - 1, 1);
         probes[i] = probe;
     }
-    return any_long;
+}
+
+/* A probe most often ends in its home or the slot after. */
+static ALWAYS_INLINE void prefetch_home(const struct probe *probe, size_t slot_bytes)
+{
+    __builtin_prefetch(probe->home, 1);
+    __builtin_prefetch((uint8_t *)probe->home + slot_bytes + sizeof(struct slot) - 1, 1);
+}
+
+static ALWAYS_INLINE void prefetch_long_key(const struct probe *probe)
+{
+    if (tag_of(probe->tail) == LONG_TAG && probe->home->tail == probe->tail)
+        __builtin_prefetch(probe->home->stored);
 }
 
 /* The slot that holds the key of record `ordinal`, or else the free one where it belongs. */
@@ -213,16 +222,19 @@ faro_status table_find(struct table *table, const struct records *records, void 
     struct probe probes[TABLE_STRETCH];
     const struct records keys = *records;
     uint32_t count = keys.count, i;
-    size_t limit = key_limit(table->slot_count);
+    size_t limit = key_limit(table->slot_count), slot_bytes = table->slot_bytes;
 
     *found = 0;
     if (is_out_of_memory(table))
         return FARO_OK;
-    if (aim(table, keys, probes))
-        for (i = 0; i < count; i++)
-            if (probes[i].home->tail == probes[i].tail && tag_of(probes[i].tail) == LONG_TAG)
-                __builtin_prefetch(probes[i].home->stored);
+    aim(table, keys, probes);
+    for (i = 0; i < MIN(count, PREFETCH_DISTANCE); i++)
+        prefetch_home(&probes[i], slot_bytes);
     for (i = 0; i < count; i++) {
+        if (i + PREFETCH_DISTANCE < count)
+            prefetch_home(&probes[i + PREFETCH_DISTANCE], slot_bytes);
+        if (i + PREFETCH_DISTANCE / 2 < count)
+            prefetch_long_key(&probes[i + PREFETCH_DISTANCE / 2]);
         struct slot *slot = seek(table, &probes[i], &keys, i);
         if (UNLIKELY(!slot->tail)) {
             if (table->count == limit || is_out_of_memory(table))
@@ -293,7 +305,7 @@ bool table_is_futile(const struct table *table)
 
 bool table_next(const struct table *table, size_t *cursor, struct bytes *key, void **state)
 {
-    const size_t ahead = 16; /* slots; long keys lie in another order than their slots */
+    const size_t ahead = PREFETCH_DISTANCE; /* long keys lie in another order than their slots */
     for (size_t i = *cursor; i < table->slot_count; i++) {
         struct slot *slot = slot_at(table, i);
         if (table->heap_bytes && i + ahead < table->slot_count &&

@@ -28,17 +28,20 @@ static struct number number_of(const char *text)
     return number;
 }
 
+static void merge(struct sum *sum, const struct sum *other)
+{
+    uint8_t packed[SUM_PACKED_BYTES];
+    const uint8_t *in = packed, *end = sum_pack(packed, other);
+    sum_merge_packed(sum, &in);
+    cr_assert(in == end);
+}
+
 static void add(struct sum *sum, const char *text)
 {
     struct number number = number_of(text);
     struct sum term;
-    uint8_t packed[SUM_PACKED_BYTES];
-    const uint8_t *in = packed;
     cr_assert(sum_of(&number, &term), "%s", text);
-    sum_merge(sum, &term);
-    const uint8_t *end = sum_pack(packed, sum);
-    *sum = sum_unpack(&in);
-    cr_assert(in == end);
+    merge(sum, &term);
 }
 
 static const char *printed(uint8_t *(*print)(uint8_t *, const struct sum *), const struct sum *sum)
@@ -78,8 +81,8 @@ Test(number, prints_its_own_decimals_as_json)
 Test(number, compares_by_value)
 {
     static const char *const rising[] = {"-1e300", ("-" NINES), "-10",        "-9.99", "-1e-300",
-                                         "0",      "1e-300",  ("0." NINES), "1",     "1.000001",
-                                         "9",      "1e1",     NINES,        "1e38"};
+                                         "0",      "1e-300",    ("0." NINES), "1",     "1.000001",
+                                         "9",      "1e1",       NINES,        "1e38"};
     for (size_t i = 0; i < COUNT_OF(rising); i++)
         for (size_t j = 0; j < COUNT_OF(rising); j++) {
             struct number a = number_of(rising[i]), b = number_of(rising[j]);
@@ -143,7 +146,7 @@ Test(sum, holds_as_many_of_the_largest_terms_as_it_can_count)
     add(&sum, "-9e37");
     add(&sum, "-1e-38");
     for (int i = 0; i < 56; i++)
-        sum_merge(&sum, &sum);
+        merge(&sum, &sum);
     /* 2^56 is 72057594037927936. */
     cr_assert_str_eq(printed(sum_print, &sum),
                      "-6485183463413514240000000000000000000000000000000000000."
@@ -197,7 +200,7 @@ Test(sum, equals_long_addition_however_it_is_grouped)
             decimals = MAX(decimals, -exponent);
             add(&halves[random_below(&seed, 2)], text);
         }
-        sum_merge(&halves[0], &halves[1]);
+        merge(&halves[0], &halves[1]);
         print_places(places, decimals, text);
         cr_assert_str_eq(printed(sum_print, &halves[0]), text, "seed %d", (int)round);
     }

@@ -71,18 +71,7 @@ static faro_status drain(struct combiner *combiner)
 
 static faro_status bypass(struct combiner *combiner, const struct records *stretch)
 {
-    struct arena *pending = &combiner->pending;
-    size_t value_bytes = stretch->value_at[stretch->count] - stretch->value_at[0];
-
-    TRY(arena_reserve(pending, stretch->count, records_bytes(stretch) - value_bytes, value_bytes));
-    for (uint32_t i = 0; i < stretch->count; i++) {
-        struct bytes key = records_key(stretch, i), value = records_value(stretch, i);
-        if (key.size)
-            copy_loosely(pending->keys.data + pending->key_bytes, key.data, key.size);
-        if (value.size)
-            copy_loosely(pending->values.data + pending->value_bytes, value.data, value.size);
-        arena_commit(pending, key.size, value.size);
-    }
+    TRY(arena_append_all(&combiner->pending, stretch));
     combiner->bypassed += stretch->count;
     combiner->bypass_left -= MIN(combiner->bypass_left, stretch->count);
     return pending_is_full(combiner) ? add_pending_run(combiner) : FARO_OK;

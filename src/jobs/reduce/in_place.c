@@ -10,15 +10,16 @@
 #define TASK_MIN_BYTES (64 * KIB)
 #define TASK_MAX_BYTES (8 * MIB)
 #define TASKS_PER_WORKER 8
+#define LARGE_RECORD_BYTES (64 * KIB) /* on average */
 
 struct task {
     uint32_t partition_begin, partition_end;
-    bool skewed;
+    bool shared;
 };
 
 struct tasks {
     struct passes *passes;
-    uint64_t skewed_bytes;
+    uint64_t shared_bytes; /* a larger task gets the whole team */
     struct region list;
     size_t count;
     _Atomic size_t next;
@@ -35,7 +36,7 @@ static faro_status add_task(void *context, struct read_range range, uint64_t byt
     TRY(region_grow(&tasks->list, &tasks->passes->engine->budget,
                     (tasks->count + 1) * sizeof(struct task)));
     ((struct task *)tasks->list.data)[tasks->count++] =
-        (struct task){range.partition_begin, range.partition_end, bytes > tasks->skewed_bytes};
+        (struct task){range.partition_begin, range.partition_end, bytes > tasks->shared_bytes};
     return FARO_OK;
 }
 
@@ -50,7 +51,7 @@ static faro_status take_tasks(struct tasks *tasks, struct worker *worker, struct
 {
     for (size_t index; (index = tasks->next++) < tasks->count;) {
         struct input *input;
-        if (task_at(tasks, index)->skewed)
+        if (task_at(tasks, index)->shared)
             continue;
         TRY(open_task(tasks->passes, task_at(tasks, index), &input));
         faro_status status = pass_alone(tasks->passes, worker, input, rows);
@@ -74,7 +75,7 @@ static faro_status work(struct worker *worker, void *context)
     return status;
 }
 
-static faro_status reduce_skewed(struct passes *passes, const struct task *task)
+static faro_status reduce_together(struct passes *passes, const struct task *task)
 {
     struct runs runs = pass_runs(passes);
     struct input *input;
@@ -98,12 +99,15 @@ static faro_status plan_and_run(struct tasks *tasks)
     struct plan_options plan = {
         .target_bytes = CLAMP(share / TASKS_PER_WORKER, TASK_MIN_BYTES, TASK_MAX_BYTES)};
 
-    tasks->skewed_bytes = workers > 1 ? MAX(share / 2, plan.target_bytes) : UINT64_MAX;
+    tasks->shared_bytes = workers > 1 ? MAX(share / 2, plan.target_bytes) : UINT64_MAX;
+    /* Only feeds of one input take turns with the memory for an outsize record. */
+    if (input->size_bytes / MAX(input->dataset->manifest.records, 1) > LARGE_RECORD_BYTES)
+        tasks->shared_bytes = 0;
     TRY(plan_tasks(input->dataset, &plan, add_task, tasks));
     TRY(workers_run(engine, workers, work, tasks));
     for (size_t i = 0; i < tasks->count; i++)
-        if (task_at(tasks, i)->skewed)
-            TRY(reduce_skewed(tasks->passes, task_at(tasks, i)));
+        if (task_at(tasks, i)->shared)
+            TRY(reduce_together(tasks->passes, task_at(tasks, i)));
     return FARO_OK;
 }
 

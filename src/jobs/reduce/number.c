@@ -12,8 +12,8 @@ enum {
 };
 
 /* Appends digits to a number that has *significant of them. Surplus zeroes go to *exponent. */
-static ALWAYS_INLINE bool append_digits(struct bytes text, wide_t *digits, unsigned *significant,
-                                        int64_t *exponent)
+static bool append_digits(struct bytes text, wide_t *digits, unsigned *significant,
+                          int64_t *exponent)
 {
     for (size_t i = 0; i < text.size; i++) {
         if (LIKELY(*significant < NUMBER_DIGITS)) {
@@ -28,14 +28,23 @@ static ALWAYS_INLINE bool append_digits(struct bytes text, wide_t *digits, unsig
     return true;
 }
 
+static uint64_t append_few_digits(uint64_t word, struct bytes text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        word = word * 10 + (text.data[i] - '0');
+    return word;
+}
+
 bool number_of_decimal(const struct decimal *decimal, struct number *number)
 {
     int64_t exponent = decimal->exponent - (int64_t)decimal->fraction.size;
     unsigned significant = 0;
     wide_t digits = 0;
 
-    if (!append_digits(decimal->whole, &digits, &significant, &exponent) ||
-        !append_digits(decimal->fraction, &digits, &significant, &exponent))
+    if (LIKELY(decimal->whole.size + decimal->fraction.size <= WORD_DIGITS))
+        digits = append_few_digits(append_few_digits(0, decimal->whole), decimal->fraction);
+    else if (!append_digits(decimal->whole, &digits, &significant, &exponent) ||
+             !append_digits(decimal->fraction, &digits, &significant, &exponent))
         return false;
     if (!digits)
         exponent = CLAMP(exponent, -NUMBER_DIGITS, 0);

@@ -5,6 +5,7 @@
 #include "record/decimal.h"
 
 #define NUMBER_DIGITS 38 /* significant ones: as many as 128 bits always hold */
+#define WORD_DIGITS 19   /* as many as 64 bits always hold */
 #define NUMBER_EXPONENT_MAX 9999
 #define NUMBER_TEXT_BYTES 96
 #define NUMBER_PACKED_BYTES 24

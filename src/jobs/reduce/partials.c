@@ -84,10 +84,12 @@ static faro_status read_cells(struct partials *partials, const struct field *fie
     const struct query *query = partials->query;
     const struct aggregate *end = query->aggregates + query->aggregate_count;
     size_t escaped_bytes = 0, used = 0;
+    uint64_t bit = 1;
 
     for (size_t i = 0; i < query->columns.count; i++) {
-        partials->columns_met |= (uint64_t)(fields[i].type != FIELD_MISSING) << i;
+        partials->columns_met |= fields[i].type != FIELD_MISSING ? bit : 0;
         escaped_bytes += fields[i].escaped ? fields[i].raw.size : 0;
+        bit <<= 1;
     }
     if (UNLIKELY(escaped_bytes))
         TRY(region_grow(&partials->unescaped, partials->made.budget, escaped_bytes));
@@ -103,7 +105,7 @@ static faro_status read_cells(struct partials *partials, const struct field *fie
         if (takes_raw(aggregate, field)) {
             cell = field->raw;
         } else if (!field->escaped) {
-            TRY(field_value(field, NULL, NULL, &cell));
+            TRY(field_value(field, &partials->unescaped, partials->made.budget, &cell));
         } else {
             uint8_t *room = partials->unescaped.data + used;
             cell = (struct bytes){room, field_unescape(field, room)};

@@ -160,7 +160,8 @@ faro_status pass_merge(struct passes *passes, struct runs *runs)
 
     TRY(merge_open(runs, NULL, engine->work_bytes / 8 * 5, &pass.merge));
     stats_phase(&engine->stats, "merge", merge_total_bytes(pass.merge));
-    faro_status status = workers_run(engine, one_worker ? 1 : merge_workers(pass.merge), merge_in_team, &pass);
+    faro_status status =
+        workers_run(engine, one_worker ? 1 : merge_workers(pass.merge), merge_in_team, &pass);
     merge_close(pass.merge);
     return status;
 }

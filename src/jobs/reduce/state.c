@@ -70,11 +70,9 @@ faro_status state_merge(const struct query *query, void *state, struct bytes val
         case FUNCTION_COUNT:
             break;
         case FUNCTION_SUM:
-        case FUNCTION_MEAN: {
-            struct sum other = sum_unpack(&in);
-            sum_merge(item, &other);
+        case FUNCTION_MEAN:
+            sum_merge_packed(item, &in);
             break;
-        }
         case FUNCTION_MIN:
         case FUNCTION_MAX:
             merge_number(item, number_unpack(&in), function == FUNCTION_MAX ? 1 : -1);

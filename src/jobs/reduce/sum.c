@@ -4,7 +4,6 @@
 #include "jobs/reduce/varint.h"
 
 /* The largest power of ten in a word. */
-#define STEP_DIGITS 19
 #define STEP 10000000000000000000u
 
 /* A mean has this many significant digits, or this many more decimals than its sum if that is more.
@@ -71,19 +70,6 @@ bool sum_of(const struct number *term, struct sum *sum)
     return true;
 }
 
-void sum_merge(struct sum *sum, const struct sum *other)
-{
-    struct sum aligned = *other;
-    if (sum->decimals < other->decimals) {
-        shift_left(sum->words, other->decimals - sum->decimals);
-        sum->decimals = other->decimals;
-    } else if (sum->decimals > other->decimals) {
-        shift_left(aligned.words, sum->decimals - other->decimals);
-    }
-    add_words(sum->words, aligned.words);
-    sum->terms += other->terms;
-}
-
 static bool is_negative(const struct sum *sum)
 {
     return sum->words[SUM_WORDS - 1] >> 63;
@@ -107,7 +93,7 @@ static struct bytes spell(const struct sum *sum, uint8_t *end)
             rest.words[i] = dividend / STEP;
             remainder = dividend % STEP;
         }
-        for (int i = 0; i < STEP_DIGITS; i++, remainder /= 10)
+        for (int i = 0; i < WORD_DIGITS; i++, remainder /= 10)
             *--first = '0' + remainder % 10;
     }
     for (uint64_t word = rest.words[0]; word; word /= 10)
@@ -175,19 +161,27 @@ uint8_t *sum_pack(uint8_t *out, const struct sum *sum)
     return varint_put(out, sum->words[0] << 1 ^ sign);
 }
 
-struct sum sum_unpack(const uint8_t **in)
+void sum_merge_packed(struct sum *sum, const uint8_t **in)
 {
     uint8_t flags = *(*in)++;
-    struct sum sum = {.decimals = flags & (PACKED_ONE_TERM - 1)};
-    sum.terms = flags & PACKED_ONE_TERM ? 1 : varint_take(in);
+    uint64_t terms = flags & PACKED_ONE_TERM ? 1 : varint_take(in), words[SUM_WORDS];
     if (flags & PACKED_WIDE) {
-        memcpy(sum.words, *in, sizeof sum.words);
-        *in += sizeof sum.words;
-        return sum;
+        memcpy(words, *in, sizeof words);
+        *in += sizeof words;
+    } else {
+        uint64_t zigzag = varint_take(in), sign = -(zigzag & 1);
+        words[0] = zigzag >> 1 ^ sign;
+        for (int i = 1; i < SUM_WORDS; i++)
+            words[i] = sign;
     }
-    uint64_t zigzag = varint_take(in), sign = -(zigzag & 1);
-    sum.words[0] = zigzag >> 1 ^ sign;
-    for (int i = 1; i < SUM_WORDS; i++)
-        sum.words[i] = sign;
-    return sum;
+
+    unsigned decimals = flags & (PACKED_ONE_TERM - 1);
+    if (sum->decimals < decimals) {
+        shift_left(sum->words, decimals - sum->decimals);
+        sum->decimals = decimals;
+    } else if (sum->decimals > decimals) {
+        shift_left(words, sum->decimals - decimals);
+    }
+    add_words(sum->words, words);
+    sum->terms += terms;
 }

@@ -23,14 +23,14 @@ struct sum {
 
 /* The sum of one term. False if that has too many digits. */
 bool sum_of(const struct number *term, struct sum *sum);
-void sum_merge(struct sum *sum, const struct sum *other);
 
 /* For a sum with terms. Each writes a JSON number at `out` and returns the end. */
 uint8_t *sum_print(uint8_t *out, const struct sum *sum);
 uint8_t *sum_print_mean(uint8_t *out, const struct sum *sum);
 
-/* A short form, for spills. sum_unpack() moves *in past it. */
+/* A short form, for spills. */
 uint8_t *sum_pack(uint8_t *out, const struct sum *sum);
-struct sum sum_unpack(const uint8_t **in);
+/* Adds the packed sum at *in, which moves past it. */
+void sum_merge_packed(struct sum *sum, const uint8_t **in);
 
 #endif
