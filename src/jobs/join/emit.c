@@ -45,8 +45,8 @@ faro_status emit_result(struct emitter *emitter, struct bytes key, struct bytes 
 
     TRY(arena_make_room(results, key.size, size));
     uint8_t *value = results->values.data + results->value_bytes;
-    store_be64(value, left_stamp ? load_be64(left_stamp) : 0);
-    store_be64(value + STAMP_BYTES, right_stamp ? load_be64(right_stamp) : 0);
+    memcpy(value, left_stamp, STAMP_BYTES);
+    memcpy(value + STAMP_BYTES, right_stamp, STAMP_BYTES);
     copy_loosely(value + RESULT_STAMPS_BYTES, head.data, head.size);
     copy_loosely(value + RESULT_STAMPS_BYTES + head.size, tail.data, tail.size);
     copy_loosely(results->keys.data + results->key_bytes, key.data, key.size);

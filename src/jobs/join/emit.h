@@ -29,7 +29,9 @@ faro_status emitter_open(struct emitter *emitter, const struct join *join, struc
 /* Writes what is left, unless `status` is a failure. Returns the outcome of both. */
 faro_status emitter_close(struct emitter *emitter, faro_status status);
 
-/* Either stamp may be NULL. */
+/* The stamp of a missing side. */
+static const uint8_t no_stamp[STAMP_BYTES];
+
 faro_status emit_result(struct emitter *emitter, struct bytes key, struct bytes head,
                         struct bytes tail, const uint8_t *left_stamp, const uint8_t *right_stamp);
 
@@ -78,10 +80,10 @@ static ALWAYS_INLINE faro_status emit_alone(struct emitter *emitter, enum join_s
 {
     if (side == SIDE_LEFT)
         return emit_row(emitter, key, left_text(emitter, share), emitter->no_right, share.data,
-                        NULL);
+                        no_stamp);
     struct bytes text = right_text(emitter, share);
     struct bytes stand_in = {text.data + text.size, stand_in_size(share)};
-    return emit_row(emitter, key, stand_in, text, NULL, share.data);
+    return emit_row(emitter, key, stand_in, text, no_stamp, share.data);
 }
 
 /* emit_alone() for each row. */

@@ -92,7 +92,7 @@ static ALWAYS_INLINE faro_status pen_finish(struct pen *pen, struct bytes key)
 {
     struct arena *arena = pen->arena;
     TRY(arena_make_room(arena, key.size, pen->size));
-    if (key.data)
+    if (key.size)
         copy_loosely(arena->keys.data + arena->key_bytes, key.data, key.size);
     arena_commit(arena, key.size, pen->size);
     pen->size = 0;
