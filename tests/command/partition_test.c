@@ -100,6 +100,23 @@ Test(partition, values_get_a_file_each)
     assert_shell("test ! -e long");
 }
 
+Test(partition, equal_json_numbers_share_one_name)
+{
+    assert_prints("k=0.5 k=1500\n",
+                  "printf '{\"k\":%%s}\\n' 1.5e3 0.50 1500 5e-1 1500.0 > in.jsonl &&"
+                  "faro partition --partitioner value --by k -o out in.jsonl && cd out && echo k*");
+}
+
+Test(partition, replacing_its_own_input_is_synced)
+{
+    if (sanitized() || shell("strace -o /dev/null true") != 0)
+        cr_skip_test("needs ptrace, and no sanitizer");
+    assert_prints("1\n1\n0\n", "seq 9 > in && faro partition -n 2 --files -o out in &&"
+                               "for from in out out/part-00001 in; do strace -f -o trace -e syncfs"
+                               " faro partition -n 2 --files --force -o out $from || exit;"
+                               "awk '/syncfs/ { seen = 1 } END { print +seen }' trace; done");
+}
+
 Test(partition, a_real_csv_comes_back_row_for_row)
 {
     FOR_EACH_SETTING (setting)
@@ -161,6 +178,7 @@ Test(partition, bad_input_publishes_nothing)
                    "iconv -t UTF-16 short.csv > wide.csv; faro partition -n 2 -o out wide.csv");
     assert_refused("raise --memory", "head -c 9M /dev/zero | faro partition -n 2 -S 64M -o out");
     assert_refused("rows", "faro partition -n 2 --format fixed:1000 -o out rows");
+    assert_refused("standard output", "faro partition -n 2 -o - rows");
     assert_refused("-n", "faro partition -o out rows");
     assert_shell("test ! -e out && test -z \"$(ls -A tmp)\"");
 }
@@ -213,5 +231,19 @@ Test(partition, stays_within_its_budget)
         assert_shell("faro partition -S 64M --stats stats --force -o out %s", ways[i]);
         cr_assert_leq(stats_number("stats", "peak_rss_bytes"), 64 * MIB, "%s", ways[i]);
         cr_assert_eq(stats_number("stats", "records_out"), 2300003);
+    }
+}
+
+Test(partition, the_longest_sort_keys_fit_with_many_workers)
+{
+    static const char *const ways[] = {"-n 5", "-n 5 --by 1,2 --files", "-n 5 --partitioner range"};
+    assert_shell("for i in {1..7}; do head -c 8388000 /dev/zero | tr '\\0' $i; printf '\\tx\\n';"
+                 "seq -f $'%%.0f\\ty' $((i %% 3 * 40000)); done > in");
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        assert_shell("faro partition -S 64M --parallel 8 --sort-by 1 --stats stats --force -o out"
+                     " %s in",
+                     ways[i]);
+        cr_assert(sanitized() || stats_number("stats", "peak_rss_bytes") <= 64 * MIB);
+        cr_assert_eq(stats_number("stats", "records_out"), 280007);
     }
 }

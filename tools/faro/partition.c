@@ -32,12 +32,22 @@ static const struct option_spec options[] = {
     {0},
 };
 
+static bool names_standard_output(const struct dataset_target *target)
+{
+    for (unsigned i = 0; i < target->dir_count; i++)
+        if (strcmp(target->dirs[i], "-") == 0)
+            return true;
+    return false;
+}
+
 static faro_status check(const struct partition_options *job, const struct invocation *invocation)
 {
     bool by_value = job->partitioner == PARTITIONER_VALUE, keyed = invocation->records.by;
     const char *fault = NULL;
     if (!job->target.dir_count)
         fault = "name a directory for the partitions with -o";
+    else if (names_standard_output(&job->target))
+        fault = "partitions cannot go to standard output; name a directory with -o";
     else if (by_value && !keyed)
         fault = "--partitioner value needs the columns: give --by";
     else if (by_value && job->count)
@@ -65,7 +75,7 @@ static void explain_plan(const struct invocation *invocation, const struct input
     if (job->partitioner == PARTITIONER_RANGE)
         explain("sample", "%s", stashes ? "taken while the input is spilled" : "in a first pass");
     explain("strategy", "%s",
-            merges ? "batches are spilled and merged" : "batches are written straight out");
+            merges ? "batches are kept as runs and merged" : "batches are written straight out");
     explain_resources(invocation, input->size_bytes, merges || stashes ? input->size_bytes : 0);
 }
 
@@ -102,9 +112,10 @@ const struct command partition_command = {
     .usage = "-n N -o DIR [OPTION]... [FILE]...",
     .description = "Writes a dataset in which all records with one key are in one partition, in\n"
                    "their input order. It appears whole or not at all. Read it with faro cat.\n",
-    .examples = "  faro partition -n 200 --by user_id -o out events.csv\n"
-                "  faro partition -n 16 --by 1 --sort-by 2:n --files -o /a/out -o /b/out reads.bed\n"
-                "  faro partition --partitioner value --by year,month -o out sales.csv\n",
+    .examples =
+        "  faro partition -n 200 --by user_id -o out events.csv\n"
+        "  faro partition -n 16 --by 1 --sort-by 2:n --files -o /a/out -o /b/out reads.bed\n"
+        "  faro partition --partitioner value --by year,month -o out sales.csv\n",
     .options = options,
     .settings_bytes = sizeof(struct settings),
     .reads_records = true,

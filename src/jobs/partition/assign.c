@@ -3,6 +3,7 @@
 #include <xxhash.h>
 
 #include "jobs/partition/job.h"
+#include "record/decimal.h"
 
 #define LOT_RECORDS 2048
 #define LOT_BYTES (64 * KIB)
@@ -15,13 +16,21 @@ struct known_value {
     uint8_t key[56];
 };
 
+/* A very long key came out of the reserve that all workers share. */
+static void shed_long_key(struct assigner *assigner)
+{
+    region_shrink(&assigner->keys.keys, 2 * LOT_BYTES);
+    region_shrink(&assigner->keys.spare, LOT_BYTES);
+}
+
 faro_status assigner_visit_keys(struct assigner *assigner, const struct records *records,
                                 keys_fn *visit, void *context, uint32_t *done)
 {
     uint32_t key_at[LOT_RECORDS + 1] = {0};
     assigner->keys.budget = &assigner->job->engine->budget;
     for (*done = 0; *done < records->count;) {
-        struct records lot = records_range(records, *done, MIN(*done + LOT_RECORDS, records->count));
+        struct records lot =
+            records_range(records, *done, MIN(*done + LOT_RECORDS, records->count));
         struct failure bad_key = {0};
         uint32_t encoded = 0, visited = 0;
         assigner->keys.used = 0;
@@ -32,8 +41,7 @@ faro_status assigner_visit_keys(struct assigner *assigner, const struct records 
         *done += status ? visited : encoded;
         TRY(status ?: failure_raise(&bad_key));
     }
-    /* A very long key came out of the reserve that all workers share. */
-    region_shrink(&assigner->keys.keys, 2 * LOT_BYTES);
+    shed_long_key(assigner);
     return FARO_OK;
 }
 
@@ -45,17 +53,30 @@ static faro_status assign_ranges(struct assigner *assigner, const struct records
     return FARO_OK;
 }
 
-static faro_status find_file(struct assigner *assigner, struct bytes record, uint32_t *file)
+/* JSON's 1, 1.0 and 1e0 are one key, so they must give one name whichever of them comes first. */
+static faro_status name_value(struct assigner *assigner, const struct field *field,
+                              struct bytes *value)
 {
     struct budget *budget = &assigner->job->engine->budget;
+    struct decimal number;
+    if (field->type != FIELD_NUMBER || decimal_parse(field->raw, &number) != DECIMAL_NUMBER)
+        return field_value(field, &assigner->spare, budget, value);
+    TRY(region_grow(&assigner->spare, budget, field->raw.size + DECIMAL_EXTRA_BYTES));
+    uint8_t *text = assigner->spare.data;
+    *value = (struct bytes){text, decimal_spell(&number, text) - text};
+    return FARO_OK;
+}
+
+static faro_status find_file(struct assigner *assigner, struct bytes record, uint32_t *file)
+{
     const struct columns *columns = key_spec_columns(assigner->job->input->key);
     struct field fields[COLUMNS_MAX];
     struct bytes values[COLUMNS_MAX];
     TRY(columns_pick(columns, record, fields));
-    assigner->values.budget = budget;
+    assigner->values.budget = &assigner->job->engine->budget;
     arena_clear(&assigner->values);
     for (size_t i = 0; i < columns->count; i++) {
-        TRY(field_value(&fields[i], &assigner->spare, budget, &values[i]));
+        TRY(name_value(assigner, &fields[i], &values[i]));
         TRY(arena_append(&assigner->values, (struct bytes){0}, values[i]));
     }
     struct records copies = arena_records(&assigner->values);
@@ -102,7 +123,9 @@ faro_status assign_partitions(struct assigner *assigner, const struct records *r
         return FARO_OK;
     default:
         assigner->keys.budget = &job->engine->budget;
-        return key_partition(job->input->key, records, count, &assigner->keys, partitions, done);
+        TRY(key_partition(job->input->key, records, count, &assigner->keys, partitions, done));
+        shed_long_key(assigner);
+        return FARO_OK;
     }
 }
 

@@ -1,6 +1,8 @@
 /* Opens the dataset that the job builds, and describes it for the manifest. */
 #include "jobs/partition/job.h"
 
+#include "jobs/target.h"
+
 static faro_status open_files(struct partition_job *job)
 {
     const struct partition_options *options = job->options;
@@ -17,8 +19,10 @@ static faro_status open_files(struct partition_job *job)
         for (; files.column_count < columns->count; files.column_count++) {
             const struct column *column = &columns->at[files.column_count];
             if (*column->flags)
-                return fail(FARO_E_ARGUMENT, "--partitioner value names files after the text of "
-                                             "a column; drop the ':%s' from --by", column->flags);
+                return fail(FARO_E_ARGUMENT,
+                            "--partitioner value names files after the text of "
+                            "a column; drop the ':%s' from --by",
+                            column->flags);
             job->column_names[files.column_count] =
                 (struct bytes){(const uint8_t *)column->name, strlen(column->name)};
         }
@@ -31,7 +35,8 @@ faro_status destination_open(struct partition_job *job)
     const struct partition_options *options = job->options;
     if (options->sort_by)
         TRY(input_bind(job->input, options->sort_by, &job->sort_key));
-    TRY(dataset_builder_open(job->engine, &options->target, &job->builder));
+    struct dataset_target target = target_for_input(options->target, job->input);
+    TRY(dataset_builder_open(job->engine, &target, &job->builder));
     return options->files ? open_files(job) : FARO_OK;
 }
 
@@ -41,7 +46,9 @@ faro_status destination_commit(struct partition_job *job)
     const struct input *input = job->input;
     bool by_value = options->partitioner == PARTITIONER_VALUE;
     struct schema schema = {
-        .layout = by_value ? LAYOUT_HIVE : options->files ? LAYOUT_FILES : LAYOUT_MAPS,
+        .layout = by_value         ? LAYOUT_HIVE
+                  : options->files ? LAYOUT_FILES
+                                   : LAYOUT_MAPS,
         .format = input->format,
         .header = input->top,
         .names = input->header,

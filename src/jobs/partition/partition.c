@@ -99,7 +99,8 @@ static faro_status choose_path(struct lane *lane, const struct feed_batch *batch
         segments++;
     /* Once one batch is deferred all the later ones are, which keeps each file in order. */
     TRY(turn_wait(&job->turn, lane->worker, batch->serial));
-    job->deferring |= segments > MAX(records_bytes(&batch->records) / (SEGMENT_LEAST_BYTES / 2), 16);
+    job->deferring |=
+        segments > MAX(records_bytes(&batch->records) / (SEGMENT_LEAST_BYTES / 2), 16);
     *deferred = job->deferring;
     *ticket = *deferred ? 0 : job->tickets++;
     turn_pass(&job->turn, batch->serial + batch->records.count);
@@ -166,8 +167,12 @@ static faro_status emit(struct lane *lane, const struct feed_batch *batch)
         assign_partitions(&lane->assigner, &batch->records, batch->serial, partitions, &done);
     if (status)
         return lane->feed ? feed_reject(lane->feed, done, status) : status;
-    return job->sort_key ? emit_in_key_order(lane, batch, partitions)
-                         : emit_in_input_order(lane, batch, partitions);
+    if (!job->sort_key)
+        return emit_in_input_order(lane, batch, partitions);
+    status = emit_in_key_order(lane, batch, partitions);
+    /* The copy of a very long key goes before another worker can meet one. */
+    region_shrink(&lane->keyed.keys, most_batch_bytes(job->input, job->options) / 2);
+    return status;
 }
 
 static struct lane lane_of(struct partition_job *job, struct worker *worker)
