@@ -11,6 +11,8 @@
 
 /* Keeps a chunk that is a little denser than the last from leaving a tiny second batch. */
 #define COST_MARGIN 1.1
+/* Long records cost next to nothing, but short ones may follow, and need room for real batches. */
+#define COST_LEAST 0.15
 
 struct feed {
     struct chunker chunker;
@@ -86,6 +88,7 @@ static faro_status take_chunk(struct feed *feed, size_t memory_bytes, bool *ende
     struct chunker *chunker = &feed->chunker;
     memory_bytes = usable_bytes(feed, memory_bytes);
     double cost = COST_MARGIN * (double)feed->cost_bytes / (double)feed->value_bytes;
+    cost = MAX(cost, COST_LEAST);
     /* With read-ahead, only half of the buffers' bytes are being batched. */
     if (chunker->ahead.source)
         cost /= 2;

@@ -200,6 +200,13 @@ Test(sort_command, merging_by_columns_refuses_unsorted_input)
     assert_refused("c.csv:3: out of order", "faro sort -m --by k a.csv c.csv");
 }
 
+Test(sort_command, short_lines_after_a_huge_one_still_make_real_batches)
+{
+    assert_shell("(printf '%%08000000d\\n' 5; seq 1500000) > in &&"
+                 "faro sort -S 64M --stats s.json in | cmp - <(sort in)");
+    cr_assert_leq(stats_number("s.json", "merge_passes"), 1);
+}
+
 Test(sort_command, stays_within_the_least_promised_budget)
 {
     if (sanitized())
