@@ -226,9 +226,11 @@ static faro_status order_slice(struct merge *merge, struct slice *slice)
     struct cut *cut = slice->cut;
     size_t count = cut->record_count;
     TRY(region_grow(&slice->space, &runs->engine->budget, count * KEY_SORT_BYTES));
-    uint64_t *entries = key_merge(&runs->order, cut->parts, cut->part_count, slice->space.data);
-    if (runs->fold.enabled && runs->count > 1)
-        TRY(fold_entries(&runs->fold, &runs->order, cut->parts, cut->part_count, entries, &count,
+    bool folds = runs->fold.enabled && runs->count > 1;
+    uint64_t *entries =
+        key_merge(&runs->order, cut->parts, cut->part_count, folds, slice->space.data);
+    if (folds)
+        TRY(fold_entries(&runs->fold, cut->parts, cut->part_count, entries, &count,
                          &slice->folded));
     slice->records = (struct selection){cut->parts, entries, count};
     return FARO_OK;

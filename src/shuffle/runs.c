@@ -49,9 +49,9 @@ faro_status runs_sort(const struct runs *runs, struct worker *worker, const stru
     size_t count = batch->count;
     TRY(region_reserve(&worker->sort_space, &runs->engine->budget, count * KEY_SORT_BYTES));
     parts[0] = *batch;
-    uint64_t *entries = key_sort(&runs->order, batch, worker->sort_space.data);
+    uint64_t *entries = key_sort(&runs->order, batch, runs->fold.enabled, worker->sort_space.data);
     if (runs->fold.enabled)
-        TRY(fold_entries(&runs->fold, &runs->order, parts, 1, entries, &count, &worker->folded));
+        TRY(fold_entries(&runs->fold, parts, 1, entries, &count, &worker->folded));
     *sorted = (struct selection){parts, entries, count};
     return FARO_OK;
 }

@@ -1,18 +1,19 @@
 #include "sort/fold.h"
 
 #include "sort/gather.h"
+#include "sort/key_sort.h"
 
-faro_status fold_entries(const struct fold *fold, const struct order *order, struct records *parts,
-                         uint32_t spare_part, uint64_t *entries, size_t *count, struct arena *out)
+faro_status fold_entries(const struct fold *fold, struct records *parts, uint32_t spare_part,
+                         uint64_t *entries, size_t *count, struct arena *out)
 {
     struct selection all = {parts, entries, *count};
     size_t kept = 0;
     arena_clear(out);
     for (size_t begin = 0, end = 1; begin < all.count; begin = end++) {
-        gather_prefetch(&all, begin, true);
-        while (end < all.count &&
-               order_compare_entries(order, parts, entries[begin], entries[end]) == 0)
-            gather_prefetch(&all, end++, true);
+        for (; end < all.count && entries[end] & ENTRY_TIES; end++) {
+            gather_prefetch(&all, end, true);
+            entries[end] &= ~ENTRY_TIES;
+        }
         uint64_t survivor = entries[begin];
         if (end - begin > 1 && fold->combine) {
             struct selection group = selection_range(&all, begin, end);

@@ -18,10 +18,10 @@ struct fold {
 };
 
 /*
- * Rewrites `entries` and *count in place. Combined records go to `out`, which is cleared first and
- * becomes parts[spare_part].
+ * Rewrites `entries`, whose ties are marked, and *count in place. Combined records go to `out`,
+ * which is cleared first and becomes parts[spare_part].
  */
-faro_status fold_entries(const struct fold *fold, const struct order *order, struct records *parts,
-                         uint32_t spare_part, uint64_t *entries, size_t *count, struct arena *out);
+faro_status fold_entries(const struct fold *fold, struct records *parts, uint32_t spare_part,
+                         uint64_t *entries, size_t *count, struct arena *out);
 
 #endif

@@ -23,6 +23,7 @@ _Static_assert(KEY_SORT_BYTES == 2 * sizeof(struct prefixed), "the items and the
 struct level {
     const struct order *order;
     const struct records *parts;
+    bool mark_ties;
     bool in_value;
     size_t depth;
 };
@@ -79,16 +80,20 @@ static uint64_t load_prefixes(struct level level, struct prefixed *items, size_t
     return any ^ all;
 }
 
-/* Moves on to what decides between entries that tie on `prefix`. False if nothing does. */
-static bool descend(struct level *level, uint64_t prefix)
+/* Moves on to what decides between items with one prefix. False if nothing does. */
+static bool descend(struct level *level, struct prefixed *items, size_t count)
 {
+    uint64_t prefix = items[0].prefix;
     uint8_t length = level->order->descending ? ~prefix : prefix;
     if (length == PREFIX_CONTINUES) {
         level->depth += PREFIX_BYTES;
         return true;
     }
-    if (level->in_value || !level->order->by_value)
+    if (level->in_value || !level->order->by_value) {
+        for (size_t i = 1; level->mark_ties && i < count; i++)
+            items[i].entry |= ENTRY_TIES;
         return false;
+    }
     level->in_value = true;
     level->depth = 0;
     return true;
@@ -100,7 +105,7 @@ static void sort_group(struct level level, struct prefixed *items, struct prefix
     while (count > 1) {
         uint64_t varying = load_prefixes(level, items, count);
         if (!varying) {
-            if (!descend(&level, items[0].prefix))
+            if (!descend(&level, items, count))
                 return;
             skip_shared(&level, items, count);
             continue;
@@ -114,7 +119,7 @@ static void sort_group(struct level level, struct prefixed *items, struct prefix
             while (end < count && items[end].prefix == items[begin].prefix)
                 end++;
             struct level deeper = level;
-            if (end - begin == 1 || !descend(&deeper, items[begin].prefix))
+            if (end - begin == 1 || !descend(&deeper, items + begin, end - begin))
                 continue;
             if (end - begin <= count / 2) {
                 sort_group(deeper, items + begin, spare, end - begin);
@@ -161,18 +166,21 @@ static size_t list_entries(const struct records *parts, size_t part_count, uint6
 }
 
 static uint64_t *sort_parts(const struct order *order, const struct records *parts,
-                            size_t part_count, bool in_order, void *space)
+                            size_t part_count, bool in_order, bool mark_ties, void *space)
 {
     uint64_t *entries = space;
     if (in_order || order->compare) {
         size_t count = list_entries(parts, part_count, entries, 1);
         if (!in_order)
             merge_sort(order, parts, entries, entries + count, count);
+        for (size_t i = 1; mark_ties && i < count; i++)
+            if (order_compare_entries(order, parts, entries[i - 1], entries[i]) == 0)
+                entries[i] |= ENTRY_TIES;
         return entries;
     }
     struct prefixed *items = space;
     size_t count = list_entries(parts, part_count, &items->entry, 2);
-    struct level level = {order, parts, .in_value = order->by_value};
+    struct level level = {order, parts, mark_ties, .in_value = order->by_value};
     for (size_t part = 0; part < part_count; part++)
         level.in_value &= !parts[part].key_at;
     skip_shared(&level, items, count);
@@ -182,16 +190,17 @@ static uint64_t *sort_parts(const struct order *order, const struct records *par
     return entries;
 }
 
-uint64_t *key_sort(const struct order *order, const struct records *batch, void *space)
+uint64_t *key_sort(const struct order *order, const struct records *batch, bool mark_ties,
+                   void *space)
 {
     size_t at = 1;
     while (at < batch->count && order_compare(order, batch, at - 1, batch, at) <= 0)
         at++;
-    return sort_parts(order, batch, 1, at >= batch->count, space);
+    return sort_parts(order, batch, 1, at >= batch->count, mark_ties, space);
 }
 
 uint64_t *key_merge(const struct order *order, const struct records *parts, size_t part_count,
-                    void *space)
+                    bool mark_ties, void *space)
 {
     const struct records *last = NULL;
     bool in_order = true;
@@ -201,5 +210,5 @@ uint64_t *key_merge(const struct order *order, const struct records *parts, size
         in_order = !last || order_compare(order, last, last->count - 1, part, 0) <= 0;
         last = part;
     }
-    return sort_parts(order, parts, part_count, in_order, space);
+    return sort_parts(order, parts, part_count, in_order, mark_ties, space);
 }

@@ -19,7 +19,7 @@ static void check_key_sort(void)
             records.key_at = NULL;
 
         void *space = malloc(records.count * KEY_SORT_BYTES + 1);
-        const uint64_t *entries = key_sort(&order, &records, space);
+        const uint64_t *entries = key_sort(&order, &records, false, space);
         uint32_t *expected = model_sort(&order, &records), agreed = 0;
         while (agreed < records.count && entries[agreed] == expected[agreed])
             agreed++;
