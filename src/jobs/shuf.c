@@ -2,6 +2,7 @@
 
 #include "jobs/part_files.h"
 #include "jobs/sort/phases.h"
+#include "jobs/target.h"
 
 #define KEY_BYTES sizeof(uint64_t)
 #define PIECES_AT_ONCE 64
@@ -278,7 +279,8 @@ faro_status shuf_to_shards(const struct shuf_job *job, const struct shuf_shards 
         .names = input->header,
         .partitioning = {.partitioner = PARTITIONER_CUSTOM, .count = shards->count},
     };
-    TRY(dataset_builder_open(input->engine, &shards->target, &options.builder));
+    struct dataset_target target = target_for_input(shards->target, input);
+    TRY(dataset_builder_open(input->engine, &target, &options.builder));
     struct part_files *files = NULL;
     faro_status status = part_files_open(input->engine, &options, &files);
     if (status == FARO_OK)

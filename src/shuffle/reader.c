@@ -45,6 +45,8 @@ struct reader {
     struct runs runs;
     struct merge *merge;
     struct slice slice;
+    uint64_t merged_records; /* that this partition's merge has handed out */
+    bool in_pairs;           /* the records have proved too long for a merge of all at once */
 };
 
 static faro_status open_sort_key(struct reader *reader)
@@ -118,18 +120,26 @@ faro_status reader_open(const struct dataset *dataset, const struct reader_optio
     return status;
 }
 
-static void end_merge(struct reader *reader)
+static struct record_stream *stream_at(const struct reader *reader, size_t index)
 {
-    if (!reader->stream_count)
-        return;
+    return (struct record_stream *)reader->streams.data + index;
+}
+
+static void close_merge(struct reader *reader)
+{
     slice_close(&reader->slice);
     merge_close(reader->merge);
+    reader->merge = NULL;
     runs_free(&reader->runs);
     for (size_t i = 0; i < reader->stream_count; i++)
-        record_stream_close((struct record_stream *)reader->streams.data + i);
-    reader->slice = (struct slice){0};
-    reader->merge = NULL;
-    reader->stream_count = 0;
+        record_stream_close(stream_at(reader, i));
+}
+
+static void end_merge(struct reader *reader)
+{
+    close_merge(reader);
+    reader->stream_count = reader->merged_records = 0;
+    reader->in_pairs = false;
 }
 
 void reader_close(struct reader *reader)
@@ -184,27 +194,39 @@ static faro_status read_run(void *stream, struct worker *worker, struct region *
 }
 
 /* Half of the reader's memory is the merge's; the streams that feed it get most of the rest. */
-static faro_status begin_merge(struct reader *reader, struct stretch segment)
+static faro_status open_merge(struct reader *reader)
 {
-    bool decodes = segments_codec(&reader->segments, segment.member) != CODEC_NONE;
+    struct faro_engine *engine = reader->dataset->engine;
+    bool decodes =
+        segments_codec(&reader->segments, stream_at(reader, 0)->segment.member) != CODEC_NONE;
     size_t stream_bytes = reader->cutter.batch_bytes / 2 + (decodes ? DECODER_BYTES : 0);
     reader->runs = (struct runs){
-        .engine = reader->dataset->engine,
+        .engine = engine,
         .order = reader->options.order,
         .max_open = CLAMP(reader->merge_bytes * 3 / 4 / stream_bytes, 2, PARTS_MAX),
     };
+    for (size_t i = 0; i < reader->stream_count; i++) {
+        struct record_stream *stream = stream_at(reader, i);
+        struct stretch segment = stream->segment;
+        *stream = (struct record_stream){0};
+        record_stream_start(stream, &reader->cutter, segment, true);
+        struct run run = {.position = {0, segment.map}, .read = read_run, .context = stream};
+        if (reader->in_pairs)
+            run.spill.largest_load_bytes = 2 * engine->record_limit_bytes;
+        TRY(runs_adopt(&reader->runs, &run));
+    }
+    return merge_open(&reader->runs, &reader->worker, reader->merge_bytes, &reader->merge);
+}
+
+static faro_status list_streams(struct reader *reader, struct stretch segment)
+{
     for (struct stretch next = segment; next.size && next.partition == segment.partition;) {
         if (reader->stream_count)
             TRY(segments_next(&reader->segments, &next));
-        struct record_stream *stream =
-            (struct record_stream *)reader->streams.data + reader->stream_count++;
-        *stream = (struct record_stream){0};
-        record_stream_start(stream, &reader->cutter, next, true);
-        struct run run = {.position = {0, next.map}, .read = read_run, .context = stream};
-        TRY(runs_adopt(&reader->runs, &run));
+        *stream_at(reader, reader->stream_count++) = (struct record_stream){.segment = next};
         TRY(segments_peek(&reader->segments, &next));
     }
-    return merge_open(&reader->runs, &reader->worker, reader->merge_bytes, &reader->merge);
+    return FARO_OK;
 }
 
 /* Starts on the next segment, or on all of its partition's. *found stays false at the end. */
@@ -218,7 +240,7 @@ static faro_status begin_records(struct reader *reader, bool *found)
         return FARO_OK;
     reader->partition = segment.partition;
     if (reader->merges && next.size && next.partition == segment.partition)
-        return begin_merge(reader, segment);
+        return list_streams(reader, segment);
     record_stream_start(&reader->single, &reader->cutter, segment, false);
     reader->in_single = true;
     return FARO_OK;
@@ -237,10 +259,35 @@ static faro_status next_of_single(struct reader *reader, struct selection *recor
     return FARO_OK;
 }
 
+/* A merge that is opened again skips what was handed out before: its order is the same. */
+static faro_status next_slice(struct reader *reader, struct selection *records)
+{
+    uint64_t skipped = reader->merge ? 0 : reader->merged_records;
+    if (!reader->merge)
+        TRY(open_merge(reader));
+    for (const struct selection *all = &reader->slice.records;; skipped -= all->count) {
+        TRY(merge_next(reader->merge, &reader->worker, &reader->slice));
+        if (!all->count || all->count > skipped) {
+            *records = selection_range(all, MIN(skipped, all->count), all->count);
+            return FARO_OK;
+        }
+    }
+}
+
+/*
+ * A merge holds a record of every segment, and nothing tells their lengths beforehand. If they do
+ * not fit, it starts again and takes the segments two at a time, which is slower but always fits.
+ */
 static faro_status next_of_merge(struct reader *reader, struct selection *records)
 {
-    TRY(merge_next(reader->merge, &reader->worker, &reader->slice));
-    *records = reader->slice.records;
+    faro_status status = next_slice(reader, records);
+    if (status == FARO_E_MEMORY && reader->cutter.met_long_record && !reader->in_pairs) {
+        close_merge(reader);
+        reader->in_pairs = true;
+        status = next_slice(reader, records);
+    }
+    TRY(status);
+    reader->merged_records += records->count;
     if (!records->count)
         end_merge(reader);
     return FARO_OK;
@@ -255,7 +302,7 @@ faro_status reader_next_records(struct reader *reader, struct selection *records
     *records = (struct selection){0};
     for (bool more = true; more && !records->count;) {
         TRY(check_cancelled(reader));
-        if (reader->merge)
+        if (reader->stream_count)
             TRY(next_of_merge(reader, records));
         else if (reader->in_single)
             TRY(next_of_single(reader, records));

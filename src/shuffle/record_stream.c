@@ -46,6 +46,7 @@ static faro_status refill(struct record_stream *stream)
     if (left >= most)
         return blame_segment(stream, engine_refuse_record(engine));
     size_t size = MIN(MAX(stream->cutter->batch_bytes / 2, 2 * left), most);
+    stream->cutter->met_long_record |= size > stream->cutter->batch_bytes;
     if (left)
         memmove(stream->pending.data, stream->pending.data + stream->begin, left);
     if (stream->pending.size > 2 * size)
@@ -139,6 +140,20 @@ static faro_status move_into(struct region *buffer, struct budget *budget, struc
     return FARO_OK;
 }
 
+/* A merge has many streams, and they cannot each keep the room that a long record took. */
+static void shed_long_record(struct record_stream *stream)
+{
+    size_t usual_bytes = stream->cutter->batch_bytes, left = stream->end - stream->begin;
+    region_shrink(&stream->cutter->keys.keys, usual_bytes);
+    region_shrink(&stream->cutter->keys.spare, usual_bytes);
+    if (stream->pending.size <= 2 * MAX(usual_bytes, left))
+        return;
+    memmove(stream->pending.data, stream->pending.data + stream->begin, left);
+    region_shrink(&stream->pending, MAX(usual_bytes / 2, left));
+    stream->begin = 0;
+    stream->end = left;
+}
+
 faro_status record_stream_next(struct record_stream *stream, struct region *buffer,
                                struct records *records)
 {
@@ -157,5 +172,7 @@ faro_status record_stream_next(struct record_stream *stream, struct region *buff
     if (stream->keyed)
         TRY(add_keys(stream, records));
     stream->begin += records->value_at[records->count];
-    return move_into(buffer, &dataset_of(stream)->engine->budget, records);
+    TRY(move_into(buffer, &dataset_of(stream)->engine->budget, records));
+    shed_long_record(stream);
+    return FARO_OK;
 }

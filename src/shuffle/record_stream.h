@@ -10,6 +10,7 @@ struct record_cutter {
     const struct key_spec *key; /* for SORTING_BY_KEY */
     size_t batch_bytes;         /* values, keys and offsets; only a single record takes more */
 
+    bool met_long_record; /* one that takes more than a batch */
     struct region value_at, key_at;
     struct key_buffer keys;
 };

@@ -115,6 +115,8 @@ Test(partition, replacing_its_own_input_is_synced)
                                "for from in out out/part-00001 in; do strace -f -o trace -e syncfs"
                                " faro partition -n 2 --files --force -o out $from || exit;"
                                "awk '/syncfs/ { seen = 1 } END { print +seen }' trace; done");
+    assert_shell(
+        "strace -f -o trace faro shuf --shards 2 --force -o out out && grep -q syncfs trace");
 }
 
 Test(partition, a_real_csv_comes_back_row_for_row)
@@ -246,4 +248,15 @@ Test(partition, the_longest_sort_keys_fit_with_many_workers)
         cr_assert(sanitized() || stats_number("stats", "peak_rss_bytes") <= 64 * MIB);
         cr_assert_eq(stats_number("stats", "records_out"), 280007);
     }
+}
+
+Test(partition, cat_merges_maps_that_all_reach_a_long_record_at_once)
+{
+    assert_shell(
+        "for i in {1..7}; do seq -f $'%%.0f\\t'$i 40000; printf z;"
+        "head -c 8388000 /dev/zero | tr '\\0' $((i * 3 %% 5)); printf '\\t%%s\\n' $i; done > in;"
+        "faro partition -S 64M -n 1 --sort-by 1 -o out in &&"
+        "faro cat -S 64M --stats stats out | cmp - <(sort -s -k1,1 in)");
+    cr_assert(sanitized() || stats_number("stats", "peak_rss_bytes") <= 64 * MIB);
+    cr_assert_gt(stats_number("stats", "merge_passes"), 1);
 }
