@@ -16,6 +16,8 @@
 
 #include "shuffle/output_dir.h"
 
+#define ABANDON_TRIES 8
+
 struct disk_load {
     uint64_t bytes;   /* written or expected */
     uint64_t unsized; /* parts under way that gave no estimate */
@@ -29,6 +31,7 @@ struct dataset_builder {
     struct manifest manifest;
     struct manifest old; /* the directories of the dataset that is being replaced, and its id */
     bool published;
+    bool interruptible;
 
     pthread_mutex_t mutex;
     struct disk_load loads[MANIFEST_DIRS_MAX];
@@ -41,6 +44,53 @@ struct numbered {
     struct position position;
     uint32_t staged;
 };
+
+/* The mutex is held while the builder's directories are made, published or tidied. */
+static struct {
+    pthread_mutex_t mutex;
+    struct dataset_builder *builder;
+    _Atomic bool interrupted;
+} process = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static void hold_interrupts(const struct dataset_builder *builder)
+{
+    if (!builder->interruptible)
+        return;
+    pthread_mutex_lock(&process.mutex);
+    if (!process.interrupted)
+        return;
+    pthread_mutex_unlock(&process.mutex);
+    for (;;)
+        pause();
+}
+
+static void allow_interrupts(struct dataset_builder *builder, bool stays_open)
+{
+    if (!builder->interruptible)
+        return;
+    process.builder = stays_open ? builder : NULL;
+    pthread_mutex_unlock(&process.mutex);
+}
+
+void dataset_builder_interrupt(void)
+{
+    process.interrupted = true;
+}
+
+void dataset_builder_abandon(void)
+{
+    pthread_mutex_lock(&process.mutex);
+    const struct dataset_builder *builder = process.builder;
+    for (unsigned i = builder && !builder->published ? builder->dir_count : 0; i-- > 0;) {
+        const struct output_dir *dir = &builder->dirs[i];
+        /* A worker may be in the middle of making one last file. */
+        for (unsigned tries = 0; tries < ABANDON_TRIES && dir->staging_fd >= 0; tries++)
+            if (directory_remove_tree(dir->fd, STAGING_NAME) == FARO_OK)
+                break;
+        output_dir_unmake(dir);
+    }
+    pthread_mutex_unlock(&process.mutex);
+}
 
 static bool is_target(const struct dataset_builder *builder, const char *path)
 {
@@ -166,7 +216,10 @@ faro_status dataset_builder_open(struct faro_engine *engine, const struct datase
     builder->manifest.budget = builder->old.budget = builder->staged.budget = builder->budget;
     builder->target = *target;
     pthread_mutex_init(&builder->mutex, NULL);
+    builder->interruptible = engine->whole_process;
+    hold_interrupts(builder);
     faro_status status = prepare(builder);
+    allow_interrupts(builder, true);
     if (status == FARO_OK)
         *opened = builder;
     else
@@ -178,6 +231,7 @@ void dataset_builder_close(struct dataset_builder *builder)
 {
     if (!builder)
         return;
+    hold_interrupts(builder);
     /* The failure that brought us here matters more than any in the tidying. */
     struct failure cause = {0};
     failure_keep(&cause, FARO_E_CANCELLED);
@@ -192,6 +246,7 @@ void dataset_builder_close(struct dataset_builder *builder)
         }
         output_dir_close(dir);
     }
+    allow_interrupts(builder, false);
     failure_raise(&cause);
     manifest_free(&builder->manifest);
     manifest_free(&builder->old);
@@ -233,6 +288,8 @@ faro_status dataset_builder_open_file(struct dataset_builder *builder, unsigned 
                                       const char *name, int *fd)
 {
     const char *path = builder->dirs[dir].path;
+    if (builder->interruptible && process.interrupted)
+        return fail(FARO_E_CANCELLED, "cancelled");
     if (!member_name_is_safe(name))
         return fail(FARO_E_ARGUMENT, "%s: a dataset cannot have a file named %s", path,
                     quoted_text((struct bytes){(const uint8_t *)name, strlen(name)}).text);
@@ -368,7 +425,7 @@ static faro_status publish_in_place(struct dataset_builder *builder)
     return output_dir_publish(&builder->dirs[0], id);
 }
 
-faro_status dataset_builder_commit(struct dataset_builder *builder, const struct schema *schema)
+static faro_status commit(struct dataset_builder *builder, const struct schema *schema)
 {
     TRY(number_parts(builder, *schema));
     for (unsigned i = 0; i < builder->dir_count; i++) {
@@ -391,4 +448,12 @@ faro_status dataset_builder_commit(struct dataset_builder *builder, const struct
     for (unsigned i = 0; i < builder->dir_count; i++)
         output_dir_unstage(&builder->dirs[i]);
     return FARO_OK;
+}
+
+faro_status dataset_builder_commit(struct dataset_builder *builder, const struct schema *schema)
+{
+    hold_interrupts(builder);
+    faro_status status = commit(builder, schema);
+    allow_interrupts(builder, true);
+    return status;
 }

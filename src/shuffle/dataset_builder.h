@@ -56,4 +56,12 @@ uint64_t dataset_builder_ticket(struct dataset_builder *builder);
 /* For LAYOUT_HIVE, the partition count is the number of parts, whatever `schema` says. */
 faro_status dataset_builder_commit(struct dataset_builder *builder, const struct schema *schema);
 
+/*
+ * For a process that is about to end on a signal, and the one builder of its `whole_process`
+ * engine. After the first, which is safe in a handler, that builder's next open, commit or close
+ * never returns. The second waits for any that has begun, then removes what is unpublished.
+ */
+void dataset_builder_interrupt(void);
+void dataset_builder_abandon(void);
+
 #endif

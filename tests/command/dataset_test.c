@@ -47,7 +47,8 @@ Test(dataset_commands, mistakes_are_named)
     assert_refused("name one dataset", "faro cat");
     assert_refused("more than 0", "faro plan out --target 0");
     assert_refused("No space left", "faro cat out --no-header > /dev/full");
-    assert_prints("141\n", "faro cat out | true; echo ${PIPESTATUS[0]}");
+    /* All of it fits a pipe, so the reader must be gone first. */
+    assert_prints("141\n", "exec 3> >(true); wait $!; faro cat out >&3; echo $?");
 }
 
 Test(dataset_commands, damage_stops_cat_and_verify)

@@ -185,6 +185,21 @@ Test(partition, bad_input_publishes_nothing)
     assert_shell("test ! -e out && test -z \"$(ls -A tmp)\"");
 }
 
+Test(partition, an_interrupt_leaves_nothing_and_keeps_the_old_dataset)
+{
+    static const char *const ways[] = {"partition -n 3", "partition -n 300 --files",
+                                       "partition --partitioner value --by 2"};
+    assert_shell("mkfifo pipe && seq 5 | faro partition -n 1 -o old");
+    /* The pipe stays open, so the job is still waiting for input when the signal comes. */
+    for (size_t i = 0; i < COUNT_OF(ways); i++)
+        assert_prints("143\n1 2 3 4 5\n",
+                      "faro %s -S 1M --force -o old -o new/deep < pipe & exec 3> pipe;"
+                      "seq -f $'%%.0f\\tx' 500000 >&3; test -d new/deep/.faro-staging || exit;"
+                      "kill $!; wait $!; echo $?; faro cat old | xargs;"
+                      "test ! -e new && test ! -e old/.faro-staging",
+                      ways[i]);
+}
+
 Test(partition, a_full_disk_is_an_error_and_leaves_nothing)
 {
     if (shell("mkdir small && unshare -rm mount -t tmpfs none small") != 0)

@@ -1,6 +1,7 @@
 /* faro partition */
 #include "command.h"
 
+#include "interrupt.h"
 #include "jobs/partition/partition.h"
 
 struct settings {
@@ -94,6 +95,7 @@ static faro_status run(struct invocation *invocation)
                    invocation->resources.fsync},
     };
     TRY(check(&job, invocation));
+    interrupts_tidy_up();
     struct input *input;
     TRY(partition_open_input(invocation->engine, invocation->operands.items,
                              invocation->operands.count, invocation->records, &job, &input));

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "interrupt.h"
 #include "jobs/shuf.h"
 
 /* A number that may be left out. */
@@ -97,6 +98,7 @@ static faro_status run_job(const struct invocation *invocation, const struct shu
             .count = settings->shards,
             .suffix = settings->suffix ? settings->suffix : format_extension(&job->input->format),
         };
+        interrupts_tidy_up();
         return shuf_to_shards(job, &shards);
     }
 

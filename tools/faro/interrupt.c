@@ -1,0 +1,50 @@
+/* A handler may do next to nothing, and a worker may be waiting on a pipe, so a thread tidies. */
+#include "interrupt.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+
+#include "shuffle/dataset_builder.h"
+
+#define STACK_BYTES (512 * KIB)
+
+static sem_t arrived;
+static _Atomic int arrived_signal;
+
+static void note_signal(int number)
+{
+    /* Here and not in the thread: Ctrl-C also ends our input, which must not pass for whole. */
+    dataset_builder_interrupt();
+    arrived_signal = number;
+    sem_post(&arrived);
+}
+
+static void *tidy_and_end(void *unused)
+{
+    while (sem_wait(&arrived) != 0)
+        continue;
+    dataset_builder_abandon();
+    raise(arrived_signal);
+    return unused;
+}
+
+void interrupts_tidy_up(void)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    pthread_t thread;
+    pthread_attr_t attributes;
+    sem_init(&arrived, 0, 0);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    int error = pthread_create(&thread, &attributes, tidy_and_end, NULL);
+    pthread_attr_destroy(&attributes);
+
+    /* Without the thread a signal is a kill, and the next job tidies. nohup's choice stands. */
+    struct sigaction old,
+        action = {.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
+    for (size_t i = 0; !error && i < COUNT_OF(signals); i++)
+        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(signals[i], &action, NULL);
+}
