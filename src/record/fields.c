@@ -69,6 +69,19 @@ static size_t quote_csv(struct bytes value, uint8_t *out)
     return size;
 }
 
+size_t field_count_bound(const struct format *format, struct bytes value)
+{
+    bool json = format->kind == FORMAT_JSONL;
+    size_t size = value.size + 2;
+
+    for (size_t at = 0; (json || format->kind == FORMAT_CSV) && at < value.size; at++) {
+        uint8_t byte = value.data[at];
+        size += byte == '"' || (json && byte == '\\');
+        size += json && byte < ' ' ? ESCAPE_BYTES - 1 : 0;
+    }
+    return size;
+}
+
 faro_status field_write(const struct format *format, struct bytes value, uint8_t *out, size_t *size)
 {
     if (format->kind == FORMAT_JSONL) {

@@ -77,10 +77,19 @@ size_t fields_count(const struct format *format, struct bytes record);
 /* A separator that `record` has while it lacks the format's, or 0. Needs no slack. */
 uint8_t fields_other_separator(const struct format *format, struct bytes record);
 
+/* Room for a longer value is counted, since the worst case might not fit in the budget. */
+#define SHORT_VALUE_BYTES 4096
+/* What one byte may become: \u0000. */
+#define ESCAPE_BYTES 6
+
+/* The slow half of field_write_bound(). */
+size_t field_count_bound(const struct format *format, struct bytes value);
+
 /* The most that field_write() makes of a value. */
-static inline size_t field_write_bound(const struct format *format, size_t size)
+static inline size_t field_write_bound(const struct format *format, struct bytes value)
 {
-    return (format->kind == FORMAT_JSONL ? 6 : 2) * size + 2;
+    return LIKELY(value.size <= SHORT_VALUE_BYTES) ? ESCAPE_BYTES * value.size + 2
+                                                   : field_count_bound(format, value);
 }
 
 /*

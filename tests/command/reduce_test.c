@@ -179,3 +179,9 @@ Test(reduce, stays_within_its_memory)
     assert_within_64m("--by 1:f --count", "cat huge", 6);
     assert_within_64m("--by 1 --count set", "faro partition -n 16 --by 1 -o set huge; :", 6);
 }
+
+Test(reduce, long_text_beyond_ascii_needs_no_more_memory)
+{
+    assert_shell("(echo k; head -c 8300000 /dev/zero | tr '\\0' '\\351'; echo) > long.csv");
+    assert_shell("faro reduce -S 64M --by k long.csv | cmp - long.csv");
+}

@@ -72,7 +72,7 @@ static ALWAYS_INLINE faro_status pen_value(struct pen *pen, const struct format 
 {
     uint8_t *room;
     size_t size;
-    TRY(pen_room(pen, field_write_bound(format, value.size), &room));
+    TRY(pen_room(pen, field_write_bound(format, value), &room));
     TRY(field_write(format, value, room, &size));
     pen->size += size;
     return FARO_OK;

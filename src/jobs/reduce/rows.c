@@ -7,10 +7,6 @@
 #include "record/ascii.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-/* What one byte may become: \u0000. */
-#define ESCAPE_BYTES 6
-/* Room for a longer text is counted, since the worst case might not fit in the budget. */
-#define SHORT_TEXT_BYTES 4096
 #define PREFETCH_DISTANCE 8
 
 _Static_assert(NUMBER_TEXT_BYTES <= SUM_TEXT_BYTES, "a sum is the longest number");
@@ -27,23 +23,19 @@ static bool is_json(const struct query *query)
     return query->row_format.kind == FORMAT_JSONL;
 }
 
-static size_t room_for(struct bytes text)
+static size_t room_for(const struct query *query, struct bytes text)
 {
-    if (LIKELY(text.size <= SHORT_TEXT_BYTES))
-        return text.size * ESCAPE_BYTES;
-    size_t room = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        uint8_t byte = text.data[i];
-        room += byte < ' ' || byte > '~' || byte == '"' || byte == '\\' ? ESCAPE_BYTES : 1;
-    }
-    return room;
+    if (UNLIKELY(query->row_format.kind != query->input->format.kind))
+        return text.size * strlen("\\xNN");
+    return field_write_bound(&query->row_format, text);
 }
 
 static size_t frame_bytes(const struct query *query)
 {
     size_t bytes = SLACK_BYTES;
     for (size_t i = 0; i < query->name_count; i++)
-        bytes += room_for(bytes_of_string(query->names[i])) + SUM_TEXT_BYTES + sizeof ",\"\":\"\"";
+        bytes += room_for(query, bytes_of_string(query->names[i])) + SUM_TEXT_BYTES +
+                 sizeof ",\"\":\"\"";
     return bytes;
 }
 
@@ -126,7 +118,7 @@ static faro_status put_key(struct rows *rows, struct row *row, struct bytes key)
 
     /* Only a key with escapes, which open with a 1, is copied. */
     if (UNLIKELY(key.size > rows->decoded.size) &&
-        (key.size <= SHORT_TEXT_BYTES || memchr(key.data, 1, key.size)))
+        (key.size <= SHORT_VALUE_BYTES || memchr(key.data, 1, key.size)))
         TRY(region_grow(&rows->decoded, rows->budget, key.size));
     if (query->grouping == GROUPING_RECORD)
         put_raw(row, key_decode_text(&at, end, rows->decoded.data));
@@ -194,12 +186,12 @@ static faro_status write_group(struct rows *rows, struct bytes key, void *state)
     const struct query *query = rows->query;
     const struct aggregate *first = query->aggregates, *end = first + query->aggregate_count;
     bool decodes = query->grouping == GROUPING_RECORD || query->grouping == GROUPING_DECODED;
-    size_t room = rows->frame_bytes + (decodes ? room_for(key) : 0);
+    size_t room = rows->frame_bytes + (decodes ? room_for(query, key) : 0);
     struct row row = {.query = query};
 
     for (const struct aggregate *aggregate = first; aggregate < end; aggregate++)
         if (aggregate->function >= FUNCTION_MIN_TEXT)
-            room += room_for(text_bytes(state_item(state, aggregate)));
+            room += room_for(query, text_bytes(state_item(state, aggregate)));
     TRY(port_room(&rows->port, room, &row.start));
     row.at = row.start + (query->row_format.kind == FORMAT_PREFIXED ? LENGTH_PREFIX_BYTES : 0);
     if (decodes)
