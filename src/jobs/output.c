@@ -414,31 +414,38 @@ faro_status port_make_room(struct port *port, size_t size)
     return set_capacity(port, filled_bytes(port), MAX(size, state->piece_bytes));
 }
 
-/* Writes what may not fit in a buffer, keeping the floor from its first byte to its last. */
-static faro_status write_long(struct port *port, struct bytes bytes)
+/* Sends the buffer each time that it fills, and keeps the floor. */
+static faro_status write_through(struct port *port, struct bytes bytes)
 {
-    struct port_state *state = port->state;
-    TRY(set_capacity(port, filled_bytes(port), MAX(filled_bytes(port), state->piece_bytes)));
-    for (;;) {
+    while (bytes.size) {
+        if (port->at == port->end)
+            TRY(flush(port, false));
         size_t size = MIN(bytes.size, (size_t)(port->end - port->at));
         port->at = mempcpy(port->at, bytes.data, size);
         bytes = (struct bytes){bytes.data + size, bytes.size - size};
-        if (!bytes.size)
-            return state->has_floor && !state->in_piece ? flush(port, true) : FARO_OK;
-        TRY(flush(port, false));
     }
+    return FARO_OK;
+}
+
+faro_status port_write_parts(struct port *port, struct bytes head, struct bytes tail,
+                             uint64_t count)
+{
+    struct port_state *state = port->state;
+    size_t size = head.size + tail.size;
+
+    port->records += count;
+    if (size > state->piece_bytes)
+        TRY(set_capacity(port, filled_bytes(port), MAX(filled_bytes(port), state->piece_bytes)));
+    else if (size > (size_t)(port->end - port->at))
+        TRY(port_make_room(port, size));
+    TRY(write_through(port, head));
+    TRY(write_through(port, tail));
+    return state->has_floor && !state->in_piece ? flush(port, true) : FARO_OK;
 }
 
 faro_status port_write(struct port *port, struct bytes records, uint64_t count)
 {
-    port->records += count;
-    if (records.size > port->state->piece_bytes)
-        return write_long(port, records);
-    uint8_t *room;
-    TRY(port_room(port, records.size, &room));
-    if (records.size)
-        port->at = mempcpy(room, records.data, records.size);
-    return FARO_OK;
+    return port_write_parts(port, records, (struct bytes){0}, count);
 }
 
 faro_status port_gather(struct port *port, const struct selection *selection)

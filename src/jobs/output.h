@@ -67,6 +67,9 @@ faro_status port_end(struct port *port, uint64_t next_ticket);
 faro_status port_gather(struct port *port, const struct selection *selection);
 /* Writes `count` whole records that lie back to back. */
 faro_status port_write(struct port *port, struct bytes records, uint64_t count);
+/* The same, for records that lie in two parts. Neither needs memory to match their length. */
+faro_status port_write_parts(struct port *port, struct bytes head, struct bytes tail,
+                             uint64_t count);
 
 /* The slow half of port_room(). */
 faro_status port_make_room(struct port *port, size_t size);

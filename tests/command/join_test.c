@@ -121,6 +121,9 @@ Test(join, bad_input_is_named_and_publishes_nothing)
         {"--by v:n good.csv good.csv", "good.csv:2"},
         {"--by id good.tsv tab.csv", "tab.csv:2"},
         {"--by id good.csv bad.jsonl", "bad.jsonl:2"},
+        {"bad.jsonl good.jsonl", "bad.jsonl:2"},
+        {"good.jsonl bad.jsonl", "bad.jsonl:2"},
+        {"good.csv wide.csv", "name the key with --by"},
         {"--by id,v --right-by id good.csv good.csv", "as many of each"},
         {"--by id:n --right-by id:f good.csv good.csv", "different flags"},
         {"--by id good.csv", "two inputs"},
@@ -132,11 +135,38 @@ Test(join, bad_input_is_named_and_publishes_nothing)
     write_text("short.csv", "id,v\n1,a\n2\n");
     write_text("long.csv", "id,v\n1,a\n2,b,c\n");
     write_text("tab.csv", "id,w\n1,a\tb\n");
+    write_text("wide.csv", "id,v,w\n1,a,b\n");
+    write_text("good.jsonl", "{\"id\":1}\n");
     write_text("bad.jsonl", "{\"id\":1}\n{\"id\":\n");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         assert_refused(cases[i][1], "faro join -o out %s", cases[i][0]);
         assert_shell("test ! -e out");
     }
+}
+
+Test(join, a_json_member_that_no_record_has_is_refused)
+{
+    static const char *const ways[] = {
+        "l.jsonl r.jsonl", "r.jsonl l.jsonl", "l r", "r l", "--strategy hash l.jsonl r.jsonl",
+        "--sorted l r"};
+
+    write_text("l.jsonl", "{}\n{\"id\":null}\n");
+    write_text("r.jsonl", "{\"ID\":1}\n");
+    assert_shell("for f in l r; do faro partition -n 3 --by id -o $f $f.jsonl || exit; done");
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        assert_refused("no record has a member 'id'", "faro join --by id %s", ways[i]);
+        cr_assert_eq(shell_err()[strlen("faro: ")], 'r', "%s", shell_err());
+    }
+    assert_joins("", "--by id --right-by ID l.jsonl r.jsonl");
+    assert_joins("", "--by id --format jsonl l.jsonl /dev/null");
+}
+
+Test(join, datasets_read_in_another_format_are_shuffled)
+{
+    assert_shell("for f in l r; do seq -f \"%%g;$f,x\" 30000 |"
+                 "faro partition -n 16 -t , --by 1 -o $f || exit; done");
+    assert_prints("30000\n", "faro join -S 256K -t ';' --by 1 l r | wc -l");
+    assert_shell("faro join -t ';' --by 1 --explain l r | grep 'another format'");
 }
 
 Test(join, a_forced_broadcast_that_cannot_fit_is_refused)
@@ -196,6 +226,24 @@ Test(join, records_near_the_limit_fit_in_its_memory)
         "for i in 1 2 3 4; do printf '%%s\\t' $i; head -c 7900000 /dev/zero; echo; done > r");
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         assert_prints("63200016\n", "faro join -S 64M --by 1 --stats stats.json %s r r | wc -c",
+                      ways[i]);
+        cr_assert(sanitized() || stats_number("stats.json", "peak_rss_bytes") <= 64 * MIB);
+    }
+}
+
+Test(join, long_records_among_short_ones_fit_with_many_workers)
+{
+    static const char *const ways[] = {"--by 1 --strategy merge r r",
+                                       "--by '[1]' --how semi r.jsonl r.jsonl",
+                                       "--by '[0]' --right-by 1 r.jsonl r"};
+    static const char *const counts[] = {"25007\n", "25005\n", "25007\n"};
+
+    assert_shell(
+        "for i in 0 1 2 3 0; do printf '%%s\\t' $i; head -c 8300000 /dev/zero | tr '\\0' x;"
+        "echo; seq -f \"$((++n))%%05g\"$'\\tv' 5000; done > r");
+    assert_shell("sed 's/^/[\"/; s/\\t/\",\"/; s/$/\"]/' r > r.jsonl");
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        assert_prints(counts[i], "faro join -S 64M --parallel 16 --stats stats.json %s | wc -l",
                       ways[i]);
         cr_assert(sanitized() || stats_number("stats.json", "peak_rss_bytes") <= 64 * MIB);
     }

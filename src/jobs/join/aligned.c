@@ -16,6 +16,8 @@ const char *aligned_obstacle(const struct join *join)
         const struct dataset *dataset = join->options.inputs[side]->dataset;
         if (!dataset)
             return "the sides are not both datasets";
+        if (!format_equal(&dataset->manifest.schema.format, &join->options.inputs[side]->format))
+            return "a dataset was partitioned in another format";
         partitionings[side] = &dataset->manifest.schema.partitioning;
     }
     for (enum join_side side = SIDE_LEFT; side <= SIDE_RIGHT; side++) {
@@ -79,5 +81,7 @@ faro_status aligned_join(struct join *join, struct hash_report *report)
             right_bytes = sizes[SIDE_RIGHT][at];
         }
     }
-    return join_range(join, begin, partitions, report);
+    TRY(join_range(join, begin, partitions, report));
+    TRY(join_check_members(join, SIDE_LEFT));
+    return join_check_members(join, SIDE_RIGHT);
 }

@@ -39,14 +39,16 @@ static ALWAYS_INLINE faro_status emit_row(struct emitter *emitter, struct bytes 
                                           struct bytes head, struct bytes tail,
                                           const uint8_t *left_stamp, const uint8_t *right_stamp)
 {
-    uint8_t *room;
+    struct port *port = &emitter->port;
 
     if (UNLIKELY(emitter->sorts))
         return emit_result(emitter, key, head, tail, left_stamp, right_stamp);
-    TRY(port_room(&emitter->port, head.size + tail.size, &room));
+    if (UNLIKELY(head.size + tail.size > (size_t)(port->end - port->at)))
+        return port_write_parts(port, head, tail, 1);
+    uint8_t *room = port->at;
     copy_loosely(room, head.data, head.size);
     copy_loosely(room + head.size, tail.data, tail.size);
-    port_advance(&emitter->port, head.size + tail.size);
+    port_advance(port, head.size + tail.size);
     return FARO_OK;
 }
 

@@ -23,10 +23,21 @@ size_t hash_broadcast_bytes(const struct join *join)
     return MAX(join->memory.table_bytes, MIN(join->engine->memory_bytes, 16 * MIB));
 }
 
+static bool reads_whole_inputs(const struct round *round)
+{
+    return round->sources[SIDE_LEFT].input == round->join->options.inputs[SIDE_LEFT];
+}
+
 static void begin_phase(const struct round *round, const char *name, uint64_t total_bytes)
 {
-    if (round->sources[SIDE_LEFT].input == round->join->options.inputs[SIDE_LEFT])
+    if (reads_whole_inputs(round))
         stats_phase(&round->join->engine->stats, name, total_bytes);
+}
+
+static faro_status end_side(const struct round *round, enum join_side side)
+{
+    round->join->members_met[side] |= round->sources[side].members_met;
+    return reads_whole_inputs(round) ? join_check_members(round->join, side) : FARO_OK;
 }
 
 static uint64_t stored_bytes(const struct source *source)
@@ -252,6 +263,7 @@ static faro_status play_round(struct round *round, enum join_strategy strategy,
     bool broadcast = strategy == STRATEGY_BROADCAST;
 
     TRY(find_build_side(round, broadcast ? hash_broadcast_bytes(join) : UINT64_MAX));
+    TRY(end_side(round, round->build));
     if (strategy != STRATEGY_HASH)
         TRY(round_build(round, broadcast ? UINT64_MAX : round_table_bytes(round)));
     if (!round->depth) {
@@ -267,6 +279,7 @@ static faro_status play_round(struct round *round, enum join_strategy strategy,
         TRY(join_write_top(join));
     TRY(pour_early_rows(round));
     TRY(round_pour(round, probe, PASS_UNLIMITED));
+    TRY(end_side(round, probe->side));
     TRY(join_write_top(join));
     TRY(round_sweep(round));
     return join_pairs(round, report);

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "record/ascii.h"
+
 static size_t column_count(const struct key_spec *spec)
 {
     const struct columns *columns = key_spec_columns(spec);
@@ -108,5 +110,16 @@ faro_status join_key_check(const struct join_key *key, enum join_side side,
     TRY(region_grow(&buffer->keys, buffer->budget, encoded->size + 1));
     buffer->keys.data[encoded->size] = side;
     *encoded = (struct bytes){buffer->keys.data, encoded->size + 1};
+    return FARO_OK;
+}
+
+faro_status join_key_check_met(const struct join_key *key, const struct input *input, uint64_t met)
+{
+    for (size_t i = 0; key->checked && i < key->columns->count; i++)
+        if (!(met >> i & 1))
+            return fail(FARO_E_INPUT,
+                        "%s: no record has a member %s; check its spelling and letter case, "
+                        "and give --right-by if the sides' names differ",
+                        input->name, quoted_text(bytes_of_string(key->columns->at[i].name)).text);
     return FARO_OK;
 }

@@ -25,6 +25,12 @@ faro_status join_key_check(const struct join_key *key, enum join_side side,
                            const struct field *fields, struct key_buffer *buffer,
                            struct bytes *encoded);
 
+/*
+ * JSON has no header to check a name against, so a misspelled one shows only at the input's end.
+ * `met` has a bit for each column that some record had.
+ */
+faro_status join_key_check_met(const struct join_key *key, const struct input *input, uint64_t met);
+
 static inline bool input_is_blank(const struct input *input)
 {
     return !input->header.size && !input->first.size;

@@ -1,6 +1,10 @@
 /* Renders records as their shares of output rows. */
 #include "jobs/join/render.h"
 
+#include "record/json.h"
+
+_Static_assert(COLUMNS_MAX <= 64, "members_met has a bit for each");
+
 void renderer_open(struct renderer *renderer, const struct shape *shape, const struct join_key *key,
                    enum join_side side)
 {
@@ -15,6 +19,17 @@ void renderer_close(struct renderer *renderer)
     arena_free(&renderer->rows);
     region_free(&renderer->pen.spare);
     key_buffer_free(&renderer->buffer);
+}
+
+static bool is_stretched(const struct renderer *renderer, size_t memory_bytes)
+{
+    return renderer->rows.key_bytes + renderer->rows.value_bytes > 2 * memory_bytes;
+}
+
+void renderer_shed(struct renderer *renderer, size_t memory_bytes)
+{
+    if (is_stretched(renderer, memory_bytes))
+        arena_free(&renderer->rows);
 }
 
 static faro_status refuse_width(const struct renderer *renderer, struct bytes record)
@@ -188,6 +203,15 @@ static faro_status write_right(struct renderer *renderer, struct bytes record)
     return pen_put(pen, size, sizeof size);
 }
 
+/* A record that is its own key is not parsed for it, yet it becomes part of a JSON text. */
+static faro_status check_json(const struct format *format, struct bytes record)
+{
+    struct field whole;
+    if (format->kind != FORMAT_JSONL)
+        return FARO_OK;
+    return json_find(format_content(format, record), &(struct json_path){0}, 1, &whole);
+}
+
 static ALWAYS_INLINE faro_status render_row(struct renderer *renderer, struct bytes record,
                                             struct position position)
 {
@@ -198,6 +222,10 @@ static ALWAYS_INLINE faro_status render_row(struct renderer *renderer, struct by
     if (key->checked) {
         TRY(columns_pick(key->columns, record, renderer->key_fields));
         TRY(join_key_check(key, renderer->side, renderer->key_fields, &renderer->buffer, &encoded));
+        for (size_t i = 0; i < key->columns->count; i++)
+            renderer->members_met |= (uint64_t)(renderer->key_fields[i].type != FIELD_MISSING) << i;
+    } else if (UNLIKELY(renderer->shape->kind == SHAPE_JSON)) {
+        TRY(check_json(renderer->shape->formats[renderer->side], record));
     }
     if (renderer->shape->stamp_bytes) {
         uint8_t *room;
@@ -235,8 +263,6 @@ faro_status render_rows(struct renderer *renderer, const struct feed_batch *batc
     uint32_t first = *next;
     size_t held;
 
-    if (arena->value_bytes > 2 * memory_bytes) /* a long record has stretched it */
-        arena_free(arena);
     arena_clear(arena);
     if (can_lend(renderer, records_value(&batch->records, first), memory_bytes)) {
         *rows = lend(renderer, &batch->records, (*next)++);
@@ -249,6 +275,10 @@ faro_status render_rows(struct renderer *renderer, const struct feed_batch *batc
     } while (++*next < batch->records.count &&
              held + records_value(&batch->records, *next).size < memory_bytes);
 
+    if (UNLIKELY(is_stretched(renderer, memory_bytes))) {
+        region_free(&renderer->pen.spare);
+        key_buffer_free(&renderer->buffer);
+    }
     *rows = arena_records(arena);
     if (!renderer->key->checked) {
         rows->keys = batch->records.keys;

@@ -17,11 +17,14 @@ struct renderer {
     uint32_t lent_at[2]; /* the offsets of a share that was left in its batch */
     struct key_buffer buffer;
     struct field key_fields[COLUMNS_MAX]; /* of the record in hand */
+    uint64_t members_met;                 /* a bit for each checked column that a record has had */
 };
 
 void renderer_open(struct renderer *renderer, const struct shape *shape, const struct join_key *key,
                    enum join_side side);
 void renderer_close(struct renderer *renderer);
+/* Frees the last rows if a long record has stretched them far beyond `memory_bytes`. */
+void renderer_shed(struct renderer *renderer, size_t memory_bytes);
 
 /*
  * Renders the records of `batch` from *next on, until the rows take about `memory_bytes`, and moves

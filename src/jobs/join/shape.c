@@ -60,6 +60,20 @@ static faro_status measure_side(struct draft *draft, enum join_side side,
     return FARO_OK;
 }
 
+/* Nothing could match, and an outer join's rows would not fit under its header. */
+static faro_status check_whole_records(const struct draft *draft)
+{
+    const struct shape *shape = draft->shape;
+    if (shape->key_count || !shape->strict[SIDE_LEFT] || !shape->strict[SIDE_RIGHT] ||
+        shape->widths[SIDE_LEFT] == shape->widths[SIDE_RIGHT])
+        return FARO_OK;
+    return fail(FARO_E_ARGUMENT,
+                "%s has %zu columns and %s has %zu, so whole records cannot match; "
+                "name the key with --by",
+                draft->inputs[SIDE_LEFT]->name, shape->widths[SIDE_LEFT],
+                draft->inputs[SIDE_RIGHT]->name, shape->widths[SIDE_RIGHT]);
+}
+
 static bool right_field_is_printed(const struct shape *shape, size_t field)
 {
     return shape->key_count && shape_key_at(shape, SIDE_RIGHT, field) == shape->key_count;
@@ -226,6 +240,7 @@ static faro_status build(struct draft *draft, const struct join_key keys[2])
     if (joins) {
         TRY(measure_side(draft, SIDE_LEFT, keys[SIDE_LEFT].columns));
         TRY(measure_side(draft, SIDE_RIGHT, keys[SIDE_RIGHT].columns));
+        TRY(check_whole_records(draft));
         TRY(write_line_end(draft));
     }
     TRY(pen_finish(&draft->text, no_key));

@@ -329,13 +329,14 @@ static faro_status run_merge(struct merging *merging, worker_fn *work)
 {
     struct join *join = merging->join;
     struct faro_engine *engine = join->engine;
+    unsigned readers = runs_readers(merging->runs, engine->workers);
 
     TRY(join_write_top(join));
     TRY(merge_open(merging->runs, NULL, engine->work_bytes / 2, &merging->merge));
     stats_phase(&engine->stats, "merge", merge_total_bytes(merging->merge));
 
     /* A joined slice is longer than its rows. One that fits in its port waits for no other. */
-    unsigned workers = merge_workers(merging->merge);
+    unsigned workers = MIN(merge_workers(merging->merge), readers);
     merging->piece_bytes = join->options.sorted ? MIN(4 * merge_slice_bytes(merging->merge),
                                                       engine->work_bytes / 8 / workers)
                                                 : join->memory.port_bytes;
@@ -353,6 +354,8 @@ static faro_status sort_and_merge(struct merging *merging)
     for (enum join_side side = SIDE_LEFT; side <= SIDE_RIGHT; side++) {
         merging->source = (struct source){.side = side, .input = inputs[side]};
         TRY(workers_run(join->engine, join->workers, sort_worker, merging));
+        join->members_met[side] = merging->source.members_met;
+        TRY(join_check_members(join, side));
     }
     TRY(run_merge(merging, merge_worker));
     return merging->open ? workers_run(join->engine, 1, last_group_worker, merging) : FARO_OK;

@@ -58,6 +58,7 @@ void tap_close(struct tap *tap)
     region_free(&tap->buffers[0]);
     region_free(&tap->buffers[1]);
     feed_close(tap->feed);
+    tap->source->members_met |= tap->renderer.members_met;
     renderer_close(&tap->renderer);
 }
 
@@ -90,6 +91,8 @@ static faro_status next_rendered(struct tap *tap, struct records *rows)
 {
     const struct records *records = &tap->batch.records;
 
+    /* What a long record needed must go before the feed lets another worker have one. */
+    renderer_shed(&tap->renderer, tap->piece_bytes);
     if (tap->next == records->count) {
         tap->next = 0;
         TRY(feed_next(tap->feed, tap->feed_bytes, &tap->batch));

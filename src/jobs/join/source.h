@@ -17,6 +17,7 @@ struct source {
 
     _Atomic size_t next_block;
     _Atomic uint64_t input_bytes; /* read so far */
+    _Atomic uint64_t members_met; /* by the renderers of the taps that have closed */
 };
 
 /* What a source has: exactly where *known, and at least that otherwise. Between teams only. */

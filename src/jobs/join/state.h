@@ -30,6 +30,8 @@ struct join {
     bool pairs;       /* a match gives a row of both sides */
     bool alone[2][2]; /* by side, then by whether it has a match: a row comes out by itself */
 
+    uint64_t members_met[2]; /* by side: a bit for each JSON key column that some record has had */
+
     struct output *output;
     bool top_written;
     struct runs *results; /* where rows go in place of the output, to be sorted; or NULL */
@@ -41,6 +43,13 @@ static inline uint64_t join_stored_bytes(const struct join *join)
     uint64_t left = join->options.inputs[SIDE_LEFT]->stored_bytes;
     uint64_t right = join->options.inputs[SIDE_RIGHT]->stored_bytes;
     return left && right ? left + right : 0;
+}
+
+/* For a side that has been read to its end. */
+static inline faro_status join_check_members(const struct join *join, enum join_side side)
+{
+    return join_key_check_met(&join->keys[side], join->options.inputs[side],
+                              join->members_met[side]);
 }
 
 /* Writes the header, once. It waits until rows are due, so that a refusal leaves no output. */
