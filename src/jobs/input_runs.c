@@ -15,14 +15,17 @@
 struct operand_run {
     struct input_runs *runs;
     struct source *source; /* while it is open */
-    bool ended;
+    bool ended, has_reserve;
     struct region chunk;
     struct batcher batcher;
     size_t operand;
+    struct records batch;
+    uint32_t given_begin, given_end; /* what the last read took of the batch */
 };
 
 struct input_runs {
     struct input *input;
+    pthread_mutex_t reserve; /* a long record passes through several buffers, so one at a time */
     struct operand_run at[];
 };
 
@@ -34,6 +37,7 @@ faro_status input_runs_open(struct input *input, const struct key_spec *key,
     if (!runs)
         return fail_memory();
     runs->input = input;
+    pthread_mutex_init(&runs->reserve, NULL);
     for (size_t i = 0; i < input->operand_count; i++)
         runs->at[i] = (struct operand_run){
             .runs = runs,
@@ -70,6 +74,7 @@ void input_runs_close(struct input_runs *runs)
         return;
     for (size_t i = 0; i < runs->input->operand_count; i++)
         end_run(&runs->at[i]);
+    pthread_mutex_destroy(&runs->reserve);
     free(runs);
 }
 
@@ -96,6 +101,22 @@ static faro_status copy_batch(const struct records *batch, struct budget *budget
     return FARO_OK;
 }
 
+static faro_status take_reserve(void *context)
+{
+    struct operand_run *run = context;
+    if (!run->has_reserve)
+        pthread_mutex_lock(&run->runs->reserve);
+    run->has_reserve = true;
+    return FARO_OK;
+}
+
+void input_runs_return_reserve(struct input_runs *runs, size_t operand)
+{
+    if (runs->at[operand].has_reserve)
+        pthread_mutex_unlock(&runs->reserve);
+    runs->at[operand].has_reserve = false;
+}
+
 static faro_status take_chunk(struct operand_run *run, struct worker *worker, size_t target_bytes)
 {
     struct input *input = run->runs->input;
@@ -105,11 +126,7 @@ static faro_status take_chunk(struct operand_run *run, struct worker *worker, si
             return fail_memory();
         TRY(supply_open_source(input, run->operand, worker, run->source));
     }
-    if (run->chunk.size > 2 * target_bytes + PAGE_BYTES) {
-        region_free(&run->chunk);
-        batcher_free(&run->batcher);
-    }
-    struct chunk_room room = {.buffer = &run->chunk, .target_bytes = target_bytes};
+    struct chunk_room room = {&run->chunk, target_bytes, take_reserve, run};
     struct chunk chunk;
     TRY(source_read_chunk(run->source, worker, &room, &chunk));
     supply_count_bytes(input, run->source);
@@ -140,21 +157,42 @@ static faro_status next_batch(struct operand_run *run, struct worker *worker, st
     return FARO_OK;
 }
 
+/* A long record ends its copy, so that no records behind it keep its memory in use. */
+static struct records take_records(struct operand_run *run, size_t long_bytes)
+{
+    const struct records *batch = &run->batch;
+    run->given_begin = run->given_end;
+    while (run->given_end < batch->count)
+        if (records_value(batch, run->given_end++).size > long_bytes)
+            break;
+    return records_range(batch, run->given_begin, run->given_end);
+}
+
 static faro_status read_run(void *context, struct worker *worker, struct region *buffer,
                             struct records *records)
 {
     struct operand_run *run = context;
-    struct position outside = worker->position;
-    struct records batch;
-    faro_status status = next_batch(run, worker, &batch);
-    /* A merge is in no input order, and its workers must all stop when one fails. */
-    worker->position = outside;
-    TRY(status);
-    *records = batch;
-    if (!batch.count)
+    size_t load_bytes = spill_load_bytes(worker->engine);
+    if (run->given_end == run->batch.count) {
+        struct position outside = worker->position;
+        run->given_end = 0;
+        faro_status status = next_batch(run, worker, &run->batch);
+        /* A merge is in no input order, and its workers must all stop when one fails. */
+        worker->position = outside;
+        TRY(status);
+        worker->engine->stats.records_in += run->batch.count;
+    }
+    *records = (struct records){0};
+    if (!run->batch.count)
         return FARO_OK;
-    worker->engine->stats.records_in += batch.count;
-    return copy_batch(&batch, &worker->engine->budget, buffer, records);
+    struct records taken = take_records(run, load_bytes);
+    TRY(copy_batch(&taken, &worker->engine->budget, buffer, records));
+    bool spent = run->given_end == run->batch.count && run->batcher.at == run->batcher.size;
+    if (spent && run->chunk.size > load_bytes + PAGE_BYTES) {
+        region_free(&run->chunk);
+        key_buffer_free(&run->batcher.keys);
+    }
+    return FARO_OK;
 }
 
 struct run input_runs_get(struct input_runs *runs, size_t operand)
@@ -178,5 +216,6 @@ unsigned input_runs_max_open(const struct input_runs *runs)
 
 uint64_t input_runs_line(const struct input_runs *runs, size_t operand, uint32_t ordinal)
 {
-    return batcher_line(&runs->at[operand].batcher, ordinal);
+    const struct operand_run *run = &runs->at[operand];
+    return batcher_line(&run->batcher, run->given_begin + ordinal);
 }

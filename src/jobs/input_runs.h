@@ -24,4 +24,7 @@ unsigned input_runs_max_open(const struct input_runs *runs);
 /* The line, from 1, of a record among those that the operand's run gave last. */
 uint64_t input_runs_line(const struct input_runs *runs, size_t operand, uint32_t ordinal);
 
+/* A read that meets a long record keeps others from theirs, until its thread calls this. */
+void input_runs_return_reserve(struct input_runs *runs, size_t operand);
+
 #endif

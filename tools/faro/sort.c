@@ -126,6 +126,14 @@ static faro_status run_check(struct invocation *invocation, const struct sort_jo
     return FARO_OK;
 }
 
+/* A merge would read what it has just written there. A sort has read all before it writes. */
+static bool writes_into_input(const struct sort_settings *settings, const struct input *input)
+{
+    struct stat file;
+    return !settings->output && !fstat(STDOUT_FILENO, &file) && S_ISREG(file.st_mode) &&
+           file.st_size && input_reads(input, &file);
+}
+
 static faro_status run_job(struct invocation *invocation, const struct sort_job *job)
 {
     const struct sort_settings *settings = invocation->settings;
@@ -144,7 +152,8 @@ static faro_status run_job(struct invocation *invocation, const struct sort_job 
     };
     struct output *output;
     TRY(output_open(invocation->engine, &options, &output));
-    faro_status status = settings->merge ? sort_merge(job, output) : sort_records(job, output);
+    bool merges = settings->merge && !writes_into_input(settings, job->input);
+    faro_status status = merges ? sort_merge(job, output) : sort_records(job, output);
     output_close(output);
     return status;
 }

@@ -117,12 +117,6 @@ static faro_status fill_block(struct presorted *presorted, const struct order *o
     presorted->staged_at += taken->count;
     if (presorted->staged_at == presorted->staged.count)
         region_shrink(&presorted->staging, spill_load_bytes(presorted->job->input->engine));
-
-    region_shrink(&presorted->peak, peak.size);
-    TRY(region_reserve(&presorted->peak, &presorted->job->input->engine->budget, peak.size));
-    if (peak.data)
-        memcpy(presorted->peak.data, peak.data, peak.size);
-    presorted->peak_bytes = peak.size;
     return FARO_OK;
 }
 
@@ -135,10 +129,32 @@ static faro_status restage(struct presorted *presorted, struct worker *worker)
     return operand.read(operand.context, worker, &presorted->staging, &presorted->staged);
 }
 
-static faro_status presorted_read(void *context, struct worker *worker, struct region *buffer,
-                                  struct records *records)
+/* Keeps the block's last key. A long one is worth a look ahead, as it is seldom needed. */
+static faro_status keep_peak(struct presorted *presorted, struct worker *worker,
+                             const struct order *order, struct bytes peak)
 {
-    struct presorted *presorted = context;
+    if (peak.size > spill_load_bytes(worker->engine)) {
+        region_free(&presorted->peak);
+        presorted->peak_bytes = 0;
+        if (presorted->staged_at == presorted->staged.count)
+            TRY(restage(presorted, worker));
+        const struct records *staged = &presorted->staged;
+        uint32_t next = presorted->staged_at;
+        if (!staged->count || !straggles(order, records_key(staged, next),
+                                         fallback_of(order, records_value(staged, next)), peak))
+            return FARO_OK;
+    }
+    region_shrink(&presorted->peak, peak.size);
+    TRY(region_reserve(&presorted->peak, &worker->engine->budget, peak.size));
+    if (peak.size)
+        memcpy(presorted->peak.data, peak.data, peak.size);
+    presorted->peak_bytes = peak.size;
+    return FARO_OK;
+}
+
+static faro_status read_block(struct presorted *presorted, struct worker *worker,
+                              struct region *buffer, struct records *records)
+{
     if (presorted->staged_at == presorted->staged.count)
         TRY(restage(presorted, worker));
     if (!presorted->staged.count) {
@@ -153,7 +169,16 @@ static faro_status presorted_read(void *context, struct worker *worker, struct r
     TRY(fill_block(presorted, &order, &taken, &block));
     *records =
         (struct records){block.values, block.value_at, block.keys, block.key_at, block.count};
-    return FARO_OK;
+    return keep_peak(presorted, worker, &order, records_key(records, block.count - 1));
+}
+
+static faro_status presorted_read(void *context, struct worker *worker, struct region *buffer,
+                                  struct records *records)
+{
+    struct presorted *presorted = context;
+    faro_status status = read_block(presorted, worker, buffer, records);
+    input_runs_return_reserve(presorted->inputs, presorted->operand);
+    return status;
 }
 
 struct run presorted_run(struct presorted *presorted)
