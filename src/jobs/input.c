@@ -217,7 +217,11 @@ faro_status input_bind(const struct input *input, const char *columns, struct ke
                                   .header = input->header,
                                   .input_is_empty = !input->header.size && !input->size_bytes};
     faro_status status = key_spec_open(&input->format, &options, key);
-    return status == FARO_OK ? FARO_OK : fail_at(status, "%s", input->name);
+    if (status != FARO_OK)
+        return fail_at(status, "%s", input->name);
+    if (columns)
+        top_warn_of_missing(input, key_spec_columns(*key));
+    return FARO_OK;
 }
 
 static faro_status settle(struct input *input, const char *const *paths)

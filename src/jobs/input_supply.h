@@ -40,6 +40,8 @@ faro_status top_check(const struct source *source, const struct top *top);
  * give a plausible result, and a wrong one. `format_implied` says that a name chose the format.
  */
 faro_status top_check_shape(const struct input *input, bool format_implied);
+/* A misspelt JSON path is no error, and would give all records the same key without a word. */
+void top_warn_of_missing(const struct input *input, const struct columns *columns);
 /* Skips blank lines, and shows the record after them, if any, without consuming it. */
 faro_status top_peek(struct source *source, const struct worker *worker, struct bytes *record);
 

@@ -4,6 +4,8 @@
 
 #define LITERAL(text) ((struct bytes){(const uint8_t *)(text), sizeof(text) - 1})
 #define BYTE_ORDER_MARK LITERAL("\xef\xbb\xbf")
+/* How far below a title the table is looked for. */
+#define TITLE_ROWS_MAX 10
 
 static bool starts_with(struct bytes text, struct bytes prefix)
 {
@@ -23,6 +25,31 @@ static bool is_utf16(const struct format *format, struct bytes text)
     return true;
 }
 
+/* Each signature has a byte that text lacks, or is too long to start a text by chance. */
+static faro_status check_signature(const char *name, struct bytes text)
+{
+    const struct {
+        size_t at;
+        struct bytes signature;
+        const char *kind, *remedy;
+    } known[] = {
+        {0, LITERAL("\x1f\x8b\x08"), "gzip", "name it *.gz, or pipe it through gzip -dc"},
+        {0, LITERAL("\x28\xb5\x2f\xfd"), "zstd", "name it *.zst, or pipe it through zstd -dc"},
+        {0, LITERAL("\xfd\x37zXZ\0"), "xz", "pipe it through xz -dc"},
+        {4, LITERAL("1AY&SY"), "bzip2", "pipe it through bzip2 -dc"},
+        {0, LITERAL("\x04\x22\x4d\x18"), "lz4", "pipe it through lz4 -dc"},
+        {0, LITERAL("PK\x03\x04"), "zip", "unzip it or, if it is a workbook, save it as CSV"},
+        {0, LITERAL("\xd0\xcf\x11\xe0"), "Microsoft Office", "save it as CSV"},
+        {0, LITERAL("PAR1\x15"), "Parquet", "export it as CSV or JSON Lines"},
+    };
+    for (size_t i = 0; i < COUNT_OF(known); i++) {
+        size_t at = MIN(known[i].at, text.size);
+        if (starts_with((struct bytes){text.data + at, text.size - at}, known[i].signature))
+            return fail(FARO_E_INPUT, "%s holds %s data; %s", name, known[i].kind, known[i].remedy);
+    }
+    return FARO_OK;
+}
+
 static faro_status check_encoding(const struct source *source)
 {
     const char *name = source->operand->name;
@@ -30,13 +57,7 @@ static faro_status check_encoding(const struct source *source)
     if (is_utf16(&source->input->format, text))
         return fail(FARO_E_INPUT, "%s is UTF-16 text; convert it with iconv -f UTF-16 -t UTF-8",
                     name);
-    if (starts_with(text, LITERAL("\x1f\x8b\x08")))
-        return fail(FARO_E_INPUT, "%s holds gzip data; name it *.gz, or pipe it through gzip -dc",
-                    name);
-    if (starts_with(text, LITERAL("\x28\xb5\x2f\xfd")))
-        return fail(FARO_E_INPUT, "%s holds zstd data; name it *.zst, or pipe it through zstd -dc",
-                    name);
-    return FARO_OK;
+    return check_signature(name, text);
 }
 
 static faro_status check_line_ends(const struct source *source)
@@ -241,13 +262,66 @@ static size_t width_in_use(const struct format *format, struct bytes record)
     return width;
 }
 
-/* A spreadsheet pads its title with empty fields. One alone may be a column without a name. */
+/* The whole records that opening the input has read, and not consumed. */
+static struct bytes sample_of(const struct input *input)
+{
+    return input->supply->sources ? source_ahead(input->supply->sources) : (struct bytes){0};
+}
+
+/* Takes the next whole record off a sample. */
+static bool sample_next(const struct format *format, struct bytes *sample, struct bytes *record)
+{
+    *record = (struct bytes){sample->data, sample->size ? scan_first(format, *sample) : 0};
+    if (record->size)
+        *sample = (struct bytes){sample->data + record->size, sample->size - record->size};
+    return record->size;
+}
+
+/*
+ * A spreadsheet pads its title with empty fields; one alone may be a column without a name. Empty
+ * rows and more titles may follow before the table starts.
+ */
 static bool header_is_title(const struct input *input)
 {
     const struct format *format = &input->format;
-    return input->supply->options.header == INPUT_HEADER_BY_FORMAT && input->header.size &&
-           input->first.size && width_in_use(format, input->header) == 1 &&
-           fields_count(format, input->header) != 2 && width_in_use(format, input->first) > 1;
+    if (input->supply->options.header != INPUT_HEADER_BY_FORMAT || !input->header.size)
+        return false;
+    struct bytes line = format_content(format, input->header);
+    if (starts_with(line, LITERAL("sep=")) && line.size == sizeof "sep=") /* a note to Excel */
+        return true;
+    if (width_in_use(format, input->header) != 1)
+        return false;
+    size_t own_width = fields_count(format, input->header) == 2 ? 2 : 1;
+    struct bytes sample = sample_of(input), row;
+    for (int i = 0; i < TITLE_ROWS_MAX && sample_next(format, &sample, &row); i++)
+        if (width_in_use(format, row) > own_width)
+            return true;
+    return false;
+}
+
+void top_warn_of_missing(const struct input *input, const struct columns *columns)
+{
+    const struct input_options *options = &input->supply->options;
+    if (input->format.kind != FORMAT_JSONL || !options->warn)
+        return;
+    bool found[COLUMNS_MAX] = {0};
+    size_t records = 0;
+    for (struct bytes sample = sample_of(input), record;
+         sample_next(&input->format, &sample, &record);) {
+        struct field fields[COLUMNS_MAX];
+        if (format_is_blank(&input->format, record))
+            continue;
+        if (columns_pick(columns, record, fields) != FARO_OK)
+            return; /* the job will meet it, and name its line */
+        records++;
+        for (size_t i = 0; i < columns->count; i++)
+            found[i] |= fields[i].type != FIELD_MISSING;
+    }
+    for (size_t i = 0; records && i < columns->count; i++)
+        if (!found[i])
+            options->warn("%s: '%s' is missing from the first %zu record%s; check its spelling "
+                          "and letter case",
+                          input->name, columns->at[i].name, records, records == 1 ? "" : "s");
 }
 
 faro_status top_check_shape(const struct input *input, bool format_implied)

@@ -95,11 +95,15 @@ struct short_text separator_advice(const struct format *format, struct bytes rec
 static struct short_text header_advice(const struct header_names *header)
 {
     struct bytes line = format_content(header->format, header->record);
+    if (line.size && *line.data == '{')
+        return (struct short_text){"; that seems to be JSON: try --format jsonl"};
     struct short_text advice = separator_advice(header->format, line);
     if (*advice.text)
         return advice;
     if (memchr(line.data, '\r', line.size) && !memchr(line.data, '\n', line.size))
         return (struct short_text){"; lines seem to end in a lone CR: convert with tr '\\r' '\\n'"};
+    if (header->format->kind == FORMAT_LINES && line.size && *line.data == '"')
+        return (struct short_text){"; if the fields are quoted, try --format csv -t $'\\t'"};
     size_t named = 0;
     for (size_t i = 0; i < header->count; i++)
         named += header->names[i].size > 0;

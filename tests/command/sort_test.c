@@ -228,3 +228,32 @@ Test(sort_command, stays_within_the_least_promised_budget)
     }
     assert_refused("--memory", "printf '%%09000000d\\n' 5 | faro sort -S 64M");
 }
+
+Test(sort_command, merges_inputs_that_all_stand_at_a_longest_line)
+{
+    assert_shell("(seq -w 5000; printf '7%%08388606d\\n' 5; seq 80000 85000) > in");
+    assert_shell("faro sort -S 64M --parallel 8 -m in in in | cmp - <(sort -m in in in)");
+    assert_shell("faro sort -S 64M --parallel 8 -mu in in | cmp - in");
+}
+
+Test(sort_command, merges_stragglers_behind_a_long_line)
+{
+    assert_shell("printf '1\\n5%%02000000d\\n3\\n2\\n7\\n' 0 > a; seq 8 > b");
+    assert_shell("faro sort -m a b | cmp - <(sort -m a b)");
+    assert_refused("a:3: out of order", "faro sort -m --by 1 a b");
+}
+
+Test(sort_command, merge_does_not_read_back_its_own_output)
+{
+    assert_shell("seq -w 200000 > in; sort -m in in > merged; ulimit -f 8000;"
+                 "cp in a; faro sort -S 1M -m a in >> a && cat in merged | cmp - a &&"
+                 "cp in a && faro sort -S 1M -m a in 1<> a && cmp merged a");
+}
+
+Test(sort_command, warns_of_a_json_path_that_no_record_has)
+{
+    write_text("a.jsonl", "{\"b\":1}\n\n{\"id\":null}\n");
+    assert_prints("", "faro sort --by id a.jsonl 2>&1 > out");
+    assert_shell("faro sort --by b,ID a.jsonl");
+    cr_assert(strstr(shell_err(), "'ID' is missing from the first 2 records"), "%s", shell_err());
+}

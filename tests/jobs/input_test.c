@@ -149,6 +149,33 @@ Test(input, asks_about_another_separator_or_a_title)
                  "k,v\n1,2\n");
 }
 
+Test(input, sees_a_title_above_empty_rows_and_other_titles)
+{
+    static const char *const tops[] = {"Sales,,\n,,\n", "# Today\n# Shop\n", "Sales,\n", "sep=,\n"};
+    for (size_t i = 0; i < COUNT_OF(tops); i++) {
+        assert_shell("printf '%sk,v,w\\n1,2,3\\n' > a.csv", tops[i]);
+        assert_fails(try_reading(OPERANDS("a.csv"), DEFAULTS), FARO_E_INPUT, "title line");
+    }
+    write_text("one.csv", "k\n1\n\"2,3\"\n");
+    write_text("unnamed.csv", ",k\n0,a\n");
+    assert_reads(OPERANDS("one.csv"), DEFAULTS, "k\n", "1\n\"2,3\"\n");
+    assert_reads(OPERANDS("unnamed.csv"), DEFAULTS, ",k\n", "0,a\n");
+}
+
+Test(input, names_binary_formats_that_it_does_not_read)
+{
+    static const char *const cases[][2] = {
+        {"\\xfd7zXZ\\0", "xz"},       {"BZh91AY&SY", "bzip2"},  {"\\x04\\x22\\x4d\\x18", "lz4"},
+        {"PK\\x03\\x04", "workbook"}, {"PAR1\\x15", "Parquet"}, {"\\xd0\\xcf\\x11\\xe0", "Office"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_shell("printf '%s\\n' > a", cases[i][0]);
+        assert_fails(try_reading(OPERANDS("a"), DEFAULTS), FARO_E_INPUT, cases[i][1]);
+    }
+    write_text("a", "PAR1\n");
+    assert_reads(OPERANDS("a"), DEFAULTS, "", "PAR1\n");
+}
+
 Test(input, takes_standard_input_from_where_it_stands_and_once)
 {
     assert_shell("seq 50000 > a");
@@ -260,6 +287,7 @@ Test(input, streams_each_operand_as_a_run)
         uint64_t line = 0, faults = 0;
         do {
             assert_ok(run.read(run.context, &worker, &buffer, &records));
+            input_runs_return_reserve(runs, operand);
             for (uint32_t i = 0; i < records.count; i++) {
                 faults +=
                     strtoull((const char *)records_value(&records, i).data, NULL, 10) != ++line;

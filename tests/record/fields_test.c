@@ -121,6 +121,8 @@ Test(record_fields, a_bad_column_is_explained)
         {"csv", "id;name\n", "name", "try -t ';'"},
         {"csv", "\"a,b\"\tname\n", "name", "a tab"},
         {"lines", "id,name\n", "name", "try --format csv"},
+        {"lines", "{\"id\":1,\"name\":2}\n", "name", "try --format jsonl"},
+        {"lines", "\"id\"\t\"name\"\n", "name", "fields are quoted"},
         {"csv", "Sales in May,,\n", "name", "title line"},
         {"csv", "id,name\r1,x\r\n", "name", "lone CR"},
         {"csv", "name,id,name\n", "name", "column 1 or 3"},
