@@ -93,11 +93,11 @@ static faro_status open_next(struct chunker *chunker, struct source **link)
     struct source *source = calloc(1, sizeof *source);
     if (!source)
         return fail_memory();
-    size_t index = source->index = supply->next_operand++;
+    source->index = supply->next_operand++;
     source->busy = true;
     *link = source;
     pthread_mutex_unlock(&supply->mutex);
-    faro_status status = supply_open_source(chunker->input, index, chunker->worker, source);
+    faro_status status = supply_open_source(chunker->input, chunker->worker, source);
     pthread_mutex_lock(&supply->mutex);
     /* A source that has failed stays busy, so that nobody reads on. */
     source->busy = status != FARO_OK;

@@ -195,7 +195,8 @@ static faro_status read_to_first_record(struct input *input)
         struct source *source = supply->sources = calloc(1, sizeof *source);
         if (!source)
             return fail_memory();
-        TRY(source_open(source, input, &supply->operands[index], index, NULL));
+        source->index = index;
+        TRY(source_open(source, input, &supply->operands[index], NULL));
         struct top top = {0};
         faro_status status = top_read(source, NULL, &top);
         if (status == FARO_OK)
@@ -321,11 +322,11 @@ bool input_reads(const struct input *input, const struct stat *file)
     return false;
 }
 
-faro_status supply_open_source(const struct input *input, size_t index, struct worker *worker,
+faro_status supply_open_source(const struct input *input, struct worker *worker,
                                struct source *source)
 {
-    worker->position = (struct position){index, 0};
-    TRY(source_open(source, input, &input->supply->operands[index], index, worker));
+    worker->position = (struct position){source->index, 0};
+    TRY(source_open(source, input, &input->supply->operands[source->index], worker));
     struct top top = {0};
     faro_status status = top_read(source, worker, &top);
     if (status == FARO_OK)

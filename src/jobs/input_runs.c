@@ -124,7 +124,8 @@ static faro_status take_chunk(struct operand_run *run, struct worker *worker, si
         run->source = calloc(1, sizeof *run->source);
         if (!run->source)
             return fail_memory();
-        TRY(supply_open_source(input, run->operand, worker, run->source));
+        run->source->index = run->operand;
+        TRY(supply_open_source(input, worker, run->source));
     }
     struct chunk_room room = {&run->chunk, target_bytes, take_reserve, run};
     struct chunk chunk;

@@ -174,11 +174,10 @@ static faro_status open_file(struct source *source)
 }
 
 faro_status source_open(struct source *source, const struct input *input, struct operand *operand,
-                        size_t index, const struct worker *worker)
+                        const struct worker *worker)
 {
     source->input = input;
     source->operand = operand;
-    source->index = index;
     source->fd = -1;
     TRY(operand->kind == OPERAND_DATASET ? open_dataset(source) : open_file(source));
     return source_look_further(source, worker);

@@ -81,9 +81,10 @@ struct chunk {
 faro_status operand_describe(struct faro_engine *engine, const char *path, struct operand *operand,
                              struct dataset **dataset);
 
-/* Opens an operand and probes it. `source` is zeroed, and must be closed even after a failure. */
+/* Opens an operand and probes it. `source` has only its index set; close it even after a failure.
+ */
 faro_status source_open(struct source *source, const struct input *input, struct operand *operand,
-                        size_t index, const struct worker *worker);
+                        const struct worker *worker);
 void source_close(struct source *source);
 
 static inline struct bytes source_ahead(const struct source *source)

@@ -45,8 +45,8 @@ void top_warn_of_missing(const struct input *input, const struct columns *column
 /* Skips blank lines, and shows the record after them, if any, without consuming it. */
 faro_status top_peek(struct source *source, const struct worker *worker, struct bytes *record);
 
-/* Opens an operand after the one that settled the input, and moves past its top. */
-faro_status supply_open_source(const struct input *input, size_t index, struct worker *worker,
+/* Opens operand source->index, after the one that settled the input, and moves past its top. */
+faro_status supply_open_source(const struct input *input, struct worker *worker,
                                struct source *source);
 /* Moves a source's count of bytes to the statistics. */
 void supply_count_bytes(const struct input *input, struct source *source);
