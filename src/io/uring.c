@@ -39,6 +39,10 @@ static faro_status ring_open(bool roaming, struct io_queue **queue)
         free(ring);
         return fail_system(-result, "io_uring is refused here; use --io sync");
     }
+    /* The kernel's helper threads copy buffered writes, and do so fastest where they were made. */
+    cpu_set_t cores;
+    if (!roaming && sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1)
+        io_uring_register_iowq_aff(&ring->uring, sizeof cores, &cores);
     ring->queue.backend = &io_uring_backend;
     *queue = &ring->queue;
     return FARO_OK;

@@ -62,7 +62,7 @@ static void set_fence(struct window *window, struct cursor *cursor)
 {
     uint32_t count = cursor->current->records.count;
     cursor->fence = MIN(cursor->position + cursor->stride, count);
-    if (cursor->fence > count / 2)
+    if (cursor->fence >= count - count / 4)
         want(window, cursor);
 }
 

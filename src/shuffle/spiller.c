@@ -130,6 +130,18 @@ static faro_status open_slab(struct spiller *spiller, bool to_disk)
     return status;
 }
 
+/*
+ * Small blocks let a merge keep one of every run in the cache. Once the spills are many times the
+ * memory, large ones matter more: they are fewer to list, and a disk reads them faster.
+ */
+static size_t usual_block_bytes(const struct spiller *spiller)
+{
+    const struct faro_engine *engine = spiller->worker->engine;
+    bool large_job = engine->direct == FARO_DIRECT_ON ||
+                     engine->stats.spill_bytes / 8 > engine->budget.plan_bytes;
+    return large_job ? spiller->block_bytes : MIN(spiller->block_bytes, 64 * KIB);
+}
+
 faro_status spiller_room(struct spiller *spiller, size_t least, bool to_disk,
                          struct block_header **header, size_t *room)
 {
@@ -141,7 +153,7 @@ faro_status spiller_room(struct spiller *spiller, size_t least, bool to_disk,
         TRY(open_slab(spiller, to_disk));
     }
     *header = (struct block_header *)(spiller->data + spiller->slab->size);
-    *room = MIN(spiller->capacity - spiller->slab->size, spiller->block_bytes);
+    *room = MIN(spiller->capacity - spiller->slab->size, MAX(least, usual_block_bytes(spiller)));
     return FARO_OK;
 }
 

@@ -68,7 +68,7 @@ static uint64_t load_prefixes(struct level level, struct prefixed *items, size_t
 {
     uint64_t flip = level.order->descending ? UINT64_MAX : 0, any = 0, all = UINT64_MAX;
     for (size_t i = 0; i < count; i++) {
-        if (level.depth && i + PREFETCH_AHEAD < count)
+        if (i + PREFETCH_AHEAD < count)
             __builtin_prefetch(rest_of(&level, items[i + PREFETCH_AHEAD].entry).data);
         struct bytes rest = rest_of(&level, items[i].entry);
         uint64_t kept = ~(UINT64_MAX >> (8 * MIN(rest.size, PREFIX_BYTES)));
@@ -165,6 +165,20 @@ static size_t list_entries(const struct records *parts, size_t part_count, uint6
     return count;
 }
 
+/* What the ends of a sorted part share, all of it does. Lists no more items than there are records.
+ */
+static size_t list_ends(const struct records *parts, size_t part_count, struct prefixed *items)
+{
+    size_t count = 0;
+    for (size_t part = 0; part < part_count; part++) {
+        if (parts[part].count > 0)
+            items[count++].entry = entry_make(0, part, 0);
+        if (parts[part].count > 1)
+            items[count++].entry = entry_make(0, part, parts[part].count - 1);
+    }
+    return count;
+}
+
 static uint64_t *sort_parts(const struct order *order, const struct records *parts,
                             size_t part_count, bool in_order, bool mark_ties, void *space)
 {
@@ -183,7 +197,10 @@ static uint64_t *sort_parts(const struct order *order, const struct records *par
     struct level level = {order, parts, mark_ties, .in_value = order->by_value};
     for (size_t part = 0; part < part_count; part++)
         level.in_value &= !parts[part].key_at;
-    skip_shared(&level, items, count);
+    if (part_count > 1)
+        skip_shared(&level, items + count, list_ends(parts, part_count, items + count));
+    else
+        skip_shared(&level, items, count);
     sort_group(level, items, items + count, count);
     for (size_t i = 0; i < count; i++)
         entries[i] = items[i].entry;

@@ -1,5 +1,5 @@
 /*
- * A digit is the highest bits that vary within a bucket, and about as many as the bucket has items.
+ * A digit is the highest bits that vary within a bucket, with two to four values for each item.
  * Text varies in only four or five bits of a byte, so where the processor can pick those out in
  * one instruction, a pass covers twice the characters.
  */
@@ -82,7 +82,7 @@ static void sort_pass(struct prefixed *items, struct prefixed *spare, size_t cou
 static ALWAYS_INLINE void sort_pass_with(struct prefixed *items, struct prefixed *spare,
                                          size_t count, uint64_t varying, bool pext)
 {
-    unsigned bits = MIN(bit_width(count), DIGIT_BITS_MAX);
+    unsigned bits = MIN(bit_width(count) + 1, DIGIT_BITS_MAX);
     struct digit digit = choose_digit(varying, &bits, pext);
     size_t buckets = (size_t)1 << bits;
     uint32_t next[1 << DIGIT_BITS_MAX];
