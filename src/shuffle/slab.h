@@ -11,7 +11,7 @@
 
 #include "shuffle/engine.h"
 
-#define BLOCKS_PER_SLAB 8
+#define BLOCKS_PER_SLAB 8 /* of the largest usual size */
 
 struct slab {
     _Atomic unsigned references; /* one for each block, and one for its writer */

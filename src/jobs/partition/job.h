@@ -1,7 +1,7 @@
 /*
  * What the parts of the partition job share.
  *
- * A batch is assigned its partitions, and its entries are sorted by them. If that gives segments
+ * A batch is assigned its partitions, and is put in their order. If that gives segments
  * long enough to read well, the batch is written straight out: as a map output, or onto the ends of
  * the plain files. Otherwise it is deferred as a run, and the runs are merged into longer segments.
  */
@@ -45,6 +45,9 @@ struct outlet {
     struct part_port *port;
 };
 
+/* `space` is as segments_scatter() left it. */
+faro_status outlet_write_scattered(struct outlet *outlet, const struct records *batch,
+                                   const void *space, struct position position);
 /* `sorted` is in partition order, here and below. */
 faro_status outlet_write_map(struct outlet *outlet, const struct selection *sorted,
                              struct position position);

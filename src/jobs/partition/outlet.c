@@ -3,6 +3,7 @@
 
 #include "shuffle/merge.h"
 #include "sort/partition_sort.h"
+#include "sort/scatter.h"
 
 #define PIECES_PER_CALL 1024
 /* A merged map aims for segments this long, and no longer, so that skew can be split by map. */
@@ -37,6 +38,15 @@ static faro_status end_map(struct outlet *outlet, struct position position, uint
     return map_output_end(outlet->map, position, records);
 }
 
+faro_status outlet_write_scattered(struct outlet *outlet, const struct records *batch,
+                                   const void *space, struct position position)
+{
+    TRY(begin_map(outlet, records_bytes(batch)));
+    for (uint32_t partition = 0; partition < outlet->job->options->count; partition++)
+        TRY(map_output_write(outlet->map, partition, segments_get(space, partition)));
+    return end_map(outlet, position, batch->count);
+}
+
 faro_status outlet_write_map(struct outlet *outlet, const struct selection *sorted,
                              struct position position)
 {
@@ -50,7 +60,8 @@ faro_status outlet_write_files(struct outlet *outlet, const struct selection *so
                                uint64_t ticket, bool fragments)
 {
     if (!outlet->port)
-        TRY(part_port_open(outlet->job->files, outlet->worker, outlet->memory_bytes, &outlet->port));
+        TRY(part_port_open(outlet->job->files, outlet->worker, outlet->memory_bytes,
+                           &outlet->port));
     struct part_piece pieces[PIECES_PER_CALL];
     for (size_t begin = 0; begin < sorted->count;) {
         size_t count = 0;
@@ -77,7 +88,7 @@ faro_status outlet_close(struct outlet *outlet, faro_status status)
 
 struct merging {
     struct partition_job *job;
-    size_t memory_bytes;  /* for each worker's merge, when they have one each */
+    size_t memory_bytes; /* for each worker's merge, when they have one each */
     uint64_t map_bytes;
     struct merge *shared; /* or the one merge of them all */
 };
@@ -154,8 +165,8 @@ faro_status outlet_write_deferred(struct partition_job *job)
     if (job->files) {
         TRY(merge_open(&job->deferred, NULL, engine->work_bytes / 4 * 3, &merging.shared));
         unsigned workers = merge_workers(merging.shared);
-        merging.memory_bytes = MIN(engine->work_bytes / 4 / workers,
-                                   2 * merge_slice_bytes(merging.shared));
+        merging.memory_bytes =
+            MIN(engine->work_bytes / 4 / workers, 2 * merge_slice_bytes(merging.shared));
         faro_status status = workers_run(engine, workers, merge_into_files, &merging);
         merge_close(merging.shared);
         return status;

@@ -4,6 +4,7 @@
 #include "codec/decoder.h"
 #include "jobs/feed.h"
 #include "sort/partition_sort.h"
+#include "sort/scatter.h"
 
 /* A batch of this size, with its entries, is gathered from the last-level cache. */
 #define CACHED_BATCH_BYTES (12 * MIB)
@@ -26,7 +27,7 @@ struct lane {
     struct feed *feed;
     struct assigner assigner;
     struct outlet outlet;
-    struct region entries; /* two arrays of them; the second also takes the partition numbers */
+    struct region space; /* for entries or scattered segments, and the partition numbers */
     struct arena keyed;
 };
 
@@ -72,6 +73,11 @@ bool partition_merges(const struct input *input, const struct partition_options 
     return MIN(most, input->size_bytes) < options->count * SEGMENT_LEAST_BYTES;
 }
 
+static bool may_scatter(const struct partition_job *job)
+{
+    return !job->files && !job->sort_key && !job->deferring;
+}
+
 static size_t batch_bytes(const struct partition_job *job)
 {
     const struct input *input = job->input;
@@ -82,7 +88,7 @@ static size_t batch_bytes(const struct partition_job *job)
     uint64_t expected = known ? input->size_bytes : 4 * job->engine->stats.bytes_in;
     uint64_t for_maps = (uint64_t)1 << bit_width(expected / MAPS_PREFERRED);
     uint64_t wanted = MAX(job->options->count * SEGMENT_AIM_BYTES, for_maps);
-    return MIN(MAX(wanted, CACHED_BATCH_BYTES), most);
+    return MIN(MAX(wanted, CACHED_BATCH_BYTES), may_scatter(job) ? most / 3 * 2 : most);
 }
 
 /* Whether the batch is deferred and, if not, its ticket for the plain files. */
@@ -112,7 +118,7 @@ static faro_status emit_in_input_order(struct lane *lane, const struct feed_batc
 {
     struct partition_job *job = lane->job;
     uint32_t count = batch->records.count, highest = 0;
-    uint64_t *entries = (uint64_t *)lane->entries.data, ticket = 0;
+    uint64_t *entries = (uint64_t *)lane->space.data, ticket = 0;
     for (uint32_t i = 0; i < count; i++) {
         entries[i] = entry_make(partitions[i], 0, i);
         highest |= partitions[i];
@@ -156,17 +162,35 @@ static faro_status emit_in_key_order(struct lane *lane, const struct feed_batch 
     return outlet_write_map(&lane->outlet, &sorted, batch->position);
 }
 
+/* Room to scatter the batch in, or 0 if that would not fit beside it in the worker's share. */
+static size_t scatter_bytes(const struct partition_job *job, const struct records *batch)
+{
+    if (!may_scatter(job))
+        return 0;
+    size_t bytes = round_up(segments_space_bytes(batch, job->options->count), sizeof(uint64_t));
+    size_t spare = most_batch_bytes(job->input, job->options) - batch_bytes(job);
+    return bytes <= spare + batch->count * (2 * sizeof(uint64_t) - sizeof(uint32_t)) ? bytes : 0;
+}
+
 static faro_status emit(struct lane *lane, const struct feed_batch *batch)
 {
     const struct partition_job *job = lane->job;
-    size_t count = batch->records.count, entry_bytes = job->sort_key ? 0 : count * sizeof(uint64_t);
-    TRY(region_reserve(&lane->entries, &job->engine->budget,
-                       entry_bytes + MAX(entry_bytes, count * sizeof(uint32_t))));
-    uint32_t *partitions = (uint32_t *)(lane->entries.data + entry_bytes), done = 0;
+    /* The partition numbers follow the scattered segments, or stand in for the spare entries. */
+    size_t count = batch->records.count, scattered_bytes = scatter_bytes(job, &batch->records);
+    size_t entry_bytes = job->sort_key || scattered_bytes ? 0 : count * sizeof(uint64_t);
+    size_t front_bytes = scattered_bytes + entry_bytes;
+    TRY(region_reserve(&lane->space, &job->engine->budget,
+                       front_bytes + MAX(entry_bytes, count * sizeof(uint32_t))));
+    uint32_t *partitions = (uint32_t *)(lane->space.data + front_bytes), done = 0;
     faro_status status =
         assign_partitions(&lane->assigner, &batch->records, batch->serial, partitions, &done);
     if (status)
         return lane->feed ? feed_reject(lane->feed, done, status) : status;
+    if (scattered_bytes) {
+        segments_scatter(&batch->records, partitions, job->options->count, lane->space.data);
+        return outlet_write_scattered(&lane->outlet, &batch->records, lane->space.data,
+                                      batch->position);
+    }
     if (!job->sort_key)
         return emit_in_input_order(lane, batch, partitions);
     status = emit_in_key_order(lane, batch, partitions);
@@ -200,7 +224,7 @@ static faro_status lane_close(struct lane *lane, faro_status status)
 {
     feed_close(lane->feed);
     assigner_free(&lane->assigner);
-    region_free(&lane->entries);
+    region_free(&lane->space);
     arena_free(&lane->keyed);
     return outlet_close(&lane->outlet, status);
 }
