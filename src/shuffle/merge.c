@@ -245,8 +245,9 @@ static faro_status attach(struct merge *merge, struct slice *slice)
         return fail_memory();
     cut->parts = (struct records *)(cut + 1);
     cut->blocks = (struct held **)(cut->parts + parts);
-    *slice = (struct slice){
-        .merge = merge, .cut = cut, .folded = {.budget = &merge->runs.engine->budget}};
+    slice->merge = merge;
+    slice->cut = cut;
+    slice->folded.budget = &merge->runs.engine->budget;
     return FARO_OK;
 }
 
@@ -254,7 +255,7 @@ static void release(struct slice *slice)
 {
     struct merge *merge = slice->merge;
     slice->records.count = 0;
-    if (!slice->cut->part_count)
+    if (!slice->cut || !slice->cut->part_count)
         return;
     pthread_mutex_lock(&merge->mutex);
     window_release(&merge->window, slice->cut);
@@ -265,9 +266,9 @@ static void release(struct slice *slice)
 
 faro_status merge_next(struct merge *merge, struct worker *worker, struct slice *slice)
 {
+    release(slice);
     if (!slice->cut)
         TRY(attach(merge, slice));
-    release(slice);
     for (;;) {
         TRY(worker_check(worker));
         struct loads loads = {0};
@@ -288,8 +289,7 @@ faro_status merge_next(struct merge *merge, struct worker *worker, struct slice 
 
 void slice_close(struct slice *slice)
 {
-    if (slice->cut)
-        release(slice);
+    release(slice);
     free(slice->cut);
     region_free(&slice->space);
     arena_free(&slice->folded);

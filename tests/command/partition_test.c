@@ -13,8 +13,8 @@ SANDBOX_SUITE(partition);
 #define FOR_EACH_SETTING(setting)                                                                  \
     size_t setting_count;                                                                          \
     const struct setting *first_setting = settings(&setting_count);                                \
-    for (const struct setting *setting = first_setting; setting < first_setting + setting_count;   \
-         setting++)
+    for (const struct setting *(setting) = first_setting;                                          \
+         (setting) < first_setting + setting_count; (setting)++)
 
 /* Writes "key \t number \t hash partition \t filler" rows to `in`. */
 static void write_rows(uint64_t *seed, size_t count, uint64_t keys, size_t longest,
