@@ -1,5 +1,6 @@
 # `make bench` runs every case at full size, which takes hours, most of them the peers'.
-# BENCH_FLAGS='--scale 0.1 --rounds 1 sort-*' narrows it; BENCH_FLAGS=--help tells the rest.
+# DISKS=/a,/b,/c names a directory on each disk, and SIZE=20G scales the workloads.
+# BENCH_FLAGS='--rounds 1 sort-*' narrows it; BENCH_FLAGS=--help tells the rest.
 
 # Programs that Debian lacks, or has too old, come from conda-forge unless they are on PATH.
 # $(call conda_program,NAME) is the path of one, and also the target that installs it.
@@ -27,7 +28,8 @@ $(BUILD)/perf/%: perf/%.c perf/tool.h src/base/bytes.h
 
 .PHONY: bench lint-python
 bench: $(BUILD)/faro $(BENCH_TOOLS) $(filter build/conda/%,$(BENCH_PEERS))
-	set -f; python3 perf/bench.py --build $(BUILD) --duckdb $(DUCKDB) $(BENCH_FLAGS)
+	set -f; python3 perf/bench.py --build $(BUILD) --duckdb $(DUCKDB) \
+	    $(if $(DISKS),--disks '$(DISKS)') $(if $(SIZE),--size '$(SIZE)') $(BENCH_FLAGS)
 
 test: $(BENCH_TOOLS)
 

@@ -9,18 +9,30 @@ target. Start it with `make bench BENCH_FLAGS='...'`, which builds what it needs
 import argparse
 import json
 import os
-import platform
 import shutil
 import sys
 import tempfile
+from contextlib import ExitStack
 from dataclasses import asdict
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cases import Catalogue
+from charts import draw
 from model import Group, Run, Setting
 from report import HEADING, Verdict, describe, judge
 from runner import RunError, Runner, Samples
+from sweeps import Sweeps
+
+# Of the workload `records` at scale 1. The others keep their proportions to it.
+STANDARD_BYTES = 2e9
+
+
+def size(text: str) -> float:
+    unit = {"M": 1e6, "G": 1e9, "T": 1e12}.get(text.upper().removesuffix("B")[-1:])
+    if not unit:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 500M, 20G or 1T")
+    return float(text.upper().removesuffix("B")[:-1]) * unit
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -30,19 +42,22 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("cases", nargs="*", help="names, patterns, or first words such as 'sort'; default: all")
     add("--list", action="store_true", help="print the cases' names and commands, and stop")
-    add("--scale", type=float, default=1, help="of the workloads, not of memory; default: 1")
+    add("--size", type=size, default="2G", help="of records; all scale with it; default: 2G")
     add("--rounds", type=int, default=3, help="default: 3")
     add("--faro-only", action="store_true", help="leave out DuckDB and GNU sort and shuf")
     add("--cores", type=int, default=2, help="default: 2")
     add("--memory", type=int, default=512, metavar="MIB", help="default: 512")
     add("--seed", type=int, default=1, help="default: 1")
     add("--build", type=Path, default=Path("build"), metavar="DIR", help="where faro was built")
-    add("--dir", type=Path, help="for up to 8 GB of files at scale 1; default: the build's")
-    add("--json", type=Path, metavar="FILE", help="default: bench.json in the build's directory")
+    add("--cold", action="store_true", help="start each run with its input out of the page cache")
+    add("--disks", metavar="DIR,...", help="the first needs 30 times --size; default: the build's")
+    add(
+        "--out", type=Path, metavar="DIR", help="for JSON and charts; default: bench in the build's"
+    )
     add("--duckdb", default=os.environ.get("DUCKDB", "duckdb"), metavar="PROGRAM")
     arguments = parser.parse_intermixed_args()
-    if min(arguments.scale, arguments.rounds, arguments.cores, arguments.memory) <= 0:
-        parser.error("--scale, --rounds, --cores and --memory must be above 0")
+    if min(arguments.size, arguments.rounds, arguments.cores, arguments.memory) <= 0:
+        parser.error("--size, --rounds, --cores and --memory must be above 0")
     return arguments
 
 
@@ -88,17 +103,16 @@ def confine_to(cores: int) -> None:
     os.sched_setaffinity(0, allowed[:cores])
 
 
-def describe_host(runner: Runner, with_duckdb: bool) -> dict[str, str]:
-    commands = {
-        "processor": "sed -n 's/^model name.*: //p' /proc/cpuinfo",
-        "file_system": "df --output=fstype . | tail -1",
-        "faro": "faro --version",
-        "coreutils": "sort --version",
-    }
+def describe_host(runner: Runner, with_duckdb: bool) -> dict[str, object]:
+    scratch = ",".join(runner.setting.scratch_dirs)
+    print(runner.shell(f"faro doctor --no-speed --local-dir {scratch}"))
+    doctor = json.loads(runner.shell(f"faro doctor --json --local-dir {scratch}"))
+    commands = {"faro": "faro --version", "coreutils": "sort --version"}
     if with_duckdb:
         commands["duckdb"] = '"$DUCKDB" --version'
     facts = {name: runner.shell(command).partition("\n")[0] for name, command in commands.items()}
-    return {"kernel": platform.release()} | facts
+    print(", ".join(facts.values()))
+    return {"doctor": doctor, **facts}
 
 
 def benchmark(runner: Runner, groups: list[Group], arguments: argparse.Namespace) -> bool:
@@ -106,11 +120,11 @@ def benchmark(runner: Runner, groups: list[Group], arguments: argparse.Namespace
     plan = [(group, runs_of(group, arguments.faro_only)) for group in groups]
     host = describe_host(runner, any("$DUCKDB" in run.command for _, runs in plan for run in runs))
     setting = asdict(runner.setting) | {"rounds": arguments.rounds, "seed": arguments.seed}
-    for facts in (host, setting):
-        print(", ".join(f"{name}: {value}" for name, value in facts.items()))
+    print(", ".join(f"{name}: {value}" for name, value in setting.items() if value))
     print(f"\n{HEADING}", flush=True)
 
-    path: Path = arguments.json or arguments.build / "bench.json"
+    out: Path = arguments.out or arguments.build / "bench"
+    out.mkdir(parents=True, exist_ok=True)
     verdicts: list[Verdict] = []
     correct = True
     for group, runs in plan:
@@ -120,20 +134,23 @@ def benchmark(runner: Runner, groups: list[Group], arguments: argparse.Namespace
             verdicts.append(judge(case, samples))
             print(describe(verdicts[-1]), flush=True)
             report = {"host": host, "setting": setting, "cases": list(map(asdict, verdicts))}
-            path.write_text(json.dumps(report, indent=2) + "\n")
+            (out / "results.json").write_text(json.dumps(report, indent=2) + "\n")
 
     print(f"\nMissed: {', '.join(each.case for each in verdicts if each.missed) or 'none'}")
-    print(f"Every sample is in {path}")
+    draw([out / "results.json"], out)
+    print(f"Every sample, and the charts, are in {out}")
     return correct
 
 
 def main() -> None:
     arguments = parse_arguments()
-    setting = Setting(arguments.scale, arguments.cores, arguments.memory)
-    groups = select(Catalogue(setting).groups(), arguments.cases)
+    disks = arguments.disks.split(",") if arguments.disks else [arguments.build]
+    scale = arguments.size / STANDARD_BYTES
+    setting = Setting(scale, arguments.cores, arguments.memory, len(disks), arguments.cold)
+    groups = select(Catalogue(setting).groups() + Sweeps(setting).groups(), arguments.cases)
     if arguments.list:
         for case in (case for group in groups for case in group):
-            print(f"{case.name:<20}{case.run.command}")
+            print(f"{case.name:<34}{case.run.command}")
         return
 
     confine_to(setting.cores)
@@ -141,8 +158,10 @@ def main() -> None:
     # Runs have a working directory of their own, so a relative path would not do.
     duckdb = os.path.abspath(shutil.which(arguments.duckdb) or arguments.duckdb)
     try:
-        with tempfile.TemporaryDirectory(prefix="bench-", dir=arguments.dir or build) as root:
-            runner = Runner(Path(root), build, duckdb, setting, arguments.seed)
+        with ExitStack() as stack:
+            made = (tempfile.TemporaryDirectory(prefix="bench-", dir=disk) for disk in disks)
+            roots = [Path(stack.enter_context(each)).resolve() for each in made]
+            runner = Runner(roots, build, duckdb, setting, arguments.seed)
             correct = benchmark(runner, groups, arguments)
     except (RunError, OSError) as error:
         sys.exit(f"bench: {error}")

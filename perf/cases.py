@@ -1,9 +1,9 @@
 """Every measure that faro has a target for, and the commands that it is measured against."""
 
-import shlex
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from model import Case, Check, Group, Run, Setting, Target, Workload
+from commands import IN_LINE_ORDER, Commands
+from model import SAME, Case, Check, Group, Run, Target, Workload
 
 LINE_COLUMNS = {"line": "VARCHAR"}
 INTERVAL_COLUMNS = {
@@ -28,7 +28,6 @@ CUSTOMER_COLUMNS = {
 }
 TABS = "delimiter '\t', header false, quote '', escape ''"
 AMPLE_MIB = 8192
-IN_LINE_ORDER = Check("line")
 ANSWER = Check(answer=True)
 
 
@@ -49,10 +48,7 @@ def table(workload: Workload, columns: dict[str, str]) -> str:
     return f"read_csv('{workload.path}', auto_detect=false, {dialect}, columns={columns})"
 
 
-@dataclass(frozen=True)
-class Catalogue:
-    setting: Setting
-
+class Catalogue(Commands):
     def groups(self) -> list[Group]:
         return [
             self.partition(),
@@ -74,78 +70,7 @@ class Catalogue:
             self.join_skew(),
         ]
 
-    # Workloads.
-
-    def scaled(self, count: int) -> int:
-        return max(2, round(count * self.setting.scale))
-
-    def intervals(self) -> Workload:
-        return Workload("intervals", self.scaled(25_000_000))
-
-    def urls(self) -> Workload:
-        return Workload("urls", self.scaled(20_000_000), self.scaled(100_000))
-
-    def orders_and_customers(
-        self, name: str = "orders", customers: int = 7_500_000
-    ) -> tuple[Workload, Workload]:
-        keys = self.scaled(customers)
-        return (
-            Workload(name, self.scaled(30_000_000), keys, "csv"),
-            Workload("customers", keys, extension="csv"),
-        )
-
-    # Programs, all with the same cores, memory and scratch directory.
-
-    def resources(self, memory_mib: int | None = None) -> str:
-        return f"-S {memory_mib or self.setting.memory_mib}M --parallel={self.setting.cores} -T tmp"
-
-    def faro(
-        self,
-        name: str,
-        arguments: str,
-        check: Check,
-        *inputs: Workload,
-        piped: bool = False,
-        memory_mib: int | None = None,
-    ) -> Run:
-        paths = " ".join(workload.path for workload in inputs)
-        command = f"faro {arguments} {self.resources(memory_mib)} --stats stats.json"
-        command = f"cat {paths} | {command}" if piped else f"{command} {paths}"
-        return Run(name, command, inputs, check, memory_mib or self.setting.memory_mib)
-
-    def duckdb(
-        self,
-        query: str,
-        options: str,
-        check: Check,
-        *inputs: Workload,
-        memory_mib: int | None = None,
-    ) -> Run:
-        script = (
-            f"SET threads={self.setting.cores}; "
-            f"SET memory_limit='{memory_mib or self.setting.memory_mib}MiB'; "
-            "SET temp_directory='tmp'; SET partitioned_write_max_open_files=256; "
-            f"SET preserve_insertion_order={check.order != 'any'}; "
-            f"COPY ({query}) TO 'out' (format csv, {options})"
-        )
-        name = f"DuckDB, {memory_mib} MiB" if memory_mib else "DuckDB"
-        return Run(name, f'"$DUCKDB" -init /dev/null -c {shlex.quote(script)}', inputs, check)
-
-    def gnu_sort(self, keys: str, check: Check, workload: Workload) -> Run:
-        command = f"sort {keys} {self.resources()} -o out {workload.path}"
-        return Run("GNU sort", command, (workload,), check)
-
     # Partitioning.
-
-    def faro_partition(self, count: int, piped: bool = False, memory_mib: int | None = None) -> Run:
-        return self.faro(
-            f"faro, {count} partitions",
-            f"partition -n {count} --by 4 -o out",
-            Check(f"partition {count}", output="faro cat out"),
-            self.intervals(),
-            piped=piped,
-            memory_mib=memory_mib,
-        )
 
     def partition(self) -> Group:
         data = self.intervals()
@@ -171,7 +96,7 @@ class Catalogue:
     def cat(self) -> Group:
         data = self.intervals()
         plain = f"cat {data.path}"
-        cat = Run("cat", f"{plain} | cat >/dev/null", (data,), Check(output=plain))
+        cat = Run("cat", f"{plain} | cat >/dev/null", (data,), Check(output=plain), self.setting)
 
         def case(name: str, flags: str, bound: float) -> Case:
             command = f"faro cat {flags} {self.resources()} out"
@@ -180,16 +105,20 @@ class Catalogue:
                 f"{command} | cat >/dev/null",
                 (data,),
                 Check("partition 200", output=command),
+                self.setting,
                 self.setting.memory_mib,
                 prepare=self.faro_partition(200).command,
             )
             return Case(name, run, (within(bound, cat),))
 
-        return [case("cat-unverified", "--no-verify", 1.05), case("cat-verified", "", 1.5)]
+        return [case("cat-unverified", "--no-verify", SAME), case("cat-verified", "", 1.5)]
 
     def memory(self) -> Group:
         return [
-            Case(f"memory-{mib}-{source}", self.faro_partition(200, source == "pipe", mib))
+            Case(
+                f"memory-{mib}-{source}",
+                self.but(memory_mib=mib).faro_partition(200, source == "pipe"),
+            )
             for mib in (64, 512)
             for source in ("file", "pipe")
         ]
@@ -202,15 +131,14 @@ class Catalogue:
             faster(duckdb_bound, self.duckdb(query, TABS, IN_LINE_ORDER, data)),
             faster(gnu_bound, self.gnu_sort("", IN_LINE_ORDER, data)),
         )
-        run = self.faro("faro, file to file", "sort -o out", IN_LINE_ORDER, data)
-        return Case(f"sort-{data.name}", run, targets, has_floor=True)
+        return Case(f"sort-{data.name}", self.faro_sort(data), targets, has_floor=True)
 
     def sort_records(self) -> Group:
-        data = Workload("records", self.scaled(20_000_000))
-        files = self.sort_lines(data, 4, 8)
+        data = self.records()
+        files = self.sort_lines(data, 6, 8)
         piped = self.faro("faro, pipe to pipe", "sort", IN_LINE_ORDER, data, piped=True)
         piped = replace(piped, command=f"{piped.command} | cat >out")
-        cats = Run("cat | cat", f"cat {data.path} | cat >out", (data,), Check())
+        cats = Run("cat | cat", f"cat {data.path} | cat >out", (data,), Check(), self.setting)
         return [files, Case("sort-pipes", piped, (within(1.5, files.run, allowance=cats),))]
 
     def sort_intervals(self) -> Group:
@@ -218,18 +146,18 @@ class Catalogue:
         # DuckDB is spared GNU's last resort of comparing whole lines.
         query = f"SELECT * FROM {table(data, INTERVAL_COLUMNS)} ORDER BY chrom, start"
         targets = (
-            faster(5, self.duckdb(query, TABS, Check("interval"), data)),
+            faster(6, self.duckdb(query, TABS, Check("interval"), data)),
             faster(12, self.gnu_sort(keys, check, data)),
         )
         run = self.faro("faro", f"sort {keys} -o out", check, data)
         return [Case("sort-intervals", run, targets, has_floor=True)]
 
     def sort_urls(self) -> Group:
-        return [self.sort_lines(self.urls(), 3, 5)]
+        return [self.sort_lines(self.urls(), 4, 5)]
 
     def shuf(self) -> Group:
         data, check = self.urls(), Check(shuffled=True)
-        gnu = Run("GNU shuf", f"shuf -o out {data.path}", (data,), check)
+        gnu = Run("GNU shuf", f"shuf -o out {data.path}", (data,), check, self.setting)
         run = self.faro("faro", "shuf --seed 1 -o out", check, data)
         return [Case("shuf-urls", run, (faster(4, gnu),), has_floor=True)]
 
@@ -258,7 +186,14 @@ class Catalogue:
         data = Workload("records", 100)
         command = f"sort {data.path} >>out"
         # Appending spares both the flush that ext4 adds when a file is truncated and rewritten.
-        gnu = Run("GNU sort", command, (data,), Check("line", output="tail -100 out"), repeats=200)
+        gnu = Run(
+            "GNU sort",
+            command,
+            (data,),
+            Check("line", output="tail -100 out"),
+            self.setting,
+            repeats=200,
+        )
         run = replace(
             gnu, name="faro", command=f"faro {command}", budget_mib=self.setting.memory_mib
         )
@@ -274,6 +209,7 @@ class Catalogue:
             f"sort {self.resources()} {data.path} | uniq -c >out",
             (data,),
             Check(answer=True, output="""awk '{ print $2 "\\t" $1 }' out"""),
+            self.setting,
         )
         targets = (faster(3, self.duckdb(query, TABS, ANSWER, data)), faster(15, gnu))
         run = self.faro("faro", "reduce --by 1 --count -o out", ANSWER, data)

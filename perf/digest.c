@@ -1,11 +1,12 @@
 /*
  * Sums up the lines on standard input, so that a benchmark's output can be judged in one pass:
  *
- *     digest [any | line | interval | interval-line | partition N]
+ *     digest [any | line | interval | interval-line | partition N | line-partition N]
  *
  * It prints the count of lines, of bytes, a hash that ignores their order, one that depends on it,
  * and how many lines break the named order. `interval` is sort's -k1,1 -k2,2n, with ties in any
- * order; `interval-line` breaks them by the whole line; `partition` goes by XXH3 of column 4.
+ * order; `interval-line` breaks them by the whole line; `partition` goes by XXH3 of column 4, and
+ * `line-partition` by that of the line.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -68,6 +69,11 @@ static int compare_partitions(struct bytes a, struct bytes b)
     return partition_of(a) > partition_of(b);
 }
 
+static int compare_line_partitions(struct bytes a, struct bytes b)
+{
+    return XXH3_64bits(a.data, a.size) % partitions > XXH3_64bits(b.data, b.size) % partitions;
+}
+
 static compare_fn *order_named(int argc, char **argv)
 {
     if (argc == 1 || (argc == 2 && strcmp(argv[1], "any") == 0))
@@ -78,9 +84,13 @@ static compare_fn *order_named(int argc, char **argv)
         return compare_intervals;
     if (argc == 2 && strcmp(argv[1], "interval-line") == 0)
         return compare_interval_lines;
-    if (argc == 3 && strcmp(argv[1], "partition") == 0 && (partitions = number_argument(argv[2])))
+    partitions = argc == 3 ? number_argument(argv[2]) : 0;
+    if (partitions && strcmp(argv[1], "partition") == 0)
         return compare_partitions;
-    errx(2, "usage: digest [any | line | interval | interval-line | partition N]");
+    if (partitions && strcmp(argv[1], "line-partition") == 0)
+        return compare_line_partitions;
+    errx(2,
+         "usage: digest [any | line | interval | interval-line | partition N | line-partition N]");
 }
 
 int main(int argc, char **argv)

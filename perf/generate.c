@@ -3,15 +3,16 @@
  *
  *     generate NAME ROWS KEYS SEED [answer]
  *
- * KEYS is how many hosts, words, customers or distinct lines there are to draw from. With `answer`
- * it prints, in some order, what counting (words, interval names) or joining (orders) must give.
+ * KEYS is how many hosts, words, customers or distinct lines there are to draw from; for `sized` it
+ * is a record's bytes. With `answer` it prints, in some order, what counting (words, interval
+ * names) or joining (orders) must give.
  */
 #include <math.h>
 #include <stdio.h>
 
 #include "tool.h"
 
-#define ROW_BYTES_MAX 512
+#define ROW_BYTES_MAX 4096
 #define RECORD_BYTES 100
 #define RECORD_KEY_BYTES 10
 #define PREFIX_BYTES 200
@@ -147,6 +148,14 @@ static void prefixed_record(struct generator *g)
     uint64_t state = stream_of(g, 0);
     put_letters(g, &state, PREFIX_BYTES);
     random_record(g);
+}
+
+static void sized_record(struct generator *g)
+{
+    if (g->keys > ROW_BYTES_MAX)
+        errx(2, "a record has %d bytes at most", ROW_BYTES_MAX);
+    put_random(g, &g->random, g->keys - 1, '!', PRINTABLES);
+    end_row(g);
 }
 
 /* As long as a prefixed one. */
@@ -292,6 +301,7 @@ static const struct workload {
     {"repeated", repeated_record},
     {"prefixed", prefixed_record},
     {"wide", wide_record},
+    {"sized", sized_record},
     {"intervals", interval},
     {"urls", url},
     {"words", word},

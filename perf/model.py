@@ -3,12 +3,24 @@
 from dataclasses import dataclass
 from typing import Literal
 
+# What "as fast as", "never slower" and "no more" allow for noise.
+SAME = 1.05
+
 
 @dataclass(frozen=True)
 class Setting:
     scale: float
     cores: int
     memory_mib: int
+    disks: int = 1
+    cold: bool = False  # inputs are not in the page cache
+    direct: bool = False  # faro and its floor bypass the page cache
+    flags: str = ""  # for faro
+
+    @property
+    def scratch_dirs(self) -> list[str]:
+        """As a run sees them."""
+        return ["tmp", *(f"tmp{disk}" for disk in range(1, self.disks))]
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,7 @@ class Run:
     command: str
     inputs: tuple[Workload, ...]
     check: Check
+    setting: Setting
     budget_mib: int | None = None  # faro's runs have one, and the peers' do not
     prepare: str = ""  # not timed
     repeats: int = 1  # for commands too quick to time singly
@@ -61,9 +74,11 @@ class Target:
     faster:    rival / run is at least `bound`, or the run is close to its floor
     within:    (run - allowance) / rival is at most `bound`
     extra_ms:  run - rival is at most `bound` milliseconds
+    scales:    rival / run is at least `bound`, or as much as for their floors
+    user_time: run / rival is at most `bound` in user time, and the run takes no more memory
     """
 
-    kind: Literal["faster", "within", "extra_ms"]
+    kind: Literal["faster", "within", "extra_ms", "scales", "user_time"]
     bound: float | None  # None only reports
     rivals: tuple[Run, ...]
     allowance: Run | None = None
@@ -81,6 +96,7 @@ class Case:
     run: Run
     targets: tuple[Target, ...] = ()
     has_floor: bool = False
+    floor_bound: float | None = None  # run / floor is at most this
 
 
 # Cases that are measured together, so that a run which several of them name is made once a round.

@@ -1,17 +1,18 @@
 """Turns samples into verdicts, and verdicts into lines of a table."""
 
 from dataclasses import dataclass
+from math import inf
 from statistics import median
 
-from model import Case, Run, Target
+from model import SAME, Case, Run, Target
 from runner import Samples
 
 MIB = 1 << 20
 # A job this close to a plain copy of its bytes meets any target against a peer.
 FLOOR_MARGIN = 1.25
 HEADING = (
-    f"{'case':<28}{'seconds':>9}{'peak MiB':>10}{'measured':>11}{'target':>11}  verdict\n"
-    + "-" * 80
+    f"{'case':<34}{'seconds':>9}{'peak MiB':>10}{'measured':>11}{'target':>11}  verdict\n"
+    + "-" * 86
 )
 
 
@@ -34,6 +35,7 @@ class Verdict:
     budget_bytes: int
     floor_seconds: float | None
     times_floor: float | None
+    floor_bound: float | None
     comparisons: list[Comparison]
     runs: dict[str, Samples]
     commands: dict[str, str]
@@ -43,9 +45,13 @@ class Verdict:
         return self.peak_rss_bytes <= self.budget_bytes
 
     @property
+    def near_floor(self) -> bool:
+        return not (self.times_floor and self.floor_bound) or self.times_floor <= self.floor_bound
+
+    @property
     def missed(self) -> bool:
-        failed = self.seconds is None
-        return failed or not self.within_budget or any(c.met is False for c in self.comparisons)
+        passed = self.seconds is not None and self.within_budget and self.near_floor
+        return not passed or any(each.met is False for each in self.comparisons)
 
 
 def median_ratio(above: list[float], below: list[float]) -> float:
@@ -53,36 +59,50 @@ def median_ratio(above: list[float], below: list[float]) -> float:
     return median(a / b for a, b in zip(above, below, strict=True))
 
 
-def compare(
-    ours: list[float], at_floor: bool, target: Target, samples: dict[Run, Samples]
-) -> Comparison | None:
-    timed = {run: each.seconds for run, each in samples.items() if each.seconds}
-    rivals = [run for run in target.rivals if run in timed]
-    if not ours or not rivals or (target.allowance and target.allowance not in timed):
-        return None
-    rival = min(rivals, key=lambda run: median(timed[run]))
-    theirs, bound = timed[rival], target.bound
-    if target.allowance:
-        ours = [a - b for a, b in zip(ours, timed[target.allowance], strict=True)]
+def times_floor(samples: Samples) -> float | None:
+    return median_ratio(samples.seconds, samples.floor_seconds) if samples.floor_seconds else None
 
-    if target.kind == "faster":
-        value = median_ratio(theirs, ours)
-    elif target.kind == "within":
-        value = median_ratio(ours, theirs)
-    else:
-        value = 1000 * (median(ours) - median(theirs))
-    met = None
-    if bound is not None:
-        met = (value >= bound or at_floor) if target.kind == "faster" else value <= bound
-    peak = samples[rival].peak_rss_bytes
-    return Comparison(rival.name, median(theirs), peak, target.kind, value, bound, met)
+
+def compare(ours: Samples, target: Target, samples: dict[Run, Samples]) -> Comparison | None:
+    timed = {run: each for run, each in samples.items() if each.seconds}
+    rivals = [run for run in target.rivals if run in timed]
+    if not ours.seconds or not rivals or (target.allowance and target.allowance not in timed):
+        return None
+    rival = min(rivals, key=lambda run: median(timed[run].seconds))
+    theirs, bound, seconds = timed[rival], target.bound, ours.seconds
+    if target.allowance:
+        seconds = [a - b for a, b in zip(seconds, timed[target.allowance].seconds, strict=True)]
+
+    match target.kind:
+        case "faster":
+            value = median_ratio(theirs.seconds, seconds)
+            met = value >= (bound or 0) or (times_floor(ours) or inf) <= FLOOR_MARGIN
+        case "scales":
+            value = median_ratio(theirs.seconds, seconds)
+            met = value >= min(bound or 0, median_ratio(theirs.floor_seconds, ours.floor_seconds))
+        case "within":
+            value = median_ratio(seconds, theirs.seconds)
+            met = value <= (bound or inf)
+        case "user_time":
+            value = median_ratio(ours.user_seconds, theirs.user_seconds)
+            met = value <= (bound or inf) and ours.peak_rss_bytes <= SAME * theirs.peak_rss_bytes
+        case "extra_ms":
+            value = 1000 * (median(seconds) - median(theirs.seconds))
+            met = value <= (bound or inf)
+    return Comparison(
+        rival=rival.name,
+        seconds=median(theirs.seconds),
+        peak_rss_bytes=theirs.peak_rss_bytes,
+        kind=target.kind,
+        value=value,
+        bound=bound,
+        met=None if bound is None else met,
+    )
 
 
 def judge(case: Case, samples: dict[Run, Samples]) -> Verdict:
     ours = samples[case.run]
-    times_floor = median_ratio(ours.seconds, ours.floor_seconds) if ours.floor_seconds else None
-    at_floor = times_floor is not None and times_floor <= FLOOR_MARGIN
-    comparisons = [compare(ours.seconds, at_floor, target, samples) for target in case.targets]
+    comparisons = [compare(ours, target, samples) for target in case.targets]
     runs = [case.run, *(run for target in case.targets for run in target.runs if run in samples)]
     return Verdict(
         case=case.name,
@@ -90,7 +110,8 @@ def judge(case: Case, samples: dict[Run, Samples]) -> Verdict:
         peak_rss_bytes=ours.peak_rss_bytes,
         budget_bytes=(case.run.budget_mib or 0) * MIB,
         floor_seconds=median(ours.floor_seconds) if ours.floor_seconds else None,
-        times_floor=times_floor,
+        times_floor=times_floor(ours),
+        floor_bound=case.floor_bound,
         comparisons=[each for each in comparisons if each],
         runs={run.name: samples[run] for run in runs},
         commands={run.name: run.command for run in runs},
@@ -101,16 +122,17 @@ def row(
     name: str, seconds: float, peak: int, measured: str = "", target: str = "", word: str = ""
 ) -> str:
     memory = f"{peak / MIB:.0f}" if peak else ""
-    return f"{name:<28}{seconds:>9.3f}{memory:>10}{measured:>11}{target:>11}  {word}".rstrip()
+    return f"{name:<34}{seconds:>9.3f}{memory:>10}{measured:>11}{target:>11}  {word}".rstrip()
 
 
 def comparison_row(each: Comparison) -> str:
+    at_least = each.kind in ("faster", "scales")
     unit = " ms" if each.kind == "extra_ms" else "x"
     target, word = "", ""
     if each.bound is not None:
-        target = f"{'>=' if each.kind == 'faster' else '<='} {each.bound:g}{unit}"
+        target = f"{'>=' if at_least else '<='} {each.bound:g}{unit}"
         word = "met" if each.met else "MISSED"
-        if each.met and each.kind == "faster" and each.value < each.bound:
+        if each.met and at_least and each.value < each.bound:
             word = "met by the floor"
     measured = f"{each.value:.2f}{unit}"
     return row(f"  {each.rival}", each.seconds, each.peak_rss_bytes, measured, target, word)
@@ -123,7 +145,10 @@ def describe(verdict: Verdict) -> str:
         word = "met" if verdict.within_budget else "MISSED"
         lines = [row(verdict.case, verdict.seconds, verdict.peak_rss_bytes, "", budget, word)]
     if verdict.floor_seconds is not None:
-        lines.append(row("  floor", verdict.floor_seconds, 0, f"{verdict.times_floor:.2f}x"))
+        cells = [f"{verdict.times_floor:.2f}x"]
+        if verdict.floor_bound:
+            cells += [f"<= {verdict.floor_bound:g}x", "met" if verdict.near_floor else "MISSED"]
+        lines.append(row("  floor", verdict.floor_seconds, 0, *cells))
     lines += map(comparison_row, verdict.comparisons)
     lines += (
         f"  {name} {'refused' if samples.refused else 'FAILED'}: {samples.error}"

@@ -31,6 +31,7 @@ class Samples:
     """A run's measurements, one for each round."""
 
     seconds: list[float] = field(default_factory=list)
+    user_seconds: list[float] = field(default_factory=list)
     floor_seconds: list[float] = field(default_factory=list)
     peak_rss_bytes: int = 0
     stats: dict[str, object] = field(default_factory=dict)  # faro's own, from the last round
@@ -38,9 +39,20 @@ class Samples:
     refused: bool = False
 
 
+class Timing(NamedTuple):
+    seconds: float
+    user_seconds: float
+    peak_rss_bytes: int  # of the largest process
+
+
 class Runner:
-    def __init__(self, root: Path, build: Path, duckdb: str, setting: Setting, seed: int) -> None:
-        self.data, self.work, self.tools = root / "data", root / "work", build / "perf"
+    """`roots` are empty directories, one on each disk. The first holds inputs and outputs."""
+
+    def __init__(
+        self, roots: list[Path], build: Path, duckdb: str, setting: Setting, seed: int
+    ) -> None:
+        self.data, self.work, self.tools = roots[0] / "data", roots[0] / "work", build / "perf"
+        self.scratch = [root / "scratch" for root in roots]
         self.setting, self.seed = setting, seed
         self.environment = os.environ | {
             "PATH": f"{build}:{os.environ['PATH']}",
@@ -49,8 +61,9 @@ class Runner:
             "LC_ALL": "C",
         }
         self.expected: dict[tuple[Workload, bool], Digest] = {}
-        self.data.mkdir()
-        self.work.mkdir()
+        for directory in (self.data, self.work, *self.scratch):
+            directory.mkdir()
+        self.clear()
 
     def shell(self, command: str, wrapper: tuple[str, ...] = ()) -> str:
         result = subprocess.run(
@@ -104,22 +117,27 @@ class Runner:
             raise RunError("wrong output: the lines are in their old order")
 
     def clear(self) -> None:
-        shutil.rmtree(self.work)
-        (self.work / "tmp").mkdir(parents=True)
+        for directory in (self.work, *self.scratch):
+            shutil.rmtree(directory)
+            directory.mkdir()
+        for name, directory in zip(self.setting.scratch_dirs, self.scratch, strict=True):
+            (self.work / name).symlink_to(directory)
 
-    def timed(self, command: str, inputs: tuple[Workload, ...]) -> tuple[float, int]:
-        """Seconds, and the peak resident bytes of the largest process.
-
-        The inputs are in the page cache, and no earlier write is still on its way to the disk.
-        """
-        paths = " ".join(workload.path for workload in inputs)
-        self.shell(f"cat {paths} >/dev/null; sync --file-system .")
+    def timed(self, command: str, run: Run) -> Timing:
+        """Starts with no earlier write on its way to a disk, and the cache as the run wants it."""
+        self.shell(f"sync --file-system {' '.join(self.setting.scratch_dirs)}")
+        cold = run.setting.cold or run.setting.direct
+        for workload in run.inputs:
+            flags = "iflag=nocache count=0" if cold else "of=/dev/null bs=1M"
+            self.shell(f"dd if={workload.path} {flags}")
+        cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[: run.setting.cores]))
         # A child of ours would start with the interpreter's resident size as its peak.
-        wrapper = ("time", "--format=%M", "--output=peak")
+        wrapper = ("taskset", "--cpu-list", cores, "time", "--format=%U %M", "--output=usage")
         began = time.perf_counter()
         self.shell(command, wrapper)
         seconds = time.perf_counter() - began
-        return seconds, int((self.work / "peak").read_text()) * 1024
+        user_seconds, peak_kib = (self.work / "usage").read_text().split()
+        return Timing(seconds, float(user_seconds), int(peak_kib) * 1024)
 
     def time_run(self, run: Run, samples: Samples) -> None:
         self.clear()
@@ -128,10 +146,11 @@ class Runner:
         command = run.command
         if run.repeats > 1:
             command = f"for _ in {{1..{run.repeats}}}; do {command}; done"
-        seconds, peak = self.timed(command, run.inputs)
+        timing = self.timed(command, run)
         self.verify(run)
-        samples.seconds.append(seconds / run.repeats)
-        samples.peak_rss_bytes = max(samples.peak_rss_bytes, peak)
+        samples.seconds.append(timing.seconds / run.repeats)
+        samples.user_seconds.append(timing.user_seconds / run.repeats)
+        samples.peak_rss_bytes = max(samples.peak_rss_bytes, timing.peak_rss_bytes)
         if (stats := self.work / "stats.json").exists():
             samples.stats = json.loads(stats.read_text())
 
@@ -139,8 +158,9 @@ class Runner:
         self.clear()
         paths = " ".join(workload.path for workload in run.inputs)
         sizes = f"{samples.stats['spill_bytes']} {self.expectation(run).size}"
-        seconds, _ = self.timed(f'"$TOOLS"/floor {self.setting.cores} {sizes} {paths}', run.inputs)
-        samples.floor_seconds.append(seconds)
+        means = f"{'direct' if run.setting.direct else 'cached'} {run.setting.cores}"
+        command = f'"$TOOLS"/floor {means} {",".join(run.setting.scratch_dirs)} {sizes} {paths}'
+        samples.floor_seconds.append(self.timed(command, run).seconds)
 
     def sample(self, run: Run, samples: Samples, with_floor: bool) -> None:
         """Adds one round. A run that fails loses its times, and is not tried again."""
@@ -158,4 +178,5 @@ class Runner:
                 and run.refusal in samples.error
             )
             samples.seconds.clear()
+            samples.user_seconds.clear()
             samples.floor_seconds.clear()

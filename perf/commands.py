@@ -1,0 +1,100 @@
+"""The workloads, and the command lines of faro and its peers in one setting."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from model import Check, Run, Setting, Workload
+
+if TYPE_CHECKING:
+    from typing import Self
+
+IN_LINE_ORDER = Check("line")
+
+
+@dataclass(frozen=True)
+class Commands:
+    setting: Setting
+
+    def but(self, **changes: Any) -> Self:  # noqa: ANN401 (as replace() takes them)
+        return replace(self, setting=replace(self.setting, **changes))
+
+    # Workloads.
+
+    def scaled(self, count: int) -> int:
+        return max(2, round(count * self.setting.scale))
+
+    def records(self, rows: int = 20_000_000) -> Workload:
+        return Workload("records", self.scaled(rows))
+
+    def intervals(self) -> Workload:
+        return Workload("intervals", self.scaled(25_000_000))
+
+    def urls(self) -> Workload:
+        return Workload("urls", self.scaled(20_000_000), self.scaled(100_000))
+
+    def orders_and_customers(
+        self, name: str = "orders", customers: int = 7_500_000
+    ) -> tuple[Workload, Workload]:
+        keys = self.scaled(customers)
+        return (
+            Workload(name, self.scaled(30_000_000), keys, "csv"),
+            Workload("customers", keys, extension="csv"),
+        )
+
+    # Programs, all with the same cores, memory and scratch directory.
+
+    def resources(self) -> str:
+        scratch = " ".join(f"-T {name}" for name in self.setting.scratch_dirs)
+        return f"-S {self.setting.memory_mib}M --parallel={self.setting.cores} {scratch}"
+
+    def faro(
+        self, name: str, arguments: str, check: Check, *inputs: Workload, piped: bool = False
+    ) -> Run:
+        paths = " ".join(workload.path for workload in inputs)
+        flags = self.setting.flags + (" --direct on" if self.setting.direct else "")
+        command = " ".join(f"faro {arguments} {self.resources()} {flags}".split())
+        command += " --stats stats.json"
+        command = f"cat {paths} | {command}" if piped else f"{command} {paths}"
+        return Run(name, command, inputs, check, self.setting, self.setting.memory_mib)
+
+    def faro_sort(self, data: Workload) -> Run:
+        return self.faro("faro, file to file", "sort -o out", IN_LINE_ORDER, data)
+
+    def faro_partition(self, count: int, piped: bool = False, data: Workload | None = None) -> Run:
+        """Of intervals by name, or of whole lines."""
+        outputs = "".join(f" -o {name}/out" for name in self.setting.scratch_dirs[1:])
+        key, order = ("", "line-partition") if data else ("--by 4", "partition")
+        return self.faro(
+            f"faro, {count} partitions",
+            f"partition -n {count} {key} -o out{outputs}",
+            Check(f"{order} {count}", output="faro cat out"),
+            data or self.intervals(),
+            piped=piped,
+        )
+
+    def duckdb(
+        self,
+        query: str,
+        options: str,
+        check: Check,
+        *inputs: Workload,
+        memory_mib: int | None = None,
+    ) -> Run:
+        script = (
+            f"SET threads={self.setting.cores}; "
+            f"SET memory_limit='{memory_mib or self.setting.memory_mib}MiB'; "
+            "SET temp_directory='tmp'; SET partitioned_write_max_open_files=256; "
+            f"SET preserve_insertion_order={check.order != 'any'}; "
+            f"COPY ({query}) TO 'out' (format csv, {options})"
+        )
+        name = f"DuckDB, {memory_mib} MiB" if memory_mib else "DuckDB"
+        return Run(
+            name, f'"$DUCKDB" -init /dev/null -c {shlex.quote(script)}', inputs, check, self.setting
+        )
+
+    def gnu_sort(self, keys: str, check: Check, workload: Workload) -> Run:
+        command = f"sort {keys} {self.resources()} -o out {workload.path}"
+        return Run("GNU sort", command, (workload,), check, self.setting)
