@@ -19,8 +19,8 @@
 const char *malloc_conf = "narenas:1,tcache:false,thp:never,dirty_decay_ms:0,muzzy_decay_ms:0";
 
 static const struct command *const commands[] = {
-    &partition_command, &cat_command,  &inspect_command, &plan_command,
-    &sort_command,      &shuf_command, &reduce_command,  &join_command,
+    &partition_command, &cat_command,    &inspect_command, &plan_command,   &sort_command,
+    &shuf_command,      &reduce_command, &join_command,    &doctor_command,
 };
 
 static void print_overview(FILE *to)

@@ -1,13 +1,12 @@
 #include "report.h"
 
 #include <fcntl.h>
-#include <jansson.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "io/file.h"
+#include "json.h"
 
 faro_status report_begin(struct report *report, const char *path)
 {
@@ -16,25 +15,6 @@ faro_status report_begin(struct report *report, const char *path)
         return FARO_OK;
     report->fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     return report->fd < 0 ? fail_errno("--stats: cannot write %s", path) : FARO_OK;
-}
-
-/* JSON has no way to hold a name that is not UTF-8, so its high bytes become '?'. */
-static json_t *json_of_text(const char *text)
-{
-    json_t *json = json_string(text);
-    if (json)
-        return json;
-    char ascii[PATH_MAX];
-    snprintf(ascii, sizeof ascii, "%s", text);
-    for (char *at = ascii; *at; at++)
-        if (*at & 0x80)
-            *at = '?';
-    return json_string(ascii);
-}
-
-static json_t *json_of_seconds(uint64_t ns)
-{
-    return json_real((double)ns / 1e9);
 }
 
 static json_t *json_of_local_dirs(const struct scratch *scratch)
