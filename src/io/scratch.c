@@ -2,41 +2,16 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "io/file.h"
+#include "io/scratch_files.h"
 
-#define FILES_PER_DIR_MAX 8
 /* As in io/stream.c: direct writes that extend a file run one at a time. */
 #define PREALLOCATE_BYTES (64 * MIB)
-
-struct scratch_file {
-    struct scratch_dir *dir;
-    int fd; /* -1 until it is needed */
-    bool direct;
-    uint64_t end, allocated;
-};
-
-struct scratch_dir {
-    char *path;
-    int error; /* why it was set aside */
-    _Atomic uint64_t queued_bytes;
-    _Atomic uint64_t written_bytes;
-    struct scratch_file cached[FILES_PER_DIR_MAX], direct;
-};
-
-struct scratch {
-    pthread_mutex_t mutex;
-    struct scratch_options options;
-    uint64_t held_bytes;
-    unsigned rotation;
-    const struct scratch_dir *last_lost;
-    struct scratch_dir dirs[];
-};
 
 faro_status scratch_open(const struct scratch_options *options, struct scratch **out)
 {
@@ -127,7 +102,8 @@ static faro_status allocate(struct scratch *scratch, unsigned lane, size_t size,
         struct scratch_file *file =
             direct ? &dir->direct : &dir->cached[lane % scratch->options.files_per_dir];
         if (file->fd < 0) {
-            file->fd = open_nameless(dir->path);
+            file->fd =
+                *scratch->stem ? scratch_open_named_file(scratch, file) : open_nameless(dir->path);
             if (file->fd < 0) {
                 set_aside(scratch, dir, errno);
                 continue;
@@ -146,8 +122,10 @@ static faro_status allocate(struct scratch *scratch, unsigned lane, size_t size,
     }
     faro_status status =
         fail_system(scratch->last_lost->error, "cannot spill to %s", scratch->last_lost->path);
-    return fail(status, "%s; more than %s of scratch space is needed: name a directory with -T",
-                message_get(), size_text(scratch->held_bytes + size).text);
+    return fail(status, "%s; more than %s of scratch space is needed: %s", message_get(),
+                size_text(scratch->held_bytes + size).text,
+                *scratch->stem ? "make room there, and run the same command again"
+                               : "name a directory with -T");
 }
 
 faro_status scratch_allocate(struct scratch *scratch, unsigned lane, size_t size,
@@ -161,6 +139,8 @@ faro_status scratch_allocate(struct scratch *scratch, unsigned lane, size_t size
 
 void scratch_release(struct scratch *scratch, struct extent extent, size_t size)
 {
+    if (extent.offset < extent.file->kept_end)
+        return;
     /* Where holes are not supported, the space comes back when the file is closed. */
     fallocate(extent.file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)extent.offset,
               (off_t)size);
@@ -192,6 +172,17 @@ void scratch_wrote(struct scratch *scratch, struct extent extent, size_t size, i
     set_aside(scratch, extent.file->dir, error);
     pthread_mutex_unlock(&scratch->mutex);
     scratch_release(scratch, extent, size);
+}
+
+faro_status scratch_refuse_damaged(struct scratch *scratch, struct extent extent)
+{
+    pthread_mutex_lock(&scratch->mutex);
+    if (!scratch->damaged.file || extent.offset < scratch->damaged.offset)
+        scratch->damaged = extent;
+    pthread_mutex_unlock(&scratch->mutex);
+    return fail(FARO_E_CORRUPT, "a spill in %s came back damaged; check that disk, %s",
+                scratch_dir_of(extent),
+                *scratch->stem ? "and run the same command again to redo it" : "or use -T");
 }
 
 const char *scratch_dir_of(struct extent extent)

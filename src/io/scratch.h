@@ -1,6 +1,7 @@
 /*
  * Space on the local dirs, in extents of a small pool of nameless files: a kill leaves nothing,
  * and descriptors stay few. Files are made on first use. Safe from any thread.
+ * For space that outlives a kill, see io/scratch_named.h.
  */
 #ifndef IO_SCRATCH_H
 #define IO_SCRATCH_H
@@ -38,6 +39,8 @@ void scratch_release(struct scratch *scratch, struct extent extent, size_t size)
 struct io_op scratch_op(struct extent extent, bool write, void *data, size_t size, size_t offset);
 /* Reports how a write ended. After an error its dir is set aside: allocate again, and rewrite. */
 void scratch_wrote(struct scratch *scratch, struct extent extent, size_t size, int error);
+/* Reports an extent that was read back wrong, and sets the message. */
+faro_status scratch_refuse_damaged(struct scratch *scratch, struct extent extent);
 const char *scratch_dir_of(struct extent extent);
 
 unsigned scratch_dir_count(const struct scratch *scratch);

@@ -34,7 +34,7 @@ static size_t plan_memory(struct faro_engine *engine, unsigned most_workers)
     /* A sixteenth of a worker's share is in flight to the disks, in writes of a huge page at most.
      */
     size_t share = MAX(engine->memory_bytes, plan) / engine->workers / (16 * SPILLER_BUFFERS);
-    size_t slab = CLAMP((size_t)1 << bit_width(share / 2), 16 * KIB, HUGE_PAGE_BYTES);
+    size_t slab = CLAMP((size_t)1 << bit_width(share / 2), 16 * KIB, SLAB_BYTES_MAX);
     size_t spilling = engine->workers * ((SPILLER_BUFFERS + 2) * slab + CODEC_STATE_BYTES);
     size_t oversize = 2 * engine->record_limit_bytes;
     size_t lists = limit / 32;

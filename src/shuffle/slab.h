@@ -12,10 +12,12 @@
 #include "shuffle/engine.h"
 
 #define BLOCKS_PER_SLAB 8 /* of the largest usual size */
+#define SLAB_BYTES_MAX HUGE_PAGE_BYTES
 
 struct slab {
     _Atomic unsigned references; /* one for each block, and one for its writer */
     size_t size;
+    uint64_t salt;        /* see block_seal() */
     struct region memory; /* while it is kept */
     struct extent extent; /* once it is not */
     bool evictable;
@@ -26,6 +28,7 @@ struct spill_store {
     struct faro_engine *engine;
     size_t slab_bytes;
     faro_codec codec;
+    _Atomic uint64_t salt; /* 0, or a random odd number that gives each slab one of its own */
 
     pthread_mutex_t evicting; /* held throughout an eviction; guards `queue` */
     struct io_queue *queue;

@@ -1,5 +1,5 @@
 /*
- * A spill block, which never outlives its process and so has the host's byte order:
+ * A spill block, which stays with the release that wrote it and so has the host's byte order:
  *
  *     | header | values | keys | pad to 4 | value_at[count + 1] | key_at[count + 1] |
  *
@@ -56,6 +56,15 @@ static inline size_t block_load_bytes(size_t size)
 /* Over the uncompressed parts, wherever they lie, and the header's counts. */
 uint64_t block_checksum(const struct block_header *header, const void *values, const void *keys,
                         const void *tables);
+/*
+ * What the header holds. A file that outlives its process may come to have a sound block in the
+ * wrong place, so there the slabs have salts, which tie each checksum to one place in one slab.
+ */
+static inline uint64_t block_seal(uint64_t checksum, const struct slab *slab, uint64_t offset)
+{
+    return checksum ^ slab->salt * (offset + 1);
+}
+
 /* The records in an uncompressed block that follows `header`. */
 struct records block_records(const struct block_header *header);
 

@@ -32,10 +32,13 @@ static faro_status unpack(struct worker *worker, const struct spill_load *load,
     TRY(spiller_get(worker, &spiller));
     size_t size = block_size(&stored);
     if ((stored.codec != FARO_CODEC_LZ4 && stored.codec != FARO_CODEC_ZSTD) ||
-        size > MIN(spiller->block_bytes, load->buffer->size) || size < load->block->size)
+        size > SLAB_BYTES_MAX / BLOCKS_PER_SLAB || size < load->block->size)
         return FARO_E_CORRUPT;
+    /* The buffers grow only for a resumed job's block, if an earlier run had larger ones. */
+    TRY(region_reserve(&spiller->staging, &worker->engine->budget, size));
     struct bytes packed = {spiller->staging.data, load->block->size - sizeof stored};
     memcpy(spiller->staging.data, *header + 1, packed.size);
+    TRY(region_reserve(load->buffer, &worker->engine->budget, size));
     *header = (struct block_header *)load->buffer->data;
     **header = stored;
     return block_decompress(&spiller->codec, stored.codec, packed, (uint8_t *)(*header + 1),
@@ -56,6 +59,7 @@ static faro_status read_block(struct worker *worker, struct spill_load *load,
     TRY(unpack(worker, load, &header));
     *records = block_records(header);
     uint64_t checksum = block_checksum(header, records->values, records->keys, records->value_at);
+    checksum = block_seal(checksum, load->block->slab, load->block->offset);
     return checksum == header->checksum ? FARO_OK : FARO_E_CORRUPT;
 }
 
@@ -68,8 +72,7 @@ faro_status spill_load_finish(struct worker *worker, struct spill_load *load,
     }
     faro_status status = read_block(worker, load, records);
     if (status == FARO_E_CORRUPT)
-        return fail(status, "a spill in %s came back damaged; check that disk, or use -T",
-                    scratch_dir_of(load->block->slab->extent));
+        return scratch_refuse_damaged(worker->engine->scratch, load->block->slab->extent);
     return status;
 }
 

@@ -180,12 +180,13 @@ faro_status spiller_place(struct spiller *spiller, struct block_header *header,
                           struct spill_block *block)
 {
     struct records records = block_records(header);
-    header->checksum = block_checksum(header, records.values, records.keys, records.value_at);
+    struct slab *slab = spiller->slab;
+    uint64_t checksum = block_checksum(header, records.values, records.keys, records.value_at);
+    header->checksum = block_seal(checksum, slab, slab->size);
     header->codec = FARO_CODEC_NONE;
     size_t size = block_size(header);
     TRY(compress(spiller, header, &size));
 
-    struct slab *slab = spiller->slab;
     *block = (struct spill_block){slab, slab->size, size};
     slab->references++;
     slab->size += round_up(size, BLOCK_ALIGN);
@@ -248,6 +249,7 @@ faro_status spiller_place_large(struct spiller *spiller, struct bytes key, struc
     struct slab *slab;
     TRY(slab_new(spiller->store, to_disk ? 0 : round_up(size, IO_ALIGN), &slab));
     slab->size = size;
+    header.checksum = block_seal(header.checksum, slab, 0);
     *block = (struct spill_block){slab, 0, size};
     if (slab->memory.data) {
         copy_pieces(slab->memory.data, pieces, 0, size);

@@ -1,0 +1,41 @@
+/* Private to io/scratch.c and io/scratch_named.c. */
+#ifndef IO_SCRATCH_FILES_H
+#define IO_SCRATCH_FILES_H
+
+#include <pthread.h>
+
+#include "io/scratch.h"
+
+#define FILES_PER_DIR_MAX 8
+
+struct scratch_file {
+    struct scratch_dir *dir;
+    int fd; /* -1 until it is needed */
+    bool direct;
+    uint64_t end, allocated;
+    uint64_t kept_end; /* of a named file: no extent before this is ever released */
+};
+
+struct scratch_dir {
+    char *path;
+    int error; /* why it was set aside */
+    _Atomic uint64_t queued_bytes;
+    _Atomic uint64_t written_bytes;
+    struct scratch_file cached[FILES_PER_DIR_MAX], direct;
+};
+
+struct scratch {
+    pthread_mutex_t mutex;
+    struct scratch_options options;
+    char stem[32];         /* of the files' names; empty if they have none */
+    struct extent damaged; /* one that came back wrong, if any did */
+    uint64_t held_bytes;
+    unsigned rotation;
+    const struct scratch_dir *last_lost;
+    struct scratch_dir dirs[];
+};
+
+/* Makes the file if need be. Like open(), fails with -1 and errno. */
+int scratch_open_named_file(struct scratch *scratch, const struct scratch_file *file);
+
+#endif
