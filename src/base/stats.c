@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "base/machine.h"
+#include "base/probe.h"
+#include "base/watch.h"
 
 static void add_time(struct stats *stats, const char *name, uint64_t elapsed_ns)
 {
@@ -20,12 +22,19 @@ static void add_time(struct stats *stats, const char *name, uint64_t elapsed_ns)
 void stats_phase(struct stats *stats, const char *name, uint64_t total_bytes)
 {
     uint64_t now_ns = machine_now_ns();
-    if (stats->phase)
-        add_time(stats, stats->phase, now_ns - stats->phase_began_ns);
+    const char *ended = stats->phase;
+    if (ended) {
+        uint64_t elapsed_ns = now_ns - stats->phase_began_ns;
+        add_time(stats, ended, elapsed_ns);
+        watch_phase(ended, stats->phase_began_ns, now_ns);
+        PROBE(phase_end, ended, elapsed_ns);
+    }
     stats->phase_began_ns = now_ns;
     stats->done_bytes = 0;
     stats->total_bytes = total_bytes == UINT64_MAX ? 0 : total_bytes;
     stats->phase = name;
+    if (name)
+        PROBE(phase_begin, name, total_bytes);
 }
 
 void stats_note(struct stats *stats, const char *name, const char *format, ...)

@@ -2,7 +2,10 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#include "io/watched.h"
 
 /* After a failed call: whether to make it again. */
 static bool worth_retrying(int fd, short event)
@@ -12,8 +15,8 @@ static bool worth_retrying(int fd, short event)
     return poll(&(struct pollfd){.fd = fd, .events = event}, 1, -1) >= 0 || errno == EINTR;
 }
 
-faro_status file_read(int fd, const char *name, void *data, size_t size, uint64_t offset,
-                      size_t *done)
+static faro_status read_whole(int fd, const char *name, void *data, size_t size, uint64_t offset,
+                              size_t *done)
 {
     for (*done = 0; *done < size;) {
         uint8_t *to = (uint8_t *)data + *done;
@@ -30,7 +33,17 @@ faro_status file_read(int fd, const char *name, void *data, size_t size, uint64_
     return FARO_OK;
 }
 
-faro_status file_write(int fd, const char *name, const void *data, size_t size, uint64_t offset)
+faro_status file_read(int fd, const char *name, void *data, size_t size, uint64_t offset,
+                      size_t *done)
+{
+    struct watched_disk *disk = watched_call_begin(fd);
+    faro_status status = read_whole(fd, name, data, size, offset, done);
+    watched_call_end(disk, false, *done);
+    return status;
+}
+
+static faro_status write_whole(int fd, const char *name, const void *data, size_t size,
+                               uint64_t offset)
 {
     for (size_t done = 0; done < size;) {
         const uint8_t *from = (const uint8_t *)data + done;
@@ -43,6 +56,23 @@ faro_status file_write(int fd, const char *name, const void *data, size_t size, 
             return fail_system(moved ? errno : ENOSPC, "cannot write %s", name);
     }
     return FARO_OK;
+}
+
+faro_status file_write(int fd, const char *name, const void *data, size_t size, uint64_t offset)
+{
+    struct watched_disk *disk = watched_call_begin(fd);
+    faro_status status = write_whole(fd, name, data, size, offset);
+    watched_call_end(disk, true, status ? 0 : size);
+    return status;
+}
+
+bool file_device(int fd, dev_t *device)
+{
+    struct stat about;
+    if (fstat(fd, &about) != 0)
+        return false;
+    *device = S_ISBLK(about.st_mode) ? about.st_rdev : about.st_dev;
+    return S_ISREG(about.st_mode) || S_ISDIR(about.st_mode) || S_ISBLK(about.st_mode);
 }
 
 bool file_set_direct(int fd, bool direct)

@@ -2,6 +2,8 @@
 #ifndef IO_FILE_H
 #define IO_FILE_H
 
+#include <sys/types.h>
+
 #include "base/bytes.h"
 #include "base/status.h"
 
@@ -13,6 +15,8 @@ faro_status file_read(int fd, const char *name, void *data, size_t size, uint64_
                       size_t *done);
 faro_status file_write(int fd, const char *name, const void *data, size_t size, uint64_t offset);
 
+/* The device that holds a file or directory. False for a pipe, a socket or a terminal. */
+bool file_device(int fd, dev_t *device);
 /* Turns O_DIRECT on or off. False if the file system refuses. */
 bool file_set_direct(int fd, bool direct);
 /* If `fd` is a pipe, makes it as deep as the host allows, up to 1 MiB. */

@@ -1,5 +1,7 @@
 #include "io/backend.h"
 
+#include "io/watched.h"
+
 faro_status io_backend_choose(faro_io choice, const struct io_backend **backend)
 {
     *backend = &io_sync_backend;
@@ -40,7 +42,13 @@ void io_register(struct io_queue *queue, const struct iovec *buffers, unsigned c
         queue->backend->pin(queue, buffers, count);
 }
 
-void io_enqueue(struct io_queue *queue, struct io_op *op)
+/* Of all that is read, only spills count towards a local dir's load. */
+static void resume_after(const struct io_op *op)
+{
+    watch_resume(op->write || op->load ? WAIT_DISK : WAIT_INPUT, op->disk);
+}
+
+static void enqueue(struct io_queue *queue, struct io_op *op)
 {
     op->done = 0;
     op->error = 0;
@@ -49,8 +57,16 @@ void io_enqueue(struct io_queue *queue, struct io_op *op)
         return;
     if (op->load)
         *op->load += op->size;
+    op->disk = watched_transfer(op->fd);
     queue->running++;
     queue->backend->enqueue(queue, op);
+}
+
+void io_enqueue(struct io_queue *queue, struct io_op *op)
+{
+    watch_pause();
+    enqueue(queue, op);
+    resume_after(op);
 }
 
 void io_complete(struct io_queue *queue, struct io_op *op, ssize_t result)
@@ -70,6 +86,7 @@ void io_complete(struct io_queue *queue, struct io_op *op, ssize_t result)
         op->error = ENOSPC;
     if (op->load)
         *op->load -= op->size;
+    watch_transfer_end(op->disk, op->write, op->done);
     op->busy = false;
     queue->running--;
 }
@@ -82,13 +99,22 @@ void io_submit(struct io_queue *queue)
 
 void io_start(struct io_queue *queue, struct io_op *op)
 {
-    io_enqueue(queue, op);
+    watch_pause();
+    enqueue(queue, op);
     io_submit(queue);
+    resume_after(op);
+}
+
+void io_await(struct io_queue *queue, const struct io_op *oldest)
+{
+    watch_pause();
+    queue->backend->reap(queue, true);
+    resume_after(oldest);
 }
 
 int io_finish(struct io_queue *queue, struct io_op *op)
 {
     while (op->busy)
-        queue->backend->reap(queue, true);
+        io_await(queue, op);
     return op->error;
 }

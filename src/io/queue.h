@@ -32,6 +32,8 @@ struct io_op {
     bool busy;
     int error; /* an errno value */
     size_t done;
+
+    struct watched_disk *disk; /* the queue's, for base/watch.h */
 };
 
 struct io_queue;
@@ -56,6 +58,8 @@ void io_enqueue(struct io_queue *queue, struct io_op *op);
 /* Sends what is queued, and notices what has completed. Never waits. */
 void io_submit(struct io_queue *queue);
 void io_start(struct io_queue *queue, struct io_op *op);
+/* Waits for any one transfer. `oldest` is busy, and takes the blame for the time. */
+void io_await(struct io_queue *queue, const struct io_op *oldest);
 /* Waits until `op` is not busy. Returns its errno value, or 0. */
 int io_finish(struct io_queue *queue, struct io_op *op);
 

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/watched.h"
+
 #include "io/file.h"
 
 struct sender sender_for(int fd, const char *name)
@@ -57,7 +59,9 @@ faro_status sender_send(struct sender *sender, int from, const char *from_name, 
                         uint64_t size)
 {
     for (uint64_t end = offset + size; offset < end;) {
+        struct watched_disk *disk = watched_call_begin(sender->fd);
         ssize_t sent = send_some(sender, from, offset, MIN(end - offset, GIB));
+        watched_call_end(disk, true, MAX(sent, 0));
         if (sent > 0)
             offset += sent;
         else if (sender->method != SEND_WRITE && (sent == 0 || is_refusal(errno)))

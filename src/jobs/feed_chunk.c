@@ -15,6 +15,8 @@
 
 #include <stdlib.h>
 
+#include "base/watch.h"
+
 #define CHUNK_MIN_BYTES (8 * KIB)
 /* With a record of the greatest size in front, offsets still fit in 32 bits. */
 #define CHUNK_MAX_BYTES GIB
@@ -155,7 +157,13 @@ static faro_status read_stream(struct chunker *chunker, struct source *source, s
         region_shrink(room.buffer, buffer_bytes);
     chunker->worker->position = (struct position){source->index, source->scan.records};
     TRY(worker_check(chunker->worker));
+    /* Several streams are read side by side. */
+    bool shuts_out = chunker->input->operand_count == 1 || supply->most_open == 1;
+    if (shuts_out)
+        watch_hold(HOLD_INPUT);
     TRY(source_read_chunk(source, chunker->worker, &room, chunk));
+    if (shuts_out)
+        watch_release();
     pthread_mutex_lock(&supply->mutex);
     account(chunker, source, chunk);
     source->busy = false;
@@ -296,11 +304,13 @@ static faro_status read_range(struct chunker *chunker, size_t buffer_bytes, stru
     pthread_mutex_unlock(&supply->mutex);
     TRY(status);
     uint64_t start = 0;
+    watch_hold(HOLD_INPUT);
     TRY(scan_claim(chunker, claim, chunk, &start));
     /* Rare, and done in turn because the worker with the last range closes the file. */
     if (chunk->size && start < claim->base)
         TRY(read_back(chunker, claim, start));
     chunk->data = chunk->size ? claim_at(claim, start) : NULL;
+    watch_release();
 
     pthread_mutex_lock(&supply->mutex);
     account(chunker, source, chunk);

@@ -6,6 +6,7 @@
 #include <zstd.h>
 
 #include "io/file.h"
+#include "io/watched.h"
 #include "jobs/input_supply.h"
 #include "shuffle/reader.h"
 
@@ -194,8 +195,8 @@ void source_close(struct source *source)
     region_free(&source->ahead);
 }
 
-static faro_status read_pipe(struct source *source, const struct worker *worker, uint8_t *data,
-                             size_t size, size_t *done)
+static faro_status poll_and_read(struct source *source, const struct worker *worker, uint8_t *data,
+                                 size_t size, size_t *done)
 {
     for (*done = 0; *done < size;) {
         struct pollfd pipe = {.fd = source->fd, .events = POLLIN};
@@ -213,6 +214,15 @@ static faro_status read_pipe(struct source *source, const struct worker *worker,
             return fail_errno("cannot read %s", source->operand->name);
     }
     return FARO_OK;
+}
+
+static faro_status read_pipe(struct source *source, const struct worker *worker, uint8_t *data,
+                             size_t size, size_t *done)
+{
+    struct watched_disk *disk = watched_call_begin(source->fd);
+    faro_status status = poll_and_read(source, worker, data, size, done);
+    watched_call_end(disk, false, *done);
+    return status;
 }
 
 static faro_status read_file(struct source *source, uint8_t *data, size_t size, size_t *done)

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 
+#include "base/watch.h"
 #include "shuffle/merge_window.h"
 
 /* With as many spent blocks, and a fold's part, a slice stays within PARTS_MAX. */
@@ -273,7 +274,9 @@ faro_status merge_next(struct merge *merge, struct worker *worker, struct slice 
         TRY(worker_check(worker));
         struct loads loads = {0};
         pthread_mutex_lock(&merge->mutex);
+        watch_hold(HOLD_MERGE);
         faro_status status = find_work(merge, worker, slice, &loads);
+        watch_release();
         pthread_mutex_unlock(&merge->mutex);
         bool cut = slice->cut->part_count;
 

@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/numa.h"
+#include "base/probe.h"
+#include "base/watch.h"
 #include "shuffle/spill.h"
 #include "shuffle/spiller.h"
 
@@ -16,6 +19,7 @@ struct team {
     worker_fn *work;
     void *context;
     bool pinned;
+    struct watch *watch;
 
     pthread_mutex_t mutex;
     _Atomic bool failed;
@@ -63,7 +67,9 @@ faro_status worker_wait(const struct worker *worker, pthread_cond_t *cond, pthre
     until.tv_nsec += POLL_NS;
     until.tv_sec += until.tv_nsec / 1000000000;
     until.tv_nsec %= 1000000000;
+    watch_pause();
     pthread_cond_timedwait(cond, mutex, &until);
+    watch_resume(WAIT_WORKERS, NULL);
     return worker_check(worker);
 }
 
@@ -73,13 +79,20 @@ faro_status turn_wait(struct turn *turn, const struct worker *worker, uint64_t t
     pthread_mutex_lock(&turn->mutex);
     while (turn->serving != ticket && !status)
         status = worker_wait(worker, &turn->passed, &turn->mutex);
+    bool takes = !status && !turn->taken;
+    turn->taken |= takes;
     pthread_mutex_unlock(&turn->mutex);
+    if (takes)
+        watch_hold(HOLD_TURN);
     return status;
 }
 
 void turn_pass(struct turn *turn, uint64_t next_ticket)
 {
     pthread_mutex_lock(&turn->mutex);
+    if (turn->taken)
+        watch_release();
+    turn->taken = false;
     turn->serving = next_ticket;
     pthread_mutex_unlock(&turn->mutex);
     pthread_cond_broadcast(&turn->passed);
@@ -117,6 +130,7 @@ void worker_close(struct worker *worker)
 static void work(struct worker *worker)
 {
     struct team *team = worker->team;
+    PROBE(worker_begin, worker->index, worker->count);
     faro_status status = io_queue_open(worker->engine->backend, false, &worker->queue);
     if (!status)
         status = team->work(worker, team->context);
@@ -125,6 +139,7 @@ static void work(struct worker *worker)
     if (status)
         team_fail(team, status, worker->position);
     worker_close(worker);
+    PROBE(worker_end, worker->index, (int)status);
 }
 
 static void *thread_main(void *argument)
@@ -135,7 +150,11 @@ static void *thread_main(void *argument)
     pthread_setname_np(pthread_self(), name);
     if (worker->team->pinned)
         machine_pin(worker->index);
+    else if (worker->engine->whole_process)
+        numa_settle(worker->index, worker->count);
+    watch_join(worker->team->watch, worker->index);
     work(worker);
+    watch_leave();
     return NULL;
 }
 
@@ -155,8 +174,10 @@ static void run_threads(struct team *team, struct member *members, unsigned coun
         }
     }
     pthread_attr_destroy(&attributes);
+    watch_pause();
     while (started)
         pthread_join(members[--started].thread, NULL);
+    watch_resume(WAIT_WORKERS, NULL);
 }
 
 faro_status workers_run(struct faro_engine *engine, unsigned count, worker_fn *task, void *context)
@@ -168,6 +189,7 @@ faro_status workers_run(struct faro_engine *engine, unsigned count, worker_fn *t
         .work = task,
         .context = context,
         .pinned = count > 1 && engine->whole_process && machine_is_ours(count),
+        .watch = watch_current(),
         .mutex = PTHREAD_MUTEX_INITIALIZER,
     };
     for (unsigned i = 0; i < count; i++)

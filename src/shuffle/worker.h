@@ -48,9 +48,10 @@ struct turn {
     pthread_mutex_t mutex;
     pthread_cond_t passed;
     uint64_t serving;
+    bool taken;
 };
 
-#define TURN_INIT ((struct turn){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0})
+#define TURN_INIT ((struct turn){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, false})
 
 faro_status turn_wait(struct turn *turn, const struct worker *worker, uint64_t ticket);
 void turn_pass(struct turn *turn, uint64_t next_ticket);

@@ -20,7 +20,7 @@ struct resource_settings {
     faro_io io;
     faro_direct direct;
     bool progress, quiet;
-    const char *stats_path;
+    const char *stats_path, *trace_path;
 
     faro_codec codec; /* for segments too */
     bool fsync;

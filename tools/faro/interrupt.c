@@ -22,6 +22,7 @@ static void note_signal(int number)
 
 static void *tidy_and_end(void *unused)
 {
+    pthread_setname_np(pthread_self(), "faro-signals");
     while (sem_wait(&arrived) != 0)
         continue;
     dataset_builder_abandon();

@@ -108,7 +108,7 @@ static faro_status run_on_engine(struct frame *frame)
 {
     struct invocation *invocation = &frame->invocation;
     struct report report;
-    TRY(report_begin(&report, invocation->resources.stats_path));
+    TRY(report_begin(&report, invocation));
 
     struct failure failure = {0};
     progress_start(&invocation->resources, &invocation->engine->stats,

@@ -107,6 +107,7 @@ static bool sleep_one_tick(void)
 
 static void *watch(void *unused)
 {
+    pthread_setname_np(pthread_self(), "faro-progress");
     struct mark since = {.ns = machine_now_ns()};
     uint64_t due_ns = since.ns + SECOND_NS;
     pthread_mutex_lock(&screen.mutex);

@@ -5,17 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "io/directory.h"
 #include "io/file.h"
-#include "json.h"
-
-faro_status report_begin(struct report *report, const char *path)
-{
-    *report = (struct report){.path = path, .began_ns = machine_now_ns()};
-    if (!path)
-        return FARO_OK;
-    report->fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-    return report->fd < 0 ? fail_errno("--stats: cannot write %s", path) : FARO_OK;
-}
+#include "limit.h"
 
 static json_t *json_of_local_dirs(const struct scratch *scratch)
 {
@@ -67,15 +59,63 @@ static json_t *json_of_run(const char *command, const struct faro_engine *engine
 static bool is_open_as(const struct stat *file, int fd)
 {
     struct stat other;
-    return fstat(fd, &other) == 0 && other.st_dev == file->st_dev && other.st_ino == file->st_ino;
+    return fstat(fd, &other) == 0 && same_file(file, &other);
+}
+
+static int open_to_append(const char *path)
+{
+    return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+}
+
+static bool empty_unless_shared(int fd)
+{
+    struct stat file;
+    return fstat(fd, &file) != 0 || !S_ISREG(file.st_mode) || is_open_as(&file, STDOUT_FILENO) ||
+           is_open_as(&file, STDERR_FILENO) || ftruncate(fd, 0) == 0;
+}
+
+static bool is_input(const char *path, const struct text_list *operands)
+{
+    struct stat file, other;
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
+        return false;
+    for (size_t i = 0; i < operands->count; i++)
+        if (stat(operands->items[i], &other) == 0 && same_file(&file, &other))
+            return true;
+    return is_open_as(&file, STDIN_FILENO);
+}
+
+static faro_status open_trace(struct report *report, const struct text_list *operands)
+{
+    const char *path = report->trace_path;
+    if (is_input(path, operands))
+        return fail(FARO_E_ARGUMENT, "--trace: %s is an input; name another file", path);
+    int fd = open_to_append(path);
+    if (fd >= 0 && empty_unless_shared(fd))
+        return trace_begin(&report->trace, fd, &report->watch);
+    faro_status status = fail_errno("--trace: cannot write %s", path);
+    if (fd >= 0)
+        close(fd);
+    return status;
+}
+
+faro_status report_begin(struct report *report, const struct invocation *invocation)
+{
+    report->path = invocation->resources.stats_path;
+    report->trace_path = invocation->resources.trace_path;
+    if (report->path && (report->fd = open_to_append(report->path)) < 0)
+        return fail_errno("--stats: cannot write %s", report->path);
+    faro_status status = report->trace_path ? open_trace(report, &invocation->operands) : FARO_OK;
+    if (status && report->path)
+        close(report->fd);
+    if (!status && (report->path || report->trace_path))
+        watch_start(&report->watch, report->trace_path ? trace_span : NULL, &report->trace);
+    return status;
 }
 
 static faro_status write_report(const struct report *report, const json_t *run)
 {
-    struct stat file;
-    if (fstat(report->fd, &file) == 0 && S_ISREG(file.st_mode) &&
-        !is_open_as(&file, STDOUT_FILENO) && !is_open_as(&file, STDERR_FILENO) &&
-        ftruncate(report->fd, 0) != 0)
+    if (!empty_unless_shared(report->fd))
         return fail_errno("--stats: cannot write %s", report->path);
     char *text = json_dumps(run, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
     if (!text)
@@ -89,12 +129,19 @@ static faro_status write_report(const struct report *report, const json_t *run)
 
 faro_status report_end(struct report *report, const char *command, struct faro_engine *engine)
 {
-    if (!report->path)
-        return FARO_OK;
     stats_phase(&engine->stats, NULL, 0);
-    json_t *run = json_of_run(command, engine, machine_now_ns() - report->began_ns);
-    faro_status status = write_report(report, run);
-    json_decref(run);
-    close(report->fd);
-    return status;
+    if (!report->path && !report->trace_path)
+        return FARO_OK;
+    watch_stop(&report->watch);
+    struct failure failure = {0};
+    if (report->trace_path)
+        failure_keep(&failure, trace_end(&report->trace, report->trace_path, engine));
+    if (report->path) {
+        json_t *run = json_of_run(command, engine, report->watch.elapsed_ns);
+        limit_describe(engine, &report->watch, run);
+        failure_keep(&failure, write_report(report, run));
+        json_decref(run);
+        close(report->fd);
+    }
+    return failure_raise(&failure);
 }

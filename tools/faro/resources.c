@@ -43,6 +43,8 @@ const struct option_spec resource_options[] = {
     {"quiet", 0, NULL, "no progress, warnings or hints", option_flag, AT(quiet)},
     {"explain", 0, NULL, "print the plan and stop", option_flag, AT(explain)},
     {"stats", 0, "FILE", "write counts and times to FILE, as JSON", option_text, AT(stats_path)},
+    {"trace", 0, "FILE", "write a timeline of workers and disks to FILE, for Perfetto", option_text,
+     AT(trace_path)},
     {0},
 };
 
