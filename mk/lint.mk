@@ -3,8 +3,8 @@
 LINT_FILES ?= $(shell find include src tools tests perf -name '*.[ch]' 2>/dev/null)
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(LINT_FILES)))
 
-.PHONY: lint lint-c lint-shell format $(TIDY_TARGETS)
-lint: lint-c lint-shell
+.PHONY: lint lint-c lint-shell lint-layers format $(TIDY_TARGETS)
+lint: lint-c lint-shell lint-layers
 
 lint-c: $(TIDY_TARGETS)
 	@clang-format --dry-run --Werror $(LINT_FILES)
@@ -15,6 +15,9 @@ $(TIDY_TARGETS): tidy/%:
 
 lint-shell:
 	shellcheck .ci/run $(shell find tools tests perf -name '*.sh')
+
+lint-layers:
+	tools/check-layers.sh
 
 format:
 	clang-format -i $(LINT_FILES)
