@@ -1,5 +1,6 @@
 # make spark        build/faro-spark.jar, for the Spark in SPARK_HOME
 # make test-spark   run real Spark jobs; SPARK_TESTS=ClusterTest picks among tests/spark/*Test.java
+# make bench-spark  compare with Spark's writer; BENCH_FLAGS=--help tells more
 # make deps-spark   install a JDK
 #
 # Without SPARK_HOME, conda-forge's Spark is installed under build/. SPARK_VERSION=3.5 picks which.
@@ -15,7 +16,7 @@ JAVAC = $(JAVA_HOME)/bin/javac -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC --re
 SPARK_JAVA = JAVA_HOME=$(JAVA_HOME) SPARK_HOME=$(abspath $(SPARK_HOME)) \
              FARO_BUILD=$(abspath $(BUILD)) tests/spark/java.sh
 
-.PHONY: deps-spark spark test-spark spark-home
+.PHONY: deps-spark spark test-spark bench-spark spark-home
 deps-spark: deps
 	@tools/install-packages.sh default-jdk-headless
 
@@ -31,14 +32,54 @@ $(SPARK_BUILD)/home: spark-home | $(SPARK_HOME)/jars
 	@mkdir -p $(@D)
 	@echo $(abspath $(SPARK_HOME)) | cmp -s - $@ || echo $(abspath $(SPARK_HOME)) >$@
 
-spark: $(SPARK_BUILD)/home
+$(SPARK_BUILD)/classes.stamp: $(wildcard tools/spark/*.java) $(SPARK_BUILD)/home
+	$(RM) -r $(SPARK_BUILD)/classes
+	$(JAVAC) -cp '$(SPARK_HOME)/jars/*' -d $(SPARK_BUILD)/classes -h $(SPARK_BUILD) \
+	    $(filter %.java,$^)
+	@touch $@
 
-$(SPARK_BUILD)/tests.jar: $(wildcard tests/spark/*.java) $(SPARK_BUILD)/home
+JNI_FLAGS = -isystem $(JAVA_HOME)/include -isystem $(JAVA_HOME)/include/linux
+SPARK_LIBRARY := org/apache/spark/shuffle/faro/libfaro-spark.so
+
+# A section for each function lets the linker drop datasets, and with them Jansson, whose archive
+# cannot go into a shared object.
+SPLIT_OBJECTS := $(patsubst %.c,$(SPARK_BUILD)/obj/%.o,$(wildcard src/api/*.c src/shuffle/*.c))
+SPARK_OBJECTS := $(SPLIT_OBJECTS) \
+                 $(filter-out $(SPLIT_OBJECTS:$(SPARK_BUILD)/%=$(BUILD)/%),$(LIBRARY_OBJECTS))
+-include $(SPLIT_OBJECTS:.o=.d)
+
+$(SPARK_BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(if $(filter %_avx2.c,$<),$(AVX2)) -ffunction-sections -MMD -MP -c $< -o $@
+
+# Executors need nothing but libc.
+$(SPARK_BUILD)/native/$(SPARK_LIBRARY): tools/spark/glue.c tools/spark/glue.map $(SPARK_OBJECTS) \
+                                        $(SPARK_BUILD)/classes.stamp
+	@mkdir -p $(@D)
+	$(COMPILE) $(JNI_FLAGS) -include $(SPARK_BUILD)/*_NativeWriter.h $(LDFLAGS) -shared \
+	    $< $(SPARK_OBJECTS) -Wl,--version-script,tools/spark/glue.map,--gc-sections \
+	    -Wl,--no-undefined,--as-needed,--strip-debug -static-libgcc \
+	    -Wl,-Bstatic $(filter-out -lm,$(LIBS)) -Wl,-Bdynamic -lm -o $@
+
+$(BUILD)/faro-spark.jar: $(SPARK_BUILD)/native/$(SPARK_LIBRARY)
+	$(JAVA_HOME)/bin/jar --create --file $@ -C $(SPARK_BUILD)/classes . \
+	    -C $(SPARK_BUILD)/native $(SPARK_LIBRARY)
+
+spark: $(BUILD)/faro-spark.jar
+
+$(SPARK_BUILD)/tests.jar: $(wildcard tests/spark/*.java perf/spark/*.java) $(SPARK_BUILD)/classes.stamp
 	$(RM) -r $(SPARK_BUILD)/tests
-	$(JAVAC) -cp '$(SPARK_HOME)/jars/*' -d $(SPARK_BUILD)/tests $(filter %.java,$^)
+	$(JAVAC) -cp '$(SPARK_BUILD)/classes:$(SPARK_HOME)/jars/*' -d $(SPARK_BUILD)/tests \
+	    $(filter %.java,$^)
 	$(JAVA_HOME)/bin/jar --create --file $@ -C $(SPARK_BUILD)/tests .
 
 SPARK_TESTS ?= $(basename $(notdir $(wildcard tests/spark/*Test.java)))
 
 test-spark: spark $(BUILD)/faro $(SPARK_BUILD)/tests.jar
 	@set -e; for test in $(SPARK_TESTS); do echo "$$test"; $(SPARK_JAVA) $$test; done
+
+bench-spark: spark $(SPARK_BUILD)/tests.jar
+	@FARO_JVM_FLAGS='-Xms4g -Xmx4g' $(SPARK_JAVA) SparkBench $(BENCH_FLAGS)
+
+LINT_PACKAGES += default-jdk-headless
+tidy/tools/spark/% tidy/tests/spark/%: TIDY_FLAGS += $(JNI_FLAGS)
