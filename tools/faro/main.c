@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "catalog.h"
 #include "progress.h"
-#include "record_options.h"
 #include "report.h"
 #include "resources.h"
 
@@ -18,78 +18,11 @@
  */
 const char *malloc_conf = "narenas:1,tcache:false,thp:never,dirty_decay_ms:0,muzzy_decay_ms:0";
 
-static const struct command *const commands[] = {
-    &partition_command, &cat_command,    &inspect_command, &plan_command,   &sort_command,
-    &shuf_command,      &reduce_command, &join_command,    &doctor_command,
-};
-
-static void print_overview(FILE *to)
-{
-    fputs("Usage: faro COMMAND [OPTION]... [FILE]...\n"
-          "Partitions, sorts, shuffles, groups and joins files of any size, within a memory\n"
-          "budget and on every core.\n\nCommands:\n",
-          to);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        fprintf(to, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
-    fputs(
-        "\nExamples:\n"
-        "  faro partition -n 200 --by user_id -o out events.csv\n"
-        "  faro cat out -p 17 | ./reducer\n"
-        "  faro sort -k1,1 -k2,2n -S 4G -o sorted.bed reads.bed\n"
-        "\n'faro COMMAND --help' lists a command's options; 'faro --version' names the release.\n",
-        to);
-}
-
-static void print_version(void)
-{
-    puts("faro " FARO_VERSION);
-}
-
-/* A command with the tables that parse its arguments. */
-struct frame {
-    const struct command *command;
-    struct invocation invocation;
-    struct option_group groups[4];
-    struct option_parser parser;
-};
-
-static faro_status answer_help(const struct option_spec *option, void *field, const char *text)
-{
-    struct frame *frame = field;
-    const struct command *command = frame->command;
-    printf("Usage: faro %s %s\n%s", command->name, command->usage, command->description);
-    options_print_help(&frame->parser);
-    printf("\nExamples:\n%s", command->examples);
-    frame->parser.stopped = true;
-    return FARO_OK;
-}
-
-static faro_status answer_version(const struct option_spec *option, void *field, const char *text)
-{
-    print_version();
-    ((struct frame *)field)->parser.stopped = true;
-    return FARO_OK;
-}
-
-static const struct option_spec questions[] = {
-    {"help", 0, NULL, "print this help", answer_help},
-    {"version", 0, NULL, "print the version", answer_version},
-    {0},
-};
-
 static faro_status parse(struct frame *frame, char *const *arguments)
 {
     const struct command *command = frame->command;
     struct invocation *invocation = &frame->invocation;
-    struct option_group *group = frame->groups;
-    *group++ = (struct option_group){"Options", command->options, invocation->settings};
-    if (command->reads_records)
-        *group++ = (struct option_group){"Records", record_options, &invocation->records};
-    *group++ = (struct option_group){"Resources", resource_options, &invocation->resources};
-    *group++ = (struct option_group){"Help", questions, frame};
-    frame->parser = (struct option_parser){frame->groups, group - frame->groups, command->claim,
-                                           command->favoured};
-
+    frame_gather_options(frame);
     TRY(options_parse(&frame->parser, arguments, &invocation->operands));
     if (invocation->resources.explain && !command->explains)
         return fail(FARO_E_ARGUMENT, "--explain: faro %s has no plan to show", command->name);
@@ -186,7 +119,7 @@ int main(int count, char **arguments)
     bool wants_help = strcmp(arguments[1], "help") == 0 || strcmp(arguments[1], "--help") == 0 ||
                       strcmp(arguments[1], "-h") == 0;
     const char *name = arguments[wants_help && count > 2 ? 2 : 1];
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         if (strcmp(name, commands[i]->name) == 0)
             return run_command(commands[i],
                                wants_help ? (char *[]){"--help", NULL} : arguments + 2);

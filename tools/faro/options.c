@@ -9,13 +9,7 @@
 #define HELP_INDENT 30
 #define HELP_WIDTH 80
 
-/* A row, with the group that it is in. All zeroes stands before the first row. */
-struct row {
-    const struct option_spec *option;
-    size_t group;
-};
-
-static bool next_row(const struct option_parser *parser, struct row *row)
+bool options_next_row(const struct option_parser *parser, struct option_row *row)
 {
     row->option = row->option ? row->option + 1 : parser->groups[0].options;
     while (!row->option || !row->option->set) {
@@ -26,25 +20,25 @@ static bool next_row(const struct option_parser *parser, struct row *row)
     return true;
 }
 
-static void *field_of(const struct option_parser *parser, struct row row)
+static void *field_of(const struct option_parser *parser, struct option_row row)
 {
     return (char *)parser->groups[row.group].settings + row.option->offset;
 }
 
-static bool needs_argument(const struct option_spec *option)
+bool option_needs_argument(const struct option_spec *option)
 {
     return option->argument && option->argument[0] != '[';
 }
 
-static bool find_letter(const struct option_parser *parser, char letter, struct row *row)
+static bool find_letter(const struct option_parser *parser, char letter, struct option_row *row)
 {
-    for (*row = (struct row){0}; next_row(parser, row);)
+    for (*row = (struct option_row){0}; options_next_row(parser, row);)
         if (row->option->letter == letter)
             return true;
     return false;
 }
 
-static bool is_favoured(const struct option_parser *parser, struct row row)
+static bool is_favoured(const struct option_parser *parser, struct option_row row)
 {
     if (!parser->favoured)
         return false;
@@ -55,11 +49,11 @@ static bool is_favoured(const struct option_parser *parser, struct row row)
 }
 
 static faro_status find_name(const struct option_parser *parser, const char *name, size_t length,
-                             struct row *found)
+                             struct option_row *found)
 {
     const struct option_spec *rival = NULL;
-    *found = (struct row){0};
-    for (struct row row = {0}; next_row(parser, &row);) {
+    *found = (struct option_row){0};
+    for (struct option_row row = {0}; options_next_row(parser, &row);) {
         if (!row.option->name || strncmp(row.option->name, name, length) != 0)
             continue;
         if (!row.option->name[length]) {
@@ -83,13 +77,13 @@ static faro_status find_name(const struct option_parser *parser, const char *nam
 }
 
 /* Gives a row its argument: `attached`, or else the next one on the line if it must have one. */
-static faro_status apply(struct option_parser *parser, struct row row, const char *attached,
+static faro_status apply(struct option_parser *parser, struct option_row row, const char *attached,
                          char *const **rest)
 {
     const struct option_spec *option = row.option;
     if (attached && !option->argument)
         return fail(FARO_E_ARGUMENT, "takes no argument");
-    if (!attached && needs_argument(option)) {
+    if (!attached && option_needs_argument(option)) {
         if (!**rest)
             return fail(FARO_E_ARGUMENT, "needs an argument, %s", option->argument);
         attached = *(*rest)++;
@@ -101,7 +95,7 @@ static faro_status apply(struct option_parser *parser, struct row row, const cha
 static faro_status parse_name(struct option_parser *parser, const char *name, char *const **rest)
 {
     size_t length = strcspn(name, "=");
-    struct row row;
+    struct option_row row;
     TRY(find_name(parser, name, length, &row));
     faro_status status = apply(parser, row, name[length] ? name + length + 1 : NULL, rest);
     return status ? fail_at(status, "--%s", row.option->name) : FARO_OK;
@@ -111,11 +105,11 @@ static faro_status parse_letters(struct option_parser *parser, const char *lette
                                  char *const **rest)
 {
     for (const char *at = letters; *at; at++) {
-        struct row row;
+        struct option_row row;
         if (!find_letter(parser, *at, &row))
             return fail(FARO_E_ARGUMENT, "unknown option %s",
                         quoted_text((struct bytes){(uint8_t[]){'-', *at}, 2}).text);
-        bool takes_rest = needs_argument(row.option);
+        bool takes_rest = option_needs_argument(row.option);
         faro_status status = apply(parser, row, takes_rest && at[1] ? at + 1 : NULL, rest);
         if (status)
             return fail_at(status, "-%c", *at);
@@ -154,7 +148,7 @@ faro_status options_parse(struct option_parser *parser, char *const *arguments,
 
 void options_free(const struct option_parser *parser)
 {
-    for (struct row row = {0}; next_row(parser, &row);) {
+    for (struct option_row row = {0}; options_next_row(parser, &row);) {
         if (row.option->set != option_texts)
             continue;
         struct text_list *list = field_of(parser, row);
@@ -187,7 +181,7 @@ static void print_option(const struct option_spec *option)
     int column = option->letter ? printf("  -%c", option->letter) : printf("    ");
     if (option->name)
         column += printf("%s--%s", option->letter ? ", " : "  ", option->name);
-    if (needs_argument(option))
+    if (option_needs_argument(option))
         column += printf(" %s", option->argument);
     else if (option->argument)
         column += printf("[=%s", option->argument + 1);
@@ -197,7 +191,7 @@ static void print_option(const struct option_spec *option)
 void options_print_help(const struct option_parser *parser)
 {
     const char *title = NULL;
-    for (struct row row = {0}; next_row(parser, &row);) {
+    for (struct option_row row = {0}; options_next_row(parser, &row);) {
         if (!row.option->help)
             continue;
         if (title != parser->groups[row.group].title) {

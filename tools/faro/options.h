@@ -1,6 +1,7 @@
 /*
- * Options as tables: one row gives an option's parsing and its help. Parsing follows GNU: letters
- * cluster, long names abbreviate, options and operands mix, and `--` ends the options.
+ * Options as tables: one row gives an option's parsing, help, man page entry and completion.
+ * Parsing follows GNU: letters cluster, long names abbreviate, options and operands mix, and `--`
+ * ends the options.
  *
  *     static const struct option_spec options[] = {
  *         {"output", 'o', "FILE", "write to FILE", option_text, offsetof(struct settings, output)},
@@ -28,7 +29,10 @@ typedef faro_status option_fn(const struct option_spec *option, void *field, con
 struct option_spec {
     const char *name; /* without the dashes; NULL if there is only a letter */
     char letter;      /* or 0 */
-    /* As the help shows it, or NULL for none. One in [brackets] is optional, and only after `=`. */
+    /*
+     * As the help shows it, or NULL for none. One in [brackets] is optional, and only after `=`.
+     * Shells complete FILE, DIR and lower-case words, as in "on|off".
+     */
     const char *argument;
     const char *help;   /* one phrase, wrapped when printed; NULL hides the option */
     option_fn *set;     /* NULL ends the table */
@@ -85,6 +89,15 @@ struct option_parser {
     bool letter_given[128];
     bool stopped; /* a setter may say so, to leave the remaining arguments unread */
 };
+
+/* A row, with the group that it is in. All zeroes stands before the first row. */
+struct option_row {
+    const struct option_spec *option;
+    size_t group;
+};
+
+bool options_next_row(const struct option_parser *parser, struct option_row *row);
+bool option_needs_argument(const struct option_spec *option);
 
 /* `arguments` ends with NULL. */
 faro_status options_parse(struct option_parser *parser, char *const *arguments,

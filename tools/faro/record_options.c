@@ -41,9 +41,9 @@ const struct option_spec record_options[] = {
      "the key: numbers from 1, header names, JSON paths or OFFSET+LENGTH, each with any of GNU "
      "sort's letters (default: the whole record)",
      set_by, AT(by)},
-    {"format", 0, "FORMAT",
-     "lines, lines:N, csv, jsonl or fixed:N (default: by the file's extension, else lines)",
-     option_text, AT(format)},
+    {"format", 0, "lines|lines:N|csv|jsonl|fixed:N",
+     "how records are laid out (default: by the file's extension, else lines)", option_text,
+     AT(format)},
     {"field-separator", 't', "CHAR", "what separates fields", set_separator},
     {"zero-terminated", 'z', NULL, "a NUL ends a line", option_flag, AT(zero_terminated)},
     {"header", 0, NULL, "the first record names the columns, and stays on top", set_header,
