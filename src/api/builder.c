@@ -42,7 +42,8 @@ faro_status faro_builder_open(faro_engine *engine, const faro_builder_options *g
     struct faro_builder *builder = calloc(1, sizeof *builder);
     if (!builder)
         return fail_memory();
-    struct dataset_target target = {options.dirs, options.dir_count, options.replace, options.sync};
+    struct dataset_target target = {options.dirs, options.dir_count, .force = options.replace,
+                                    .sync = options.sync};
     faro_status status = dataset_builder_open(engine, &target, &builder->files);
     if (status) {
         free(builder);

@@ -17,6 +17,13 @@
 #include "base/bytes.h"
 #include "base/status.h"
 
+/* Is shown a finished file just before it gets its name. A failure stops that. `tell` may be NULL.
+ */
+struct announcer {
+    faro_status (*tell)(void *context, const struct stat *file);
+    void *context;
+};
+
 struct atomic_file {
     int fd;
     bool in_place; /* write at FILE_CURSOR; otherwise `fd` is a new, empty, regular file */

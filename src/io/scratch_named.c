@@ -52,13 +52,21 @@ faro_status scratch_name(struct scratch **scratch, const char *dir, const char *
     return FARO_OK;
 }
 
-faro_status scratch_keep(struct scratch *scratch, bool sync, struct scratch_mark *mark)
+struct scratch_mark scratch_mark_now(struct scratch *scratch)
+{
+    struct scratch_mark mark;
+    for (unsigned number = 0; number < SCRATCH_NAMED_FILES; number++)
+        mark.ends[number] = file_at(scratch, number)->end;
+    return mark;
+}
+
+faro_status scratch_keep(struct scratch *scratch, bool sync)
 {
     for (unsigned number = 0; number < SCRATCH_NAMED_FILES; number++) {
         struct scratch_file *file = file_at(scratch, number);
         if (sync && file->end > file->kept_end && fdatasync(file->fd) != 0)
             return fail_errno("cannot sync %s", path_of(scratch, number).text);
-        mark->ends[number] = file->kept_end = file->end;
+        file->kept_end = file->end;
     }
     return FARO_OK;
 }

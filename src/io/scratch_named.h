@@ -20,9 +20,10 @@ struct scratch_mark {
 /* Replaces *scratch, which is unused, by one in `dir` whose files are `stem` and a digit. */
 faro_status scratch_name(struct scratch **scratch, const char *dir, const char *stem);
 
+struct scratch_mark scratch_mark_now(struct scratch *scratch);
 /* From now on, releasing an extent that exists gives up no space. `sync` flushes the files. */
-faro_status scratch_keep(struct scratch *scratch, bool sync, struct scratch_mark *mark);
-/* Whether the extent existed at the last mark. */
+faro_status scratch_keep(struct scratch *scratch, bool sync);
+/* Whether the extent existed at the last keep or recall. */
 bool scratch_is_kept(struct extent extent);
 
 /* Whether the files that a mark needs are there, and long enough. */

@@ -349,6 +349,7 @@ faro_status chunker_next(struct chunker *chunker, size_t buffer_bytes, struct ch
     buffer_bytes = CLAMP(buffer_bytes, CHUNK_MIN_BYTES, CHUNK_MAX_BYTES);
     for (*chunk = (struct chunk){0}; !chunk->size;) {
         return_reserve(chunker);
+        chunker->stopped |= supply->pause_bytes && supply->bytes >= supply->pause_bytes;
         if (chunker->ahead.source) {
             /* The queue knows the operation by its address, so it must end before it moves. */
             io_finish(chunker->worker->queue, &chunker->ahead.read);

@@ -260,6 +260,7 @@ static faro_status read_decoded(struct source *source, const struct worker *work
         status =
             decoder_run(source->decoder, &source->undecoded, data + *done, size - *done, &produced);
         *done += produced;
+        source->decoded_bytes += produced;
         if (status != FARO_OK || *done == size)
             break;
         if (source->encoded_ended) {

@@ -52,6 +52,7 @@ struct source {
     struct region encoded;
     struct bytes undecoded;
     bool encoded_ended;
+    uint64_t decoded_bytes;
     struct dataset *own_dataset;
     struct reader *reader;
 

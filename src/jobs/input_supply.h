@@ -22,6 +22,7 @@ struct supply {
     struct source *sources; /* the open ones, in the operands' order */
     size_t next_operand;
     _Atomic uint64_t records, bytes; /* of this pass */
+    uint64_t pause_bytes;            /* feeds stop once `bytes` reaches this, unless it is 0 */
     bool reserve_taken;              /* by a feed with a larger record than usual */
 };
 

@@ -13,7 +13,6 @@
 #include <unistd.h>
 
 #include "codec/encoder.h"
-#include "io/atomic.h"
 #include "io/file.h"
 #include "sort/gather.h"
 
@@ -29,6 +28,7 @@ enum placement {
 };
 
 struct output {
+    struct announcer announcer;
     struct faro_engine *engine;
     struct atomic_file file;
     int fd;
@@ -98,6 +98,7 @@ faro_status output_open(struct faro_engine *engine, const struct output_options 
     if (!output)
         return fail_memory();
     *output = (struct output){.engine = engine,
+                              .announcer = options->announcer,
                               .sync = options->sync,
                               .first_hole = UINT64_MAX,
                               .turn = TURN_INIT,
@@ -145,6 +146,16 @@ static faro_status end_direct_writes(struct output *output)
     return FARO_OK;
 }
 
+static faro_status announce(const struct output *output)
+{
+    struct stat file;
+    if (!output->announcer.tell || output->placement != PLACE_OWN_FILE)
+        return FARO_OK;
+    if (fstat(output->fd, &file) != 0)
+        return fail_errno("cannot write %s", output->name);
+    return output->announcer.tell(output->announcer.context, &file);
+}
+
 faro_status output_commit(struct output *output)
 {
     if (output->direct)
@@ -155,6 +166,7 @@ faro_status output_commit(struct output *output)
                        output->placement == PLACE_OWN_FILE ? output->size : FILE_CURSOR));
         output->engine->stats.bytes_out += trailer.size;
     }
+    TRY(announce(output));
     if (output->named)
         return atomic_commit(&output->file, output->sync);
     /* EINVAL: a pipe or a terminal has nothing to sync. */

@@ -13,6 +13,7 @@
 #ifndef JOBS_OUTPUT_H
 #define JOBS_OUTPUT_H
 
+#include "io/atomic.h"
 #include "jobs/input.h"
 #include "shuffle/worker.h"
 #include "sort/entry.h"
@@ -24,7 +25,8 @@ struct output_options {
     bool sync;        /* --fsync */
     /* Optional. An output that replaces one of their files is always synced. */
     const struct input *inputs[2];
-    uint64_t expected_bytes; /* for the choice of direct I/O; 0 or UINT64_MAX if unknown */
+    uint64_t expected_bytes;    /* for the choice of direct I/O; 0 or UINT64_MAX if unknown */
+    struct announcer announcer; /* of a file that takes the place of `path` */
 };
 
 /* Open it before the long work, so that a bad path fails early. Nothing is written yet. */

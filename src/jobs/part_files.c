@@ -264,6 +264,41 @@ void part_files_count(struct part_files *files, const struct selection *sorted)
     files->engine->stats.records_out += sorted->count;
 }
 
+void part_files_save(const struct part_files *files, struct packer *packer)
+{
+    pack_number(packer, files->count);
+    for (uint32_t file = 0; file < files->count; file++) {
+        if (!files->options.count)
+            pack_string(packer, path_of(files, file));
+        pack_number(packer, total_of(files, file)->records);
+    }
+}
+
+static faro_status restore_name(struct part_files *files, struct unpacker *unpacker)
+{
+    struct bytes path = unpack_string(unpacker);
+    unpacker->bad |= !path.size || path.size >= PATH_MAX;
+    TRY(unpack_check(unpacker));
+    struct location location;
+    *(char *)mempcpy(location.path, path.data, path.size) = '\0';
+    uint32_t file;
+    return find_or_add(files, &location, &file);
+}
+
+faro_status part_files_restore(struct part_files *files, struct unpacker *unpacker)
+{
+    size_t count = unpack_count(unpacker, 1);
+    for (uint32_t file = 0; file < count; file++) {
+        if (!files->options.count)
+            TRY(restore_name(files, unpacker));
+        unpacker->bad |= file >= files->count;
+        TRY(unpack_check(unpacker));
+        total_of(files, file)->records = unpack_number(unpacker);
+        files->engine->stats.records_out += total_of(files, file)->records;
+    }
+    return FARO_OK;
+}
+
 faro_status part_files_descriptor(struct part_files *files, uint32_t file, int *fd)
 {
     bool kept = file < files->kept_count;

@@ -12,6 +12,7 @@
 #ifndef JOBS_PART_FILES_H
 #define JOBS_PART_FILES_H
 
+#include "jobs/pack.h"
 #include "shuffle/dataset_builder.h"
 #include "shuffle/worker.h"
 #include "sort/entry.h"
@@ -60,6 +61,10 @@ struct part_piece {
  * partition is a file. Safe from any thread.
  */
 void part_files_count(struct part_files *files, const struct selection *sorted);
+
+/* The files' names and counted records, before any is written to and while no worker runs. */
+void part_files_save(const struct part_files *files, struct packer *packer);
+faro_status part_files_restore(struct part_files *files, struct unpacker *unpacker);
 
 /* In place of a ticket, when no other worker writes to the same files. */
 #define PART_NO_TICKET UINT64_MAX

@@ -137,6 +137,8 @@ static faro_status read_input(struct shuf *shuf, const struct shuf_job *job)
         .memory_bytes = all ? engine->work_bytes : engine->work_bytes / 2, /* half for the copies */
         .add = all ? add_all : add_useful,
         .context = shuf,
+        /* The tally need not be kept: one that starts again only drops fewer keys. */
+        .resume = job->resume,
     });
 }
 

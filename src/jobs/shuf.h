@@ -6,6 +6,7 @@
 #define JOBS_SHUF_H
 
 #include "jobs/output.h"
+#include "jobs/resume/resume.h"
 #include "shuffle/dataset_builder.h"
 
 #define SHUF_ALL UINT64_MAX
@@ -13,7 +14,8 @@
 struct shuf_job {
     struct input *input;
     uint64_t seed;
-    uint64_t count; /* how many records of that order to write, or SHUF_ALL */
+    uint64_t count;        /* how many records of that order to write, or SHUF_ALL */
+    struct resume *resume; /* optional */
 };
 
 struct shuf_shards {

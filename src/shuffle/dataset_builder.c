@@ -425,6 +425,17 @@ static faro_status publish_in_place(struct dataset_builder *builder)
     return output_dir_publish(&builder->dirs[0], id);
 }
 
+static faro_status announce(const struct dataset_builder *builder)
+{
+    const struct announcer *announcer = &builder->target.announcer;
+    struct stat manifest;
+    if (!announcer->tell)
+        return FARO_OK;
+    if (directory_stat(builder->dirs->staging_fd, MANIFEST_NAME, &manifest) != 0)
+        return fail_errno("cannot write %s/" MANIFEST_NAME, builder->dirs->path);
+    return announcer->tell(announcer->context, &manifest);
+}
+
 static faro_status commit(struct dataset_builder *builder, const struct schema *schema)
 {
     TRY(number_parts(builder, *schema));
@@ -435,6 +446,7 @@ static faro_status commit(struct dataset_builder *builder, const struct schema *
             return fail_at(status, "%s", dir->path);
     }
     TRY(sync_disks(builder));
+    TRY(announce(builder));
     if (schema->layout == LAYOUT_MAPS || builder->dir_count > 1 || !output_dir_swap(builder->dirs))
         TRY(publish_in_place(builder));
     builder->published = true;

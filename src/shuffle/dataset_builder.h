@@ -9,6 +9,7 @@
 #ifndef SHUFFLE_DATASET_BUILDER_H
 #define SHUFFLE_DATASET_BUILDER_H
 
+#include "io/atomic.h"
 #include "shuffle/engine.h"
 #include "shuffle/manifest.h"
 
@@ -17,8 +18,9 @@ struct dataset_builder;
 struct dataset_target {
     const char *const *dirs; /* each new or empty; the first holds the manifest */
     unsigned dir_count;
-    bool force; /* they may hold a dataset instead, which lasts until the commit */
-    bool sync;  /* the dataset survives power loss */
+    bool force;                 /* they may hold a dataset instead, which lasts until the commit */
+    bool sync;                  /* the dataset survives power loss */
+    struct announcer announcer; /* of the manifest */
 };
 
 /* Makes the directories, and clears what a killed run left in them. */

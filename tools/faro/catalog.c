@@ -2,6 +2,7 @@
 
 #include "record_options.h"
 #include "resources.h"
+#include "resumption.h"
 
 const struct command *const commands[] = {
     &partition_command, &cat_command,    &inspect_command, &plan_command,   &sort_command,
@@ -66,7 +67,10 @@ void frame_gather_options(struct frame *frame)
     *group++ = (struct option_group){"Options", command->options, invocation->settings};
     if (command->reads_records)
         *group++ = (struct option_group){"Records", record_options, &invocation->records};
-    *group++ = (struct option_group){"Resources", resource_options, &invocation->resources};
+    const char *resources = "Resources";
+    *group++ = (struct option_group){resources, resource_options, &invocation->resources};
+    if (command->resumes)
+        *group++ = (struct option_group){resources, resume_options, invocation};
     *group++ = (struct option_group){"Help", questions, frame};
     frame->parser = (struct option_parser){frame->groups, group - frame->groups, command->claim,
                                            command->favoured};

@@ -33,6 +33,7 @@ struct invocation {
     bool operands_given;
     struct resource_settings resources;
     struct input_options records; /* the record options, ready for input_open() */
+    const char *resume_dir;
     struct faro_engine *engine;
     int exit_status; /* if set, in place of 0 or 2 */
 };
@@ -47,6 +48,7 @@ struct command {
     size_t settings_bytes;
     bool reads_records;          /* takes the record options */
     bool explains;               /* honours --explain, which is refused otherwise */
+    bool resumes;                /* takes --resume */
     operand_fn *claim;           /* optional */
     const char *const *favoured; /* optional: see struct option_parser */
     faro_status (*run)(struct invocation *invocation);

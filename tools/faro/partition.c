@@ -3,6 +3,7 @@
 
 #include "interrupt.h"
 #include "jobs/partition/partition.h"
+#include "resumption.h"
 
 struct settings {
     uint64_t count;
@@ -80,6 +81,25 @@ static void explain_plan(const struct invocation *invocation, const struct input
     explain_resources(invocation, input->size_bytes, merges || stashes ? input->size_bytes : 0);
 }
 
+static faro_status run_resumably(const struct invocation *invocation, struct input *input,
+                                 struct partition_options *job)
+{
+    struct packer noted = resumption_settings(invocation, "partition");
+    identity_note(&noted, "--partitioner", "%s", partitioner_names[job->partitioner]);
+    identity_note(&noted, "-n", "%u", job->count);
+    identity_note(&noted, "--sort-by", "%s", job->sort_by ?: "");
+    identity_note(&noted, "--files", "%s", job->files ? "on" : "off");
+    identity_note(&noted, "--suffix", "%s", !job->files ? "" : job->suffix ?: format_extension(&input->format));
+    uint64_t seed = 0;
+    TRY(resumption_open_dataset(invocation, input, &noted, job->target.dirs[0], &seed,
+                                &job->resume));
+    job->target.announcer = resume_announcer(job->resume);
+    faro_status status = resume_is_finished(job->resume)
+                             ? resumption_tidy_dataset(invocation, job->target)
+                             : partition_run(input, job);
+    return resume_close(job->resume, status);
+}
+
 static faro_status run(struct invocation *invocation)
 {
     const struct settings *settings = invocation->settings;
@@ -93,6 +113,7 @@ static faro_status run(struct invocation *invocation)
         .codec = invocation->resources.codec,
         .target = {settings->outputs.items, settings->outputs.count, settings->force,
                    invocation->resources.fsync},
+        .resumable = invocation->resume_dir,
     };
     TRY(check(&job, invocation));
     interrupts_tidy_up();
@@ -102,6 +123,8 @@ static faro_status run(struct invocation *invocation)
     faro_status status = FARO_OK;
     if (invocation->resources.explain)
         explain_plan(invocation, input, &job);
+    else if (job.resumable)
+        status = run_resumably(invocation, input, &job);
     else
         status = partition_run(input, &job);
     input_close(input);
@@ -122,5 +145,6 @@ const struct command partition_command = {
     .settings_bytes = sizeof(struct settings),
     .reads_records = true,
     .explains = true,
+    .resumes = true,
     .run = run,
 };

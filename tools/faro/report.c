@@ -30,6 +30,8 @@ static json_t *json_of_run(const char *command, const struct faro_engine *engine
         {"records_out", stats->records_out},
         {"bytes_in", stats->bytes_in},
         {"bytes_out", stats->bytes_out},
+        {"resumed_records", stats->resumed_records},
+        {"resumed_bytes", stats->resumed_bytes},
         {"spills", stats->spills},
         {"spill_bytes", stats->spill_bytes},
         {"merge_passes", stats->merge_passes},

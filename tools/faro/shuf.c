@@ -5,6 +5,7 @@
 #include "command.h"
 #include "interrupt.h"
 #include "jobs/shuf.h"
+#include "resumption.h"
 
 /* A number that may be left out. */
 struct optional {
@@ -83,30 +84,65 @@ static void explain_shuf(const struct invocation *invocation, const struct shuf_
     explain_resources(invocation, input->size_bytes, held_bytes);
 }
 
+static void note_optional(struct packer *noted, const char *name, struct optional number)
+{
+    if (number.given)
+        identity_note(noted, name, "%" PRIu64, number.value);
+    else
+        identity_note(noted, name, "%s", "");
+}
+
+static const char *suffix_of(const struct shuf_settings *settings, const struct input *input)
+{
+    return settings->suffix ?: format_extension(&input->format);
+}
+
+static faro_status open_resume(const struct invocation *invocation, struct shuf_job *job)
+{
+    const struct shuf_settings *settings = invocation->settings;
+    struct packer noted = resumption_settings(invocation, "shuf");
+    note_optional(&noted, "--seed", settings->seed);
+    note_optional(&noted, "-n", settings->count);
+    note_optional(&noted, "--shards", (struct optional){settings->shards, settings->shards});
+    identity_note(&noted, "--suffix", "%s",
+                  settings->shards ? suffix_of(settings, job->input) : "");
+    const char *output = settings->outputs.count ? settings->outputs.items[0] : NULL;
+    if (settings->shards)
+        return resumption_open_dataset(invocation, job->input, &noted, output, &job->seed,
+                                       &job->resume);
+    return resumption_open(invocation, job->input, &noted, output, &job->seed, &job->resume);
+}
+
 static faro_status run_job(const struct invocation *invocation, const struct shuf_job *job)
 {
     const struct shuf_settings *settings = invocation->settings;
     const struct text_list *outputs = &settings->outputs;
+    stats_note(&invocation->engine->stats, "seed", "%" PRIu64, job->seed);
     if (invocation->resources.explain) {
         explain_shuf(invocation, job);
         return FARO_OK;
     }
     if (settings->shards) {
         struct shuf_shards shards = {
-            .target = {outputs->items, outputs->count, settings->force,
-                       invocation->resources.fsync},
+            .target = {outputs->items, outputs->count, settings->force, invocation->resources.fsync,
+                       resume_announcer(job->resume)},
             .count = settings->shards,
-            .suffix = settings->suffix ? settings->suffix : format_extension(&job->input->format),
+            .suffix = suffix_of(settings, job->input),
         };
         interrupts_tidy_up();
+        if (resume_is_finished(job->resume))
+            return resumption_tidy_dataset(invocation, shards.target);
         return shuf_to_shards(job, &shards);
     }
+    if (resume_is_finished(job->resume))
+        return FARO_OK;
 
     struct output_options options = {
         .path = outputs->count ? outputs->items[0] : NULL,
         .sync = invocation->resources.fsync,
         .inputs = {job->input},
         .expected_bytes = job->count == SHUF_ALL ? job->input->size_bytes : 0,
+        .announcer = resume_announcer(job->resume),
     };
     struct output *output;
     TRY(output_open(invocation->engine, &options, &output));
@@ -125,11 +161,11 @@ static faro_status run_shuf(struct invocation *invocation)
     };
     if (!settings->seed.given && getentropy(&job.seed, sizeof job.seed) != 0)
         return fail_errno("cannot get a random seed");
-    stats_note(&invocation->engine->stats, "seed", "%" PRIu64, job.seed);
 
     TRY(input_open(invocation->engine, invocation->operands.items, invocation->operands.count,
                    &invocation->records, &job.input));
-    faro_status status = run_job(invocation, &job);
+    faro_status status = resumption_is_wanted(invocation) ? open_resume(invocation, &job) : FARO_OK;
+    status = resume_close(job.resume, status ?: run_job(invocation, &job));
     input_close(job.input);
     return status;
 }
@@ -150,5 +186,6 @@ const struct command shuf_command = {
     .settings_bytes = sizeof(struct shuf_settings),
     .reads_records = true,
     .explains = true,
+    .resumes = true,
     .run = run_shuf,
 };

@@ -1,5 +1,7 @@
 /* faro sort: GNU sort's command line, and --by for records with a format. */
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/random.h>
 #include <unistd.h>
 
@@ -8,6 +10,7 @@
 #include "io/file.h"
 #include "jobs/sort/sort.h"
 #include "name_list.h"
+#include "resumption.h"
 #include "sort_options.h"
 
 #define EXIT_DISORDER 1
@@ -24,6 +27,8 @@ static faro_status check_combination(const struct invocation *invocation,
         return fail(FARO_E_ARGUMENT, "extra operand '%s': -c checks one file", operands->items[1]);
     if (settings->check && settings->output)
         return fail(FARO_E_ARGUMENT, "options '-co' are incompatible");
+    if (invocation->resume_dir && (settings->check || settings->merge))
+        return fail(FARO_E_ARGUMENT, "-c and -m make no runs to resume from; drop --resume");
     return FARO_OK;
 }
 
@@ -62,15 +67,42 @@ static faro_status choose_salt(const struct invocation *invocation, uint64_t *sa
     return getentropy(salt, sizeof *salt) ? fail_errno("cannot get a random seed") : FARO_OK;
 }
 
+static void note_key(struct packer *noted, const struct gnu_key *key)
+{
+    char letters[12], end[48] = "";
+    key_flags_spell(key->flags & ~KEY_BLANKS_START & ~KEY_BLANKS_END, letters);
+    if (key->end_field != SIZE_MAX)
+        snprintf(end, sizeof end, ",%zu.%zu", key->end_field + 1, key->end_char);
+    identity_note(noted, "-k", "%zu.%zu%s%s%s%s", key->start_field + 1, key->start_char + 1,
+                  key->flags & KEY_BLANKS_START ? "b" : "", end,
+                  key->flags & KEY_BLANKS_END ? "b" : "", letters);
+}
+
+static faro_status open_resume(const struct invocation *invocation, struct sort_job *job,
+                               uint64_t *salt)
+{
+    const struct sort_settings *settings = invocation->settings;
+    struct packer noted = resumption_settings(invocation, "sort");
+    char letters[12];
+    key_flags_spell(settings->flags, letters);
+    identity_note(&noted, "the ordering", "%s", letters);
+    identity_note(&noted, "the number of -k options", "%zu", settings->key_count);
+    for (size_t i = 0; i < settings->key_count; i++)
+        note_key(&noted, &settings->keys[i]);
+    identity_note(&noted, "-s", "%s", settings->stable ? "on" : "off");
+    identity_note(&noted, "-u", "%s", settings->unique ? "on" : "off");
+    identity_note(&noted, "the hash of --random-source", "%.0" PRIx64,
+                  settings->random_source ? *salt : 0);
+    return resumption_open(invocation, job->input, &noted, settings->output, salt, &job->resume);
+}
+
 /* -k and the ordering letters mean what they do in GNU sort, under a header too. */
 static faro_status open_key(const struct invocation *invocation, const struct input *input,
-                            struct key_spec **key)
+                            uint64_t salt, struct key_spec **key)
 {
     const struct sort_settings *settings = invocation->settings;
     const struct input_options *records = &invocation->records;
     const struct format *format = &input->format;
-    uint64_t salt = 0;
-    TRY(choose_salt(invocation, &salt));
 
     bool is_gnu = records->raw || settings->key_count || (settings->flags & ~KEY_REVERSE);
     if (records->by || !is_gnu) {
@@ -143,12 +175,15 @@ static faro_status run_job(struct invocation *invocation, const struct sort_job 
     }
     if (settings->check)
         return run_check(invocation, job);
+    if (resume_is_finished(job->resume))
+        return FARO_OK;
 
     struct output_options options = {
         .path = settings->output,
         .sync = invocation->resources.fsync,
         .inputs = {job->input},
         .expected_bytes = job->input->size_bytes,
+        .announcer = resume_announcer(job->resume),
     };
     struct output *output;
     TRY(output_open(invocation->engine, &options, &output));
@@ -172,10 +207,14 @@ static faro_status sort_operands(struct invocation *invocation, const struct tex
     struct input *input;
     TRY(input_open(invocation->engine, operands->items, operands->count, records, &input));
     struct key_spec *key = NULL;
-    faro_status status = open_key(invocation, input, &key);
-    struct sort_job job = {input, operands->items, key, settings->unique, records->raw};
-    if (status == FARO_OK)
-        status = run_job(invocation, &job);
+    struct sort_job job = {input, operands->items, NULL, settings->unique, records->raw};
+    uint64_t salt = 0;
+    faro_status status = choose_salt(invocation, &salt);
+    if (status == FARO_OK && resumption_is_wanted(invocation))
+        status = open_resume(invocation, &job, &salt);
+    status = status ?: open_key(invocation, input, salt, &key);
+    job.key = key;
+    status = resume_close(job.resume, status ?: run_job(invocation, &job));
     key_spec_close(key);
     input_close(input);
     return status;
@@ -217,6 +256,7 @@ const struct command sort_command = {
     .settings_bytes = sizeof(struct sort_settings),
     .reads_records = true,
     .explains = true,
+    .resumes = true,
     .claim = sort_claim_obsolete_key,
     .favoured = sort_favoured_options,
     .run = run_sort,

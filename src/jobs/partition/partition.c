@@ -38,7 +38,7 @@ static bool appends_in_order(const char *const *operands, size_t count,
     size_t compressed = 0, stem_size;
     for (size_t i = 0; i < count; i++)
         compressed += codec_of_name(operands[i], &stem_size) != CODEC_NONE;
-    return options->files && !options->sort_by && compressed < 2 &&
+    return options->files && !options->sort_by && !options->resumable && compressed < 2 &&
            options->partitioner != PARTITIONER_RANGE;
 }
 
@@ -68,6 +68,8 @@ static size_t most_batch_bytes(const struct input *input, const struct partition
 bool partition_merges(const struct input *input, const struct partition_options *options)
 {
     size_t most = most_batch_bytes(input, options);
+    if (options->resumable)
+        return true;
     if (options->files)
         return !options->appends || most < options->count * SEGMENT_LEAST_BYTES;
     return MIN(most, input->size_bytes) < options->count * SEGMENT_LEAST_BYTES;
@@ -317,15 +319,21 @@ static faro_status emit_stash(struct worker *worker, void *context)
     return lane_close(&lane, status);
 }
 
+static faro_status find_ranges(struct passes *passes, unsigned workers)
+{
+    struct partition_job *job = passes->job;
+    stats_phase(&job->engine->stats, "sample", job->input->stored_bytes);
+    TRY(workers_run(job->engine, workers, sample_input, passes));
+    TRY(ranges_settle(&job->ranges, job->options->count));
+    return job->input->rewindable ? input_rewind(job->input) : FARO_OK;
+}
+
 static faro_status emit_ranges(struct passes *passes, unsigned workers)
 {
     struct partition_job *job = passes->job;
     struct faro_engine *engine = job->engine;
-    stats_phase(&engine->stats, "sample", job->input->stored_bytes);
-    TRY(workers_run(engine, workers, sample_input, passes));
-    TRY(ranges_settle(&job->ranges, job->options->count));
+    TRY(find_ranges(passes, workers));
     if (job->input->rewindable) {
-        TRY(input_rewind(job->input));
         stats_phase(&engine->stats, "partition", job->input->stored_bytes);
         return workers_run(engine, workers, emit_input, job);
     }
@@ -333,9 +341,38 @@ static faro_status emit_ranges(struct passes *passes, unsigned workers)
     return workers_run(engine, runs_readers(&passes->stash, workers), emit_stash, passes);
 }
 
+static void save_job(void *context, struct packer *packer)
+{
+    const struct partition_job *job = context;
+    ranges_save(&job->ranges, packer);
+    if (job->files)
+        part_files_save(job->files, packer);
+}
+
+static faro_status restore_job(void *context, struct unpacker *unpacker)
+{
+    struct partition_job *job = context;
+    TRY(ranges_restore(&job->ranges, unpacker));
+    return job->files ? part_files_restore(job->files, unpacker) : FARO_OK;
+}
+
+static faro_status emit_resumably(struct partition_job *job, unsigned workers)
+{
+    struct resume *resume = job->options->resume;
+    struct resumable reading = {&job->deferred, workers, emit_input, job, save_job, restore_job};
+    if (job->options->partitioner == PARTITIONER_RANGE && !resume_has_checkpoint(resume)) {
+        TRY(find_ranges(&(struct passes){.job = job}, workers));
+        TRY(resume_checkpoint(resume, &reading));
+    }
+    stats_phase(&job->engine->stats, "partition", job->input->stored_bytes);
+    return resume_read(resume, &reading);
+}
+
 static faro_status emit_all(struct partition_job *job)
 {
     unsigned workers = engine_workers_for(job->engine, job->input->size_bytes);
+    if (job->options->resume)
+        return emit_resumably(job, workers);
     if (job->options->partitioner != PARTITIONER_RANGE) {
         stats_phase(&job->engine->stats, "partition", job->input->stored_bytes);
         return workers_run(job->engine, workers, emit_input, job);

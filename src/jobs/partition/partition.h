@@ -3,6 +3,7 @@
 #define JOBS_PARTITION_PARTITION_H
 
 #include "jobs/input.h"
+#include "jobs/resume/resume.h"
 #include "shuffle/dataset_builder.h"
 
 /* The sample behind range bounds has this many keys, so there can be no more ranges. */
@@ -16,6 +17,8 @@ struct partition_options {
     const char *suffix;  /* of those files; NULL for the format's */
     faro_codec codec;    /* of segments */
     struct dataset_target target;
+    bool resumable;        /* every batch becomes a run, since only runs can be kept */
+    struct resume *resume; /* if so, opened between partition_open_input() and partition_run() */
 
     bool appends; /* set by partition_open_input(): batches may go straight onto the files */
 };

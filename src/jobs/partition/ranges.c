@@ -137,6 +137,28 @@ faro_status ranges_settle(struct ranges *ranges, uint32_t count)
     return index_bounds(ranges);
 }
 
+void ranges_save(const struct ranges *ranges, struct packer *packer)
+{
+    struct records bounds = arena_records(&ranges->bounds);
+    pack_number(packer, bounds.count);
+    for (uint32_t i = 0; i < bounds.count; i++)
+        pack_string(packer, records_value(&bounds, i));
+}
+
+faro_status ranges_restore(struct ranges *ranges, struct unpacker *unpacker)
+{
+    ranges->bounds.budget = ranges->budget;
+    struct bytes last = {0};
+    for (size_t count = unpack_count(unpacker, 1); count; count--) {
+        struct bytes bound = unpack_string(unpacker);
+        unpacker->bad |= bytes_compare(last, bound) >= 0;
+        TRY(unpack_check(unpacker));
+        TRY(arena_append(&ranges->bounds, (struct bytes){0}, bound));
+        last = bound;
+    }
+    return index_bounds(ranges);
+}
+
 /* How many of the ascending `prefixes`, one at least, are below `prefix`. Free of branches. */
 static size_t count_below(const uint64_t *prefixes, size_t count, uint64_t prefix)
 {

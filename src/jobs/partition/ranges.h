@@ -12,6 +12,7 @@
 #include <pthread.h>
 
 #include "base/records.h"
+#include "jobs/pack.h"
 
 /* Set `budget` and zero the rest. */
 struct ranges {
@@ -30,6 +31,9 @@ struct ranges {
 faro_status ranges_sample(struct ranges *ranges, const struct records *keyed,
                           struct position first);
 faro_status ranges_settle(struct ranges *ranges, uint32_t count);
+/* The bounds. Restoring them takes the place of sampling and settling. */
+void ranges_save(const struct ranges *ranges, struct packer *packer);
+faro_status ranges_restore(struct ranges *ranges, struct unpacker *unpacker);
 /* Sets partitions[i] to the number of bounds that key i has reached. */
 void ranges_find(const struct ranges *ranges, const struct records *keyed, uint32_t *partitions);
 void ranges_free(struct ranges *ranges);

@@ -46,6 +46,11 @@ faro_status read_phase_run(const struct read_phase *phase)
     struct faro_engine *engine = input->engine;
     stats_phase(&engine->stats, "read", input->stored_bytes);
     struct reading reading = {phase, engine_workers_for(engine, input->size_bytes), false};
+    if (phase->resume)
+        return resume_read(phase->resume, &(struct resumable){.runs = phase->runs,
+                                                              .workers = reading.workers,
+                                                              .read = read_work,
+                                                              .context = &reading});
     if (input->size_bytes == INPUT_SIZE_UNKNOWN && reading.workers > 1) {
         struct reading trial = {phase, reading.workers, true};
         TRY(workers_run(engine, 1, read_work, &trial));

@@ -4,6 +4,7 @@
 
 #include "jobs/feed.h"
 #include "jobs/output.h"
+#include "jobs/resume/resume.h"
 #include "shuffle/merge.h"
 
 /* Adds a batch to the runs. `space` is the worker's own, and lasts from call to call. */
@@ -17,6 +18,7 @@ struct read_phase {
     size_t memory_bytes; /* for the batches of all the workers */
     batch_fn *add;       /* NULL adds each batch as it is */
     void *context;
+    struct resume *resume; /* optional */
 };
 
 faro_status read_phase_run(const struct read_phase *phase);

@@ -16,6 +16,7 @@ faro_status sort_records(const struct sort_job *job, struct output *output)
         .runs = &runs,
         .feed = {sort_encoded_key(job), KEY_SORT_BYTES},
         .memory_bytes = engine->work_bytes,
+        .resume = job->resume,
     });
     if (status == FARO_OK)
         status = write_phase_run(&(struct write_phase){

@@ -3,13 +3,15 @@
 #define JOBS_SORT_SORT_H
 
 #include "jobs/output.h"
+#include "jobs/resume/resume.h"
 
 struct sort_job {
     struct input *input;
     const char *const *operands; /* of the input */
     const struct key_spec *key;
-    bool unique; /* keeps the first record of each key */
-    bool raw;    /* the input is GNU sort's: plain lines */
+    bool unique;           /* keeps the first record of each key */
+    bool raw;              /* the input is GNU sort's: plain lines */
+    struct resume *resume; /* optional, for sort_records() */
 };
 
 /* Both write the input's top and its records, and commit the output. Ties keep input order. */
