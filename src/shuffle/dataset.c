@@ -83,12 +83,18 @@ static faro_status check_file(const struct dataset *dataset, size_t index, enum 
     return FARO_OK;
 }
 
+static void count_parts(struct dataset *dataset)
+{
+    const struct manifest *manifest = &dataset->manifest;
+    dataset->partitions = manifest->schema.partitioning.count;
+    dataset->maps = manifest->schema.layout == LAYOUT_MAPS ? manifest->member_count : 1;
+}
+
 static faro_status open_all(struct dataset *dataset)
 {
     const struct manifest *manifest = &dataset->manifest;
     TRY(open_home(dataset));
-    dataset->partitions = manifest->schema.partitioning.count;
-    dataset->maps = manifest->schema.layout == LAYOUT_MAPS ? manifest->member_count : 1;
+    count_parts(dataset);
     for (unsigned dir = 1; dir < manifest->dirs.count; dir++)
         TRY(open_further_dir(dataset, dir));
     for (size_t i = 0; i < manifest->member_count; i++)
@@ -106,6 +112,43 @@ faro_status dataset_open(struct faro_engine *engine, const char *path, struct da
                                 .dir_fds = {-1}, .dir_count = 1};
     dataset->dir_paths[0] = dataset->path;
     faro_status status = dataset->path ? open_all(dataset) : fail_memory();
+    if (status == FARO_OK)
+        *opened = dataset;
+    else
+        dataset_close(dataset);
+    return status;
+}
+
+static faro_status add_remote_dir(struct dataset *dataset, const char *host, const char *path)
+{
+    if (asprintf(&dataset->dir_paths[dataset->dir_count], "%s:%s", host, path) < 0)
+        return fail_memory();
+    dataset->dir_fds[dataset->dir_count++] = -1;
+    return FARO_OK;
+}
+
+static faro_status read_remote(struct dataset *dataset, const char *host, const char *path,
+                               FILE *manifest)
+{
+    TRY(add_remote_dir(dataset, host, path));
+    dataset->path = dataset->dir_paths[0];
+    faro_status status = manifest_read_stream(&dataset->manifest, manifest, MANIFEST_NAME);
+    if (status != FARO_OK)
+        return fail_at(status, "%s", dataset->path);
+    count_parts(dataset);
+    for (unsigned dir = 1; dir < dataset->manifest.dirs.count; dir++)
+        TRY(add_remote_dir(dataset, host, manifest_dir(&dataset->manifest, dir)));
+    return FARO_OK;
+}
+
+faro_status dataset_open_remote(struct faro_engine *engine, const char *host, const char *path,
+                                FILE *manifest, struct remote_files *files, struct dataset **opened)
+{
+    struct dataset *dataset = malloc(sizeof *dataset);
+    if (!dataset)
+        return fail_memory();
+    *dataset = (struct dataset){engine, .manifest.budget = &engine->budget, .remote = files};
+    faro_status status = read_remote(dataset, host, path, manifest);
     if (status == FARO_OK)
         *opened = dataset;
     else

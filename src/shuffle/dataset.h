@@ -10,6 +10,24 @@
 #include "shuffle/engine.h"
 #include "shuffle/manifest.h"
 
+/* MAP_BLOCK_BYTES of a file, or its last bytes. */
+struct remote_block {
+    struct bytes bytes;
+    bool *checked; /* for the reader to set; false whenever the bytes have arrived anew */
+};
+
+/* Stands in for the files of a dataset on another host. It serves one reader. */
+struct remote_files {
+    /* The block that holds `offset`. It lasts until the next call about that kind of file. */
+    faro_status (*get)(struct remote_files *files, uint32_t member, enum map_file file,
+                       uint64_t offset, struct remote_block *block);
+    /* Says that a file will be read from `offset`, and in time up to `end`. */
+    void (*expect)(struct remote_files *files, uint32_t member, enum map_file file, uint64_t offset,
+                   uint64_t end);
+    /* Drops what it holds of a member whose bytes have failed a check. */
+    void (*forget)(struct remote_files *files, uint32_t member);
+};
+
 struct dataset {
     struct faro_engine *engine;
     char *path;
@@ -18,6 +36,7 @@ struct dataset {
     int dir_fds[MANIFEST_DIRS_MAX];
     char *dir_paths[MANIFEST_DIRS_MAX]; /* where they are now; the first is `path` */
     unsigned dir_count;
+    struct remote_files *remote; /* if set, there are no descriptors, and paths are for messages */
 };
 
 /* Partitions and maps, each from `begin` up to but not including `end`. */
@@ -28,6 +47,10 @@ struct read_range {
 
 /* Checks the manifest, the directories, and that every file is there with the right size. */
 faro_status dataset_open(struct faro_engine *engine, const char *path, struct dataset **dataset);
+/* The same from its manifest alone. `path` is its place on `host`. */
+faro_status dataset_open_remote(struct faro_engine *engine, const char *host, const char *path,
+                                FILE *manifest, struct remote_files *files,
+                                struct dataset **dataset);
 /* Takes NULL. */
 void dataset_close(struct dataset *dataset);
 

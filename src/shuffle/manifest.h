@@ -4,6 +4,7 @@
 #define SHUFFLE_MANIFEST_H
 
 #include <limits.h>
+#include <stdio.h>
 
 #include "codec/decoder.h"
 #include "record/key.h"
@@ -133,6 +134,8 @@ bool member_name_is_safe(const char *name);
 /* Both take the name of a file in `dir_fd`. Reading validates every field. */
 faro_status manifest_write(const struct manifest *manifest, int dir_fd, const char *name);
 faro_status manifest_read(struct manifest *manifest, int dir_fd, const char *name);
+/* The same from a stream, which stays the caller's. `name` is for messages. */
+faro_status manifest_read_stream(struct manifest *manifest, FILE *file, const char *name);
 
 /* For Jansson: a string if the bytes are UTF-8 without a NUL, else {"hex": ...}. NULL on failure.
  */

@@ -295,27 +295,18 @@ static faro_status parse(struct parser *parser)
     return manifest_set_schema(manifest, &schema);
 }
 
-faro_status manifest_read(struct manifest *manifest, int dir_fd, const char *name)
+faro_status manifest_read_stream(struct manifest *manifest, FILE *file, const char *name)
 {
-    /* A FIFO in its place must not make us wait. */
-    int fd = directory_open(dir_fd, name, O_RDONLY | O_NONBLOCK);
-    if (fd < 0)
-        return fail_errno("cannot open %s", name);
     struct parser parser = {
         .manifest = manifest,
-        .file = fdopen(fd, "r"),
+        .file = file,
+        .settings = json_object(),
         .bounds.budget = manifest->budget,
         .texts.budget = manifest->budget,
     };
-    if (!parser.file) {
-        close(fd);
-        return fail_memory();
-    }
-    parser.settings = json_object();
     XXH3_64bits_reset(&parser.hash);
     faro_status status = parse(&parser);
 
-    fclose(parser.file);
     free(parser.line);
     json_decref(parser.settings);
     arena_free(&parser.bounds);
@@ -324,4 +315,20 @@ faro_status manifest_read(struct manifest *manifest, int dir_fd, const char *nam
         return FARO_OK;
     manifest_free(manifest);
     return fail_at(status, status == FARO_E_CORRUPT ? "%s is damaged" : "%s", name);
+}
+
+faro_status manifest_read(struct manifest *manifest, int dir_fd, const char *name)
+{
+    /* A FIFO in its place must not make us wait. */
+    int fd = directory_open(dir_fd, name, O_RDONLY | O_NONBLOCK);
+    if (fd < 0)
+        return fail_errno("cannot open %s", name);
+    FILE *file = fdopen(fd, "r");
+    if (!file) {
+        close(fd);
+        return fail_memory();
+    }
+    faro_status status = manifest_read_stream(manifest, file, name);
+    fclose(file);
+    return status;
 }

@@ -14,6 +14,8 @@
 #define AHEAD_BYTES (64 * MIB)
 #define AHEAD_REQUEST_BYTES_MAX MIB
 #define CHECKSUMS_HELD_MAX 512
+#define REMOTE_TRIES 3
+#define INDEX_CHECKSUMS_HELD (BUFFER_BYTES_MAX / MAP_BLOCK_BYTES)
 
 /* Some consecutive checksums of one file. */
 struct checksum_window {
@@ -130,9 +132,31 @@ faro_status member_files_descriptor(struct member_files *files, uint32_t member,
     return FARO_OK;
 }
 
+/* What a block holds of the stretch that begins in it. */
+static struct bytes part_of(struct remote_block block, uint64_t offset, uint64_t size)
+{
+    size_t skipped = offset % MAP_BLOCK_BYTES;
+    return (struct bytes){block.bytes.data + skipped, MIN(size, block.bytes.size - skipped)};
+}
+
+static faro_status read_remote(struct remote_files *remote, uint32_t member, enum map_file file,
+                               uint8_t *data, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        struct remote_block block;
+        TRY(remote->get(remote, member, file, offset + done, &block));
+        struct bytes part = part_of(block, offset + done, size - done);
+        memcpy(data + done, part.data, part.size);
+        done += part.size;
+    }
+    return FARO_OK;
+}
+
 static faro_status read_exactly(struct member_files *files, uint32_t member, enum map_file file,
                                 void *data, size_t size, uint64_t offset)
 {
+    if (files->dataset->remote)
+        return read_remote(files->dataset->remote, member, file, data, size, offset);
     int fd;
     size_t done = 0;
     TRY(file == MAP_DATA ? member_files_descriptor(files, member, &fd)
@@ -194,15 +218,49 @@ static faro_status check_magic(struct member_files *files, uint32_t map)
     char magic[MAP_WORD_BYTES];
     TRY(read_exactly(files, map, MAP_CHECKSUMS, magic, sizeof magic, 0));
     if (memcmp(magic, MAP_CHECKSUM_MAGIC, sizeof magic) != 0)
-        return fail(FARO_E_CORRUPT, "%s is damaged: it is not a checksum file", files->name);
+        return fail(FARO_E_CORRUPT, "%s is damaged: it is not a checksum file",
+                    path_of(files, map, MAP_CHECKSUMS));
     return FARO_OK;
 }
 
-faro_status member_files_index(struct member_files *files, uint32_t map, uint32_t partition,
-                               size_t count, uint64_t *offsets)
+/* Whether a read that ended in `status` deserves another try. Starts with *tries at 0. */
+static bool try_again(struct member_files *files, uint32_t member, faro_status status,
+                      unsigned *tries)
 {
-    uint8_t words[BUFFER_BYTES_MAX / MAP_BLOCK_BYTES * MAP_WORD_BYTES];
-    struct checksum_window window = {.capacity = sizeof words / MAP_WORD_BYTES, .words = words};
+    struct remote_files *remote = files->dataset->remote;
+    if (status != FARO_E_CORRUPT || !remote || ++*tries == REMOTE_TRIES)
+        return false;
+    remote->forget(remote, member);
+    if (files->map_count)
+        state_of(files, member)->checksums.count = 0;
+    return true;
+}
+
+/* Passes a hint on, and one for the checksums, of which each read takes `held`. */
+static void expect_remote(struct member_files *files, uint32_t map, enum map_file file,
+                          uint64_t offset, uint64_t end, uint64_t held)
+{
+    struct remote_files *remote = files->dataset->remote;
+    uint64_t at = map_checksums_at(file, files->dataset->partitions);
+    if (files->checks && offset < end)
+        remote->expect(remote, map, MAP_CHECKSUMS, at + offset / MAP_BLOCK_BYTES * MAP_WORD_BYTES,
+                       at + (map_blocks(end) + held) * MAP_WORD_BYTES);
+    remote->expect(remote, map, file, offset, end);
+}
+
+void member_files_expect_index(struct member_files *files, uint32_t map, uint32_t partition,
+                               size_t count)
+{
+    if (files->dataset->remote)
+        expect_remote(files, map, MAP_INDEX, partition * MAP_WORD_BYTES,
+                      (partition + count) * MAP_WORD_BYTES, INDEX_CHECKSUMS_HELD);
+}
+
+static faro_status read_index(struct member_files *files, uint32_t map, uint32_t partition,
+                              size_t count, uint64_t *offsets)
+{
+    uint8_t words[INDEX_CHECKSUMS_HELD * MAP_WORD_BYTES];
+    struct checksum_window window = {.capacity = INDEX_CHECKSUMS_HELD, .words = words};
     if (files->checks && !partition)
         TRY(check_magic(files, map));
     for (size_t done = 0; done < count;) {
@@ -227,11 +285,26 @@ faro_status member_files_index(struct member_files *files, uint32_t map, uint32_
     return FARO_OK;
 }
 
+faro_status member_files_index(struct member_files *files, uint32_t map, uint32_t partition,
+                               size_t count, uint64_t *offsets)
+{
+    faro_status status;
+    unsigned tries = 0;
+    do
+        status = read_index(files, map, partition, count, offsets);
+    while (try_again(files, map, status, &tries));
+    return status;
+}
+
 void member_files_expect(struct member_files *files, uint32_t map, uint64_t offset, uint64_t end)
 {
     if (!files->map_count)
         return;
     struct map_state *state = state_of(files, map);
+    if (files->dataset->remote) {
+        expect_remote(files, map, MAP_DATA, offset, end, state->checksums.capacity);
+        return;
+    }
     uint64_t from = MAX(state->advised_until, offset);
     int fd;
     if (from >= end || from - offset >= files->ahead_bytes ||
@@ -249,9 +322,30 @@ static uint64_t unchecked_from(const struct member_files *files, uint32_t member
     return MAX(state_of(files, member)->checked_until, offset & ~(MAP_BLOCK_BYTES - 1));
 }
 
+/* A block may arrive more than once, so it is the copy that bears the mark, and not the file. */
+static faro_status fetch_remote(struct member_files *files, uint32_t member, uint64_t offset,
+                                uint64_t size, struct bytes *bytes)
+{
+    struct remote_files *remote = files->dataset->remote;
+    faro_status status = FARO_OK;
+    unsigned tries = 0;
+    struct remote_block block;
+    do {
+        TRY(remote->get(remote, member, MAP_DATA, offset, &block));
+        if (files->checks && !*block.checked)
+            status = check_block(files, member, MAP_DATA, &state_of(files, member)->checksums,
+                                 offset / MAP_BLOCK_BYTES, block.bytes);
+    } while (try_again(files, member, status, &tries));
+    *block.checked = status == FARO_OK;
+    *bytes = part_of(block, offset, size);
+    return status;
+}
+
 faro_status member_files_fetch(struct member_files *files, uint32_t member, uint64_t offset,
                                uint64_t size, struct bytes *bytes)
 {
+    if (files->dataset->remote)
+        return fetch_remote(files, member, offset, size, bytes);
     if (!files->checks)
         return fetch(files, member, MAP_DATA, NULL, UINT64_MAX, offset, size, bytes);
     struct map_state *state = state_of(files, member);

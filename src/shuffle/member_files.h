@@ -8,6 +8,9 @@
  *
  * The hops are a cycle, for which closing the least recently used file is the worst policy. The
  * first files stay open instead, and the rest take turns on one descriptor.
+ *
+ * A remote dataset gets the same reads and hints, and the same checks. Bytes that fail one are
+ * fetched again, since it may be the network that harmed them.
  */
 #ifndef SHUFFLE_MEMBER_FILES_H
 #define SHUFFLE_MEMBER_FILES_H
@@ -40,10 +43,14 @@ faro_status member_files_open(struct member_files *files, const struct dataset *
                               struct read_range range, const struct member_options *options);
 void member_files_close(struct member_files *files);
 
-/* The data file's descriptor and its path for messages. Each lasts until the next call. */
+/* The data file's descriptor, if local, and its path for messages. Each lasts until the next call.
+ */
 faro_status member_files_descriptor(struct member_files *files, uint32_t member, int *fd);
 const char *member_files_name(struct member_files *files, uint32_t member);
 
+/* Says that member_files_index() will soon be called with these arguments. */
+void member_files_expect_index(struct member_files *files, uint32_t map, uint32_t partition,
+                               size_t count);
 /* Reads `count` offsets from a map's index, from that of `partition` on, and validates them. */
 faro_status member_files_index(struct member_files *files, uint32_t map, uint32_t partition,
                                size_t count, uint64_t *offsets);

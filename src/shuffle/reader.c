@@ -401,7 +401,8 @@ faro_status reader_send(struct reader *reader, int fd, const char *name, uint64_
         TRY(segments_peek(&reader->segments, &stretch));
         if (!stretch.size)
             return FARO_OK;
-        if (reader->merges || segments_codec(&reader->segments, stretch.member) != CODEC_NONE)
+        if (reader->merges || reader->dataset->remote ||
+            segments_codec(&reader->segments, stretch.member) != CODEC_NONE)
             return send_copies(reader, &sender, sent_bytes);
         TRY(segments_next_joined(&reader->segments, &stretch));
         TRY(send_stretch(reader, &sender, stretch, sent_bytes));

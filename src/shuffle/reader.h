@@ -38,7 +38,7 @@ faro_status reader_open(const struct dataset *dataset, const struct reader_optio
 /* Takes NULL. */
 void reader_close(struct reader *reader);
 
-/* The next segment that is not empty; a size of 0 is the end. Never merges. */
+/* The next segment that is not empty; a size of 0 is the end. Never merges. Local only. */
 faro_status reader_next_segment(struct reader *reader, struct segment *segment);
 
 /* The records as one stream of bytes. *done is less than `size` only at the end. */

@@ -41,6 +41,8 @@ static faro_status load_window(struct segments *segments)
 {
     const struct read_range *range = &segments->range;
     uint32_t count = MIN(segments->window_capacity, range->partition_end - segments->partition);
+    for (uint32_t map = range->map_begin; map < range->map_end; map++)
+        member_files_expect_index(&segments->files, map, segments->partition, count + 1);
     for (uint32_t map = range->map_begin; map < range->map_end; map++) {
         uint64_t *offsets = window_of(segments, map);
         TRY(member_files_index(&segments->files, map, segments->partition, count + 1, offsets));

@@ -3,11 +3,16 @@
 
 #include "dataset_operand.h"
 #include "io/file.h"
+#include "serve/client.h"
 #include "shuffle/reader.h"
+
+#define TIMEOUT_SECONDS 120 /* as in Spark */
 
 struct settings {
     struct number_range partitions, maps;
     bool no_header, no_verify;
+    const char *address;
+    uint64_t timeout_seconds;
 };
 
 static const struct option_spec options[] = {
@@ -19,6 +24,10 @@ static const struct option_spec options[] = {
      offsetof(struct settings, no_header)},
     {"no-verify", 0, NULL, "do not check the bytes against their checksums", option_flag,
      offsetof(struct settings, no_verify)},
+    {"connect", 0, "HOST:PORT", "read DIR from a 'faro serve' that has it under a root",
+     option_sole_text, offsetof(struct settings, address)},
+    {"timeout", 0, "SECONDS", "give up on a server after this long without a reply; default: 120",
+     option_count, offsetof(struct settings, timeout_seconds), 1, 1000000},
     {0},
 };
 
@@ -47,9 +56,10 @@ static faro_status send_all(const struct dataset *dataset, struct reader *reader
     return FARO_OK;
 }
 
-static faro_status cat(const struct dataset *dataset, const void *context)
+/* `client` is NULL for a local dataset. */
+static faro_status cat(const struct dataset *dataset, const struct settings *settings,
+                       struct client *client)
 {
-    const struct settings *settings = context;
     struct faro_engine *engine = dataset->engine;
     struct reader_options reading = {
         .range = dataset_whole(dataset),
@@ -58,6 +68,8 @@ static faro_status cat(const struct dataset *dataset, const void *context)
     };
     TRY(narrow(settings->partitions, &reading.range.partition_begin, &reading.range.partition_end));
     TRY(narrow(settings->maps, &reading.range.map_begin, &reading.range.map_end));
+    if (client)
+        TRY(client_prepare(client, &reading));
     bool whole = !settings->partitions.given && !settings->maps.given;
     stats_phase(&engine->stats, "send", whole ? dataset->manifest.bytes : 0);
 
@@ -70,9 +82,32 @@ static faro_status cat(const struct dataset *dataset, const void *context)
     return status;
 }
 
+static faro_status cat_local(const struct dataset *dataset, const void *settings)
+{
+    return cat(dataset, settings, NULL);
+}
+
+static faro_status cat_remote(const struct invocation *invocation, const struct settings *settings)
+{
+    if (invocation->operands.count != 1)
+        return fail(FARO_E_ARGUMENT, "name one dataset: a path under one of the server's roots");
+    struct client_target target = {settings->address, invocation->operands.items[0],
+                                   settings->timeout_seconds ?: TIMEOUT_SECONDS};
+    struct client *client;
+    TRY(client_open(invocation->engine, &target, &client));
+    faro_status status = cat(client_dataset(client), settings, client);
+    client_close(client);
+    return status;
+}
+
 static faro_status run(struct invocation *invocation)
 {
-    return run_on_dataset(invocation, cat);
+    const struct settings *settings = invocation->settings;
+    if (settings->address)
+        return cat_remote(invocation, settings);
+    if (settings->timeout_seconds)
+        return fail(FARO_E_ARGUMENT, "--timeout needs --connect");
+    return run_on_dataset(invocation, cat_local);
 }
 
 const struct command cat_command = {
@@ -84,7 +119,8 @@ const struct command cat_command = {
                    "was written with --sort-by. Bytes are checked before they are sent.\n",
     .examples = "  faro cat out -p 17 | ./reducer\n"
                 "  faro cat out -p 0-99 --no-header > first-half.csv\n"
-                "  faro cat out -p 3 --maps 0-7\n",
+                "  faro cat out -p 3 --maps 0-7\n"
+                "  faro cat --connect node3:7337 /data/out -p 17\n",
     .options = options,
     .settings_bytes = sizeof(struct settings),
     .run = run,
