@@ -236,6 +236,15 @@ static faro_status take_short_reply(struct link *link)
     return ++link->short_replies < DOUBTS_MAX ? FARO_E_IO : failure_keep(&link->failure, FARO_E_IO);
 }
 
+static void count_bytes(const struct link *link, const struct link_request *request)
+{
+    link->stats->bytes_in += request->size;
+    /* A merge shows its own progress. */
+    if (link->dataset && request->file == MAP_DATA &&
+        link->dataset->manifest.schema.sorting == SORTING_NONE)
+        link->stats->done_bytes += request->size;
+}
+
 /* Completes the first request. Only failures that the link has kept are final. */
 static faro_status receive_reply(struct link *link)
 {
@@ -268,7 +277,7 @@ static faro_status receive_reply(struct link *link)
     link->in_flight--;
     link->replies++;
     link->short_replies = 0;
-    link->stats->bytes_in += size;
+    count_bytes(link, request);
     return FARO_OK;
 }
 
