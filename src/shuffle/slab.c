@@ -8,7 +8,7 @@ faro_status slab_new(struct spill_store *store, size_t keep_bytes, struct slab *
     if (!slab)
         return fail_memory();
     slab->references = 1;
-    slab->salt = store->salt ? store->salt += 2 : 0;
+    slab->salt = store->salt ? atomic_fetch_add(&store->salt, 2) + 2 : 0;
     if (keep_bytes)
         region_try_reserve(&slab->memory, &store->engine->budget, keep_bytes);
     *out = slab;
