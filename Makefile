@@ -1,7 +1,8 @@
-# make            build/faro and both libraries
+# make            build/faro, both libraries, the man pages and the completions
 # make deps       install the packages that building and testing need (Debian, Ubuntu)
 # make demo       shuffle a real file and show the result
 # make test       run the tests; TEST_FLAGS='--filter merge/*' picks some
+# make install    to /usr/local; docs/install.md has PREFIX, packages and cross builds
 # make lint       formatter and linters
 # make bench      compare with DuckDB and GNU coreutils
 #
@@ -14,13 +15,16 @@ comma := ,
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))
 
 CFLAGS  ?= -O2 -g
-OBJCOPY ?= objcopy
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+TARGET  := $(shell $(CC) -dumpmachine)
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
             $(if $(WERROR),-Werror)
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 LANGUAGE  := -std=gnu11 -D_GNU_SOURCE -Iinclude -Isrc
+# At -Og, gcc cannot do the inlining that xxhash.h demands.
+INLINING   = $(if $(filter -Og,$(CFLAGS)),-DXXH_NO_INLINE_HINTS)
 COMPILE    = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(SANITIZER) \
-             $(CPPFLAGS) $(CFLAGS)
+             $(INLINING) $(CPPFLAGS) $(CFLAGS)
 LINK       = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 
 LIBS      := -luring -lzstd -llz4 -lz -ldeflate -ljansson -lm
@@ -28,7 +32,7 @@ LIBS      := -luring -lzstd -llz4 -lz -ldeflate -ljansson -lm
 ALLOCATOR := $(if $(SANITIZE),,-l:libjemalloc_pic.a -lm)
 
 # Files named *_avx2.c hold the code that is chosen at run time; elsewhere they compile to nothing.
-AVX2 := $(if $(filter x86_64%,$(shell $(CC) -dumpmachine)),-mavx2 -mbmi -mbmi2 -mpclmul -mpopcnt)
+AVX2 := $(if $(filter x86_64%,$(TARGET)),-mavx2 -mbmi -mbmi2 -mpclmul -mpopcnt)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 LIBRARY_OBJECTS := $(call objects,$(addprefix src/,base io codec record sort shuffle api))
@@ -36,6 +40,7 @@ JOB_OBJECTS     := $(call objects,src/jobs src/jobs/* src/serve)
 COMMAND_OBJECTS := $(call objects,tools/faro)
 TEST_OBJECTS    := $(call objects,tests tests/*)
 
+.DELETE_ON_ERROR:
 .PHONY: all test demo clean
 all: $(BUILD)/faro $(BUILD)/libfaro.a $(BUILD)/libfaro.so
 
@@ -54,8 +59,11 @@ $(BUILD)/faro: $(COMMAND_OBJECTS) $(BUILD)/internal.a
 	$(LINK) $^ $(LIBS) $(ALLOCATOR) -o $@
 
 # One object with the internal names made local, so that they cannot clash with a program's.
+# That takes machine code, which gcc must be asked for under -flto.
+FINISH_LTO = $(if $(filter -flto%,$(CFLAGS)),$(CFLAGS) \
+                 $(if $(findstring clang,$(shell $(CC) --version)),,-flinker-output=nolto-rel))
 $(BUILD)/libfaro.a: $(LIBRARY_OBJECTS)
-	$(CC) -r -nostdlib $^ -o $(BUILD)/obj/libfaro.o
+	$(CC) -r -nostdlib $(FINISH_LTO) $^ -o $(BUILD)/obj/libfaro.o
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libfaro.o
 	$(RM) $@
 	$(AR) rcs $@ $(BUILD)/obj/libfaro.o

@@ -1,6 +1,6 @@
 # `make lint` checks the whole tree; LINT_FILES='a.c b.h' narrows the C checks.
 
-LINT_FILES ?= $(shell find include src tools tests perf -name '*.[ch]' 2>/dev/null)
+LINT_FILES ?= $(shell find include src tools tests perf examples -name '*.[ch]' 2>/dev/null)
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(LINT_FILES)))
 
 .PHONY: lint lint-c lint-shell lint-layers format $(TIDY_TARGETS)

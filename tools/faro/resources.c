@@ -32,7 +32,7 @@ const struct option_spec resource_options[] = {
     {"temporary-directory", 'T', "DIR",
      "scratch directory; repeat it for more disks (default: FARO_LOCAL_DIRS, TMPDIR, /tmp)",
      option_texts, AT(local_dirs)},
-    {"local-dir", 0, "A,B,C", "several scratch directories", add_local_dirs, AT(local_dirs)},
+    {"local-dir", 0, "DIR,...", "several scratch directories", add_local_dirs, AT(local_dirs)},
     {"io", 0, "auto|uring|sync", "I/O back end", option_choice, AT(io)},
     {"direct", 0, "auto|on|off", "whether to bypass the page cache", option_choice, AT(direct)},
     {"codec", 0, "auto|none|zstd|lz4", "compression of spills and segments", option_choice,
