@@ -25,7 +25,7 @@ done
 for dataset in plain lz4 zstd gzip; do
     faro cat "$golden/$dataset" | cmp - "$golden/hashed.csv"
 done
-faro partition -n 4 --by KEYCOL -o "$work/golden" "$golden/input.csv"
+faro partition -n 4 --by name -o "$work/golden" "$golden/input.csv"
 faro cat "$work/golden" | cmp - "$golden/hashed.csv"
 
 nm --extern-only --defined-only "$build/libfaro.a" | awk 'NF == 3 { print $3 }' >"$work/exported"
