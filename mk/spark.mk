@@ -73,9 +73,13 @@ $(SPARK_BUILD)/tests.jar: $(wildcard tests/spark/*.java perf/spark/*.java) $(SPA
 	    $(filter %.java,$^)
 	$(JAVA_HOME)/bin/jar --create --file $@ -C $(SPARK_BUILD)/tests .
 
+$(SPARK_BUILD)/libhost.so: tests/spark/preload/host.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(JNI_FLAGS) -Wno-missing-prototypes $(LDFLAGS) -shared $< -o $@
+
 SPARK_TESTS ?= $(basename $(notdir $(wildcard tests/spark/*Test.java)))
 
-test-spark: spark $(BUILD)/faro $(SPARK_BUILD)/tests.jar
+test-spark: spark $(BUILD)/faro $(SPARK_BUILD)/tests.jar $(SPARK_BUILD)/libhost.so
 	@set -e; for test in $(SPARK_TESTS); do echo "$$test"; $(SPARK_JAVA) $$test; done
 
 bench-spark: spark $(SPARK_BUILD)/tests.jar

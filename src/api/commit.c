@@ -27,6 +27,7 @@ struct commit {
 
     struct map_output *output;
     uint64_t records;
+    uint32_t next_bin;
 };
 
 static faro_status begin_output(struct commit *commit, size_t memory_bytes, uint64_t expected_bytes)
@@ -34,7 +35,7 @@ static faro_status begin_output(struct commit *commit, size_t memory_bytes, uint
     struct faro_writer *writer = commit->writer;
     struct map_output_options options = {
         .partitions = writer->options.partitions,
-        .codec = writer->options.codec,
+        .codec = writer->bins.count ? FARO_CODEC_NONE : writer->options.codec,
         .memory_bytes = MIN(memory_bytes, expected_bytes),
         /* O_DIRECT would change the caller's descriptor. */
         .direct = commit->builder && engine_goes_direct(writer->tenant.engine, expected_bytes),
@@ -82,20 +83,44 @@ static faro_status append_records(struct commit *commit, const struct selection 
     return FARO_OK;
 }
 
-/* The records of unsorted runs are pieces of segments. */
+/* What is left in a bin ends its segment. */
+static faro_status append_bins(struct commit *commit, uint32_t end)
+{
+    struct bins *bins = &commit->writer->bins;
+    for (; commit->next_bin < MIN(end, bins->count); commit->next_bin++) {
+        uint8_t block[BIN_ENCODED_BYTES];
+        size_t size;
+        if (!bins_size(bins, commit->next_bin))
+            continue;
+        TRY(tenant_check(&commit->writer->tenant));
+        TRY(bins_encode(bins, commit->next_bin, block, &size));
+        TRY(map_output_write(commit->output, commit->next_bin, (struct bytes){block, size}));
+    }
+    return FARO_OK;
+}
+
+/* The records of unsorted runs are pieces of segments, as are those that come from bins. */
 static faro_status append_pieces(struct commit *commit, const struct selection *pieces)
 {
     TRY(tenant_check(&commit->writer->tenant));
-    for (size_t i = 0; i < pieces->count; i++)
-        TRY(map_output_write(commit->output, partition_at(pieces, i), selection_value(pieces, i)));
+    for (size_t i = 0; i < pieces->count; i++) {
+        uint32_t partition = partition_at(pieces, i);
+        TRY(append_bins(commit, partition));
+        TRY(map_output_write(commit->output, partition, selection_value(pieces, i)));
+    }
     return FARO_OK;
 }
 
 static faro_status write_batch(struct commit *commit, const struct selection *sorted,
                                size_t memory_bytes)
 {
-    TRY(begin_output(commit, memory_bytes, commit->writer->intake.arena.value_bytes));
-    return append_records(commit, sorted);
+    const struct bins *bins = &commit->writer->bins;
+    TRY(begin_output(commit, memory_bytes,
+                     commit->writer->intake.arena.value_bytes + bins->fresh / 2));
+    if (!bins->count)
+        return append_records(commit, sorted);
+    TRY(append_pieces(commit, sorted));
+    return append_bins(commit, bins->count);
 }
 
 static faro_status write_slices(struct commit *commit, struct merge *merge, struct slice *slice)
@@ -132,7 +157,9 @@ static faro_status write_map(struct commit *commit)
     struct records parts[2];
     struct selection sorted;
     bool merges = writer->earlier_records != 0;
-    if (!writer->options.sorted)
+    if (writer->bins.count)
+        commit->records = writer->binned_records;
+    else if (!writer->options.sorted)
         commit->records = writer->earlier_records + writer->intake.arena.count;
     TRY(merges ? writer_unload(writer) : writer_sort(writer, parts, &sorted));
     size_t memory_bytes = tenant_settle(&writer->tenant, merges ? SIZE_MAX : OUTPUT_BYTES);

@@ -7,11 +7,6 @@ const char *faro_version(void)
     return FARO_VERSION;
 }
 
-const char *faro_message(void)
-{
-    return message_get();
-}
-
 static faro_status check_options(const faro_engine_options *options)
 {
     if ((unsigned)options->io > FARO_IO_SYNC || (unsigned)options->direct > FARO_DIRECT_OFF ||

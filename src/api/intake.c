@@ -69,6 +69,11 @@ faro_status intake_grow(struct intake *intake, size_t key_size, size_t value_siz
     return status == FARO_E_MEMORY ? FARO_OK : status;
 }
 
+faro_status intake_reserve(struct intake *intake, size_t value_bytes)
+{
+    return region_reserve(&intake->arena.values, intake->arena.budget, value_bytes);
+}
+
 void intake_clear(struct intake *intake, size_t limit_bytes)
 {
     /* When records change their shape, a part that is mostly idle would crowd out the others. */

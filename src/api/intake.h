@@ -29,6 +29,8 @@ static inline bool intake_has_room(const struct intake *intake, size_t key_size,
  */
 faro_status intake_grow(struct intake *intake, size_t key_size, size_t value_size,
                         size_t limit_bytes);
+/* Makes room for that many bytes of values in all, whatever the limit. */
+faro_status intake_reserve(struct intake *intake, size_t value_bytes);
 /* Forgets the records, and keeps what the next batch is likely to use of `limit_bytes`. */
 void intake_clear(struct intake *intake, size_t limit_bytes);
 void intake_free(struct intake *intake);

@@ -87,11 +87,18 @@ static faro_status spill_batch(struct faro_writer *writer, bool keep_buffers)
     return status;
 }
 
+void writer_hold(struct faro_writer *writer)
+{
+    tenant_hold(&writer->tenant, intake_peak_bytes(&writer->intake) + bins_bytes(&writer->bins));
+}
+
 faro_status writer_unload(struct faro_writer *writer)
 {
-    faro_status status = spill_batch(writer, false);
+    faro_status status = binning_flush(writer);
+    if (!status)
+        status = spill_batch(writer, false);
     intake_free(&writer->intake);
-    tenant_hold(&writer->tenant, 0);
+    writer_hold(writer);
     return status;
 }
 
@@ -105,6 +112,7 @@ void writer_discard(struct faro_writer *writer)
     redeem_promise(writer);
     worker_close(&writer->worker);
     runs_free(&writer->runs);
+    bins_free(&writer->bins);
     intake_free(&writer->intake);
     tenant_hold(&writer->tenant, 0);
 }
@@ -117,7 +125,7 @@ static size_t batch_limit(const struct faro_writer *writer)
 {
     size_t allowance = tenant_allowance(&writer->tenant);
     if (!writer->options.sorted || tenant_has_host(&writer->tenant))
-        return allowance;
+        return allowance - binning_share(writer, allowance);
     return runs_batch_bytes(&writer->runs, allowance, 1, 0);
 }
 
@@ -126,16 +134,34 @@ static faro_status grow(struct faro_writer *writer, size_t key_size, size_t fram
 {
     struct intake *intake = &writer->intake;
     TRY(intake_grow(intake, key_size, frame_size, batch_limit(writer)));
-    tenant_hold(&writer->tenant, intake_peak_bytes(intake));
+    writer_hold(writer);
     faro_status status = promise(writer);
     *full = status || !intake_has_room(intake, key_size, frame_size);
     return status == FARO_E_MEMORY && intake->arena.count ? FARO_OK : status;
 }
 
-static faro_status make_room(struct faro_writer *writer, size_t key_size, size_t frame_size)
+/* The bins stay as they are, because one of them is waiting for this room. */
+static faro_status make_room_for_bin(struct faro_writer *writer, size_t key_size, size_t frame_size)
+{
+    bool full;
+    TRY(grow(writer, key_size, frame_size, &full));
+    if (!full)
+        return FARO_OK;
+    TRY(spill_batch(writer, false));
+    writer->bins_refused = false;
+    intake_clear(&writer->intake, batch_limit(writer));
+    if (grow(writer, key_size, frame_size, &full) == FARO_OK)
+        return FARO_OK;
+    intake_free(&writer->intake);
+    return grow(writer, key_size, frame_size, &full);
+}
+
+faro_status writer_make_room(struct faro_writer *writer, size_t key_size, size_t frame_size)
 {
     bool full;
     TRY(tenant_check(&writer->tenant));
+    if (writer->bins.count)
+        return make_room_for_bin(writer, key_size, frame_size);
     if (atomic_exchange(&writer->tenant.asked, false))
         TRY(writer_unload(writer));
     TRY(grow(writer, key_size, frame_size, &full));
@@ -165,14 +191,12 @@ static inline faro_status append(struct faro_writer *writer, const faro_record *
     struct arena *arena = &writer->intake.arena;
     TRY(intake_admit(writer->tenant.engine, record));
     uint32_t partition = partition_of(&writer->options, record);
-    if (UNLIKELY(partition >= writer->options.partitions))
-        return fail(FARO_E_ARGUMENT, "there is no partition %u among %u", partition,
-                    writer->options.partitions);
+    TRY(writer_check_partition(writer, partition));
 
     size_t key_size = PARTITION_KEY_BYTES + (writer->options.sorted ? record->key.size : 0);
     size_t frame_size = framing_overhead(framing, record->key.size) + record->value.size;
     if (UNLIKELY(!intake_has_room(&writer->intake, key_size, frame_size)))
-        TRY(make_room(writer, key_size, frame_size));
+        TRY(writer_make_room(writer, key_size, frame_size));
 
     uint8_t *key = arena->keys.data + arena->key_bytes;
     uint8_t *frame = arena->values.data + arena->value_bytes;
@@ -193,6 +217,10 @@ faro_status writer_check_uncommitted(const struct faro_writer *writer)
 static faro_status put(struct faro_writer *writer, const faro_record *records, size_t count)
 {
     TRY(writer_check_uncommitted(writer));
+    if (!writer->binned_records && !writer->earlier_records && !writer->intake.arena.count)
+        binning_choose(writer);
+    if (writer->bins.count)
+        return binning_put(writer, records, count);
     for (size_t i = 0; i < count; i++)
         TRY(append(writer, &records[i]));
     return FARO_OK;

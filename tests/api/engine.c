@@ -140,3 +140,36 @@ Test(api_engine, a_writer_moves_between_threads_while_another_asks_it_to_spill)
         close_engine(engine);
     }
 }
+
+static void assert_remedy(faro_status status, const char *remedy)
+{
+    cr_assert_neq(status, FARO_OK);
+    cr_assert(strstr(faro_message(), remedy) && !strstr(faro_message(), " -"), "%s",
+              faro_message());
+}
+
+Test(api_engine, remedies_name_options_and_not_flags)
+{
+    struct list none = {0};
+    faro_engine *engine = open_hosted_engine(&(struct host){0});
+    faro_writer *writer = fill_writer(engine, NULL, &none);
+    assert_remedy(put_mib(writer, 1), "`memory_bytes`");
+    faro_writer_close(writer);
+    close_engine(engine);
+
+    assert_ok(faro_engine_open(SIZED(faro_engine_options, .memory_bytes = MIB, .local_dir_count = 1,
+                                     .local_dirs = (const char *[]){"missing"}),
+                               &engine));
+    writer = fill_writer(engine, NULL, &none);
+    assert_remedy(put_mib(writer, 4), "`local_dirs`");
+    faro_writer_close(writer);
+
+    faro_builder *builder;
+    publish_map(engine, "set", NULL, fill_writer(engine, NULL, &none));
+    assert_remedy(faro_builder_open(
+                      engine,
+                      SIZED(faro_builder_options, .dirs = (const char *[]){"set"}, .dir_count = 1),
+                      NULL, &builder),
+                  "`replace`");
+    close_engine(engine);
+}

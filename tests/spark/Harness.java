@@ -6,6 +6,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import org.apache.spark.SparkConf;
+import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 
@@ -61,8 +62,12 @@ final class Harness {
 
     /** The rows as text: as they come if the query ends in an ORDER BY, and otherwise sorted. */
     static List<String> answer(SparkSession spark, String sql) {
+        return rows(spark.sql(sql), sql);
+    }
+
+    static List<String> rows(Dataset<Row> query, String sql) {
         List<String> rows = new ArrayList<>();
-        for (Row row : spark.sql(sql).collectAsList())
+        for (Row row : query.collectAsList())
             rows.add(row.toString());
         if (!sql.toUpperCase(Locale.ROOT).matches("(?s).*ORDER BY[^)]*"))
             rows.sort(null);
@@ -93,6 +98,18 @@ final class Harness {
 
     static void expectEqual(Object expected, Object actual, String what) {
         expect(Objects.equals(expected, actual), what + ": expected " + expected + ", got " + actual);
+    }
+
+    static void expectFailure(String words, Body body) {
+        try {
+            body.run();
+        } catch (Exception failure) {
+            for (Throwable cause = failure; cause != null; cause = cause.getCause())
+                if (cause.toString().contains(words))
+                    return;
+            throw new AssertionError("a failure without '" + words + "': " + failure, failure);
+        }
+        throw new AssertionError("no failure, where one with '" + words + "' was due");
     }
 
     /** The limit is there only to end a hang. */

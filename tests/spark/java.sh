@@ -23,7 +23,14 @@ export FARO_SCRATCH SPARK_HOME=$FARO_SCRATCH SPARK_SCALA_VERSION=${scala%.*.jar}
 export SPARK_LOCAL_IP=127.0.0.1 SPARK_LOCAL_HOSTNAME=127.0.0.1
 unset SPARK_LOCAL_DIRS SPARK_CONF_DIR
 cd "$FARO_SCRATCH"
-if "$JAVA_HOME/bin/java" "${flags[@]}" -Djava.io.tmpdir="$FARO_SCRATCH" \
+launcher=(env)
+if [ "$1" = LocalTest ]; then
+    if unshare --map-root-user --mount true 2>/dev/null; then
+        launcher=(unshare --map-root-user --mount env FARO_PRIVATE_MOUNTS=1)
+    fi
+    launcher+=("LD_PRELOAD=$FARO_BUILD/spark/libhost.so")
+fi
+if "${launcher[@]}" "$JAVA_HOME/bin/java" "${flags[@]}" -Djava.io.tmpdir="$FARO_SCRATCH" \
     -cp "conf:$FARO_BUILD/faro-spark.jar:$FARO_BUILD/spark/tests.jar:jars/*" "$@" 2>driver.log; then
     rm -rf "$FARO_SCRATCH"
 else

@@ -1,0 +1,58 @@
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.spark.SparkEnv;
+
+/** What this JVM holds of the machine, and ways to be refused more. See preload/host.c. */
+final class Host {
+    static {
+        System.load(Harness.BUILD + "/spark/libhost.so");
+    }
+
+    private Host() {}
+
+    /** Starts the counts below. False if the plugin has yet to load its library. */
+    static native boolean watch();
+    static native long mappedBytes();
+    static native long heapBlocks();
+    /** The plugin's mappings fail after that many more, or never for -1. */
+    static native void allowMappings(int count);
+    /** For good, as a container's filter does. False if the kernel has no such filters. */
+    static native boolean refuseUring();
+
+    /** What each descriptor is open on. */
+    static List<String> descriptors() {
+        List<String> targets = new ArrayList<>();
+        for (File link : new File("/proc/self/fd").listFiles()) {
+            try {
+                targets.add(Files.readSymbolicLink(link.toPath()).toString());
+            } catch (IOException closedSince) {
+                continue;
+            }
+        }
+        return targets;
+    }
+
+    static List<String> descriptors(String pattern) {
+        return descriptors().stream().filter(target -> target.matches(pattern)).toList();
+    }
+
+    /** The files in the local dirs of the session that is open. */
+    static List<File> files() {
+        List<File> found = new ArrayList<>();
+        for (File dir : SparkEnv.get().blockManager().diskBlockManager().localDirs())
+            for (File part : dir.listFiles())
+                found.addAll(part.isDirectory() ? List.of(part.listFiles()) : List.of(part));
+        return found;
+    }
+
+    static void expectNothingHeld() {
+        Harness.expectEqual(0L, mappedBytes(), "mapped bytes");
+        Harness.expectEqual(0L, heapBlocks(), "heap blocks");
+        Harness.expectEqual(List.of(), descriptors(".*(blockmgr-|io_uring).*"), "descriptors");
+        Harness.expectEqual(0L, SparkEnv.get().memoryManager().executionMemoryUsed(),
+                            "execution memory");
+    }
+}
