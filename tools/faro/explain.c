@@ -26,6 +26,11 @@ void explain_resources(const struct invocation *invocation, uint64_t input_bytes
     explain("memory", "%s", size_text(engine->memory_bytes).text);
     explain("io", "%s", io_backend_name(engine->backend));
 
+    if (invocation->resume_dir) {
+        explain("spills", "every run, kept until the job succeeds");
+        explain("local dir", "%s", invocation->resume_dir);
+        return;
+    }
     /* A rough share: the workers' buffers take the rest. */
     uint64_t cached_bytes = engine->budget.plan_bytes / 4 * 3;
     if (held_bytes <= cached_bytes) {
