@@ -15,7 +15,8 @@
 
 struct merge;
 
-/* Starts as zeroes. Its records last until it is next passed to merge_next() or slice_close(). */
+/* Starts as zeroes. Its records last until it is next passed to merge_next() or slice_close().
+ * It stays with one worker, whose queue may be reading ahead for the merge until then. */
 struct slice {
     struct selection records; /* empty only at the end */
     uint64_t ticket;          /* 0, 1, 2 ... in key order */
@@ -24,6 +25,7 @@ struct slice {
     struct region space; /* begins with the entries, which the holder may change */
     struct arena folded;
     struct cut *cut;
+    struct loads *loads;
 };
 
 /*

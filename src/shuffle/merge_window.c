@@ -2,33 +2,84 @@
 
 #include <stdlib.h>
 
+/* A mark's last byte says that the key is empty, and that the others are the value's. */
+#define MARK_OF_VALUE 1
+
+static struct mark mark_of(const struct order *order, const struct records *records, uint32_t at)
+{
+    struct mark mark = {0};
+    if (order->compare)
+        return mark;
+    uint8_t start[sizeof mark] = {0};
+    struct bytes key = records_key(records, at);
+    if (!key.size && order->by_value) {
+        key = records_value(records, at);
+        key.size -= order->value_trim;
+        start[sizeof start - 1] = MARK_OF_VALUE;
+    }
+    if (key.size)
+        memcpy(start, key.data, MIN(key.size, sizeof start - 1));
+    for (size_t i = 0; i < COUNT_OF(mark.words); i++)
+        mark.words[i] = load_be64(start + i * sizeof *mark.words);
+    return mark;
+}
+
+static size_t bytes_between(const struct records *records, uint32_t begin, uint32_t end)
+{
+    struct records range = records_range(records, begin, end);
+    return records_bytes(&range);
+}
+
+void held_mark(const struct window *window, struct held *block)
+{
+    const struct records *records = &block->records;
+    if (!records->count)
+        return;
+    /* All the open strides together come to one slice at most. */
+    size_t fitting = records->count * window->slice_bytes / (records_bytes(records) + 1);
+    size_t longest = MAX(MIN(fitting, window->slice_records) / window->cursor_count, 1);
+    size_t fences = (records->count + longest - 1) / longest;
+    block->stride = (records->count + fences - 1) / fences;
+    for (uint32_t i = 0, begin = 0, end; i < HELD_MARKS && begin < records->count;
+         i++, begin = end) {
+        end = MIN(begin + block->stride, records->count);
+        block->stride_bytes[i] = bytes_between(records, begin, end);
+        block->marks[i] = mark_of(window->order, records, end - 1);
+    }
+}
+
 static bool fence_before(const struct window *window, const struct cursor *a,
                          const struct cursor *b)
 {
+    const uint64_t *x = a->mark.words, *y = b->mark.words;
+    size_t words = COUNT_OF(a->mark.words);
+    if (!((x[words - 1] ^ y[words - 1]) & MARK_OF_VALUE))
+        for (size_t i = 0; i < words; i++)
+            if (x[i] != y[i])
+                return (x[i] < y[i]) != window->order->descending;
     int sign = order_compare(window->order, &a->current->records, a->fence - 1,
                              &b->current->records, b->fence - 1);
     return sign ? sign < 0 : a < b;
 }
 
-static void sift_down(struct window *window, size_t at)
+static void sift_up(struct window *window, size_t at, struct cursor *cursor)
 {
-    struct cursor **heap = window->heap, *cursor = heap[at];
-    for (size_t child; (child = 2 * at + 1) < window->heap_count; at = child) {
-        if (child + 1 < window->heap_count && fence_before(window, heap[child + 1], heap[child]))
-            child++;
-        if (!fence_before(window, heap[child], cursor))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = cursor;
-}
-
-static void heap_push(struct window *window, struct cursor *cursor)
-{
-    size_t at = window->heap_count++;
     for (; at && fence_before(window, cursor, window->heap[(at - 1) / 2]); at = (at - 1) / 2)
         window->heap[at] = window->heap[(at - 1) / 2];
     window->heap[at] = cursor;
+}
+
+/* A new fence mostly belongs near the bottom, so going all the way there halves the comparisons. */
+static void replace_lowest(struct window *window, struct cursor *cursor)
+{
+    struct cursor **heap = window->heap;
+    size_t at = 0;
+    for (size_t child; (child = 2 * at + 1) < window->heap_count; at = child) {
+        child +=
+            child + 1 < window->heap_count && fence_before(window, heap[child + 1], heap[child]);
+        heap[at] = heap[child];
+    }
+    sift_up(window, at, cursor);
 }
 
 static void unwant(struct window *window, struct cursor *cursor)
@@ -44,14 +95,15 @@ static void unwant(struct window *window, struct cursor *cursor)
 
 static void want(struct window *window, struct cursor *cursor)
 {
-    bool starving = !cursor->current;
-    if (cursor->loading || cursor->ended || cursor->ahead || (cursor->wanted && !starving))
+    bool urgent = !cursor->current && !cursor->ahead;
+    unsigned depth = cursor->run->read ? 1 : MAX(window->depth, 1);
+    if (cursor->exhausted || cursor->ahead_count >= depth || (cursor->wanted && !urgent))
         return;
     if (cursor->wanted)
         unwant(window, cursor);
     cursor->wanted = true;
-    struct cursor **link = starving || !window->wanted_first ? &window->wanted_first
-                                                             : &window->wanted_last->next_wanted;
+    struct cursor **link =
+        urgent || !window->wanted_first ? &window->wanted_first : &window->wanted_last->next_wanted;
     cursor->next_wanted = *link;
     *link = cursor;
     if (!cursor->next_wanted)
@@ -60,38 +112,63 @@ static void want(struct window *window, struct cursor *cursor)
 
 static void set_fence(struct window *window, struct cursor *cursor)
 {
-    uint32_t count = cursor->current->records.count;
-    cursor->fence = MIN(cursor->position + cursor->stride, count);
-    if (cursor->fence >= count - count / 4)
+    const struct held *block = cursor->current;
+    uint32_t count = block->records.count, index = cursor->position / block->stride;
+    cursor->fence = MIN(cursor->position + block->stride, count);
+    cursor->mark = index < HELD_MARKS ? block->marks[index]
+                                      : mark_of(window->order, &block->records, cursor->fence - 1);
+    __builtin_prefetch(&block->marks[MIN(index + 1, HELD_MARKS - 1)]);
+    if (window->depth || cursor->fence >= count - count / 4)
         want(window, cursor);
 }
 
-/* Moves on to the block that was loaded ahead, if there is one. */
+static void release_block(struct window *window, struct held *block)
+{
+    if (!block || --block->references)
+        return;
+    window->held_bytes -= block->weight_bytes;
+    region_shrink(&block->buffer, spill_load_bytes(window->engine));
+    block->next = window->free_blocks;
+    window->free_blocks = block;
+}
+
+static bool starves(const struct cursor *cursor)
+{
+    return !cursor->current && (cursor->ahead || !cursor->exhausted);
+}
+
+/* Moves on to the next block, if it has arrived. */
 static void enter_block(struct window *window, struct cursor *cursor)
 {
-    cursor->current = cursor->ahead;
-    cursor->ahead = NULL;
+    cursor->current = NULL;
     cursor->position = 0;
-    if (!cursor->current) {
-        window->starving += !cursor->ended;
-        want(window, cursor);
-        return;
+    while (!cursor->current && cursor->ahead && cursor->ahead->loaded) {
+        struct held *block = cursor->ahead;
+        cursor->ahead = block->next;
+        cursor->ahead_count--;
+        if (block->records.count)
+            cursor->current = block;
+        else
+            release_block(window, block);
     }
-    /* All the open strides together come to one slice at most. */
-    const struct records *records = &cursor->current->records;
-    size_t fitting = records->count * window->slice_bytes / (records_bytes(records) + 1);
-    cursor->stride = MAX(MIN(fitting, window->slice_records) / window->cursor_count, 1);
-    set_fence(window, cursor);
+    window->starving += starves(cursor);
+    if (cursor->current)
+        set_fence(window, cursor);
+    else
+        want(window, cursor);
 }
 
-static void take(struct window *window, struct cursor *cursor, uint32_t end)
+static void take_stride(struct window *window, struct cursor *cursor)
 {
     struct held *block = cursor->current;
-    struct records taken = records_range(&block->records, cursor->position, end);
-    window->taken_bytes += records_bytes(&taken);
-    window->taken_records += taken.count;
-    cursor->position = end;
-    if (end < block->records.count) {
+    uint32_t index = cursor->position / block->stride;
+    window->taken_bytes += index < HELD_MARKS
+                               ? block->stride_bytes[index]
+                               : bytes_between(&block->records, cursor->position, cursor->fence);
+    window->taken_records += cursor->fence - cursor->position;
+    window->bound_block = block;
+    cursor->position = cursor->fence;
+    if (cursor->position < block->records.count) {
         set_fence(window, cursor);
         return;
     }
@@ -111,86 +188,107 @@ bool window_advance(struct window *window)
         if (!window->heap_count)
             return window->taken_records;
         struct cursor *cursor = window->heap[0];
-        window->bound_cursor = cursor;
-        window->bound_block = &cursor->current->records;
-        window->bound_at = cursor->fence - 1;
-        take(window, cursor, cursor->fence);
+        take_stride(window, cursor);
         if (!cursor->current)
-            window->heap[0] = window->heap[--window->heap_count];
+            cursor = window->heap[--window->heap_count];
         if (window->heap_count)
-            sift_down(window, 0);
+            replace_lowest(window, cursor);
     }
     return true;
 }
 
-/* The first of the cursor's records that lies beyond the bound, or its fence. */
-static uint32_t find_bound(const struct window *window, const struct cursor *cursor)
+static void set_share(const struct window *window, struct cut *cut, size_t index,
+                      struct share share)
 {
-    int limit = window->whole_keys || cursor < window->bound_cursor ? 1 : 0;
-    uint32_t low = cursor->position, high = cursor->fence;
-    /* The first look is at the start: with presorted input, most runs have nothing to give. */
-    for (uint32_t middle = low; low < high; middle = low + (high - low) / 2) {
-        if (order_compare(window->order, &cursor->current->records, middle, window->bound_block,
-                          window->bound_at) < limit)
-            low = middle + 1;
-        else
-            high = middle;
+    if (share.block == window->bound_block) {
+        cut->bound_share = index;
+        share.most = share.end;
     }
-    return low;
+    cut->shares[index] = share;
 }
 
-static void set_part(struct cut *cut, size_t index, struct held *block, uint32_t end)
-{
-    cut->parts[index] = records_range(&block->records, block->begin, end);
-    cut->blocks[index] = block;
-    block->begin = end;
-}
-
-static void cut_cursor(struct cursor *cursor, struct cut *cut)
+static void cut_cursor(const struct window *window, struct cursor *cursor, struct cut *cut)
 {
     for (const struct held *block = cursor->spent; block; block = block->next)
-        cut->part_count++;
+        cut->share_count++;
     /* The cursor's reference to a spent block passes to the cut. */
-    for (size_t index = cut->part_count; cursor->spent; cursor->spent = cursor->spent->next)
-        set_part(cut, --index, cursor->spent, cursor->spent->records.count);
-    if (cursor->current && cursor->position > cursor->current->begin) {
+    for (size_t index = cut->share_count; cursor->spent; cursor->spent = cursor->spent->next) {
+        uint32_t count = cursor->spent->records.count;
+        set_share(window, cut, --index, (struct share){cursor->spent, count, count});
+    }
+    if (cursor->current) {
         cursor->current->references++;
-        set_part(cut, cut->part_count++, cursor->current, cursor->position);
+        set_share(window, cut, cut->share_count++,
+                  (struct share){cursor->current, cursor->position, cursor->fence});
     }
 }
 
 void window_cut(struct window *window, struct cut *cut)
 {
-    cut->part_count = 0;
-    window->heap_count = 0;
-    for (size_t i = 0; i < window->cursor_count; i++) {
-        struct cursor *cursor = &window->cursors[i];
-        if (cursor->current && cursor != window->bound_cursor)
-            take(window, cursor, find_bound(window, cursor));
-        cut_cursor(cursor, cut);
-        if (cursor->current)
-            window->heap[window->heap_count++] = cursor;
-    }
-    for (size_t at = window->heap_count / 2; at--;)
-        sift_down(window, at);
-    cut->record_count = window->taken_records;
+    cut->share_count = 0;
+    for (size_t i = 0; i < window->cursor_count; i++)
+        cut_cursor(window, &window->cursors[i], cut);
     window->taken_bytes = window->taken_records = window->spent_count = 0;
 }
 
-static void release_block(struct window *window, struct held *block)
+/* With presorted input most runs have nothing to give, so the first look is at the start. */
+static uint32_t probe_of(const struct share *share, bool first)
 {
-    if (!block || --block->references)
-        return;
-    window->held_bytes -= block->weight_bytes;
-    region_shrink(&block->buffer, spill_load_bytes(window->engine));
-    block->next = window->free_blocks;
-    window->free_blocks = block;
+    return first ? share->end : share->end + (share->most - share->end) / 2;
+}
+
+/* Fetches the next probe of every open share, so that the misses overlap. False if none is open. */
+static bool prefetch_probes(const struct cut *cut, bool first)
+{
+    const struct share *end = cut->shares + cut->share_count;
+    bool open = false;
+    for (const struct share *share = cut->shares; share < end; share++) {
+        if (share->end == share->most)
+            continue;
+        const struct records *records = &share->block->records;
+        uint32_t at = probe_of(share, first);
+        __builtin_prefetch(records->key_at ? records->keys + records->key_at[at]
+                                           : records->values + records->value_at[at]);
+        open = true;
+    }
+    return open;
+}
+
+/* Binary searches, one step in all the shares at a time. */
+void cut_search(const struct window *window, struct cut *cut)
+{
+    const struct share *bound = &cut->shares[cut->bound_share];
+    for (bool first = true; prefetch_probes(cut, first); first = false) {
+        for (struct share *share = cut->shares; share < cut->shares + cut->share_count; share++) {
+            if (share->end == share->most)
+                continue;
+            uint32_t at = probe_of(share, first);
+            int limit = window->whole_keys || share < bound ? 1 : 0;
+            bool within = order_compare(window->order, &share->block->records, at,
+                                        &bound->block->records, bound->end - 1) < limit;
+            share->end = within ? at + 1 : share->end;
+            share->most = within ? share->most : at;
+        }
+    }
+}
+
+void cut_settle(struct cut *cut)
+{
+    cut->part_count = cut->record_count = 0;
+    for (const struct share *share = cut->shares; share < cut->shares + cut->share_count; share++) {
+        struct held *block = share->block;
+        if (share->end <= block->begin)
+            continue;
+        cut->parts[cut->part_count++] = records_range(&block->records, block->begin, share->end);
+        cut->record_count += share->end - block->begin;
+        block->begin = share->end;
+    }
 }
 
 void window_release(struct window *window, struct cut *cut)
 {
-    while (cut->part_count)
-        release_block(window, cut->blocks[--cut->part_count]);
+    while (cut->share_count)
+        release_block(window, cut->shares[--cut->share_count].block);
 }
 
 faro_status window_claim(struct window *window, size_t weight_bytes, struct held **out)
@@ -199,36 +297,36 @@ faro_status window_claim(struct window *window, size_t weight_bytes, struct held
     if (!block)
         return fail_memory();
     window->free_blocks = block->next;
-    *block = (struct held){.buffer = block->buffer, .weight_bytes = weight_bytes, .references = 1};
+    memset(block, 0, offsetof(struct held, buffer));
+    block->references = 1;
+    block->weight_bytes = weight_bytes;
     window->held_bytes += weight_bytes;
 
     struct cursor *cursor = window->wanted_first;
     unwant(window, cursor);
-    cursor->loading = true;
-    cursor->blocks_claimed++;
+    *(cursor->ahead ? &cursor->ahead_last->next : &cursor->ahead) = block;
+    cursor->ahead_last = block;
+    cursor->ahead_count++;
+    cursor->exhausted = ++cursor->blocks_claimed == cursor->run->spill.block_count;
+    want(window, cursor);
     *out = block;
     return FARO_OK;
 }
 
 void window_deliver(struct window *window, struct cursor *cursor, struct held *block)
 {
-    const struct run *run = cursor->run;
-    cursor->loading = false;
-    cursor->ended = !block->records.count || cursor->blocks_claimed == run->spill.block_count;
+    block->loaded = true;
+    cursor->exhausted |= !block->records.count;
     if (block->buffer.size > block->weight_bytes + PAGE_BYTES) {
         window->held_bytes += block->buffer.size - block->weight_bytes;
         block->weight_bytes = block->buffer.size;
     }
-    if (block->records.count)
-        cursor->ahead = block;
-    else
-        release_block(window, block);
-    if (cursor->current)
+    if (cursor->current || block != cursor->ahead)
         return;
     window->starving--;
     enter_block(window, cursor);
     if (cursor->current)
-        heap_push(window, cursor);
+        sift_up(window, window->heap_count++, cursor);
 }
 
 void window_start(struct window *window)
@@ -237,16 +335,20 @@ void window_start(struct window *window)
         enter_block(window, &window->cursors[i]);
 }
 
+static void release_list(struct window *window, struct held *block)
+{
+    for (struct held *next; block; block = next) {
+        next = block->next;
+        release_block(window, block);
+    }
+}
+
 void window_free(struct window *window)
 {
     for (size_t i = 0; i < window->cursor_count; i++) {
-        struct cursor *cursor = &window->cursors[i];
-        release_block(window, cursor->current);
-        release_block(window, cursor->ahead);
-        for (struct held *block = cursor->spent, *next; block; block = next) {
-            next = block->next;
-            release_block(window, block);
-        }
+        release_block(window, window->cursors[i].current);
+        release_list(window, window->cursors[i].ahead);
+        release_list(window, window->cursors[i].spent);
     }
     for (struct held *block = window->free_blocks, *next; block; block = next) {
         next = block->next;

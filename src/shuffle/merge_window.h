@@ -1,10 +1,10 @@
 /*
  * The merge's bookkeeping: which blocks are loaded, and where the next slice ends. It does no I/O
- * and takes no lock; merge.c holds one around every call.
+ * and takes no lock; merge.c holds one around every call that changes the window.
  *
  * Each run has a cursor in its current block, and a fence a short stride beyond. The cursor with
  * the lowest fence takes its stride, and the last record taken becomes the bound. Once enough is
- * taken, every other cursor takes what it has up to the bound, which lies before its fence:
+ * taken, the slice is cut. In every other run it ends between the cursor and its fence:
  *
  *     run 0   taken taken taken|bound . . fence
  *     run 1   taken . . . . |  . . . fence              | is where the slice is cut
@@ -12,38 +12,67 @@
  *
  * So a slice is known without looking at more than a few records of each run, and no index of keys
  * is ever stored. Records compare by key and then by run, so a slice can end among equal keys.
+ *
+ * Looking at a record misses the cache, which is too slow for work that workers do in turn. So the
+ * worker that loads a block notes how its fences begin, and the one that cuts a slice searches for
+ * its ends after it has let go of the lock.
  */
 #ifndef SHUFFLE_MERGE_WINDOW_H
 #define SHUFFLE_MERGE_WINDOW_H
 
 #include "shuffle/runs.h"
 
-/* A block in memory, held by its cursor and by each slice that has a part of it. */
+/* Enough for every fence in the largest usual block, unless memory keeps strides short. */
+#define HELD_MARKS 32
+
+/* How a record's key begins. Where two marks cannot tell the order, the records do. */
+struct mark {
+    uint64_t words[4];
+};
+
+/* A block in memory, held by its cursor and by each slice that may have a part of it. */
 struct held {
-    struct region buffer;
-    struct records records;
-    size_t weight_bytes; /* what it counts for in `held_bytes` */
-    uint32_t begin;      /* the first record that is in no slice yet */
     unsigned references;
-    struct held *next; /* among the spent, or the free */
+    uint32_t begin; /* the first record that is in no slice yet */
+    struct records records;
+    uint32_t stride;
+    bool loaded;
+    struct held *next;   /* among those ahead, the spent, or the free */
+    size_t weight_bytes; /* what it counts for in `held_bytes` */
+    struct region buffer;
+    uint32_t stride_bytes[HELD_MARKS];
+    struct mark marks[HELD_MARKS]; /* of the last record in each stride */
 };
 
 struct cursor {
+    struct mark mark;
+    struct held *current; /* NULL while the cursor starves, and after its run */
+    struct held *spent;   /* taken to their ends but not yet in a slice, latest first */
+    uint32_t position, fence;
+
     struct run *run;
     size_t blocks_claimed;
-    bool loading, ended, wanted;
-    struct held *spent;   /* taken to their ends but not yet in a slice, latest first */
-    struct held *current; /* NULL while the cursor starves, and after its run */
-    struct held *ahead;
-    uint32_t position, fence, stride;
+    struct held *ahead, *ahead_last; /* loaded or on their way, in order */
+    unsigned ahead_count;
+    bool exhausted; /* no block is left to claim */
+    bool wanted;
     struct cursor *next_wanted;
 };
 
-/* The parts of one slice, in the order of their runs. One more part is left for a fold. */
+/* A block's share of a slice ends from `end` to `most`, and after cut_search() at `end`. */
+struct share {
+    struct held *block;
+    uint32_t end, most;
+};
+
+/* One slice, in the order of the runs. One more part is left for a fold. */
 struct cut {
+    size_t share_count;
+    struct share *shares;
+    size_t bound_share; /* which ends with the bound */
+
     size_t part_count, record_count;
     struct records *parts;
-    struct held **blocks;
 };
 
 struct window {
@@ -51,6 +80,7 @@ struct window {
     const struct order *order;
     bool whole_keys;
     size_t slice_bytes, slice_records, spent_max;
+    unsigned depth; /* blocks to load ahead in each run; 0 for one, as late as will do */
 
     struct cursor *cursors;
     size_t cursor_count;
@@ -60,9 +90,7 @@ struct window {
     struct cursor *wanted_first, *wanted_last; /* in need of a block, the starving ones first */
 
     size_t taken_bytes, taken_records, spent_count;
-    struct cursor *bound_cursor;
-    const struct records *bound_block;
-    uint32_t bound_at;
+    const struct held *bound_block; /* the bound ends what has been taken of it */
 
     size_t held_bytes;
     struct held *free_blocks;
@@ -76,11 +104,17 @@ void window_free(struct window *window);
 bool window_advance(struct window *window);
 /* Ends the slice at the bound. Something has been taken. */
 void window_cut(struct window *window, struct cut *cut);
+/* Needs no lock. */
+void cut_search(const struct window *window, struct cut *cut);
+/* Makes the parts, which may be none. Cuts take turns at this, in the order they were made. */
+void cut_settle(struct cut *cut);
 void window_release(struct window *window, struct cut *cut);
 
 /* Takes the first wanted cursor off the list, and gives it an empty block to load. */
 faro_status window_claim(struct window *window, size_t weight_bytes, struct held **block);
-/* Hands over the loaded block. One without records ends the run. */
+/* Sets the fences of a block that has its records. Needs no lock. */
+void held_mark(const struct window *window, struct held *block);
+/* Hands over a marked block; they may come in any order. One without records ends the run. */
 void window_deliver(struct window *window, struct cursor *cursor, struct held *block);
 
 #endif
