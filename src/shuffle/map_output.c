@@ -86,7 +86,9 @@ static faro_status open_buffers(struct map_output *output, struct io_queue *queu
     size_t memory = output->options.memory_bytes;
     memory -= MIN(memory, encoder_memory_bytes(codec));
     if (codec != CODEC_NONE) {
-        output->piece_bytes = whole_blocks(memory / 4, 256 * KIB);
+        /* lz4's blocks stand alone, but zstd finds matches all over its piece. */
+        size_t most = codec == CODEC_ZSTD ? ENCODER_PIECE_BYTES : 256 * KIB;
+        output->piece_bytes = whole_blocks(memory / 4, most);
         TRY(encoder_open(codec, budget, &output->encoder));
         TRY(region_reserve(&output->plain, budget, output->piece_bytes));
         TRY(region_reserve(&output->packed, budget, encoder_bound(codec, output->piece_bytes)));

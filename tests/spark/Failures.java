@@ -169,7 +169,7 @@ final class Failures {
     private static void withoutUring() {
         Pairs.check(spark, 5000, 4, record -> {
             if (record == SPILL_RECORDS + 500)
-                Harness.expect(Host.mappedBytes() > 0 && Host.descriptors(".*io_uring.*").isEmpty(),
+                Harness.expect(Host.mappedBytes() > 0 && Host.descriptors(Host.RING).isEmpty(),
                                "the plain back end is not in use");
         });
     }

@@ -7,6 +7,8 @@ import org.apache.spark.SparkEnv;
 
 /** What this JVM holds of the machine, and ways to be refused more. See preload/host.c. */
 final class Host {
+    static final String RING = "anon_inode:.io_uring.";
+
     static {
         System.load(Harness.BUILD + "/spark/libhost.so");
     }
@@ -51,7 +53,7 @@ final class Host {
     static void expectNothingHeld() {
         Harness.expectEqual(0L, mappedBytes(), "mapped bytes");
         Harness.expectEqual(0L, heapBlocks(), "heap blocks");
-        Harness.expectEqual(List.of(), descriptors(".*(blockmgr-|io_uring).*"), "descriptors");
+        Harness.expectEqual(List.of(), descriptors(".*blockmgr-.*|" + RING), "descriptors");
         Harness.expectEqual(0L, SparkEnv.get().memoryManager().executionMemoryUsed(),
                             "execution memory");
     }
