@@ -7,6 +7,7 @@
 # make bench      compare with DuckDB and GNU coreutils
 #
 # SANITIZE=address,undefined or SANITIZE=thread builds in a directory of its own.
+# V=1 shows the commands in full.
 
 VERSION := $(shell sed -n 's/^.define FARO_VERSION "\(.*\)"/\1/p' include/faro.h)
 SONAME  := libfaro.so.0
@@ -21,10 +22,10 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
             $(if $(WERROR),-Werror)
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 LANGUAGE  := -std=gnu11 -D_GNU_SOURCE -Iinclude -Isrc
-# At -Og, gcc cannot do the inlining that xxhash.h demands.
-INLINING   = $(if $(filter -Og,$(CFLAGS)),-DXXH_NO_INLINE_HINTS)
+# At -Og, gcc cannot do the inlining that xxhash.h demands, nor see that TRY() has set a result.
+FOR_OG     = $(if $(filter -Og,$(CFLAGS)),-DXXH_NO_INLINE_HINTS -Wno-uninitialized)
 COMPILE    = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(SANITIZER) \
-             $(INLINING) $(CPPFLAGS) $(CFLAGS)
+             $(FOR_OG) $(CPPFLAGS) $(CFLAGS)
 LINK       = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 
 LIBS      := -luring -lzstd -llz4 -lz -ldeflate -ljansson -lm
@@ -33,6 +34,9 @@ ALLOCATOR := $(if $(SANITIZE),,-l:libjemalloc_pic.a -lm)
 
 # Files named *_avx2.c hold the code that is chosen at run time; elsewhere they compile to nothing.
 AVX2 := $(if $(filter x86_64%,$(TARGET)),-mavx2 -mbmi -mbmi2 -mpclmul -mpopcnt)
+
+# Put before a long command, to show the name of what it makes instead.
+BRIEFLY = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@echo 'making $@';)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 LIBRARY_OBJECTS := $(call objects,$(addprefix src/,base io codec record sort shuffle api))
@@ -46,36 +50,36 @@ all: $(BUILD)/faro $(BUILD)/libfaro.a $(BUILD)/libfaro.so
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) $(if $(filter %_avx2.c,$<),$(AVX2)) -MMD -MP -c $< -o $@
+	$(BRIEFLY) $(COMPILE) $(if $(filter %_avx2.c,$<),$(AVX2)) -MMD -MP -c $< -o $@
 
 $(TEST_OBJECTS): LANGUAGE += -Itests
 
 # Everything with its internal names, for the command and the tests.
 $(BUILD)/internal.a: $(LIBRARY_OBJECTS) $(JOB_OBJECTS)
 	$(RM) $@
-	$(AR) rcs $@ $^
+	$(BRIEFLY) $(AR) rcs $@ $^
 
 $(BUILD)/faro: $(COMMAND_OBJECTS) $(BUILD)/internal.a
-	$(LINK) $^ $(LIBS) $(ALLOCATOR) -o $@
+	$(BRIEFLY) $(LINK) $^ $(LIBS) $(ALLOCATOR) -o $@
 
 # One object with the internal names made local, so that they cannot clash with a program's.
 # That takes machine code, which gcc must be asked for under -flto.
 FINISH_LTO = $(if $(filter -flto%,$(CFLAGS)),$(CFLAGS) \
                  $(if $(findstring clang,$(shell $(CC) --version)),,-flinker-output=nolto-rel))
 $(BUILD)/libfaro.a: $(LIBRARY_OBJECTS)
-	$(CC) -r -nostdlib $(FINISH_LTO) $^ -o $(BUILD)/obj/libfaro.o
+	$(BRIEFLY) $(CC) -r -nostdlib $(FINISH_LTO) $^ -o $(BUILD)/obj/libfaro.o
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libfaro.o
 	$(RM) $@
 	$(AR) rcs $@ $(BUILD)/obj/libfaro.o
 
 $(BUILD)/libfaro.so: $(LIBRARY_OBJECTS) src/libfaro.map
-	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script,src/libfaro.map $(LIBRARY_OBJECTS) \
+	$(BRIEFLY) $(LINK) -shared -Wl,-soname,$(SONAME),--version-script,src/libfaro.map $(LIBRARY_OBJECTS) \
 	    $(LIBS) -o $@.$(VERSION)
 	ln -sf libfaro.so.$(VERSION) $(BUILD)/$(SONAME)
 	ln -sf $(SONAME) $@
 
 $(BUILD)/faro-tests: $(TEST_OBJECTS) $(BUILD)/internal.a
-	$(LINK) $^ $(LIBS) -lcriterion -lsqlite3 -o $@
+	$(BRIEFLY) $(LINK) $^ $(LIBS) -lcriterion -lsqlite3 -o $@
 
 test: all $(BUILD)/faro-tests
 	FARO_BUILD=$(abspath $(BUILD)) FARO_SOURCE=$(CURDIR) $(BUILD)/faro-tests $(TEST_FLAGS)

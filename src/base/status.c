@@ -6,7 +6,8 @@
 
 static _Thread_local char message[MESSAGE_BYTES];
 
-static void compose(const char *cause, const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static void compose(const char *cause, const char *format,
+                                                          va_list arguments)
 {
     char text[MESSAGE_BYTES];
     vsnprintf(text, sizeof text, format, arguments);

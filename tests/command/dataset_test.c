@@ -78,6 +78,15 @@ Test(dataset_commands, plans_feed_xargs)
     assert_shell("faro inspect --verify empty | grep '3, 3 empty'");
 }
 
+Test(dataset_commands, inspect_names_the_key_s_columns)
+{
+    assert_prints("partitioner  hash, by '3,1' ('c,d', 'a')\nsorted by    '2:nr' ('b')\n",
+                  "printf 'a,b,\"c,d\"\\n1,2,3\\n' | faro partition --format csv -n 2 --by 3,a "
+                  "--sort-by b:nr -o named && faro inspect named | grep ' by .*('");
+    assert_prints("partitioner  hash, by '1'\n",
+                  "seq 3 | faro partition -n 2 --by 1 -o bare && faro inspect bare | grep hash");
+}
+
 Test(dataset_commands, inspect_finds_the_skew_and_its_key)
 {
     write_skewed("-o more");

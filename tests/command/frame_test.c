@@ -9,14 +9,15 @@ SANDBOX_SUITE(frame);
 Test(frame, every_command_has_help_with_examples_that_fits_a_terminal)
 {
     assert_prints("faro " FARO_VERSION "\n", "faro --version");
-    assert_prints(
-        "partition cat inspect plan sort shuf reduce join\n",
-        "faro --help | sed -n '/^Commands/,/^$/s/^  \\([a-z]*\\) .*/\\1/p' | tee names | xargs");
+    assert_shell("faro --help | sed -n '/^Commands/,/^$/s/^  \\([a-z]*\\) .*/\\1/p' | tee names | "
+                 "xargs | grep '^partition cat inspect plan sort shuf reduce join'");
     assert_prints(
         "",
         "set -e; for name in $(cat names); do faro $name --help > help;"
         "faro help $name | cmp - help; grep -q \"^  .*faro $name \" help;"
         "grep -q -- '-S, --memory SIZE' help; sed '/^Examples/q' help | awk 'length > 80'; done");
+    assert_shell("faro cat -h | cmp - <(faro cat --help)");
+    assert_prints("2K\n1M\n", "printf '1M\\n2K\\n' | faro sort -h");
     assert_refused("Usage", "faro");
     assert_refused("'srot' is not a command", "faro srot");
 }

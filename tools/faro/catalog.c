@@ -55,6 +55,7 @@ static faro_status answer_version(const struct option_spec *option, void *field,
 
 static const struct option_spec questions[] = {
     {"help", 0, NULL, "print this help", answer_help},
+    {NULL, 'h', NULL, NULL, answer_help}, /* unless the command has another use for it */
     {"version", 0, NULL, "print the version", answer_version},
     {0},
 };

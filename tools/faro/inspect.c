@@ -5,6 +5,7 @@
 
 #include "dataset_operand.h"
 #include "jobs/inspect.h"
+#include "record/header.h"
 
 #define LARGEST_SHOWN 5u
 #define BAR_WIDTH 40
@@ -61,6 +62,32 @@ static struct short_text framing_name(const struct schema *schema)
     return schema->raw ? (struct short_text){"raw"} : format_name(&schema->format);
 }
 
+/* A dataset keeps its key as numbers, like "3,1:nr". The header, if any, has their names. */
+static void print_columns(const struct schema *schema, struct bytes by)
+{
+    fputs(quoted_text(by).text, stdout);
+    struct header_names header;
+    if (header_names_read(&schema->format, schema->names, &header) != FARO_OK)
+        return;
+    bool named = false;
+    size_t number = 0;
+    for (size_t at = 0; at <= by.size; at++) {
+        uint8_t byte = at < by.size ? by.data[at] : ',';
+        if (byte >= '0' && byte <= '9')
+            number = number * 10 + (byte - '0');
+        if (byte != ',')
+            continue;
+        if (number >= 1 && number <= header.count) {
+            printf("%s%s", named ? ", " : " (", quoted_text(header.names[number - 1]).text);
+            named = true;
+        }
+        number = 0;
+    }
+    if (named)
+        putchar(')');
+    header_names_free(&header);
+}
+
 static void print_summary(const struct findings *findings)
 {
     const struct dataset *dataset = findings->dataset;
@@ -74,11 +101,17 @@ static void print_summary(const struct findings *findings)
         printf(", compressed with %s", segment_codec_names[schema->codec]);
     printf("\npartitions   %u, %u empty\n", dataset->partitions, findings->sizes.histogram[0]);
     printf("partitioner  %s", partitioner_names[schema->partitioning.partitioner]);
-    if (schema->partitioning.by.size)
-        printf(", by %s", quoted_text(schema->partitioning.by).text);
-    if (schema->sorting != SORTING_NONE)
-        printf("\nsorted by    %s",
-               schema->sort_by.size ? quoted_text(schema->sort_by).text : "key");
+    if (schema->partitioning.by.size) {
+        fputs(", by ", stdout);
+        print_columns(schema, schema->partitioning.by);
+    }
+    if (schema->sorting != SORTING_NONE) {
+        fputs("\nsorted by    ", stdout);
+        if (schema->sort_by.size)
+            print_columns(schema, schema->sort_by);
+        else
+            fputs("key", stdout);
+    }
     printf("\nsizes        smallest %s, mean %s, largest %s\n",
            size_text(findings->sizes.smallest_bytes).text, size_text(mean_bytes(findings)).text,
            size_text(findings->sizes.largest[0].bytes).text);
