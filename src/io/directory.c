@@ -46,6 +46,17 @@ int directory_stat(int dir_fd, const char *path, struct stat *about)
     return leave_parent(dir_fd, parent, fstatat(parent, path, about, AT_SYMLINK_NOFOLLOW));
 }
 
+int directory_link(int dir_fd, const char *path, int to_fd)
+{
+    const char *name = path;
+    int from = open_parent(dir_fd, &name, false);
+    if (from == -1)
+        return -1;
+    int to = open_parent(to_fd, &path, true);
+    int result = to == -1 ? -1 : leave_parent(to_fd, to, linkat(from, name, to, name, 0));
+    return leave_parent(dir_fd, from, result);
+}
+
 int directory_unlink(int dir_fd, const char *path)
 {
     char rest[PATH_MAX];

@@ -14,6 +14,8 @@
 /* With O_CREAT, makes the missing parents too. */
 int directory_open(int dir_fd, const char *path, int flags);
 int directory_stat(int dir_fd, const char *path, struct stat *about);
+/* Gives a file the same path beneath `to_fd` too, making the missing parents. */
+int directory_link(int dir_fd, const char *path, int to_fd);
 /* Unlinks a file if it is there, then each parent that is left empty. */
 int directory_unlink(int dir_fd, const char *path);
 /* Removes the subdirectory `name`, if it is there, with all that it holds. */

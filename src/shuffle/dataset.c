@@ -10,7 +10,20 @@
 
 #define SIZES_MEMORY_BYTES (2 * MIB)
 
-static faro_status open_home(struct dataset *dataset)
+/* Moves *fd to the kept copy of a dataset, if that holds `claim`. */
+static bool enter_kept(int *fd, const char *claim)
+{
+    struct stat about;
+    int kept = directory_open(*fd, KEPT_NAME, O_PATH | O_DIRECTORY);
+    if (kept < 0)
+        return false;
+    bool found = directory_stat(kept, claim, &about) == 0;
+    close(found ? *fd : kept);
+    *fd = found ? kept : *fd;
+    return found;
+}
+
+static faro_status open_home(struct dataset *dataset, bool *kept)
 {
     const char *path = dataset->dir_paths[0];
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -21,20 +34,22 @@ static faro_status open_home(struct dataset *dataset)
     dataset->dir_fds[0] = fd;
 
     struct stat about;
-    if (directory_stat(fd, MANIFEST_NAME, &about) != 0 && errno == ENOENT)
+    *kept = directory_stat(fd, MANIFEST_NAME, &about) != 0 && errno == ENOENT;
+    if (*kept && !enter_kept(&dataset->dir_fds[0], MANIFEST_NAME))
         return fail(FARO_E_ARGUMENT,
                     "%s is not a dataset: it has no " MANIFEST_NAME "; name the first -o directory "
                     "of a job that has finished",
                     path);
-    faro_status status = manifest_read(&dataset->manifest, fd, MANIFEST_NAME);
+    faro_status status = manifest_read(&dataset->manifest, dataset->dir_fds[0], MANIFEST_NAME);
     return status == FARO_OK ? FARO_OK : fail_at(status, "%s", path);
 }
 
-static int open_if_claimed(const struct dataset *dataset, unsigned dir, const char *path)
+static int open_if_claimed(const struct dataset *dataset, unsigned dir, bool kept, const char *path)
 {
     struct stat about;
+    struct short_text claim = manifest_claim_name(dataset->manifest.id, dir);
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || !directory_stat(fd, manifest_claim_name(dataset->manifest.id, dir).text, &about))
+    if (fd < 0 || (kept && enter_kept(&fd, claim.text)) || !directory_stat(fd, claim.text, &about))
         return fd;
     close(fd);
     errno = ENOENT;
@@ -42,16 +57,16 @@ static int open_if_claimed(const struct dataset *dataset, unsigned dir, const ch
 }
 
 /* It is where it was written, or beside the first directory if they were moved together. */
-static faro_status open_further_dir(struct dataset *dataset, unsigned dir)
+static faro_status open_further_dir(struct dataset *dataset, unsigned dir, bool kept)
 {
     const char *recorded = manifest_dir(&dataset->manifest, dir), *path = recorded;
     char beside[PATH_MAX];
-    int fd = open_if_claimed(dataset, dir, path);
+    int fd = open_if_claimed(dataset, dir, kept, path);
     if (fd < 0 && errno != ENOENT && errno != ENOTDIR)
         return fail_errno("cannot open %s", path);
     if (fd < 0) {
         snprintf(beside, sizeof beside, "%s/..%s", dataset->dir_paths[0], strrchr(recorded, '/'));
-        fd = open_if_claimed(dataset, dir, path = beside);
+        fd = open_if_claimed(dataset, dir, kept, path = beside);
     }
     if (fd < 0)
         return fail(FARO_E_CORRUPT,
@@ -93,10 +108,11 @@ static void count_parts(struct dataset *dataset)
 static faro_status open_all(struct dataset *dataset)
 {
     const struct manifest *manifest = &dataset->manifest;
-    TRY(open_home(dataset));
+    bool kept = false;
+    TRY(open_home(dataset, &kept));
     count_parts(dataset);
     for (unsigned dir = 1; dir < manifest->dirs.count; dir++)
-        TRY(open_further_dir(dataset, dir));
+        TRY(open_further_dir(dataset, dir, kept));
     for (size_t i = 0; i < manifest->member_count; i++)
         for (unsigned file = 0; file < manifest_member_files(manifest); file++)
             TRY(check_file(dataset, i, file));

@@ -2,8 +2,8 @@
  * Parts are written in a hidden staging directory inside each target. How they come out depends on
  * who will read them. Map outputs are read only through the manifest, and carry a generation, so
  * they move in beside the old ones and the manifest's rename is the commit. Plain files are read by
- * any program, so the whole directory is swapped; where that cannot be done, the old dataset goes
- * first and the manifest comes last.
+ * any program, so the whole directory is swapped; where that cannot be done, the old dataset
+ * moves out of their sight first, and the manifest comes last.
  */
 #include "shuffle/dataset_builder.h"
 
@@ -32,6 +32,7 @@ struct dataset_builder {
     struct manifest old; /* the directories of the dataset that is being replaced, and its id */
     bool published;
     bool interruptible;
+    bool kept_is_spare; /* the old dataset is being kept, and still stands in its place */
 
     pthread_mutex_t mutex;
     struct disk_load loads[MANIFEST_DIRS_MAX];
@@ -115,9 +116,14 @@ static faro_status open_dirs(struct dataset_builder *builder)
     return FARO_OK;
 }
 
-/* The first directory goes last: its claim is the evidence that the others may go. */
+/*
+ * A manifest goes before any of its files. The first directory's files go last: its claim is the
+ * evidence that the others may go.
+ */
 static faro_status purge_everywhere(struct dataset_builder *builder, struct claim claim)
 {
+    for (unsigned i = 0; i < builder->dir_count; i++)
+        TRY(output_dir_withdraw(&builder->dirs[i], claim.id));
     for (unsigned i = builder->dir_count; i-- > 0;)
         TRY(output_dir_purge(&builder->dirs[i], claim.id));
     return FARO_OK;
@@ -139,8 +145,9 @@ static bool is_published(const struct manifest *claimed)
     int fd = open(manifest_dir(claimed, 0), O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd < 0)
         return false;
-    bool published =
-        manifest_read(&found, fd, MANIFEST_NAME) == FARO_OK && strcmp(found.id, claimed->id) == 0;
+    bool published = (manifest_read(&found, fd, MANIFEST_NAME) == FARO_OK ||
+                      manifest_read(&found, fd, KEPT_NAME "/" MANIFEST_NAME) == FARO_OK) &&
+                     strcmp(found.id, claimed->id) == 0;
     manifest_free(&found);
     close(fd);
     return published;
@@ -170,17 +177,29 @@ static faro_status check_replaceable(struct dataset_builder *builder, const stru
     return FARO_OK;
 }
 
-static faro_status check_dir(struct dataset_builder *builder, const struct output_dir *dir)
+/* `holder` is `dir`, or what it has kept. */
+static faro_status check_claims(struct dataset_builder *builder, const struct output_dir *dir,
+                                const struct output_dir *holder)
 {
-    TRY(output_dir_check_contents(dir));
-    for (unsigned i = 0; i < dir->claim_count; i++) {
+    for (unsigned i = 0; i < holder->claim_count; i++) {
         struct manifest claimed;
-        TRY(output_dir_read_claim(dir, &dir->claims[i], &claimed));
-        faro_status status = check_replaceable(builder, dir, &dir->claims[i], &claimed);
+        TRY(output_dir_read_claim(holder, &holder->claims[i], &claimed));
+        faro_status status = check_replaceable(builder, dir, &holder->claims[i], &claimed);
         manifest_free(&claimed);
         TRY(status);
     }
     return FARO_OK;
+}
+
+static faro_status check_dir(struct dataset_builder *builder, const struct output_dir *dir)
+{
+    struct output_dir kept;
+    faro_status status = output_dir_open_kept(dir, &kept);
+    if (status == FARO_OK)
+        status = check_claims(builder, dir, &kept);
+    output_dir_close(&kept);
+    TRY(status);
+    return check_claims(builder, dir, dir);
 }
 
 static faro_status prepare(struct dataset_builder *builder)
@@ -195,6 +214,9 @@ static faro_status prepare(struct dataset_builder *builder)
     if (!builder->dirs)
         return fail_memory();
     TRY(open_dirs(builder));
+    /* First, so that a stray claim deletes nothing in a directory that is somebody else's. */
+    for (unsigned i = 0; i < builder->dir_count; i++)
+        TRY(output_dir_check_contents(&builder->dirs[i]));
     for (unsigned i = 0; i < builder->dir_count; i++)
         TRY(clear_leftovers(builder, &builder->dirs[i]));
     for (unsigned i = 0; i < builder->dir_count; i++)
@@ -242,6 +264,8 @@ void dataset_builder_close(struct dataset_builder *builder)
         output_dir_unstage(dir);
         if (!builder->published) {
             output_dir_purge(dir, builder->manifest.id);
+            if (builder->kept_is_spare)
+                output_dir_drop_kept(dir);
             output_dir_unmake(dir);
         }
         output_dir_close(dir);
@@ -386,16 +410,13 @@ static faro_status sync_disks(const struct dataset_builder *builder)
     return FARO_OK;
 }
 
-/* From the first directory on, so that an old manifest goes before any of its files. */
 static faro_status purge_replaced(struct dataset_builder *builder)
 {
     for (unsigned i = 0; i < builder->dir_count; i++) {
         struct output_dir *dir = &builder->dirs[i];
         for (unsigned claim = dir->claim_count; claim-- > 0;)
-            if (strcmp(dir->claims[claim].id, builder->manifest.id) != 0) {
-                TRY(output_dir_withdraw(dir, dir->claims[claim].id));
+            if (strcmp(dir->claims[claim].id, builder->manifest.id) != 0)
                 TRY(purge_everywhere(builder, dir->claims[claim]));
-            }
     }
     return FARO_OK;
 }
@@ -413,11 +434,22 @@ static void purge_abandoned(const struct dataset_builder *builder)
     }
 }
 
+/* Frees the names of the old files. Until there is a new manifest, they are read where kept. */
+static faro_status make_way(struct dataset_builder *builder)
+{
+    builder->kept_is_spare = builder->dirs[0].claim_count > 0;
+    for (unsigned i = 0; i < builder->dir_count; i++)
+        TRY(output_dir_keep(&builder->dirs[i]));
+    TRY(sync_disks(builder));
+    builder->kept_is_spare = false;
+    return purge_replaced(builder);
+}
+
 static faro_status publish_in_place(struct dataset_builder *builder)
 {
     const char *id = builder->manifest.id;
     if (builder->manifest.schema.layout != LAYOUT_MAPS)
-        TRY(purge_replaced(builder));
+        TRY(make_way(builder));
     for (unsigned i = 0; i < builder->dir_count; i++)
         TRY(output_dir_claim(&builder->dirs[i], id, i));
     TRY(move_parts_out(builder));
@@ -457,8 +489,10 @@ static faro_status commit(struct dataset_builder *builder, const struct schema *
     purge_replaced(builder);
     output_dir_clear_swapped(builder->dirs);
     purge_abandoned(builder);
-    for (unsigned i = 0; i < builder->dir_count; i++)
+    for (unsigned i = 0; i < builder->dir_count; i++) {
+        output_dir_drop_kept(&builder->dirs[i]);
         output_dir_unstage(&builder->dirs[i]);
+    }
     return FARO_OK;
 }
 

@@ -12,6 +12,8 @@
 
 #define MANIFEST_NAME "_manifest.json"
 #define PRIVATE_PREFIX ".faro-" /* of every other name that a directory has for our own use */
+/* Holds a dataset while plain files take its place, and stands for it if there is no manifest. */
+#define KEPT_NAME PRIVATE_PREFIX "kept"
 #define MANIFEST_VERSION 1
 #define MANIFEST_DIRS_MAX 256
 #define MANIFEST_ID_DIGITS 32

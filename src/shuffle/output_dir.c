@@ -208,11 +208,14 @@ static faro_status check_entry(void *context, int dir_fd, const char *name, bool
     struct survey *survey = context;
     struct claim claim;
     size_t parent_size = survey->path_size;
-    if (!parent_size && (is_dir ? !strcmp(name, STAGING_NAME) || !strcmp(name, "lost+found")
+    if (!parent_size && (is_dir ? !strcmp(name, STAGING_NAME) || !strcmp(name, KEPT_NAME) ||
+                                      !strcmp(name, "lost+found")
                                 : !strcmp(name, MANIFEST_NAME) || parse_claim_name(name, &claim)))
         return FARO_OK;
     survey->path_size += sprintf(survey->path + parent_size, "%s%s", name, is_dir ? "/" : "");
-    if (!is_claimed(survey, is_dir))
+    struct stat about;
+    bool special = !is_dir && directory_stat(dir_fd, name, &about) == 0 && !S_ISREG(about.st_mode);
+    if (special || !is_claimed(survey, is_dir))
         return fail(FARO_E_ARGUMENT,
                     "%s is not empty: it holds %s, which is not part of a dataset; name a new or "
                     "empty directory",
@@ -322,6 +325,69 @@ faro_status output_dir_purge(struct output_dir *dir, const char *id)
     return FARO_OK;
 }
 
+/* The claim goes last, so that it vouches for a whole copy. Returns an errno value. */
+static int link_claimed(const struct output_dir *dir, const struct claim *claim,
+                        const struct manifest *manifest, int kept_fd)
+{
+    unsigned files = manifest_member_files(manifest);
+    for (size_t i = 0; i < (size_t)manifest->member_count * files; i++)
+        if (manifest_member(manifest, i / files)->dir == claim->dir &&
+            directory_link(dir->fd, manifest_file_name(manifest, i / files, i % files).text,
+                           kept_fd))
+            return errno;
+    return directory_link(dir->fd, claim_name(claim).text, kept_fd) == 0 ? 0 : errno;
+}
+
+static faro_status keep_claim(const struct output_dir *dir, const struct claim *claim, int kept_fd)
+{
+    struct manifest manifest;
+    TRY(output_dir_read_claim(dir, claim, &manifest));
+    int error = link_claimed(dir, claim, &manifest, kept_fd);
+    manifest_free(&manifest);
+    if (!error || error == ENOENT || error == EEXIST || error == EPERM || error == EOPNOTSUPP ||
+        error == ENOSYS)
+        return FARO_OK;
+    return fail_system(error, "cannot write in %s", dir->path);
+}
+
+faro_status output_dir_keep(const struct output_dir *dir)
+{
+    /* With no claim, what a killed run has kept is still the dataset. */
+    if (!dir->claim_count)
+        return FARO_OK;
+    TRY(output_dir_drop_kept(dir));
+    int fd = mkdirat(dir->fd, KEPT_NAME, 0777) == 0
+                 ? directory_open(dir->fd, KEPT_NAME, O_PATH | O_DIRECTORY)
+                 : -1;
+    if (fd < 0)
+        return fail_errno("cannot write in %s", dir->path);
+    faro_status status = FARO_OK;
+    for (unsigned i = 0; i < dir->claim_count && status == FARO_OK; i++)
+        status = keep_claim(dir, &dir->claims[i], fd);
+    close(fd);
+    return status;
+}
+
+faro_status output_dir_open_kept(const struct output_dir *dir, struct output_dir *kept)
+{
+    char path[PATH_MAX + sizeof KEPT_NAME];
+    struct stat about;
+    *kept = (struct output_dir){.fd = -1, .staging_fd = -1};
+    if (directory_stat(dir->fd, KEPT_NAME, &about) != 0 || !S_ISDIR(about.st_mode))
+        return FARO_OK;
+    snprintf(path, sizeof path, "%s/" KEPT_NAME, dir->real_path);
+    TRY(output_dir_open(kept, dir->budget, path, false));
+    return output_dir_lock(kept);
+}
+
+faro_status output_dir_drop_kept(const struct output_dir *dir)
+{
+    /* The manifest first, so that what is left is never taken for a dataset. */
+    directory_unlink(dir->fd, KEPT_NAME "/" MANIFEST_NAME);
+    faro_status status = directory_remove_tree(dir->fd, KEPT_NAME);
+    return status == FARO_OK ? FARO_OK : fail_at(status, "%s", dir->path);
+}
+
 /* A hidden sibling of the directory. False if its path would be too long. */
 static bool swap_path(const struct output_dir *dir, char path[static PATH_MAX])
 {
@@ -363,6 +429,8 @@ void output_dir_clear_swapped(const struct output_dir *dir)
     faro_status status = output_dir_open(&aside, dir->budget, path, false);
     if (status == FARO_OK)
         status = output_dir_lock(&aside);
+    if (status == FARO_OK)
+        status = output_dir_drop_kept(&aside);
     while (status == FARO_OK && aside.claim_count)
         status = output_dir_purge(&aside, aside.claims[0].id);
     rmdir(path);

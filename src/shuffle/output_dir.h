@@ -1,9 +1,9 @@
 /*
  * One directory that a dataset is being written to, and the rule for what may be deleted there.
  *
- * A file is ours only if it is in the staging subdirectory, or a *claim* lists it. A claim is a
- * manifest in the directory: _manifest.json itself, or a copy under manifest_claim_name(). It is
- * put in place before the files that it lists, and removed after them, so after a kill at any
+ * A file is ours only if it is in the staging or kept subdirectory, or a *claim* lists it. A claim
+ * is a manifest in the directory: _manifest.json itself, or a copy under manifest_claim_name(). It
+ * is put in place before the files that it lists, and removed after them, so after a kill at any
  * moment the next run can tell our files from anybody else's.
  */
 #ifndef SHUFFLE_OUTPUT_DIR_H
@@ -61,6 +61,15 @@ faro_status output_dir_publish(struct output_dir *dir, const char *id);
 faro_status output_dir_withdraw(struct output_dir *dir, const char *id);
 /* Deletes the files of dataset `id`, if there are any here, and then its claim. */
 faro_status output_dir_purge(struct output_dir *dir, const char *id);
+
+/*
+ * Links all that is claimed here into KEPT_NAME, where readers find it once the manifest is gone.
+ * It succeeds, and keeps no whole dataset, if a file is missing or links cannot be made.
+ */
+faro_status output_dir_keep(const struct output_dir *dir);
+/* Opens and locks KEPT_NAME, whose `fd` is -1 if there is none. Close it even after a failure. */
+faro_status output_dir_open_kept(const struct output_dir *dir, struct output_dir *kept);
+faro_status output_dir_drop_kept(const struct output_dir *dir);
 
 /*
  * Puts the staging directory, which holds a whole dataset, in the place of the directory itself.

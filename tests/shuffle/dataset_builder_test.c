@@ -212,7 +212,7 @@ static size_t entries_here(void)
     return count;
 }
 
-static void kill_at_every_step(const struct dataset_target *target, bool plain, bool may_lapse)
+static void kill_at_every_step(const struct dataset_target *target, bool plain)
 {
     assert_ok(replace(target, plain, "old\n"));
     size_t entries = entries_here();
@@ -220,15 +220,15 @@ static void kill_at_every_step(const struct dataset_target *target, bool plain, 
     for (bool killed = true; killed; nth++) {
         killed = replace_until_killed(target, plain, nth);
         char *text;
-        struct dataset_target next = *target;
-        faro_status status = read_dataset("a", false, &text);
-        next.force = status == FARO_OK;
-        if (status == FARO_OK)
-            cr_assert(!strcmp(text, "new\nnew\n") || (killed && !strcmp(text, "old\nold\n")));
-        else
-            cr_assert(may_lapse && strstr(message_get(), "not a dataset"), "%s", message_get());
+        assert_ok(read_dataset(target->dirs[0], false, &text));
+        cr_assert(!strcmp(text, "new\nnew\n") || (killed && !strcmp(text, "old\nold\n")));
         free(text);
-        assert_ok(replace(&next, plain, "old\n"));
+        /* A second kill finds what the first has left. */
+        replace_until_killed(target, plain, nth * 7 % 50);
+        assert_ok(read_dataset(target->dirs[0], false, &text));
+        cr_assert(!strcmp(text, "new\nnew\n") || !strcmp(text, "old\nold\n"));
+        free(text);
+        assert_ok(replace(target, plain, "old\n"));
         cr_assert_eq(entries_here(), entries, "a kill at call %d left something for good", nth);
     }
     cr_assert_gt(nth, 10);
@@ -236,17 +236,24 @@ static void kill_at_every_step(const struct dataset_target *target, bool plain, 
 
 Test(dataset_builder, a_kill_leaves_the_old_maps_or_the_new)
 {
-    kill_at_every_step(TARGET(true, "a", "b"), false, false);
+    kill_at_every_step(TARGET(true, "a", "b"), false);
 }
 
 Test(dataset_builder, a_kill_leaves_the_old_files_or_the_new)
 {
-    kill_at_every_step(TARGET(true, "a"), true, false);
+    kill_at_every_step(TARGET(true, "a"), true);
 }
 
-Test(dataset_builder, a_kill_never_mixes_files_in_several_directories)
+Test(dataset_builder, a_kill_leaves_the_old_files_or_the_new_in_several_directories)
 {
-    kill_at_every_step(TARGET(true, "a", "b"), true, true);
+    kill_at_every_step(TARGET(true, "a", "b"), true);
+}
+
+Test(dataset_builder, a_kill_leaves_the_old_files_or_the_new_where_no_swap_can_be_made)
+{
+    assert_shell("mkdir a");
+    cr_assert_eq(chdir("a"), 0);
+    kill_at_every_step(TARGET(true, "."), true);
 }
 
 Test(dataset_builder, plain_files_keep_the_directory_usable)

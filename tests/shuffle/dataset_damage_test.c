@@ -119,3 +119,52 @@ Test(dataset_damage, a_manifest_reaches_nothing_outside)
     free(other);
     free(file);
 }
+
+Test(dataset_damage, a_manifest_deletes_no_link_and_nothing_behind_one)
+{
+    static const char *const cases[][2] = {
+        {"ln -s ../other/file out/file", "'file'"},
+        {"mkfifo out/file", "'file'"},
+        {"mkdir out/file && echo mine > out/file/inner", "'file/'"},
+        {"ln -s ../other out/.faro-staging", "'.faro-staging'"},
+        {"ln -s ../other out/.faro-kept", "'.faro-kept'"},
+        {"mv out/_manifest.json other && ln -s ../other/_manifest.json out", "cannot tell"},
+    };
+    struct dataset_target target = {(const char *[]){"out"}, 1, .force = true};
+    struct dataset_builder *builder;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_shell("rm -rf out other && mkdir out other && echo mine > other/file");
+        write_manifest("file", NULL);
+        assert_shell("%s && find out other > before", cases[i][0]);
+        char *text;
+        cr_assert_neq(read_dataset("out", false, &text), FARO_OK, "%s", cases[i][0]);
+        free(text);
+        cr_assert_neq(dataset_builder_open(model_engine, &target, &builder), FARO_OK);
+        cr_assert(strstr(message_get(), cases[i][1]), "%s", message_get());
+        assert_shell("find out other | cmp - before");
+    }
+}
+
+Test(dataset_damage, a_stray_claim_deletes_nothing_among_other_files)
+{
+    assert_shell("mkdir out && echo mine | tee out/listed > out/unlisted");
+    write_manifest("listed", NULL);
+    assert_shell("mv out/_manifest.json out/.faro-0123456789abcdef0123456789abcdef-0");
+    struct dataset_target target = {(const char *[]){"out"}, 1, .force = true};
+    struct dataset_builder *builder;
+    assert_fails(dataset_builder_open(model_engine, &target, &builder), FARO_E_ARGUMENT,
+                 "unlisted");
+    assert_prints("mine\n", "cat out/listed");
+}
+
+Test(dataset_damage, clearing_up_follows_no_link)
+{
+    struct model model = {1, 2, 4, .records = 100};
+    model_write_to(&model, "other");
+    model_write_to(&model, "out");
+    assert_shell("mkdir out/.faro-{staging,kept} && ln -s ../../other out/.faro-staging &&"
+                 "ln -s ../../other out/.faro-kept && ln -s other .faro-swap-out");
+    model_write_to(&model, "out");
+    assert_holds("other", &model);
+    assert_prints("", "find out -name '.*'");
+}
