@@ -65,8 +65,8 @@ class Job:
 
     def digest(self) -> bytes:
         out = self.work / "out"
-        reader = [self.build / "faro", "cat", out] if out.is_dir() else [Path("cat"), out]
-        with subprocess.Popen(reader, stdout=subprocess.PIPE) as source:
+        reader = [str(self.build / "faro"), "cat"] if out.is_dir() else ["cat"]
+        with subprocess.Popen([*reader, str(out)], stdout=subprocess.PIPE) as source:
             return subprocess.check_output(["cksum"], stdin=source.stdout)
 
 

@@ -174,10 +174,18 @@ void scan_slice(const struct format *format, struct bytes chunk, struct slice *s
 
 size_t scan_first(const struct format *format, struct bytes bytes)
 {
-    struct slice slice;
-    slice.at[0] = 0;
-    scan_slice(format, bytes, &slice);
-    return slice.count ? slice.at[1] : 0;
+    if (!format_is_text(format)) {
+        uint64_t size = binary_record_size(format, bytes);
+        return size <= bytes.size ? size : 0;
+    }
+    /* A slice goes on for a thousand records, so it is shown little more than one. */
+    for (size_t shown = 128;; shown *= 4) {
+        struct slice slice;
+        slice.at[0] = 0;
+        scan_slice(format, (struct bytes){bytes.data, MIN(shown, bytes.size)}, &slice);
+        if (slice.count || shown >= bytes.size)
+            return slice.count ? slice.at[1] : 0;
+    }
 }
 
 static uint64_t lines_between(const struct format *format, const uint8_t *from, const uint8_t *to)
