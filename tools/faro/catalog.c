@@ -5,8 +5,10 @@
 #include "resumption.h"
 
 const struct command *const commands[] = {
-    &partition_command, &cat_command,    &inspect_command, &plan_command,   &sort_command,
-    &shuf_command,      &reduce_command, &join_command,    &doctor_command, NULL,
+    &partition_command, &cat_command,  &inspect_command,
+    &plan_command,      &sort_command, &shuf_command,
+    &reduce_command,    &join_command, &serve_command,
+    &doctor_command,    NULL,
 };
 
 const struct command overview = {

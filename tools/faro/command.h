@@ -56,7 +56,7 @@ struct command {
 };
 
 extern const struct command partition_command, cat_command, inspect_command, plan_command,
-    sort_command, shuf_command, reduce_command, join_command, doctor_command;
+    sort_command, shuf_command, reduce_command, join_command, serve_command, doctor_command;
 
 /* Prints "faro: " and a line on standard error, unless --quiet. From any thread. */
 void warn_user(const char *format, ...) PRINTF_LIKE(1);

@@ -1,0 +1,287 @@
+/* What each request does, and the reply that it gets. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "serve/connection.h"
+
+/* The most that a reply's fixed fields take, with its frame's. */
+#define FIELDS_BYTES 48
+
+static struct reply *queue_reply(struct connection *connection, struct reply reply)
+{
+    struct reply *slot = connection_reply(connection, connection->reply_count++);
+    *slot = reply;
+    return slot;
+}
+
+static faro_status set_text(struct connection *connection, struct reply *reply, const void *data,
+                            size_t size)
+{
+    TRY(connection_resize(connection, &reply->text, size));
+    memcpy(reply->text.data, data, size);
+    return FARO_OK;
+}
+
+static void put_failure(struct connection *connection, struct wire_writer *writer)
+{
+    connection->counts[METRIC_FAILED_REQUESTS]++;
+    log_complaint(&connection->service->log, "%s: %s", connection->peer, message_get());
+    wire_put_str(writer, wire_text(message_get()));
+    wire_end_frame(writer, 0, 0);
+}
+
+faro_status answer_block_failure(struct connection *connection, struct reply *reply)
+{
+    uint8_t frame[FIELDS_BYTES + WIRE_STREAM_ID_BYTES_MAX + MESSAGE_BYTES];
+    struct wire_writer writer = {frame, sizeof frame, 0};
+    wire_begin_frame(&writer, reply->is_stream ? WIRE_STREAM_FAILURE : WIRE_CHUNK_FAILURE);
+    if (reply->is_stream) {
+        wire_put_str(&writer, (struct bytes){reply->text.data, reply->text.size});
+    } else {
+        wire_put_i64(&writer, reply->stream);
+        wire_put_i32(&writer, reply->chunk);
+    }
+    put_failure(connection, &writer);
+    source_release(reply->source);
+    open_file_release(reply->bytes.file);
+    *reply = (struct reply){.text = reply->text};
+    return set_text(connection, reply, writer.data, writer.size);
+}
+
+static faro_status answer_rpc_failure(struct connection *connection, int64_t id)
+{
+    uint8_t frame[FIELDS_BYTES + MESSAGE_BYTES];
+    struct wire_writer writer = {frame, sizeof frame, 0};
+    wire_begin_frame(&writer, WIRE_RPC_FAILURE);
+    wire_put_i64(&writer, id);
+    put_failure(connection, &writer);
+    return set_text(connection, queue_reply(connection, (struct reply){0}), writer.data,
+                    writer.size);
+}
+
+static size_t fetch_bytes(uint32_t count)
+{
+    return sizeof(struct fetch) + count * sizeof(struct block);
+}
+
+void fetch_close(struct connection *connection, struct fetch *fetch)
+{
+    TAILQ_REMOVE(&connection->fetches, fetch, link);
+    connection->fetch_count--;
+    source_release(fetch->executor);
+    connection_free(connection, &(struct held){(uint8_t *)fetch, fetch_bytes(fetch->count)});
+}
+
+/* Sets the reply's block to the chunk that it names. */
+static faro_status take_chunk(struct connection *connection, struct reply *reply)
+{
+    struct fetch *fetch = TAILQ_FIRST(&connection->fetches);
+    while (fetch && fetch->stream != reply->stream)
+        fetch = TAILQ_NEXT(fetch, link);
+    if (!fetch)
+        return fail(FARO_E_ARGUMENT, "stream %" PRId64 " is not open on this connection",
+                    reply->stream);
+    if ((uint32_t)reply->chunk != fetch->next)
+        return fail(FARO_E_ARGUMENT, "chunk %d is out of order: the next is %u", reply->chunk,
+                    fetch->next);
+    reply->source = source_hold(fetch->executor);
+    reply->block = fetch->blocks[fetch->next++];
+    if (fetch->next == fetch->count)
+        fetch_close(connection, fetch);
+    return reply->source ? FARO_OK : fail(FARO_E_ARGUMENT, "the executor is not registered");
+}
+
+static faro_status answer_chunk(struct connection *connection, const struct request *request)
+{
+    struct reply *reply =
+        queue_reply(connection, (struct reply){.stream = request->id, .chunk = request->chunk});
+    connection->counts[METRIC_CHUNK_REQUESTS]++;
+    return take_chunk(connection, reply) ? answer_block_failure(connection, reply) : FARO_OK;
+}
+
+static faro_status answer_stream(struct connection *connection, struct bytes text,
+                                 struct runner *runner)
+{
+    struct stream_id id;
+    faro_status status = stream_id_decode(text, &id);
+    struct reply named = {
+        .is_stream = true, .stream = id.stream, .chunk = id.chunk, .block = id.block};
+    if (status == FARO_OK)
+        status = id.is_range ? shelf_find(&connection->service->shelf, &id, runner, &named.source)
+                             : take_chunk(connection, &named);
+    if (status == DEFERRED)
+        return status;
+    struct reply *reply = queue_reply(connection, named);
+    connection->counts[METRIC_STREAM_REQUESTS]++;
+    if (text.size)
+        TRY(set_text(connection, reply, text.data, text.size));
+    return status ? answer_block_failure(connection, reply) : FARO_OK;
+}
+
+/* Each of these writes the body of its response. */
+
+static faro_status open_fetch(struct connection *connection, const struct rpc *rpc,
+                              struct wire_writer *body)
+{
+    struct service *service = connection->service;
+    if (connection->fetch_count == CONNECTION_STREAMS_MAX)
+        return fail(FARO_E_LIMIT, "this connection has reached the limit of %d open streams",
+                    CONNECTION_STREAMS_MAX);
+    wire_put_u8(body, RPC_STREAM_HANDLE);
+    wire_put_i64(body, ++connection->last_stream);
+    wire_put_i32(body, rpc->block_count);
+    if (!rpc->block_count)
+        return FARO_OK;
+
+    struct held memory = {0};
+    TRY(connection_resize(connection, &memory, fetch_bytes(rpc->block_count)));
+    struct fetch *fetch = (struct fetch *)memory.data;
+    *fetch = (struct fetch){.stream = connection->last_stream, .count = rpc->block_count};
+    rpc_list_blocks(rpc, fetch->blocks);
+    /* As with Spark's service, it is the chunks that fail. */
+    if (registry_find(&service->registry, rpc->app, rpc->executor, &fetch->executor) != FARO_OK)
+        log_complaint(&service->log, "%s: %s", connection->peer, message_get());
+    TAILQ_INSERT_TAIL(&connection->fetches, fetch, link);
+    connection->fetch_count++;
+    connection->counts[METRIC_BATCH_FETCHES] += rpc->batch;
+    return FARO_OK;
+}
+
+static void remove_blocks(struct connection *connection, const struct source *executor,
+                          struct string_list names, struct wire_writer *body)
+{
+    int32_t count = 0;
+    for (uint32_t i = 0; i < names.count; i++) {
+        bool removed;
+        if (block_file_remove(executor, wire_get_str(&names.items), &removed) != FARO_OK)
+            log_complaint(&connection->service->log, "%s: %s", connection->peer, message_get());
+        count += removed;
+    }
+    connection->counts[METRIC_REMOVED_FILES] += count;
+    wire_put_u8(body, RPC_BLOCKS_REMOVED);
+    wire_put_i32(body, count);
+}
+
+static void diagnose(struct connection *connection, const struct source *executor,
+                     const struct rpc *rpc, struct wire_writer *body)
+{
+    static const char *const verdicts[] = {
+        [CAUSE_DISK] = "it is damaged on the disk",
+        [CAUSE_NETWORK] = "it is sound here, and was damaged on its way",
+        [CAUSE_UNKNOWN] = "it or its checksum cannot be read",
+        [CAUSE_NONE] = "it arrived as it was written",
+        [CAUSE_UNKNOWN_ALGORITHM] = "its kind of checksum is unknown",
+    };
+    struct service *service = connection->service;
+    enum corruption_cause cause = block_diagnose(&service->files, executor, rpc);
+    block_blame(fail(FARO_E_CORRUPT, "%s", verdicts[cause]), executor, &rpc->block);
+    log_complaint(&service->log, "%s: diagnosis of %s", connection->peer, message_get());
+    wire_put_u8(body, RPC_CAUSE);
+    wire_put_u8(body, cause);
+}
+
+static faro_status do_chore(struct connection *connection, const struct rpc *rpc,
+                            struct runner *runner, struct wire_writer *body)
+{
+    struct source *executor;
+    TRY(runner_require(runner, &connection->service->chores));
+    TRY(registry_find(&connection->service->registry, rpc->app, rpc->executor, &executor));
+    if (rpc->kind == RPC_REMOVE_BLOCKS)
+        remove_blocks(connection, executor, rpc->list, body);
+    else
+        diagnose(connection, executor, rpc, body);
+    source_release(executor);
+    return FARO_OK;
+}
+
+/* Writes one executor's number of dirs, and those dirs as it spelled them. */
+static faro_status put_dirs(struct registry *registry, struct bytes app, struct bytes name,
+                            struct wire_writer *counts, struct wire_writer *dirs, int32_t *total)
+{
+    struct source *executor;
+    struct rpc registration;
+    TRY(registry_find(registry, app, name, &executor));
+    rpc_decode(executor->request, &registration);
+    wire_put_i32(counts, registration.list.count);
+    for (uint32_t i = 0; i < registration.list.count; i++, ++*total)
+        wire_put_str(dirs, wire_get_str(&registration.list.items));
+    source_release(executor);
+    return FARO_OK;
+}
+
+static faro_status list_local_dirs(struct registry *registry, const struct rpc *rpc,
+                                   struct wire_writer *body)
+{
+    struct wire_reader names = rpc->list.items;
+    wire_put_u8(body, RPC_LOCAL_DIRS);
+    wire_put_i32(body, rpc->list.count);
+    wire_put_bytes(body, names.rest);
+    wire_put_i32(body, rpc->list.count);
+    struct wire_writer counts = *body;
+    body->size += (rpc->list.count + 1) * sizeof(int32_t);
+    int32_t total = 0;
+    for (uint32_t i = 0; i < rpc->list.count && body->size <= body->capacity; i++)
+        TRY(put_dirs(registry, rpc->app, wire_get_str(&names), &counts, body, &total));
+    wire_put_i32(&counts, total);
+    if (body->size > body->capacity)
+        return fail(FARO_E_LIMIT, "the list of local dirs is beyond the limit of %s",
+                    size_text(body->capacity).text);
+    return FARO_OK;
+}
+
+static faro_status call(struct connection *connection, struct bytes request, struct runner *runner,
+                        struct wire_writer *body)
+{
+    struct service *service = connection->service;
+    struct rpc rpc;
+    TRY(rpc_decode(request, &rpc));
+    switch (rpc.kind) {
+    case RPC_REGISTER:
+        TRY(runner_require(runner, &service->registrar));
+        return registry_add(&service->registry, request);
+    case RPC_GET_LOCAL_DIRS:
+        return list_local_dirs(&service->registry, &rpc, body);
+    case RPC_REMOVE_BLOCKS:
+    case RPC_DIAGNOSE:
+        return do_chore(connection, &rpc, runner, body);
+    default:
+        return open_fetch(connection, &rpc, body);
+    }
+}
+
+static faro_status answer_rpc(struct connection *connection, const struct request *request,
+                              struct runner *runner)
+{
+    struct wire_writer writer = {runner->buffer.data, RUNNER_BUFFER_BYTES, 0};
+    wire_begin_rpc(&writer, WIRE_RPC_RESPONSE, request->id);
+    faro_status status = call(connection, request->body, runner, &writer);
+    if (status == DEFERRED)
+        return status;
+    connection->counts[METRIC_RPC_REQUESTS]++;
+    if (status != FARO_OK)
+        return answer_rpc_failure(connection, request->id);
+    wire_end_rpc(&writer, 0);
+    return set_text(connection, queue_reply(connection, (struct reply){0}), writer.data,
+                    writer.size);
+}
+
+faro_status answer_request(struct connection *connection, const struct request *request,
+                           struct runner *runner)
+{
+    switch (request->type) {
+    case WIRE_CHUNK_REQUEST:
+        return answer_chunk(connection, request);
+    case WIRE_STREAM_REQUEST:
+        return answer_stream(connection, request->body, runner);
+    case WIRE_RPC_REQUEST:
+        return answer_rpc(connection, request, runner);
+    case WIRE_ONE_WAY:
+        log_complaint(&connection->service->log, "%s: one-way messages are not supported",
+                      connection->peer);
+        return FARO_OK;
+    default:
+        connection->counts[METRIC_RPC_REQUESTS]++;
+        message_set(0, REQUEST_NO_PUSH);
+        return answer_rpc_failure(connection, request->id);
+    }
+}

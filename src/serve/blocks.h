@@ -1,0 +1,33 @@
+/* From a block's name to its bytes: Spark's layout of local dirs, and our datasets' members. */
+#ifndef SERVE_BLOCKS_H
+#define SERVE_BLOCKS_H
+
+#include "serve/file_cache.h"
+#include "serve/request.h"
+#include "serve/source.h"
+
+struct block_bytes {
+    struct open_file *file; /* to release; NULL if `size` is 0 */
+    uint64_t offset, size;
+};
+
+enum corruption_cause {
+    CAUSE_DISK,
+    CAUSE_NETWORK,
+    CAUSE_UNKNOWN,
+    CAUSE_NONE,
+    CAUSE_UNKNOWN_ALGORITHM
+};
+
+/* `runner` may be NULL. May be DEFERRED. */
+faro_status block_find(struct file_cache *cache, const struct source *source,
+                       const struct block *block, struct runner *runner, struct block_bytes *bytes);
+/* Puts the block's name before the message. */
+faro_status block_blame(faro_status status, const struct source *source, const struct block *block);
+
+/* These two wait for disks. */
+faro_status block_file_remove(const struct source *executor, struct bytes name, bool *removed);
+enum corruption_cause block_diagnose(struct file_cache *cache, const struct source *executor,
+                                     const struct rpc *rpc);
+
+#endif

@@ -1,0 +1,240 @@
+#include "serve/registry.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/text.h"
+#include "io/atomic.h"
+#include "io/directory.h"
+#include "io/file.h"
+#include "serve/request.h"
+
+#define STATE_MAGIC "FAROREG1"
+#define STATE_SUFFIX ".executor"
+#define STATE_WORD_BYTES sizeof(uint64_t)
+#define PRUNED_AT_ONCE 1024
+
+static XXH128_hash_t hash_of(struct bytes app, struct bytes executor)
+{
+    return XXH3_128bits_withSeed(executor.data, executor.size, XXH3_64bits(app.data, app.size));
+}
+
+/* The link that points to this executor, or else the one that ends its bucket. */
+static struct source **link_of(struct registry *registry, struct bytes app, struct bytes executor)
+{
+    struct source **link = &registry->buckets[hash_of(app, executor).low64 % REGISTRY_BUCKETS];
+    while (*link && !(bytes_equal((*link)->app, app) && bytes_equal((*link)->executor, executor)))
+        link = &(*link)->next;
+    return link;
+}
+
+/* Puts `source`, or nothing for NULL, in the place of whatever `link` points to. */
+static void replace(struct registry *registry, struct source **link, struct source *source)
+{
+    pthread_mutex_lock(&registry->mutex);
+    struct source *old = *link, *rest = old ? old->next : NULL;
+    if (source)
+        source->next = rest;
+    *link = source ?: rest;
+    pthread_mutex_unlock(&registry->mutex);
+    registry->log->metrics[METRIC_REGISTRATIONS] += !!source - !!old;
+    source_release(old);
+}
+
+faro_status registry_find(struct registry *registry, struct bytes app, struct bytes executor,
+                          struct source **source)
+{
+    pthread_mutex_lock(&registry->mutex);
+    *source = source_hold(*link_of(registry, app, executor));
+    pthread_mutex_unlock(&registry->mutex);
+    if (!*source)
+        return fail(FARO_E_ARGUMENT, "executor %s of %s is not registered",
+                    quoted_text(executor).text, quoted_text(app).text);
+    return FARO_OK;
+}
+
+/* Sets *made, for the caller to release, even on some failures. */
+static faro_status make_source(struct registry *registry, struct bytes body, struct source **made)
+{
+    struct rpc rpc;
+    TRY(rpc_decode(body, &rpc));
+    if (rpc.kind != RPC_REGISTER)
+        return fail(FARO_E_CORRUPT, "it is not a registration");
+    TRY(source_create(registry->budget, body, rpc.list.count, body.size, made));
+    struct source *source = *made;
+    TRY(rpc_decode(source->request, &rpc));
+    source->app = rpc.app;
+    source->executor = rpc.executor;
+    source->subdirs = rpc.subdirs;
+    for (uint32_t i = 0; i < source->place_count; i++)
+        TRY(roots_locate(registry->roots, wire_get_str(&rpc.list.items), NULL, &source->places[i]));
+    return FARO_OK;
+}
+
+static struct short_text state_name(const struct source *source)
+{
+    struct short_text name;
+    XXH128_hash_t hash = hash_of(source->app, source->executor);
+    snprintf(name.text, sizeof name.text, "%016" PRIx64 "%016" PRIx64 STATE_SUFFIX, hash.high64,
+             hash.low64);
+    return name;
+}
+
+static faro_status save(struct registry *registry, const struct source *source)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", registry->state_path, state_name(source).text);
+    struct bytes body = source->request;
+    uint8_t head[2 * STATE_WORD_BYTES] = STATE_MAGIC;
+    store_be64(head + STATE_WORD_BYTES, XXH3_64bits(body.data, body.size));
+
+    struct atomic_file file = {0};
+    faro_status status = atomic_open(&file, path);
+    status = status ?: file_write(file.fd, path, head, sizeof head, 0);
+    status = status ?: file_write(file.fd, path, body.data, body.size, sizeof head);
+    status = status ?: atomic_commit(&file, true);
+    atomic_close(&file);
+    return status;
+}
+
+static faro_status admit(struct registry *registry, struct source *source)
+{
+    for (uint32_t i = 0; i < source->place_count; i++) {
+        int error = place_probe(&source->places[i]);
+        if (error)
+            return fail_system(error, "cannot enter %s without following a symbolic link",
+                               place_text(&source->places[i], "").text);
+    }
+    struct source **link = link_of(registry, source->app, source->executor);
+    if (!*link && registry->log->metrics[METRIC_REGISTRATIONS] >= registry->count_max)
+        return fail(FARO_E_LIMIT, "%zu executors are registered; raise --max-registrations",
+                    registry->count_max);
+    if (registry->state_path)
+        TRY(save(registry, source));
+    replace(registry, link, source_hold(source));
+    log_event(registry->log, "registered executor %s of %s", quoted_text(source->executor).text,
+              quoted_text(source->app).text);
+    return FARO_OK;
+}
+
+faro_status registry_add(struct registry *registry, struct bytes body)
+{
+    if (body.size > REGISTRY_BODY_BYTES_MAX)
+        return fail(FARO_E_LIMIT, "a registration is beyond the limit of %s",
+                    size_text(REGISTRY_BODY_BYTES_MAX).text);
+    struct source *source = NULL;
+    faro_status status = make_source(registry, body, &source) ?: admit(registry, source);
+    source_release(source);
+    return status;
+}
+
+/* A disk that fails may come back, so only a directory that is surely absent counts. */
+static bool is_gone(const struct source *source)
+{
+    for (uint32_t i = 0; i < source->place_count; i++) {
+        int error = place_probe(&source->places[i]);
+        if (error != ENOENT && error != ENOTDIR)
+            return false;
+    }
+    return true;
+}
+
+static void prune(struct registry *registry, size_t most)
+{
+    for (size_t buckets = 0, seen = 0; buckets < REGISTRY_BUCKETS && seen < most; buckets++) {
+        struct source **link = &registry->buckets[registry->prune_from++ % REGISTRY_BUCKETS];
+        for (struct source *source; (source = *link); seen++) {
+            if (!is_gone(source)) {
+                link = &source->next;
+                continue;
+            }
+            if (registry->state_path)
+                unlinkat(registry->state_fd, state_name(source).text, 0);
+            log_event(registry->log, "dropped executor %s of %s: its directories are gone",
+                      quoted_text(source->executor).text, quoted_text(source->app).text);
+            replace(registry, link, NULL);
+        }
+    }
+}
+
+void registry_prune(struct registry *registry)
+{
+    prune(registry, PRUNED_AT_ONCE);
+}
+
+static faro_status restore(struct registry *registry, struct bytes content)
+{
+    struct wire_reader reader = {.rest = content};
+    struct bytes magic = wire_get_bytes(&reader, STATE_WORD_BYTES);
+    uint64_t checksum = wire_get_i64(&reader);
+    if (reader.bad || !bytes_equal(magic, wire_text(STATE_MAGIC)) ||
+        checksum != XXH3_64bits(reader.rest.data, reader.rest.size))
+        return fail(FARO_E_CORRUPT, "it is damaged, or from a later release");
+    struct source *source = NULL;
+    faro_status status = make_source(registry, reader.rest, &source);
+    if (status == FARO_OK)
+        replace(registry, link_of(registry, source->app, source->executor), source_hold(source));
+    source_release(source);
+    return status;
+}
+
+/* One bad file must not keep every other executor's output from its readers. */
+static faro_status load_entry(void *context, int dir_fd, const char *name, bool is_dir)
+{
+    struct registry *registry = context;
+    const char *suffix = strrchr(name, '.');
+    if (is_dir || !suffix || strcmp(suffix, STATE_SUFFIX) != 0)
+        return FARO_OK;
+    uint8_t content[2 * STATE_WORD_BYTES + REGISTRY_BODY_BYTES_MAX];
+    size_t size = 0;
+    int fd = directory_open(dir_fd, name, O_RDONLY | O_NONBLOCK);
+    faro_status status = fd < 0 ? fail_errno("cannot open it")
+                                : file_read(fd, name, content, sizeof content, 0, &size);
+    if (fd >= 0)
+        close(fd);
+    status = status ?: restore(registry, (struct bytes){content, size});
+    if (status != FARO_OK && status != FARO_E_MEMORY)
+        log_event(registry->log, "passing over %s/%s: %s", registry->state_path, name,
+                  message_get());
+    return status == FARO_E_MEMORY ? status : FARO_OK;
+}
+
+faro_status registry_open(struct registry *registry)
+{
+    const char *path = registry->state_path;
+    pthread_mutex_init(&registry->mutex, NULL);
+    registry->state_fd = -1;
+    if (!path)
+        return FARO_OK;
+    if (mkdir(path, 0700) != 0 && errno != EEXIST)
+        return fail_errno("cannot make the state directory %s", path);
+    registry->state_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (registry->state_fd < 0 || access(path, W_OK) != 0)
+        return fail_errno("cannot use the state directory %s", path);
+    if (flock(registry->state_fd, LOCK_EX | LOCK_NB) != 0)
+        return errno == EWOULDBLOCK
+                   ? fail(FARO_E_ARGUMENT, "another server keeps its state in %s", path)
+                   : fail_errno("cannot lock %s", path);
+    TRY(directory_list(registry->state_fd, ".", load_entry, registry));
+    prune(registry, SIZE_MAX);
+    log_event(registry->log, "registrations restored from %s: %" PRIu64, path,
+              atomic_load(&registry->log->metrics[METRIC_REGISTRATIONS]));
+    return FARO_OK;
+}
+
+void registry_close(struct registry *registry)
+{
+    if (!registry->roots)
+        return;
+    for (size_t i = 0; i < REGISTRY_BUCKETS; i++)
+        while (registry->buckets[i])
+            replace(registry, &registry->buckets[i], NULL);
+    if (registry->state_fd >= 0)
+        close(registry->state_fd);
+}

@@ -1,0 +1,41 @@
+/*
+ * The registered executors, in memory and in the state directory (docs/serve.md has the format).
+ *
+ * Any thread may look one up. Changes wait for disks, and are made by one thread at a time.
+ */
+#ifndef SERVE_REGISTRY_H
+#define SERVE_REGISTRY_H
+
+#include "serve/log.h"
+#include "serve/source.h"
+
+#define REGISTRY_BUCKETS 4096
+#define REGISTRY_BODY_BYTES_MAX (128 * KIB)
+
+/* Set the first group, and zero the rest. */
+struct registry {
+    const struct roots *roots;
+    struct budget *budget;
+    struct log *log;
+    size_t count_max;
+    const char *state_path; /* optional */
+
+    pthread_mutex_t mutex;
+    int state_fd;
+    size_t prune_from;
+    struct source *buckets[REGISTRY_BUCKETS];
+};
+
+/* Locks the state directory, making it if need be, and loads it. Close even after a failure. */
+faro_status registry_open(struct registry *registry);
+void registry_close(struct registry *registry);
+
+/* `body` is an RPC_REGISTER. On success it has reached the disk. */
+faro_status registry_add(struct registry *registry, struct bytes body);
+/* The caller releases *source, which is NULL after a failure. */
+faro_status registry_find(struct registry *registry, struct bytes app, struct bytes executor,
+                          struct source **source);
+/* Looks at the next thousand or so, and drops those whose directories are all gone. */
+void registry_prune(struct registry *registry);
+
+#endif

@@ -1,0 +1,40 @@
+/*
+ * The segment server: Spark's external shuffle service, and byte ranges of our own datasets.
+ *
+ *     caller's thread   accepts, and once a second sweeps the caches
+ *     loops             one for each core: sockets, and whatever the page cache has
+ *     lanes             threads that wait for disks: some for each root, and some for chores
+ *
+ * The caller ignores or blocks SIGPIPE, which sendfile() cannot be told not to raise.
+ */
+#ifndef SERVE_SERVER_H
+#define SERVE_SERVER_H
+
+#include "shuffle/engine.h"
+
+struct server;
+
+/* Its texts last until the server is closed. Zero or NULL asks for the default. */
+struct server_options {
+    const char *const *roots;
+    size_t root_count;
+    const char *listen; /* HOST:PORT */
+    const char *state_path, *metrics_path;
+    uint64_t connections_max, registrations_max;
+    uint64_t idle_seconds, drain_seconds;
+    void (*log)(void *context, const char *line); /* required; called from any thread */
+    void *log_context;
+};
+
+/* Restores the state, then listens, and logs the address. */
+faro_status server_open(struct faro_engine *engine, const struct server_options *options,
+                        struct server **server);
+/* Serves until `stop_fd` is readable, then drains. If it is readable again, that is cut short. */
+faro_status server_run(struct server *server, int stop_fd);
+/* Takes NULL. */
+void server_close(struct server *server);
+
+/* For tests. */
+struct service *server_service(struct server *server);
+
+#endif
