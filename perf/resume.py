@@ -13,6 +13,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 KILL_AT = 0.8
 MARK = 0.7
@@ -21,6 +22,18 @@ JOBS = {
     "shuf": ["shuf", "--seed", "1"],
     "partition": ["partition", "-n", "200", "--by", "4"],
 }
+
+
+class Cpu(NamedTuple):
+    user_seconds: float
+    seconds: float
+
+
+class Round(NamedTuple):
+    plain: Cpu  # without --resume
+    fresh: Cpu
+    resumed: Cpu
+    kept: float  # the share of the records that the resumed job did not read
 
 
 @dataclass(frozen=True)
@@ -41,14 +54,13 @@ class Job:
             [self.build / "faro", *self.arguments, *flags, *place], cwd=self.work
         )
 
-    def cpu_seconds(self, *, resumable: bool) -> float:
+    def run(self, *, resumable: bool) -> Cpu:
         before = os.times()
         if self.start(resumable=resumable).wait():
             sys.exit("faro failed")
         after = os.times()
-        return (after.children_user - before.children_user) + (
-            after.children_system - before.children_system
-        )
+        user = after.children_user - before.children_user
+        return Cpu(user, user + after.children_system - before.children_system)
 
     def kill_at(self, spilled_bytes: float) -> None:
         process = self.start(resumable=True)
@@ -70,17 +82,16 @@ class Job:
             return subprocess.check_output(["cksum"], stdin=source.stdout)
 
 
-def measure(job: Job) -> tuple[float, float, float, float]:
-    """The CPU seconds without --resume, with it, and after a kill; and the share that was kept."""
-    plain = job.cpu_seconds(resumable=False)
+def measure(job: Job) -> Round:
+    plain = job.run(resumable=False)
     expected = job.digest()
-    fresh = job.cpu_seconds(resumable=True)
+    fresh = job.run(resumable=True)
     records = job.stat("records_in")
     job.kill_at(KILL_AT * job.stat("spill_bytes"))
-    resumed = job.cpu_seconds(resumable=True)
+    resumed = job.run(resumable=True)
     if job.digest() != expected:
         sys.exit("the resumed job gave other bytes")
-    return plain, fresh, resumed, job.stat("resumed_records") / records
+    return Round(plain, fresh, resumed, job.stat("resumed_records") / records)
 
 
 def main() -> None:
@@ -97,15 +108,18 @@ def main() -> None:
         with Path(work, "in").open("wb") as data:
             generate = [build / "perf" / "generate", "intervals", str(options.rows), "1000000", "1"]
             subprocess.run(generate, stdout=data, check=True)
-        print("| Job | Input kept | Resumed / fresh | Fresh / without `--resume` |")
-        print("|---|---|---|---|")
+        print("| Job | Input kept | Resumed / fresh | In user time | Fresh / without `--resume` |")
+        print("|---|---|---|---|---|")
         for name, arguments in JOBS.items():
             job = Job(build, Path(work), [*arguments, "-S", options.memory])
             rounds = [measure(job) for _ in range(options.rounds)]
-            kept = statistics.median(share for *_, share in rounds)
-            left = statistics.median(resumed / fresh for _, fresh, resumed, _ in rounds)
-            price = statistics.median(fresh / plain for plain, fresh, *_ in rounds)
-            print(f"| {name} | {kept:.0%} | {left:.2f} | {price:.2f} |", flush=True)
+            kept = statistics.median(each.kept for each in rounds)
+            left = statistics.median(each.resumed.seconds / each.fresh.seconds for each in rounds)
+            user = statistics.median(
+                each.resumed.user_seconds / each.fresh.user_seconds for each in rounds
+            )
+            price = statistics.median(each.fresh.seconds / each.plain.seconds for each in rounds)
+            print(f"| {name} | {kept:.0%} | {left:.2f} | {user:.2f} | {price:.2f} |", flush=True)
             missed |= left >= MARK
     sys.exit(missed)
 
