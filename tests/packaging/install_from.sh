@@ -51,7 +51,8 @@ read -ra flags < <(pkg-config --cflags --libs faro)
 cc usr/share/doc/faro/examples/sort_lines.c "${flags[@]}" -o shared
 read -ra flags < <(pkg-config --static --cflags --libs faro)
 cc usr/share/doc/faro/examples/sort_lines.c -static "${flags[@]}" -o static
+LC_ALL=C sort numbers >sorted
 for program in shared static; do
-    LD_LIBRARY_PATH=$libdir ./$program <numbers | cmp - <(LC_ALL=C sort numbers)
+    LD_LIBRARY_PATH=$libdir ./$program <numbers | cmp - sorted
 done
 echo "Installed from $1: the command runs, and an example links and runs."
