@@ -6,10 +6,10 @@ PACKAGES += systemtap-sdt-dev
 
 # The command with simulated disks in place of its back ends.
 SIMULATED_OBJECTS := $(call objects,perf/simulated)
+SIMULATED_CALLS   := io_backend_choose file_device file_set_direct fallocate
 $(BUILD)/perf/faro-simulated: $(COMMAND_OBJECTS) $(SIMULATED_OBJECTS) $(BUILD)/internal.a
 	@mkdir -p $(@D)
-	$(LINK) -Wl,--wrap=io_backend_choose,--wrap=file_device,--wrap=file_set_direct $^ $(LIBS) \
-	    $(ALLOCATOR) -o $@
+	$(LINK) $(SIMULATED_CALLS:%=-Wl,--wrap=%) $^ $(LIBS) $(ALLOCATOR) -o $@
 -include $(SIMULATED_OBJECTS:.o=.d)
 
 test: $(BUILD)/perf/faro-simulated
@@ -18,3 +18,18 @@ test: $(BUILD)/perf/faro-simulated
 .PHONY: bench-scale
 bench-scale: $(addprefix $(BUILD)/,faro perf/faro-simulated perf/generate perf/digest)
 	python3 perf/scale.py --build $(BUILD) $(SCALE_FLAGS)
+
+# `make profile WORKLOAD=sort-records` takes SIZE as `make bench` does; see PROFILE_FLAGS=--help.
+# `make bench-serial` shows how much of each job only one worker can do.
+WORKLOAD ?= sort-records
+PROFILER = python3 perf/profiler.py --build $(BUILD) $(if $(SIZE),--size '$(SIZE)') $(PROFILE_FLAGS)
+
+.PHONY: profile bench-serial deps-profile
+profile bench-serial: $(addprefix $(BUILD)/,faro perf/generate perf/digest)
+profile:
+	set -f; $(PROFILER) $(WORKLOAD)
+bench-serial:
+	$(PROFILER) --serial partition-200 sort-records sort-intervals sort-urls shuf-urls count-words \
+	    count-distinct join-orders
+deps-profile:
+	@tools/install-packages.sh linux-perf

@@ -153,6 +153,7 @@ faro_status choose_simulated(faro_io choice,
 bool simulated_device(int fd, dev_t *device) __asm__("__wrap_file_device");
 bool real_device(int fd, dev_t *device) __asm__("__real_file_device");
 bool stay_cached(int fd, bool direct) __asm__("__wrap_file_set_direct");
+int allocate_nothing(int fd, int mode, off_t offset, off_t size) __asm__("__wrap_fallocate");
 
 faro_status choose_simulated(faro_io choice, const struct io_backend **backend)
 {
@@ -183,4 +184,11 @@ bool stay_cached(int fd, bool direct)
 {
     (void)fd, (void)direct;
     return true;
+}
+
+/* Reserving space and punching holes would wait for the real disk's journal. */
+int allocate_nothing(int fd, int mode, off_t offset, off_t size)
+{
+    (void)fd, (void)mode, (void)offset, (void)size;
+    return 0;
 }

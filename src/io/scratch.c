@@ -10,6 +10,7 @@
 #include "io/file.h"
 #include "io/scratch_files.h"
 
+#define HEAD_START_BYTES (4 * MIB)
 /* As in io/stream.c: direct writes that extend a file run one at a time. */
 #define PREALLOCATE_BYTES (64 * MIB)
 
@@ -70,14 +71,27 @@ static int open_nameless(const char *dir)
     return fd;
 }
 
-static struct scratch_dir *least_busy(struct scratch *scratch)
+/*
+ * The dir that would be first to finish `size` more bytes. Busy dirs are written in proportion to
+ * their speeds, so one that has taken half as much as another is held to be twice as slow. Only
+ * whole multiples count, and none at first, so that chance does not feed on itself.
+ */
+static struct scratch_dir *least_busy(struct scratch *scratch, size_t size)
 {
     struct scratch_dir *best = NULL;
     unsigned count = scratch->options.dir_count;
+    uint64_t most_written = 0, least_wait = UINT64_MAX;
+    for (unsigned i = 0; i < count; i++)
+        most_written = MAX(most_written, scratch->dirs[i].written_bytes);
     for (unsigned i = 1; i <= count; i++) {
         struct scratch_dir *dir = &scratch->dirs[(scratch->rotation + i) % count];
-        if (!dir->error && (!best || dir->queued_bytes < best->queued_bytes))
+        uint64_t slowness =
+            (most_written + HEAD_START_BYTES) / (dir->written_bytes + HEAD_START_BYTES);
+        uint64_t wait = (dir->queued_bytes + size) * MAX(slowness, 1);
+        if (!dir->error && wait < least_wait) {
             best = dir;
+            least_wait = wait;
+        }
     }
     return best;
 }
@@ -88,7 +102,7 @@ static void set_aside(struct scratch *scratch, struct scratch_dir *dir, int erro
         return;
     dir->error = error;
     scratch->last_lost = dir;
-    if (least_busy(scratch) && scratch->options.warn) {
+    if (least_busy(scratch, 0) && scratch->options.warn) {
         message_set(error, "going on without the local dir %s", dir->path);
         scratch->options.warn(scratch->options.warn_context, message_get());
     }
@@ -98,7 +112,7 @@ static faro_status allocate(struct scratch *scratch, unsigned lane, size_t size,
                             struct extent *extent)
 {
     bool direct = scratch->held_bytes >= scratch->options.cached_bytes;
-    for (struct scratch_dir *dir; (dir = least_busy(scratch));) {
+    for (struct scratch_dir *dir; (dir = least_busy(scratch, size));) {
         struct scratch_file *file =
             direct ? &dir->direct : &dir->cached[lane % scratch->options.files_per_dir];
         if (file->fd < 0) {

@@ -15,15 +15,12 @@
 #include <unistd.h>
 
 #include "shuffle/output_dir.h"
+#include "shuffle/placement.h"
 
 #define ABANDON_TRIES 8
 
-struct disk_load {
-    uint64_t bytes;   /* written or expected */
-    uint64_t unsized; /* parts under way that gave no estimate */
-};
-
 struct dataset_builder {
+    const struct faro_engine *engine;
     struct budget *budget;
     struct dataset_target target;
     struct output_dir *dirs;
@@ -35,7 +32,7 @@ struct dataset_builder {
     bool kept_is_spare; /* the old dataset is being kept, and still stands in its place */
 
     pthread_mutex_t mutex;
-    struct disk_load loads[MANIFEST_DIRS_MAX];
+    struct placement placement;
     struct manifest staged;  /* the parts as they came, under their staging names */
     struct region positions; /* a struct numbered for each */
     _Atomic uint64_t tickets;
@@ -234,6 +231,7 @@ faro_status dataset_builder_open(struct faro_engine *engine, const struct datase
     struct dataset_builder *builder = calloc(1, sizeof *builder);
     if (!builder)
         return fail_memory();
+    builder->engine = engine;
     builder->budget = &engine->budget;
     builder->manifest.budget = builder->old.budget = builder->staged.budget = builder->budget;
     builder->target = *target;
@@ -282,18 +280,10 @@ void dataset_builder_close(struct dataset_builder *builder)
 unsigned dataset_builder_place(struct dataset_builder *builder, uint64_t expected_bytes)
 {
     pthread_mutex_lock(&builder->mutex);
-    uint64_t usual_bytes = builder->staged.bytes / MAX(builder->staged.member_count, 1) + 1;
-    uint64_t least = UINT64_MAX;
-    unsigned best = 0;
-    for (unsigned i = 0; i < builder->dir_count; i++) {
-        uint64_t load = builder->loads[i].bytes + builder->loads[i].unsized * usual_bytes;
-        if (load < least) {
-            least = load;
-            best = i;
-        }
-    }
-    builder->loads[best].bytes += expected_bytes;
-    builder->loads[best].unsized += !expected_bytes;
+    /* Until then the page cache takes every write at once, whatever the disk. */
+    bool paced = engine_goes_direct(builder->engine, builder->placement.finished_bytes);
+    unsigned best = placement_begin(&builder->placement, builder->dir_count, expected_bytes, paced,
+                                    machine_now_ns());
     pthread_mutex_unlock(&builder->mutex);
     return best;
 }
@@ -327,9 +317,8 @@ static faro_status add_locked(struct dataset_builder *builder, const struct data
     TRY(region_grow(&builder->positions, builder->budget, (index + 1) * sizeof(struct numbered)));
     TRY(manifest_add_member(&builder->staged, part->name, part->dir, part->bytes, part->records));
     ((struct numbered *)builder->positions.data)[index] = (struct numbered){part->position, index};
-    struct disk_load *load = &builder->loads[part->dir];
-    load->bytes += part->bytes - part->expected_bytes;
-    load->unsized -= !part->expected_bytes && load->unsized;
+    placement_end(&builder->placement, part->dir, part->expected_bytes, part->bytes,
+                  machine_now_ns());
     return FARO_OK;
 }
 

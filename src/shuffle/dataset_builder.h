@@ -29,7 +29,7 @@ faro_status dataset_builder_open(struct faro_engine *engine, const struct datase
 /* Without a commit, removes all that it made. Takes NULL. */
 void dataset_builder_close(struct dataset_builder *builder);
 
-/* Picks the directory that has been given least, and counts `expected_bytes` (or 0) against it. */
+/* Picks a directory (shuffle/placement.h), and counts `expected_bytes` (or 0) against it. */
 unsigned dataset_builder_place(struct dataset_builder *builder, uint64_t expected_bytes);
 /* For messages. */
 const char *dataset_builder_path(const struct dataset_builder *builder, unsigned dir);

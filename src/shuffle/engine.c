@@ -98,10 +98,11 @@ static faro_status start(struct faro_engine *engine, const struct engine_options
     if (!engine->backend)
         TRY(io_backend_choose(options->io, &engine->backend));
     size_t slab_bytes = plan_memory(engine, options->workers ?: engine->machine.cores);
-    TRY(store_open(engine, slab_bytes, options->spill_codec));
     if (options->local_dir_count)
-        return open_scratch(engine, options, options->local_dirs, options->local_dir_count);
-    return open_default_scratch(engine, options);
+        TRY(open_scratch(engine, options, options->local_dirs, options->local_dir_count));
+    else
+        TRY(open_default_scratch(engine, options));
+    return store_open(engine, slab_bytes, options->spill_codec);
 }
 
 faro_status engine_open(const struct engine_options *options, struct faro_engine **out)

@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+/* Each eviction ends with the disks running dry, which a few slabs for each make rarer. */
+#define EVICTIONS_PER_DIR 3
+#define EVICTIONS_MAX 48
+
 faro_status slab_new(struct spill_store *store, size_t keep_bytes, struct slab **out)
 {
     struct slab *slab = calloc(1, sizeof *slab);
@@ -84,13 +88,24 @@ bool slab_is_kept(struct spill_store *store, const struct slab *slab)
     return kept;
 }
 
-static faro_status evict(struct spill_store *store, struct slab *slab)
+/* Takes up to `most` of the oldest kept slabs off the list, with a reference to each. */
+static unsigned take_oldest(struct spill_store *store, struct slab **slabs, unsigned most)
 {
-    struct io_op op;
-    if (!store->queue)
-        TRY(io_queue_open(store->engine->backend, true, &store->queue));
-    TRY(slab_write_start(store, slab, store->queue, 0, slab->memory.data, &op));
-    TRY(slab_write_finish(store, slab, store->queue, &op));
+    unsigned count = 0;
+    pthread_rwlock_wrlock(&store->lock);
+    for (struct slab *slab; count < most && (slab = TAILQ_FIRST(&store->evictable));) {
+        TAILQ_REMOVE(&store->evictable, slab, link);
+        slab->evictable = false;
+        slab->references++;
+        slabs[count++] = slab;
+    }
+    pthread_rwlock_unlock(&store->lock);
+    return count;
+}
+
+static faro_status finish_eviction(struct spill_store *store, struct slab *slab, struct io_op *op)
+{
+    TRY(slab_write_finish(store, slab, store->queue, op));
     pthread_rwlock_wrlock(&store->lock);
     struct region memory = slab->memory;
     slab->memory = (struct region){0};
@@ -99,23 +114,35 @@ static faro_status evict(struct spill_store *store, struct slab *slab)
     return FARO_OK;
 }
 
+static faro_status evict(struct spill_store *store, struct slab **slabs, unsigned count)
+{
+    struct io_op ops[EVICTIONS_MAX];
+    if (!store->queue)
+        TRY(io_queue_open(store->engine->backend, true, &store->queue));
+    faro_status status = FARO_OK;
+    unsigned started = 0;
+    for (; started < count && !status; started += !status)
+        status = slab_write_start(store, slabs[started], store->queue, 0,
+                                  slabs[started]->memory.data, &ops[started]);
+    for (unsigned i = 0; i < started; i++) {
+        io_finish(store->queue, &ops[i]);
+        status = status ?: finish_eviction(store, slabs[i], &ops[i]);
+    }
+    return status;
+}
+
 static faro_status evict_oldest(void *context, bool *freed)
 {
     struct spill_store *store = context;
+    struct slab *slabs[EVICTIONS_MAX];
     pthread_mutex_lock(&store->evicting);
-    pthread_rwlock_wrlock(&store->lock);
-    struct slab *slab = TAILQ_FIRST(&store->evictable);
-    if (slab) {
-        TAILQ_REMOVE(&store->evictable, slab, link);
-        slab->evictable = false;
-        slab->references++;
-    }
-    pthread_rwlock_unlock(&store->lock);
-
-    faro_status status = slab ? evict(store, slab) : FARO_OK;
-    *freed = slab && !status;
-    if (slab)
-        slab_release(store, slab);
+    unsigned dirs = scratch_dir_count(store->engine->scratch);
+    unsigned count =
+        take_oldest(store, slabs, dirs > 1 ? MIN(dirs * EVICTIONS_PER_DIR, EVICTIONS_MAX) : 1);
+    faro_status status = count ? evict(store, slabs, count) : FARO_OK;
+    *freed = count && !status;
+    while (count)
+        slab_release(store, slabs[--count]);
     pthread_mutex_unlock(&store->evicting);
     return status;
 }
@@ -128,6 +155,7 @@ faro_status store_open(struct faro_engine *engine, size_t slab_bytes, faro_codec
     *store = (struct spill_store){
         .engine = engine,
         .slab_bytes = slab_bytes,
+        .stripes = scratch_dir_count(engine->scratch) > 1 ? STRIPES_MAX : 1,
         .codec = codec,
         .evicting = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,

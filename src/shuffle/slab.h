@@ -13,6 +13,8 @@
 
 #define BLOCKS_PER_SLAB 8 /* of the largest usual size */
 #define SLAB_BYTES_MAX HUGE_PAGE_BYTES
+/* With several disks, a run must change disks often for a merge to find work for them all. */
+#define STRIPES_MAX 4
 
 struct slab {
     _Atomic unsigned references; /* one for each block, and one for its writer */
@@ -27,6 +29,7 @@ struct slab {
 struct spill_store {
     struct faro_engine *engine;
     size_t slab_bytes;
+    unsigned stripes; /* a slab that goes straight to a disk is this many times smaller */
     faro_codec codec;
     _Atomic uint64_t salt; /* 0, or a random odd number that gives each slab one of its own */
 

@@ -7,7 +7,11 @@
 #include "sort/partition_sort.h"
 
 /* What the budget is charged for each block: its place in the list, and its share of a slab. */
-#define LISTING_BYTES (sizeof(struct spill_block) + sizeof(struct slab) / BLOCKS_PER_SLAB)
+static size_t listing_bytes(const struct faro_engine *engine)
+{
+    return sizeof(struct spill_block) +
+           sizeof(struct slab) * engine->store->stripes / BLOCKS_PER_SLAB;
+}
 
 size_t spill_load_bytes(const struct faro_engine *engine)
 {
@@ -24,7 +28,7 @@ static faro_status make_room_in_list(struct faro_engine *engine, struct spill *s
     if (spill->block_count + more <= spill->block_capacity)
         return FARO_OK;
     size_t capacity = spill->block_count + more + spill->block_count / 2 + 3;
-    size_t charge = (capacity - spill->block_capacity) * LISTING_BYTES;
+    size_t charge = (capacity - spill->block_capacity) * listing_bytes(engine);
     TRY(budget_charge(&engine->budget, charge));
     struct spill_block *blocks = reallocarray(spill->blocks, capacity, sizeof *blocks);
     if (!blocks) {
@@ -260,7 +264,7 @@ void spill_free(struct faro_engine *engine, struct spill *spill)
     for (size_t block = 0; block < spill->block_count; block++)
         spill_drop(engine, spill, block);
     if (spill->block_capacity)
-        budget_release(&engine->budget, spill->block_capacity * LISTING_BYTES);
+        budget_release(&engine->budget, spill->block_capacity * listing_bytes(engine));
     free(spill->blocks);
     *spill = (struct spill){.to_disk = spill->to_disk};
 }

@@ -50,6 +50,8 @@ faro_status spiller_get(struct worker *worker, struct spiller **out)
         *worker->spiller = (struct spiller){
             .store = engine->store,
             .block_bytes = engine->store->slab_bytes / BLOCKS_PER_SLAB,
+            .buffer_bytes = engine->store->slab_bytes / engine->store->stripes,
+            .buffers = SPILLER_BUFFERS * engine->store->stripes,
             .codec = {.budget = &engine->budget},
         };
     }
@@ -70,12 +72,30 @@ static faro_status finish_write(struct spiller *spiller, struct spiller_write *w
     return status;
 }
 
-/* The current buffer of the ring, once its last write has finished. */
+/* Waiting for the oldest write would hold every disk to the pace of the slowest. */
+static void await_any_buffer(struct spiller *spiller)
+{
+    struct io_queue *queue = spiller->worker->queue;
+    unsigned buffers = spiller->buffers;
+    for (;; io_await(queue, &spiller->writes[spiller->current].op)) {
+        for (unsigned i = 0; i < buffers; i++) {
+            unsigned next = (spiller->current + i) % buffers;
+            if (!spiller->writes[next].op.busy) {
+                spiller->current = next;
+                return;
+            }
+        }
+    }
+}
+
+/* Makes a buffer whose last write has finished the current one. */
 static faro_status take_buffer(struct spiller *spiller, uint8_t **data)
 {
-    size_t stride = spiller->store->slab_bytes + IO_ALIGN;
-    TRY(region_reserve(&spiller->ring, &spiller->worker->engine->budget, SPILLER_BUFFERS * stride));
+    size_t stride = spiller->buffer_bytes + IO_ALIGN;
+    TRY(region_reserve(&spiller->ring, &spiller->worker->engine->budget,
+                       spiller->buffers * stride));
     uint64_t began_ns = machine_now_ns();
+    await_any_buffer(spiller);
     TRY(finish_write(spiller, &spiller->writes[spiller->current]));
     add_wait(spiller, began_ns);
     *data = spiller->ring.data + spiller->current * stride;
@@ -105,7 +125,7 @@ static faro_status close_slab(struct spiller *spiller)
     }
     add_wait(spiller, began_ns);
     write->slab = slab;
-    spiller->current = (spiller->current + 1) % SPILLER_BUFFERS;
+    spiller->current = (spiller->current + 1) % spiller->buffers;
     if (write->op.direct && !spiller->pinned) {
         io_register(queue, &(struct iovec){spiller->ring.data, spiller->ring.size}, 1);
         spiller->pinned = true;
@@ -121,7 +141,7 @@ static faro_status open_slab(struct spiller *spiller, bool to_disk)
     struct slab *slab;
     TRY(slab_new(spiller->store, to_disk ? 0 : keep_bytes, &slab));
     spiller->data = slab->memory.data;
-    spiller->capacity = slab->memory.data ? keep_bytes : slab_bytes;
+    spiller->capacity = slab->memory.data ? keep_bytes : spiller->buffer_bytes;
     faro_status status = slab->memory.data ? FARO_OK : take_buffer(spiller, &spiller->data);
     if (status)
         slab_release(spiller->store, slab);
@@ -210,7 +230,7 @@ static faro_status write_pieces(struct spiller *spiller, struct slab *slab,
                                 const struct bytes *pieces)
 {
     struct faro_engine *engine = spiller->worker->engine;
-    size_t span = round_up(slab->size, IO_ALIGN), step = spiller->store->slab_bytes;
+    size_t span = round_up(slab->size, IO_ALIGN), step = spiller->buffer_bytes;
     uint8_t *buffer;
     TRY(close_slab(spiller));
     TRY(take_buffer(spiller, &buffer));
@@ -265,7 +285,7 @@ faro_status spiller_place_large(struct spiller *spiller, struct bytes key, struc
 faro_status spiller_flush(struct spiller *spiller)
 {
     faro_status status = close_slab(spiller);
-    for (unsigned i = 0; i < SPILLER_BUFFERS && !status; i++)
+    for (unsigned i = 0; i < spiller->buffers && !status; i++)
         status = finish_write(spiller, &spiller->writes[i]);
     return status;
 }
@@ -273,7 +293,7 @@ faro_status spiller_flush(struct spiller *spiller)
 void spiller_free(struct spiller *spiller)
 {
     struct io_queue *queue = spiller->worker->queue;
-    for (unsigned i = 0; i < SPILLER_BUFFERS; i++) {
+    for (unsigned i = 0; i < spiller->buffers; i++) {
         if (spiller->writes[i].slab) {
             io_finish(queue, &spiller->writes[i].op);
             slab_release(spiller->store, spiller->writes[i].slab);

@@ -9,6 +9,7 @@
 #include "shuffle/spill_block.h"
 #include "shuffle/worker.h"
 
+/* Of a slab's size, before they are cut into stripes. */
 #define SPILLER_BUFFERS 4
 
 struct spiller {
@@ -23,10 +24,12 @@ struct spiller {
     size_t capacity;
 
     struct region ring;
+    size_t buffer_bytes;
+    unsigned buffers;
     struct spiller_write {
         struct slab *slab;
         struct io_op op;
-    } writes[SPILLER_BUFFERS];
+    } writes[SPILLER_BUFFERS * STRIPES_MAX];
     unsigned current;
     bool pinned;
 
