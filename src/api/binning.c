@@ -50,7 +50,10 @@ static faro_status empty_bin(struct faro_writer *writer, uint32_t partition)
 /* The batch goes first, or a host's last memory would go to bins that have nowhere to empty. */
 static faro_status reserve(struct faro_writer *writer, size_t pool_bytes)
 {
-    faro_status status = intake_reserve(&writer->intake, pool_bytes / 3 + BIN_ENCODED_BYTES);
+    size_t batch_bytes = pool_bytes <= HUGE_PAGE_BYTES
+                             ? pool_bytes / 3 + BIN_ENCODED_BYTES
+                             : round_up(pool_bytes / 3, HUGE_PAGE_BYTES) - SLACK_BYTES;
+    faro_status status = intake_reserve(&writer->intake, batch_bytes);
     if (!status)
         status = bins_reserve(&writer->bins, pool_bytes - SLACK_BYTES);
     writer_hold(writer);

@@ -45,7 +45,8 @@ static bool take_chunk(struct bins *bins, uint32_t *chunk)
         *chunk = bins->spare;
         bins->spare = *link_of(bins, *chunk);
         bins->spare_count--;
-        __builtin_prefetch(link_of(bins, bins->spare));
+        for (size_t line = 0; line < 4; line++)
+            __builtin_prefetch(bins->pool.data + bins->spare + 64 * line, 1);
         return true;
     }
     if (bins->pool.size - bins->fresh < STRIDE)
@@ -98,7 +99,12 @@ faro_status bins_encode(struct bins *bins, uint32_t partition, uint8_t *out, siz
     size_t plain_size = bins_size(bins, partition);
     for (uint32_t at = 0, chunk = bin->first, next; at < plain_size; at += CHUNK_BYTES) {
         next = *link_of(bins, chunk);
-        memcpy(plain + at, bins->pool.data + chunk + LINK_BYTES, MIN(CHUNK_BYTES, plain_size - at));
+        const uint8_t *from = bins->pool.data + chunk + LINK_BYTES;
+        const uint8_t *soon = bins->pool.data + (at + CHUNK_BYTES < plain_size ? next : chunk);
+        for (size_t line = 0; line < MIN(CHUNK_BYTES, plain_size - at); line += 64) {
+            __builtin_prefetch(soon + line);
+            memcpy(plain + at + line, from + line, 64);
+        }
         *link_of(bins, chunk) = bins->spare;
         bins->spare = chunk;
         chunk = next;

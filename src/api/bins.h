@@ -41,6 +41,17 @@ faro_status bins_reserve(struct bins *bins, size_t pool_bytes);
 /* Leaves them as new. */
 void bins_free(struct bins *bins);
 
+/* The caller's bytes have no slack, so short ones go as two copies that overlap. */
+static inline void copy_exactly(uint8_t *to, struct bytes from)
+{
+    if (from.size >= 16 && from.size <= 32) {
+        memcpy(to, from.data, 16);
+        memcpy(to + from.size - 16, from.data + from.size - 16, 16);
+    } else {
+        memcpy(to, from.data, from.size);
+    }
+}
+
 /* The usual case of bins_add(), in which all fits in the last chunk. */
 static inline bool bins_add_quickly(struct bins *bins, uint32_t partition, struct bytes bytes)
 {
@@ -52,7 +63,7 @@ static inline bool bins_add_quickly(struct bins *bins, uint32_t partition, struc
     /* The processor cannot follow so many streams by itself. */
     __builtin_prefetch(to + bytes.size + 64, 1);
     __builtin_prefetch(to + bytes.size + 128, 1);
-    memcpy(to, bytes.data, bytes.size);
+    copy_exactly(to, bytes);
     return true;
 }
 

@@ -63,8 +63,15 @@ faro_status intake_grow(struct intake *intake, size_t key_size, size_t value_siz
     };
     if (!arena->count)
         return reserve(intake, next);
-    if (peak_bytes(intake, next) > MIN(limit_bytes, BATCH_MAX_BYTES))
+    limit_bytes = MIN(limit_bytes, BATCH_MAX_BYTES);
+    if (peak_bytes(intake, next) > limit_bytes)
         return FARO_OK;
+    /* The part of a huge page that one step leaves over would be faulted in small ones. */
+    struct extents whole = next;
+    whole.values = round_up(next.values + SLACK_BYTES, HUGE_PAGE_BYTES) - SLACK_BYTES;
+    if (next.values > MAX(arena->values.size, HUGE_PAGE_BYTES) &&
+        peak_bytes(intake, whole) <= limit_bytes)
+        next = whole;
     faro_status status = reserve(intake, next);
     return status == FARO_E_MEMORY ? FARO_OK : status;
 }

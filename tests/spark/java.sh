@@ -7,7 +7,7 @@ FARO_SCRATCH=$(mktemp -d "${TMPDIR:-/tmp}/faro-spark.XXXXXX")
 # Most of a short job's time would go to the optimizing compiler.
 : "${FARO_JVM_FLAGS:=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmx1g}"
 read -ra flags <<<"$FARO_JVM_FLAGS"
-for package in java.lang java.lang.invoke java.net java.nio java.util sun.nio.ch sun.util.calendar; do
+for package in java.{lang,lang.invoke,net,nio,util} sun.{nio.ch,security.action,util.calendar}; do
     flags+=("--add-opens=java.base/$package=ALL-UNNAMED")
 done
 
