@@ -75,7 +75,7 @@ int directory_unlink(int dir_fd, const char *path)
     }
 }
 
-static bool is_directory(int dir_fd, const struct dirent *entry)
+static bool is_directory(int dir_fd, const struct dirent64 *entry)
 {
     struct stat about;
     if (entry->d_type != DT_UNKNOWN)
@@ -83,28 +83,30 @@ static bool is_directory(int dir_fd, const struct dirent *entry)
     return directory_stat(dir_fd, entry->d_name, &about) == 0 && S_ISDIR(about.st_mode);
 }
 
+/* Not readdir(), which allocates: a job that has run out of memory must still tidy up. */
+static faro_status visit_entries(int fd, const char *path, directory_entry_fn *visit, void *context)
+{
+    struct dirent64 entries[4];
+    for (ssize_t size; (size = getdents64(fd, entries, sizeof entries));) {
+        if (size < 0)
+            return fail_errno("cannot list %s", path);
+        for (ssize_t at = 0; at < size;) {
+            const struct dirent64 *entry = (const struct dirent64 *)((const char *)entries + at);
+            at += entry->d_reclen;
+            if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+                TRY(visit(context, fd, entry->d_name, is_directory(fd, entry)));
+        }
+    }
+    return FARO_OK;
+}
+
 faro_status directory_list(int dir_fd, const char *path, directory_entry_fn *visit, void *context)
 {
     int fd = directory_open(dir_fd, path, O_RDONLY | O_DIRECTORY);
     if (fd < 0)
         return fail_errno("cannot list %s", path);
-    DIR *listing = fdopendir(fd);
-    if (!listing) {
-        close(fd);
-        return fail_memory();
-    }
-    faro_status status = FARO_OK;
-    while (status == FARO_OK) {
-        errno = 0;
-        const struct dirent *entry = readdir(listing);
-        if (!entry) {
-            status = errno ? fail_errno("cannot list %s", path) : FARO_OK;
-            break;
-        }
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            status = visit(context, fd, entry->d_name, is_directory(fd, entry));
-    }
-    closedir(listing);
+    faro_status status = visit_entries(fd, path, visit, context);
+    close(fd);
     return status;
 }
 
@@ -120,7 +122,7 @@ static faro_status remove_entry(void *context, int dir_fd, const char *name, boo
 faro_status directory_remove_tree(int dir_fd, const char *name)
 {
     struct stat about;
-    if (directory_stat(dir_fd, name, &about) != 0 && errno == ENOENT)
-        return FARO_OK;
+    if (directory_stat(dir_fd, name, &about) != 0)
+        return errno == ENOENT ? FARO_OK : fail_errno("cannot remove %s", name);
     return remove_entry(NULL, dir_fd, name, true);
 }

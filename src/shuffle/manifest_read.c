@@ -125,12 +125,34 @@ static faro_status add_item(struct parser *parser, const char *list, const json_
     return strcmp(list, "directories") == 0 ? add_dir(parser, item) : FARO_OK;
 }
 
+struct json_source {
+    const char *text;
+    bool out_of_memory;
+};
+
+/*
+ * Refused memory, jansson may blame the text, or drop a byte of it and succeed. Only errno tells,
+ * and only until the next number, so it is looked at after every byte.
+ */
+static size_t give_byte(void *buffer, size_t size, void *context)
+{
+    struct json_source *source = context;
+    source->out_of_memory |= errno == ENOMEM;
+    if (source->out_of_memory || !size || !*source->text)
+        return 0;
+    *(char *)buffer = *source->text++;
+    return 1;
+}
+
 static faro_status parse_value(const char *text, json_t **value)
 {
-    json_error_t error;
-    *value = json_loads(text, JSON_DECODE_ANY, &error);
-    if (!*value && json_error_code(&error) == json_error_out_of_memory)
+    struct json_source source = {.text = text};
+    errno = 0;
+    *value = json_load_callback(give_byte, &source, JSON_DECODE_ANY, NULL);
+    if (source.out_of_memory || errno == ENOMEM) {
+        json_decref(*value);
         return fail_memory();
+    }
     return *value ? FARO_OK : damaged("a line is not valid JSON");
 }
 

@@ -20,21 +20,26 @@ struct lines {
     bool out_of_memory;
 };
 
+static int put_bytes(const char *bytes, size_t size, void *context)
+{
+    struct lines *lines = context;
+    XXH3_64bits_update(&lines->hash, bytes, size);
+    fwrite(bytes, 1, size, lines->file);
+    return 0;
+}
+
 static void put_text(struct lines *lines, const char *text)
 {
-    XXH3_64bits_update(&lines->hash, text, strlen(text));
-    fputs(text, lines->file);
+    put_bytes(text, strlen(text), lines);
 }
 
 /* Takes over `value`, which is NULL if making it failed. */
 static void put_value(struct lines *lines, const char *before, json_t *value, const char *after)
 {
-    char *text = value ? json_dumps(value, JSON_ENCODE_ANY) : NULL;
-    lines->out_of_memory |= !text;
     put_text(lines, before);
-    put_text(lines, text ? text : "");
+    /* Not json_dumps(): refused memory for a key, it leaves the key out and succeeds. */
+    lines->out_of_memory |= json_dump_callback(value, put_bytes, lines, JSON_ENCODE_ANY) != 0;
     put_text(lines, after);
-    free(text);
     json_decref(value);
 }
 
@@ -55,9 +60,10 @@ json_t *json_of_bytes(struct bytes bytes)
     if (!bytes.size)
         return json_string("");
     json_t *value = NULL;
+    errno = 0;
     if (!memchr(bytes.data, '\0', bytes.size))
         value = json_stringn((const char *)bytes.data, bytes.size);
-    char *digits = value ? NULL : malloc(2 * bytes.size + 1);
+    char *digits = value || errno == ENOMEM ? NULL : malloc(2 * bytes.size + 1);
     if (!digits)
         return value;
     for (size_t i = 0; i < bytes.size; i++)

@@ -42,9 +42,20 @@ faro_status output_dir_open(struct output_dir *dir, struct budget *budget, const
 void output_dir_unmake(const struct output_dir *dir)
 {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s", dir->real_path ? dir->real_path : "");
-    for (unsigned i = 0; i < dir->created && rmdir(path) == 0; i++)
-        *strrchr(path, '/') = '\0';
+    if (!dir->created)
+        return;
+    /* If opening failed, there is only the path as given, and its last levels may be missing. */
+    snprintf(path, sizeof path, "%s", dir->real_path ?: dir->path);
+    for (unsigned left = dir->created; left;) {
+        if (rmdir(path) == 0)
+            left--;
+        else if (errno != ENOENT || dir->real_path)
+            return;
+        char *slash = strrchr(path, '/');
+        if (!slash)
+            return;
+        *slash = '\0';
+    }
 }
 
 void output_dir_close(struct output_dir *dir)
@@ -113,9 +124,11 @@ static faro_status note_claim(void *context, int dir_fd, const char *name, bool 
 faro_status output_dir_lock(struct output_dir *dir)
 {
     /* Where the file system has no locks, we go on without. A swap may have moved the directory. */
-    struct stat now;
-    if ((flock(dir->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
-        stat(dir->real_path, &now) != 0 || !same_file(&now, &dir->about)) {
+    struct stat now = {0};
+    bool taken = flock(dir->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (!taken && stat(dir->real_path, &now) != 0 && errno != ENOENT)
+        return fail_errno("cannot open the directory %s", dir->path);
+    if (taken || !same_file(&now, &dir->about)) {
         dir->created = 0;
         return fail(FARO_E_ARGUMENT,
                     "another job is writing to %s; wait for it, or name another "
@@ -128,6 +141,8 @@ faro_status output_dir_lock(struct output_dir *dir)
         TRY(output_dir_read_claim(dir, &dir->claims[0], &manifest));
         memcpy(dir->claims[dir->claim_count++].id, manifest.id, sizeof manifest.id);
         manifest_free(&manifest);
+    } else if (errno != ENOENT) {
+        return fail_errno("cannot read %s/" MANIFEST_NAME, dir->path);
     }
     return directory_list(dir->fd, ".", note_claim, dir);
 }
@@ -139,7 +154,11 @@ faro_status output_dir_stage(struct output_dir *dir)
         return fail_at(status, "%s", dir->path);
     if (mkdirat(dir->fd, STAGING_NAME, 0777) == 0)
         dir->staging_fd = directory_open(dir->fd, STAGING_NAME, O_RDONLY | O_DIRECTORY);
-    return dir->staging_fd >= 0 ? FARO_OK : fail_errno("cannot write in %s", dir->path);
+    if (dir->staging_fd >= 0)
+        return FARO_OK;
+    status = fail_errno("cannot write in %s", dir->path);
+    unlinkat(dir->fd, STAGING_NAME, AT_REMOVEDIR);
+    return status;
 }
 
 faro_status output_dir_unstage(struct output_dir *dir)
@@ -308,21 +327,30 @@ static faro_status unlink_members(const struct output_dir *dir, const struct man
     return FARO_OK;
 }
 
-faro_status output_dir_purge(struct output_dir *dir, const char *id)
+faro_status output_dir_purge_listed(struct output_dir *dir, const char *id,
+                                    const struct manifest *manifest)
 {
     struct claim *claim = find_claim(dir, id);
     if (!claim)
         return FARO_OK;
     TRY(output_dir_withdraw(dir, id));
-    struct manifest manifest;
-    TRY(output_dir_read_claim(dir, claim, &manifest));
-    faro_status status = unlink_members(dir, &manifest, claim->dir);
-    manifest_free(&manifest);
-    TRY(status);
+    TRY(unlink_members(dir, manifest, claim->dir));
     if (unlinkat(dir->fd, claim_name(claim).text, 0) != 0)
         return fail_errno("cannot remove %s/%s", dir->path, claim_name(claim).text);
     *claim = dir->claims[--dir->claim_count];
     return FARO_OK;
+}
+
+faro_status output_dir_purge(struct output_dir *dir, const char *id)
+{
+    const struct claim *claim = find_claim(dir, id);
+    if (!claim)
+        return FARO_OK;
+    struct manifest manifest;
+    TRY(output_dir_read_claim(dir, claim, &manifest));
+    faro_status status = output_dir_purge_listed(dir, id, &manifest);
+    manifest_free(&manifest);
+    return status;
 }
 
 /* The claim goes last, so that it vouches for a whole copy. Returns an errno value. */

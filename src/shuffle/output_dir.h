@@ -61,6 +61,9 @@ faro_status output_dir_publish(struct output_dir *dir, const char *id);
 faro_status output_dir_withdraw(struct output_dir *dir, const char *id);
 /* Deletes the files of dataset `id`, if there are any here, and then its claim. */
 faro_status output_dir_purge(struct output_dir *dir, const char *id);
+/* The same with the claim's manifest at hand, so that it needs no memory and reads nothing. */
+faro_status output_dir_purge_listed(struct output_dir *dir, const char *id,
+                                    const struct manifest *manifest);
 
 /*
  * Links all that is claimed here into KEPT_NAME, where readers find it once the manifest is gone.

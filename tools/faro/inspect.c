@@ -253,8 +253,10 @@ static faro_status print_json(const struct findings *findings)
     if (!report)
         return fail_memory();
     putchar('{');
-    json_dumpf(report, stdout, JSON_EMBED | JSON_REAL_PRECISION(6));
+    int dumped = json_dumpf(report, stdout, JSON_EMBED | JSON_REAL_PRECISION(6));
     json_decref(report);
+    if (dumped != 0 && !ferror(stdout))
+        return fail_memory();
     fputs(", \"partition_bytes\": [", stdout);
     TRY(inspect_each_size(findings->dataset, print_json_size, NULL));
     puts("]}");

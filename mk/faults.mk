@@ -1,0 +1,24 @@
+# make test-faults    fail every call of every scene in tests/faults, and print the counts
+#
+# `make test` tries a sample of the same faults. FARO_FAULT_SEED=N picks another sample.
+
+RIG_OBJECTS := $(call objects,tests/faults/rig)
+$(RIG_OBJECTS): LANGUAGE += -Itests
+
+# The command's own objects, with every call that the rig has a wrapper for led through it.
+$(BUILD)/faro-faults: $(RIG_OBJECTS) $(COMMAND_OBJECTS) $(BUILD)/internal.a
+	$(LINK) $$(nm $(RIG_OBJECTS) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p') $^ $(LIBS) -o $@
+
+test: $(BUILD)/faro-faults
+
+.PHONY: test-faults
+test-faults:
+	@$(RM) $(BUILD)/fault-counts
+	FARO_FAULT_RUNS=all FARO_FAULT_COUNTS=$(abspath $(BUILD))/fault-counts \
+	    $(MAKE) test TEST_FLAGS="--filter 'faults*/*' $(TEST_FLAGS)"
+	@awk '{ scene[$$1] += $$3; kind[$$2] += $$3; all += $$3 } \
+	    END { for (name in scene) printf "scene %-24s %7d\n", name, scene[name]; \
+	          for (name in kind) printf "kind  %-24s %7d\n", name, kind[name]; \
+	          printf "total %-24s %7d\n", "faults", all }' $(BUILD)/fault-counts | sort
+
+-include $(RIG_OBJECTS:.o=.d)

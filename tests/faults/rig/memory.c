@@ -1,0 +1,175 @@
+/* Refuses and counts allocations, mappings and threads. */
+#include "rig.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <libdeflate.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/bytes.h"
+
+#define BLOCKS_MAX 65536
+
+_Atomic int64_t live_allocations, live_mapped_bytes, live_threads;
+
+/*
+ * A list and not a count, because free() also gets blocks that the C library made for us, as in
+ * getline(). They are inverted, so that LeakSanitizer does not take them for references.
+ */
+static uintptr_t blocks[BLOCKS_MAX];
+static pthread_mutex_t blocks_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void *remember(void *block)
+{
+    pthread_mutex_lock(&blocks_mutex);
+    if (live_allocations == BLOCKS_MAX)
+        abort();
+    if (block)
+        blocks[live_allocations++] = ~(uintptr_t)block;
+    pthread_mutex_unlock(&blocks_mutex);
+    return block;
+}
+
+static void forget(const void *block)
+{
+    pthread_mutex_lock(&blocks_mutex);
+    int64_t at = block ? live_allocations : 0;
+    while (at && blocks[at - 1] != ~(uintptr_t)block)
+        at--;
+    if (at)
+        blocks[at - 1] = blocks[--live_allocations];
+    pthread_mutex_unlock(&blocks_mutex);
+}
+
+#define ALLOCATOR(name, parameters, arguments)                                                     \
+    WRAPPER(void *, name, parameters)                                                              \
+    {                                                                                              \
+        return fault_strikes(#name, MAY(MEMORY)) ? NULL : remember(real_##name arguments);         \
+    }
+
+ALLOCATOR(malloc, (size_t size), (size))
+ALLOCATOR(calloc, (size_t count, size_t size), (count, size))
+ALLOCATOR(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
+ALLOCATOR(strdup, (const char *text), (text))
+ALLOCATOR(strndup, (const char *text, size_t size), (text, size))
+
+WRAPPER(void, free, (void *block))
+{
+    forget(block);
+    real_free(block);
+}
+
+WRAPPER(void *, realloc, (void *block, size_t size))
+{
+    if (fault_strikes("realloc", MAY(MEMORY)))
+        return NULL;
+    forget(block);
+    return remember(real_realloc(block, size));
+}
+
+WRAPPER(void *, reallocarray, (void *block, size_t count, size_t size))
+{
+    return wrap_realloc(block, count * size);
+}
+
+WRAPPER(int, vasprintf, (char **text, const char *format, va_list arguments))
+{
+    if (fault_strikes("asprintf", MAY(MEMORY)))
+        return -1;
+    int size = real_vasprintf(text, format, arguments);
+    if (size >= 0)
+        remember(*text);
+    return size;
+}
+
+WRAPPER(int, asprintf, (char **text, const char *format, ...))
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int size = wrap_vasprintf(text, format, arguments);
+    va_end(arguments);
+    return size;
+}
+
+WRAPPER(char *, realpath, (const char *path, char *room))
+{
+    if (fault_strikes("realpath", MAY(EIO) | (room ? 0 : MAY(MEMORY))))
+        return NULL;
+    return room ? real_realpath(path, room) : remember(real_realpath(path, NULL));
+}
+
+FALLIBLE(FILE *, open_memstream, MAY(MEMORY), NULL, (char **text, size_t *size), (text, size))
+FALLIBLE(FILE *, fdopen, MAY(MEMORY), NULL, (int fd, const char *mode), (fd, mode))
+FALLIBLE(FILE *, fopencookie, MAY(MEMORY), NULL,
+         (void *cookie, const char *mode, cookie_io_functions_t calls), (cookie, mode, calls))
+FALLIBLE(void *, fdopendir, MAY(MEMORY), NULL, (int fd), (fd))
+FALLIBLE(ZSTD_CCtx *, ZSTD_createCCtx, MAY(MEMORY), NULL, (void), ())
+FALLIBLE(ZSTD_DCtx *, ZSTD_createDCtx, MAY(MEMORY), NULL, (void), ())
+FALLIBLE(int, inflateInit2_, MAY(MEMORY), Z_MEM_ERROR,
+         (z_stream * stream, int bits, const char *version, int size),
+         (stream, bits, version, size))
+
+void watch_library_allocations(void)
+{
+    json_set_alloc_funcs(wrap_malloc, wrap_free);
+    libdeflate_set_memory_allocator(wrap_malloc, wrap_free);
+}
+
+static int64_t in_pages(size_t size)
+{
+    return (int64_t)round_up(size, getpagesize());
+}
+
+WRAPPER(void *, mmap, (void *at, size_t size, int protection, int flags, int fd, off_t offset))
+{
+    if (fault_strikes("mmap", MAY(MEMORY)))
+        return MAP_FAILED;
+    void *mapped = real_mmap(at, size, protection, flags, fd, offset);
+    if (mapped != MAP_FAILED)
+        live_mapped_bytes += in_pages(size);
+    return mapped;
+}
+
+WRAPPER(void *, mremap, (void *old, size_t old_size, size_t size, int flags, void *to))
+{
+    if (fault_strikes("mremap", MAY(MEMORY)))
+        return MAP_FAILED;
+    void *mapped = real_mremap(old, old_size, size, flags, to);
+    /* A fixed move takes the place of a mapping that is counted already. */
+    if (mapped != MAP_FAILED)
+        live_mapped_bytes += (flags & MREMAP_FIXED ? 0 : in_pages(size)) - in_pages(old_size);
+    return mapped;
+}
+
+WRAPPER(int, munmap, (void *at, size_t size))
+{
+    live_mapped_bytes -= in_pages(size);
+    return real_munmap(at, size);
+}
+
+WRAPPER(int, pthread_create,
+        (pthread_t * thread, const pthread_attr_t *attributes, void *(*run)(void *), void *context))
+{
+    if (fault_strikes("pthread_create", MAY(MEMORY)))
+        return EAGAIN;
+    int state = PTHREAD_CREATE_JOINABLE;
+    if (attributes)
+        pthread_attr_getdetachstate(attributes, &state);
+    int error = real_pthread_create(thread, attributes, run, context);
+    live_threads += !error && state == PTHREAD_CREATE_JOINABLE;
+    return error;
+}
+
+WRAPPER(int, pthread_join, (pthread_t thread, void **result))
+{
+    live_threads--;
+    return real_pthread_join(thread, result);
+}

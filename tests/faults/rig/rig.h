@@ -1,0 +1,44 @@
+/*
+ * build/faro-faults is the command's own objects, linked with `ld --wrap` so that their calls come
+ * here first. mk/faults.mk wraps whatever is declared with WRAPPER.
+ */
+#ifndef TESTS_FAULTS_RIG_H
+#define TESTS_FAULTS_RIG_H
+
+#include <stddef.h>
+
+#include "faults/fault.h"
+
+/* Declares real_NAME(), and begins the definition of wrap_NAME(). */
+#define WRAPPER(type, name, parameters)                                                            \
+    type real_##name parameters __asm__("__real_" #name);                                          \
+    type wrap_##name parameters __asm__("__wrap_" #name);                                          \
+    type wrap_##name parameters
+
+/* For a call that either gives `failure` or is left alone. */
+#define FALLIBLE(type, name, kinds, failure, parameters, arguments)                                \
+    WRAPPER(type, name, parameters)                                                                \
+    {                                                                                              \
+        return fault_strikes(#name, kinds) ? (failure) : real_##name arguments;                    \
+    }
+
+/* Sets of the kinds that a call may suffer. */
+#define MAY(kind) (1U << FAULT_##kind)
+/* A lasting fault spares the call unless it is the first: nobody can tidy up without it. */
+#define ONLY_ONCE (1U << FAULT_KINDS)
+
+extern enum fault_kind fault_kind;
+
+/* Counts a chance for each of `kinds`. If the fault is due, sets errno and returns true. */
+bool fault_strikes(const char *call, unsigned kinds);
+/* Differs from run to run and from call to call, and is the same when a run is repeated. */
+uint64_t fault_random(void);
+
+extern _Atomic int64_t live_allocations, live_mapped_bytes, live_threads;
+extern _Atomic uint64_t spill_reads, overtakings;
+
+void watch_library_allocations(void);
+/* `faro-faults library SCENE`: a user of faro.h, which reports as the command does. */
+int library_main(const char *scene);
+
+#endif

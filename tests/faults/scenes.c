@@ -1,0 +1,221 @@
+/*
+ * Every job and handle, with a fault at each call. Inputs are just large enough to spill from the
+ * least budget. Without --io, transfers complete late and out of order (rig/backend.c).
+ */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "faults/sweep.h"
+
+#define ONE " -S 1b --parallel 1"
+#define TWO " -S 1b --parallel 2"
+#define BY_KEY "sort -s -k1,1"
+/* Lines by their key modulo 4, or by their number modulo 4, and otherwise as they come. */
+#define BY_REMAINDER "awk '{print $1 % 4, $0}' | sort -s -k1,1 | cut -c3-"
+#define DEALT "awk '{print (NR - 1) % 4, $0}' | sort -s -k1,1 | cut -c3-"
+#define JOINED(how) "join -t $'\\t' " how " <(" BY_KEY " a) <(" BY_KEY " b)"
+#define SET(options) "faro partition -n 4 --partitioner round-robin -S 512K -o set a " options
+/* Where only faro knows the order, the model is a run that neither spills nor fails. */
+#define IN_MEMORY(options) "faro partition " options " -o model a && faro cat model"
+
+static void write_table(const char *path, unsigned rows, uint64_t seed)
+{
+    FILE *file = fopen(path, "w");
+    cr_assert(file);
+    for (unsigned row = 0; row < rows; row++) {
+        unsigned key = 1000 + random_below(&seed, 3000);
+        fprintf(file, "%u\t%c\t%u\t", key, 'p' + key % 3, row);
+        for (unsigned word = 0; word < 7; word++)
+            fprintf(file, "%016llx", (unsigned long long)random_next(&seed));
+        fputc('\n', file);
+    }
+    fclose(file);
+}
+
+static void enter(void)
+{
+    sandbox_enter();
+    write_table("a", 1200, 1);
+    write_table("b", 1100, 2);
+}
+
+TestSuite(faults, .init = enter, .fini = sandbox_leave, .timeout = 3600);
+
+#define SCENE(name, ...)                                                                           \
+    Test(faults, name)                                                                             \
+    {                                                                                              \
+        sweep(&(struct scene){.arguments = __VA_ARGS__});                                          \
+    }
+
+SCENE(sort, "sort -s -k1,1 a -o o/out" TWO, BY_KEY " a")
+SCENE(sort_direct_ring, "sort a -o o/out --io uring --direct on -T tmp -T tmp2" TWO, "sort a",
+      .spare_dir = true)
+SCENE(sort_in_place, "sort o/out -o o/out --io sync --codec zstd" ONE, "sort a",
+      .old = "cp a o/out")
+SCENE(sort_pipes, "sort -u -k1,1 --codec lz4" TWO, "sort -u -k1,1 a", .input = "a", .to_pipe = true)
+SCENE(sort_long_lines, "sort long -T tmp -T tmp2" ONE, "sort long", .spare_dir = true,
+      .prepare = "paste -d, $(yes - | head -300) <a >long")
+SCENE(sort_compressed, "sort a.gz b.zst" TWO, "sort a b", .prepare = "gzip -k a; zstd -q b")
+SCENE(sort_merge, "sort -m c d -o o/out" TWO, "sort a b", .prepare = "sort a >c; sort b >d",
+      .no_spills = true)
+SCENE(sort_resumable, "sort a -o o/out --resume o/kept" ONE, "sort a", .keeps_state = true)
+
+SCENE(shuf, "shuf --seed 7 a" TWO, "faro shuf --seed 7 a")
+SCENE(shuf_shards, "shuf --seed 7 --shards 3 --suffix .zst -o o/out a" TWO, "faro shuf --seed 7 a")
+
+SCENE(partition_maps, "partition -n 4 --partitioner round-robin -o o/out a" ONE, "<a " DEALT,
+      .no_spills = true)
+SCENE(partition_merged, "partition -n 64 --by 1 --codec zstd --io uring -o o/out a" TWO,
+      IN_MEMORY("-n 64 --by 1"))
+SCENE(partition_ranges, "partition -n 4 --partitioner range --by 1 --sort-by 1 -o o/out" TWO,
+      BY_KEY " a", .input = "a")
+SCENE(partition_files, "partition -n 4 --by 1 --sort-by 1 --files --suffix .gz -o o/out a" TWO,
+      IN_MEMORY("-n 4 --by 1 --sort-by 1"))
+SCENE(partition_values, "partition --partitioner value --by 2 -o o/out a" TWO, "cat a",
+      .any_order = true, .no_spills = true)
+SCENE(partition_replacing,
+      "partition -n 4 --partitioner round-robin --force --fsync -o o/out -o o/more a --parallel 1",
+      "<a " DEALT, .old = "faro partition -n 2 -o o/out -o o/more b", .no_spills = true)
+
+SCENE(partition_swapping, "partition -n 2 --by 1 --files --force -o o/out a --parallel 1",
+      IN_MEMORY("-n 2 --by 1"), .old = "faro partition -n 1 --files -o o/out b", .no_spills = true)
+
+SCENE(cat_to_pipe, "cat set", "<a " DEALT, SET(""), .to_pipe = true, .no_spills = true)
+SCENE(cat_to_file, "cat set --io uring", "<a " DEALT, SET(""), .no_spills = true)
+SCENE(cat_merging, "cat set" TWO, BY_KEY " a | sort -s -k2,2", .no_spills = true,
+      .prepare = "sort -s -k1,1 a | faro partition -n 1 --sort-by 2 --codec lz4 -S 512K -o set")
+SCENE(inspect, "inspect --verify --json set", "faro inspect --verify --json set",
+      "faro partition -n 2 --by 2 --codec zstd -o set a", .no_spills = true)
+
+SCENE(reduce, "reduce --by 4 --count --sum 3 --sorted a -o o/out" TWO,
+      "awk -v OFS='\\t' '{print $4, 1, $3}' a | sort")
+SCENE(reduce_in_place, "reduce --by 1 --count set" TWO,
+      "awk -v OFS='\\t' '{n[$1]++} END {for (k in n) print k, n[k]}' a",
+      "faro partition -n 2 --by 1 -o set a", .any_order = true, .no_spills = true)
+
+SCENE(join_auto, "join --by 1 a b -o o/out" TWO, JOINED(""), .any_order = true)
+SCENE(join_broadcast, "join --by 1 --strategy broadcast a b -S 8M --parallel 2", JOINED(""),
+      .any_order = true, .no_spills = true)
+SCENE(join_hash, "join --by 1 --strategy hash --how anti a b" ONE, JOINED("-v1"), .any_order = true)
+SCENE(join_merge, "join --by 1 --strategy merge --sorted a b" TWO, JOINED(""))
+SCENE(join_aligned, "join --by 1 l r" TWO, JOINED(""), .any_order = true, .no_spills = true,
+      .prepare = "faro partition -n 2 --by 1 -o l a; faro partition -n 2 --by 1 -o r b")
+
+SCENE(library_sorter, "library sort", BY_KEY " a", .input = "a")
+SCENE(library_combiner, "library combine", "sort -u -k1,1 a", .input = "a")
+SCENE(library_writer, "library write-fd", BY_KEY " a | " BY_REMAINDER, .input = "a")
+SCENE(library_builder, "library build", "(sed -n 1~2p a; sed -n 2~2p a) | " BY_REMAINDER,
+      .input = "a")
+SCENE(library_next, "library next", "<a " DEALT, SET("--codec zstd"), .no_spills = true)
+SCENE(library_read, "library read", "<a " DEALT, SET("--codec lz4"), .no_spills = true)
+SCENE(library_send, "library send", "<a " DEALT, SET(""), .to_pipe = true, .no_spills = true)
+SCENE(library_segments, "library segments", "wc -c <a", SET(""), .no_spills = true)
+
+/* ---- The server, and its client ---- */
+
+#define SERVE "serve --root . --listen 127.0.0.1:0 --parallel 1"
+
+/* Waits for the server to log its port. Returns 0 if it ends instead. */
+static unsigned long port_of(const struct run *server)
+{
+    for (siginfo_t end = {0}; !end.si_pid; usleep(500)) {
+        char log[4096] = "";
+        cr_assert(pread(server->err_fd, log, sizeof log - 1, 0) >= 0);
+        const char *address = strstr(log, "listening on 127.0.0.1:");
+        if (address && strchr(address, '\n'))
+            return strtoul(strchr(address, ':') + 1, NULL, 10);
+        cr_assert(waitid(P_PID, server->pid, &end, WEXITED | WNOHANG | WNOWAIT) == 0);
+    }
+    return 0;
+}
+
+static void stop(struct run *server)
+{
+    kill(server->pid, SIGTERM);
+    run_finish(server);
+}
+
+struct serving {
+    const char *arguments;
+    char *right;
+    size_t right_size;
+    struct fault_report report; /* of the last run */
+};
+
+static const char refused[] = "its client failed";
+
+static const char *fetch(const struct serving *serving, unsigned long port, int timeout_seconds)
+{
+    char arguments[128];
+    snprintf(arguments, sizeof arguments, "cat --connect 127.0.0.1:%lu set --timeout %d", port,
+             timeout_seconds);
+    struct run client = run_start("faro", arguments, NULL, true, (struct fault){0});
+    run_finish(&client);
+    bool right =
+        client.out_size <= serving->right_size &&
+        memcmp(client.out, serving->right, client.out_size) == 0 &&
+        (client.status == 2 || (client.status == 0 && client.out_size == serving->right_size));
+    run_free(&client);
+    return !right ? "ITS CLIENT GOT THE WRONG RESULT" : client.status ? refused : NULL;
+}
+
+/* A fault may stop the server from starting, or cost one fetch. It must then serve the next. */
+static bool serve_once(void *context, struct fault fault)
+{
+    struct serving *serving = context;
+    struct run server = run_start("faro-faults", serving->arguments, NULL, false, fault);
+    unsigned long port = port_of(&server);
+    const char *complaint = port ? fetch(serving, port, fault.lasting ? 1 : 100) : NULL;
+    if (complaint == refused && fault.nth && !fault_is_harmless(fault))
+        complaint = fault.lasting ? NULL : fetch(serving, port, 100);
+    stop(&server);
+    if (!complaint && server.status)
+        complaint = judge_error(&server, fault);
+    sweep_complain(judge_process(&server) ?: complaint, &server, fault);
+    serving->report = server.report;
+    run_free(&server);
+    return *server.report.call || !server.reported;
+}
+
+static void sweep_server(const char *arguments)
+{
+    struct serving serving = {.arguments = arguments};
+    assert_shell("%s && <a %s >right", SET(""), DEALT);
+    serving.right = read_file("right", &serving.right_size);
+    serve_once(&serving, (struct fault){0});
+    struct fault_report faultless = serving.report;
+    sweep_faults(&faultless, serve_once, &serving);
+    free(serving.right);
+}
+
+Test(faults, server)
+{
+    sweep_server(SERVE " --state state --metrics metrics");
+}
+
+Test(faults, server_with_rings)
+{
+    sweep_server(SERVE " --io uring");
+}
+
+static struct run healthy_server;
+
+static void stop_healthy_server(void)
+{
+    if (healthy_server.pid) {
+        stop(&healthy_server);
+        run_free(&healthy_server);
+    }
+}
+
+Test(faults, cat_remote, .fini = stop_healthy_server)
+{
+    char arguments[128];
+    healthy_server = run_start("faro", SERVE, NULL, false, (struct fault){0});
+    snprintf(arguments, sizeof arguments, "cat --connect 127.0.0.1:%lu set",
+             port_of(&healthy_server));
+    sweep(&(struct scene){arguments, "<a " DEALT, SET("--codec lz4"), .no_spills = true});
+}
