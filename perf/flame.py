@@ -74,7 +74,13 @@ def draw(root: Frame, title: str) -> str:
     placed = list(place(root, MARGIN, 0, scale))
     rows = max(row for _, _, row in placed) + 1
     boxes = "".join(
-        box(each, x, HEADING + (rows - 1 - row) * ROW, each.samples * scale, each.samples / root.samples)
+        box(
+            each,
+            x,
+            HEADING + (rows - 1 - row) * ROW,
+            each.samples * scale,
+            each.samples / root.samples,
+        )
         for each, x, row in placed
     )
     return (

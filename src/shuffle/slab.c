@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/watch.h"
+
 /* Each eviction ends with the disks running dry, which a few slabs for each make rarer. */
 #define EVICTIONS_PER_DIR 3
 #define EVICTIONS_MAX 48
@@ -13,8 +15,9 @@ faro_status slab_new(struct spill_store *store, size_t keep_bytes, struct slab *
         return fail_memory();
     slab->references = 1;
     slab->salt = store->salt ? atomic_fetch_add(&store->salt, 2) + 2 : 0;
-    if (keep_bytes)
-        region_try_reserve(&slab->memory, &store->engine->budget, keep_bytes);
+    struct budget *budget = &store->engine->budget;
+    if (keep_bytes && budget->used_bytes + store->headroom_bytes < budget->plan_bytes)
+        region_try_reserve(&slab->memory, budget, keep_bytes);
     *out = slab;
     return FARO_OK;
 }
@@ -135,12 +138,22 @@ static faro_status evict_oldest(void *context, bool *freed)
 {
     struct spill_store *store = context;
     struct slab *slabs[EVICTIONS_MAX];
+    size_t used_bytes = store->engine->budget.used_bytes;
+    watch_pause();
     pthread_mutex_lock(&store->evicting);
+    watch_resume(WAIT_DISK, NULL);
+    /* The eviction that we waited for may have made room for us too. */
+    *freed = store->engine->budget.used_bytes + store->slab_bytes <= used_bytes;
     unsigned dirs = scratch_dir_count(store->engine->scratch);
-    unsigned count =
-        take_oldest(store, slabs, dirs > 1 ? MIN(dirs * EVICTIONS_PER_DIR, EVICTIONS_MAX) : 1);
-    faro_status status = count ? evict(store, slabs, count) : FARO_OK;
-    *freed = count && !status;
+    unsigned most = dirs > 1 ? MIN(dirs * EVICTIONS_PER_DIR, EVICTIONS_MAX) : 1;
+    unsigned count = *freed ? 0 : take_oldest(store, slabs, most);
+    faro_status status = FARO_OK;
+    if (count) {
+        /* If new slabs took the room that is left over, the next small charge would evict again. */
+        store->headroom_bytes = (most + 1) * store->slab_bytes;
+        status = evict(store, slabs, count);
+        *freed = !status;
+    }
     while (count)
         slab_release(store, slabs[--count]);
     pthread_mutex_unlock(&store->evicting);

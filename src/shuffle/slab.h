@@ -33,7 +33,8 @@ struct spill_store {
     faro_codec codec;
     _Atomic uint64_t salt; /* 0, or a random odd number that gives each slab one of its own */
 
-    pthread_mutex_t evicting; /* held throughout an eviction; guards `queue` */
+    _Atomic size_t headroom_bytes; /* that kept slabs leave free, once some have been evicted */
+    pthread_mutex_t evicting;      /* held throughout an eviction; guards `queue` */
     struct io_queue *queue;
     pthread_rwlock_t lock; /* written to change the list or a kept slab's place */
     TAILQ_HEAD(, slab) evictable;
