@@ -104,7 +104,8 @@ public final class SparkBench {
     }
 
     private Dataset<Row> generate(Shape shape, long rows, int maps) {
-        return spark.sql("SELECT " + shape.columns + " FROM range(0, " + rows + ", 1, " + maps + ")");
+        return spark.sql("SELECT " + shape.columns + " FROM range(0, " + rows + ", 1, " + maps +
+                         ")");
     }
 
     /** Both writers spill after as many rows, but Spark's for 200 partitions never does. */
@@ -143,7 +144,8 @@ public final class SparkBench {
     private void queries(String suffix, Shape shape, int cores) throws Exception {
         Dataset<Row> table = generate(shape, rows(shape) * cores / 2, cores);
         table.createOrReplaceTempView("t");
-        String rest = String.join(", ", List.of(table.columns()).subList(1, table.columns().length));
+        String rest =
+            String.join(", ", List.of(table.columns()).subList(1, table.columns().length));
         Map<String, String> queries = new LinkedHashMap<>();
         queries.put("join", "SELECT * FROM t JOIN (SELECT id AS k, id % 7 AS kind "
                                 + "FROM range(1000000)) USING (k)");
@@ -222,7 +224,7 @@ public final class SparkBench {
         result.put("spark_bytes", stock);
         result.put("faro_bytes", ours);
         System.out.printf("%-30s %6.1f MB %6.1f MB %+6.1f%% %7s %s%n",
-                          "  bytes, of " + EitherShuffleManager.rowBytes + "-byte rows", stock / 1e6,
-                          ours / 1e6, excess, "+5%", excess > 5 ? "MISSED" : "");
+                          "  bytes, of " + EitherShuffleManager.rowBytes + "-byte rows",
+                          stock / 1e6, ours / 1e6, excess, "+5%", excess > 5 ? "MISSED" : "");
     }
 }

@@ -13,7 +13,8 @@ public final class ClusterTest {
         "(SELECT id, nullif(id % 700, 13) AS k, md5(string(id)) AS s FROM range(0, 4000, 1, 3))";
     private static final String RIGHT =
         "(SELECT id * 3 AS k, repeat('r', int(id % 40)) AS t FROM range(0, 400, 1, 2))";
-    private static final String LARGE = "(SELECT id, md5(string(id)) AS s FROM range(0, 60000, 1, 2))";
+    private static final String LARGE =
+        "(SELECT id, md5(string(id)) AS s FROM range(0, 60000, 1, 2))";
     private static final String SKEWED =
         "(SELECT id, if(id % 10 > 0, 3, id % 999) AS k, md5(string(id)) AS s "
         + "FROM range(0, 9000, 1, 4))";
@@ -30,16 +31,16 @@ public final class ClusterTest {
         QUERIES.put("group-by", "SELECT k, count(*), max(s), count(DISTINCT id % 3) FROM " + LEFT +
                                     " GROUP BY k");
         for (String type : List.of("INNER", "LEFT", "RIGHT", "FULL", "LEFT SEMI", "LEFT ANTI"))
-            QUERIES.put(type + " join",
-                        "SELECT * FROM " + LEFT + " a " + type + " JOIN " + RIGHT + " b ON a.k = b.k");
+            QUERIES.put(type + " join", "SELECT * FROM " + LEFT + " a " + type + " JOIN " + RIGHT +
+                                            " b ON a.k = b.k");
         QUERIES.put("CROSS join", "SELECT * FROM (SELECT DISTINCT k % 20 FROM " + LEFT +
                                       ") CROSS JOIN (SELECT DISTINCT t FROM " + RIGHT + ")");
-        QUERIES.put("hash join", "SELECT /*+ SHUFFLE_HASH(b) */ * FROM " + LEFT + " a JOIN " + RIGHT +
-                                     " b USING (k)");
+        QUERIES.put("hash join", "SELECT /*+ SHUFFLE_HASH(b) */ * FROM " + LEFT + " a JOIN " +
+                                     RIGHT + " b USING (k)");
         QUERIES.put("skew join", "SELECT * FROM " + SKEWED + " JOIN " + RIGHT + " USING (k)");
         QUERIES.put("order-by", "SELECT * FROM " + LEFT + " ORDER BY k DESC, s");
-        QUERIES.put("windows", "SELECT id, rank() OVER w, sum(id) OVER w, lag(s) OVER w FROM " + LEFT +
-                                   " WINDOW w AS (PARTITION BY k % 50 ORDER BY s)");
+        QUERIES.put("windows", "SELECT id, rank() OVER w, sum(id) OVER w, lag(s) OVER w FROM " +
+                                   LEFT + " WINDOW w AS (PARTITION BY k % 50 ORDER BY s)");
         QUERIES.put("empty maps",
                     repartition(3, "(SELECT id FROM range(0, 600, 1, 6) WHERE id DIV 100 = 4)"));
         QUERIES.put("rows of several MB",
@@ -81,7 +82,8 @@ public final class ClusterTest {
     private static void check(String name) throws Exception {
         String sql = QUERIES.get(name);
         Dataset<Row> query = spark.sql(sql);
-        Tally tally = Tally.of(spark, () -> Harness.expectRows(stock.get(sql), Harness.rows(query, sql)));
+        Tally tally =
+            Tally.of(spark, () -> Harness.expectRows(stock.get(sql), Harness.rows(query, sql)));
         Harness.expect(tally.maps > 1 && tally.bytes > 0, "nothing was shuffled");
         Harness.expectEqual(0L, tally.failures, "failed tasks");
         String plan = query.queryExecution().executedPlan().toString();

@@ -3,6 +3,7 @@ import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CountDownLatch;
+import org.apache.spark.Partitioner;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.SparkException;
@@ -11,6 +12,7 @@ import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.shuffle.ShuffleHandle;
 import org.apache.spark.shuffle.ShuffleWriter;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.util.TaskCompletionListener;
 import scala.Product2;
 import scala.Tuple2;
 import scala.collection.AbstractIterator;
@@ -18,7 +20,8 @@ import scala.collection.AbstractIterator;
 /** A failure ends its task and no more, and leaves no file, descriptor or memory. */
 final class Failures {
     private static final int SPILL_RECORDS = 3000;
-    private static final CountDownLatch SPILLED = new CountDownLatch(1), ENDED = new CountDownLatch(1);
+    private static final CountDownLatch SPILLED = new CountDownLatch(1);
+    private static final CountDownLatch ENDED = new CountDownLatch(1);
 
     private static SparkSession spark;
     private static volatile ShuffleHandle handle;
@@ -54,6 +57,10 @@ final class Failures {
                 .set("spark.shuffle.spill.numElementsForceSpillThreshold", "" + SPILL_RECORDS));
     }
 
+    private static JavaSparkContext context() {
+        return JavaSparkContext.fromSparkContext(spark.sparkContext());
+    }
+
     private static void expectNothingLeft() {
         Host.expectNothingHeld();
         Harness.expectEqual(List.of(), Host.files(), "files");
@@ -72,7 +79,7 @@ final class Failures {
         var job = Pairs.shuffle(spark, Integer.MAX_VALUE, 4, record -> {
             if (record == SPILL_RECORDS + 500) {
                 TaskContext.get().addTaskCompletionListener(
-                    (org.apache.spark.util.TaskCompletionListener)task -> ENDED.countDown());
+                    (TaskCompletionListener)task -> ENDED.countDown());
                 SPILLED.countDown();
                 Harness.await("the kill", TaskContext.get()::isInterrupted);
             }
@@ -86,7 +93,7 @@ final class Failures {
         expectNothingLeft();
     }
 
-    private static final class Wayward extends org.apache.spark.Partitioner {
+    private static final class Wayward extends Partitioner {
         private static final long serialVersionUID = 1;
 
         @Override
@@ -102,8 +109,8 @@ final class Failures {
 
     private static void outOfRange() {
         for (int key : new int[] {2, -1}) {
-            Harness.expectFailure("there is no partition", () -> JavaSparkContext.fromSparkContext(spark.sparkContext())
-                .parallelizePairs(List.of(new Tuple2<>(key, key)), 1).partitionBy(new Wayward()).count());
+            var pairs = context().parallelizePairs(List.of(new Tuple2<>(key, key)), 1);
+            Harness.expectFailure("there is no partition", pairs.partitionBy(new Wayward())::count);
         }
         expectNothingLeft();
     }
@@ -117,8 +124,10 @@ final class Failures {
                 done = true;
             } catch (Exception failure) {
                 String text = failure.toString();
-                Harness.expect(failure instanceof SparkException && text.contains("memoryOverhead") &&
-                                   !text.contains("--memory") && !text.contains("`"), text);
+                Harness.expect(failure instanceof SparkException &&
+                                   text.contains("memoryOverhead") && !text.contains("--memory") &&
+                                   !text.contains("`"),
+                               text);
                 expectNothingLeft();
             } finally {
                 Host.allowMappings(-1);
@@ -152,7 +161,7 @@ final class Failures {
         var pairs = Pairs.shuffle(spark, 0, 4, record -> {});
         handle = ((ShuffleDependency<?, ?, ?>)pairs.rdd().getDependencies().head()).shuffleHandle();
         String ours = "shuffle_" + handle.shuffleId() + "_";
-        JavaSparkContext.fromSparkContext(spark.sparkContext()).parallelize(List.of(0), 1).foreach(none -> {
+        context().parallelize(List.of(0), 1).foreach(none -> {
             attempt(100, false);
             Harness.expectEqual(0L, countFiles(ours), "files of an attempt that was given up");
             Harness.expect(Arrays.equals(attempt(100, true), attempt(5000, true)),
@@ -176,8 +185,10 @@ final class Failures {
 
     private static void fullDisk() throws Exception {
         Path dir = Files.createDirectory(Harness.SCRATCH.resolve("small"));
-        Process mount = new ProcessBuilder("mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", dir.toString())
-                            .inheritIO().start();
+        Process mount =
+            new ProcessBuilder("mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", dir.toString())
+                .inheritIO()
+                .start();
         Harness.expectEqual(0, mount.waitFor(), "the status of mount");
         open(dir);
         try {

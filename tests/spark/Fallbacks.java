@@ -42,7 +42,8 @@ public final class Fallbacks {
         check("codec is snappy", "spark.io.compression.codec", "snappy");
         check("zstd.level is 3", "spark.io.compression.codec", "zstd",
               "spark.io.compression.zstd.level", "3");
-        check("plugin.class is", "spark.shuffle.sort.io.plugin.class", OtherStorage.class.getName());
+        check("plugin.class is", "spark.shuffle.sort.io.plugin.class",
+              OtherStorage.class.getName());
         withoutLibrary();
         Harness.test("too little memory is refused at the start", () -> {
             SparkConf conf = Harness.faroConf().set("spark.shuffle.faro.memory", "64");
@@ -79,10 +80,12 @@ public final class Fallbacks {
     }
 
     private static void shuffle(SparkSession spark, boolean combine) {
-        JavaPairRDD<Integer, Integer> pairs = JavaSparkContext.fromSparkContext(spark.sparkContext())
-                                                  .parallelize(List.of(1, 2, 3, 4), 4)
-                                                  .mapToPair(n -> new Tuple2<>(n, n * n));
-        pairs = combine ? pairs.reduceByKey(Integer::sum, 2) : pairs.partitionBy(new HashPartitioner(2));
+        JavaPairRDD<Integer, Integer> pairs =
+            JavaSparkContext.fromSparkContext(spark.sparkContext())
+                .parallelize(List.of(1, 2, 3, 4), 4)
+                .mapToPair(n -> new Tuple2<>(n, n * n));
+        pairs = combine ? pairs.reduceByKey(Integer::sum, 2)
+                        : pairs.partitionBy(new HashPartitioner(2));
         Harness.expectEqual(Map.of(1, 1, 2, 4, 3, 9, 4, 16), pairs.collectAsMap(), "the answer");
     }
 

@@ -97,7 +97,8 @@ final class Harness {
     }
 
     static void expectEqual(Object expected, Object actual, String what) {
-        expect(Objects.equals(expected, actual), what + ": expected " + expected + ", got " + actual);
+        expect(Objects.equals(expected, actual),
+               what + ": expected " + expected + ", got " + actual);
     }
 
     static void expectFailure(String words, Body body) {

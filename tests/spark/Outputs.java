@@ -25,10 +25,12 @@ import scala.concurrent.duration.Duration;
 /** One map's files and figures, from faro's writer and from Spark's. */
 final class Outputs {
     private static final int ROWS = 30000;
-    private static final boolean SPARK_3 = org.apache.spark.package$.MODULE$.SPARK_VERSION().startsWith("3.");
+    private static final boolean SPARK_3 =
+        org.apache.spark.package$.MODULE$.SPARK_VERSION().startsWith("3.");
 
     /** `segments` are decompressed. */
-    private record Output(List<ByteBuffer> segments, long dataSize, Object rowChecksum, Tally tally) {}
+    private record Output(List<ByteBuffer> segments, long dataSize, Object rowChecksum,
+                          Tally tally) {}
 
     private Outputs() {}
 
@@ -75,22 +77,27 @@ final class Outputs {
             Dataset<Row> rows = spark.sql(
                 "SELECT id, hash(id) % 999, substr(md5(string(id % 500)), int(id % 33)), "
                 + "repeat('ab', int(id % 4 * 9)) FROM range(0, " + ROWS + ", 1, 1)");
-            ShuffleExchangeExec exchange = (ShuffleExchangeExec)rows.repartition(partitions, rows.col("id"))
-                                               .queryExecution().executedPlan();
+            ShuffleExchangeExec exchange =
+                (ShuffleExchangeExec)rows.repartition(partitions, rows.col("id"))
+                    .queryExecution()
+                    .executedPlan();
             ShuffleDependency<?, ?, ?> shuffle = exchange.shuffleDependency();
             Tally tally = Tally.of(
-                spark, () -> Await.result(spark.sparkContext().submitMapStage(shuffle), Duration.Inf()));
+                spark,
+                () -> Await.result(spark.sparkContext().submitMapStage(shuffle), Duration.Inf()));
             Harness.expectEqual(checksum == null ? 2 : 3, Host.files().size(), "files");
             Harness.expectEqual(tally.bytes, (long)read(".data").length, "bytes written");
             return new Output(segments(partitions, checksum),
-                              exchange.metrics().apply("dataSize").value(), rowChecksum(shuffle), tally);
+                              exchange.metrics().apply("dataSize").value(), rowChecksum(shuffle),
+                              tally);
         } finally {
             spark.stop();
         }
     }
 
     private static byte[] read(String suffix) throws IOException {
-        File file = Host.files().stream().filter(each -> each.getName().endsWith(suffix)).findAny().get();
+        File file =
+            Host.files().stream().filter(each -> each.getName().endsWith(suffix)).findAny().get();
         return Files.readAllBytes(file.toPath());
     }
 
@@ -98,7 +105,8 @@ final class Outputs {
     private static List<ByteBuffer> segments(int partitions, String algorithm) throws IOException {
         byte[] data = read(".data");
         LongBuffer index = ByteBuffer.wrap(read(".index")).asLongBuffer();
-        LongBuffer sums = algorithm == null ? null : ByteBuffer.wrap(read(algorithm)).asLongBuffer();
+        LongBuffer sums =
+            algorithm == null ? null : ByteBuffer.wrap(read(algorithm)).asLongBuffer();
         Harness.expectEqual((long)data.length, index.get(partitions), "the last offset");
         List<ByteBuffer> segments = new ArrayList<>();
         for (int i = 0; i < partitions; i++) {

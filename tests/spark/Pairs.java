@@ -1,4 +1,5 @@
 import java.io.Serializable;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
@@ -45,7 +46,7 @@ final class Pairs {
     }
 
     private static Iterator<Integer> intactKeys(Iterator<Tuple2<Integer, byte[]>> pairs) {
-        List<Integer> keys = new java.util.ArrayList<>();
+        List<Integer> keys = new ArrayList<>();
         pairs.forEachRemaining(
             pair -> keys.add(Arrays.equals(pair._2(), value(pair._1())) ? pair._1() : -1));
         return keys.iterator();
@@ -55,7 +56,8 @@ final class Pairs {
     static void check(SparkSession spark, int count, int partitions, Hook hook) {
         List<Integer> keys = shuffle(spark, count, partitions, hook)
                                  .mapPartitions(Pairs::intactKeys).coalesce(1).collect();
-        Harness.expect(keys.stream().sorted().toList().equals(IntStream.range(0, count).boxed().toList()),
-                       "values were lost, repeated or changed");
+        Harness.expect(
+            keys.stream().sorted().toList().equals(IntStream.range(0, count).boxed().toList()),
+            "values were lost, repeated or changed");
     }
 }

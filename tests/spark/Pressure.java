@@ -6,6 +6,7 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.memory.MemoryConsumer;
 import org.apache.spark.memory.TaskMemoryManager;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.util.TaskCompletionListener;
 
 /** The writer's memory: its limit, its account with Spark, and its return. */
 final class Pressure {
@@ -23,7 +24,7 @@ final class Pressure {
         static Hog ofThisTask(boolean broken) {
             Hog hog = new Hog(TaskContext.get().taskMemoryManager(), broken);
             TaskContext.get().addTaskCompletionListener(
-                (org.apache.spark.util.TaskCompletionListener)task -> hog.freeMemory(hog.getUsed()));
+                (TaskCompletionListener)task -> hog.freeMemory(hog.getUsed()));
             return hog;
         }
 
@@ -58,7 +59,8 @@ final class Pressure {
         Harness.test("Spark's exception passes through the library", Pressure::brokenNeighbour);
         spark.stop();
 
-        spark = Harness.local(conf().set("spark.shuffle.spill.numElementsForceSpillThreshold", "300")
+        spark = Harness.local(conf()
+                                  .set("spark.shuffle.spill.numElementsForceSpillThreshold", "300")
                                   .set("spark.memory.offHeap.enabled", "true")
                                   .set("spark.memory.offHeap.size", "200m")
                                   .set("spark.sql.shuffle.partitions", "2"));
@@ -120,10 +122,9 @@ final class Pressure {
         Host.expectNothingHeld();
     }
 
-    private static void query(int rows) {
-        String sql = "SELECT count(*) FROM (SELECT /*+ REPARTITION(2, id) */ id FROM range(0, 1000, 1, 2)) "
-                     + "WHERE id < " + rows + " + rand() * 0";
-        Harness.expectEqual(List.of("[" + rows + "]"), Harness.answer(spark, sql), "the count");
+    private static void query() {
+        String sql = "SELECT /*+ REPARTITION(2, id) */ id FROM range(0, 1000, 1, 2)";
+        Harness.expectEqual(1000, Harness.answer(spark, sql).size(), "the number of rows");
     }
 
     /** Spark removes a shuffle once nothing refers to it. */
@@ -135,12 +136,12 @@ final class Pressure {
     }
 
     private static void hundredQueries() throws Exception {
-        query(500);
+        query();
         awaitNoFiles();
         int descriptors = Host.descriptors().size();
         Tally tally = Tally.of(spark, () -> {
             for (int i = 0; i < 100; i++)
-                query(500);
+                query();
         });
         Harness.expect(tally.maps >= 200 && tally.diskSpilled > 0, "the queries did not spill");
         awaitNoFiles();

@@ -107,7 +107,8 @@ final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
     private void addObjects(Iterator<Product2<K, V>> records, NativeWriter out) throws IOException {
         Segments segments = new Segments(out);
         // Closing only returns Kryo to its pool; after a failure it would write once more.
-        SerializationStream stream = dependency.serializer().newInstance().serializeStream(segments);
+        SerializationStream stream =
+            dependency.serializer().newInstance().serializeStream(segments);
         do {
             Product2<K, V> record = records.next();
             segments.partition = admit(record, out);
@@ -136,7 +137,8 @@ final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
         long writtenBytes = data.length();
         context.killTaskIfInterrupted();
         // If another attempt came first, this replaces the lengths with that one's.
-        resolver.writeMetadataFileAndCommit(dependency.shuffleId(), mapId, lengths, checksums, data);
+        resolver.writeMetadataFileAndCommit(dependency.shuffleId(), mapId, lengths, checksums,
+                                            data);
 
         metrics.incRecordsWritten(recordCount);
         metrics.incBytesWritten(writtenBytes);

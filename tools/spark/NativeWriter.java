@@ -6,7 +6,6 @@ import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.OutputStream;
 import java.nio.ByteOrder;
 import java.nio.charset.Charset;
 import java.nio.file.Files;
@@ -131,8 +130,8 @@ final class NativeWriter implements AutoCloseable {
             if (packed == null)
                 return "the jar has no native library";
             Path copy = Files.createTempFile("libfaro-spark", ".so");
-            try (OutputStream out = Files.newOutputStream(copy)) {
-                packed.transferTo(out);
+            try {
+                Files.write(copy, packed.readAllBytes());
                 System.load(copy.toAbsolutePath().toString());
             } finally {
                 Files.delete(copy);
