@@ -23,8 +23,9 @@ static struct short_text address_text(const union address *address, socklen_t si
     return out;
 }
 
-static bool is_loopback(const union address *address)
+bool address_is_loopback(const struct sockaddr *any)
 {
+    const union address *address = (const union address *)any;
     if (address->any.sa_family == AF_INET6)
         return IN6_IS_ADDR_LOOPBACK(&address->v6.sin6_addr);
     return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
@@ -61,7 +62,7 @@ static bool bind_to(struct listener *listener, const struct addrinfo *info)
         getsockname(fd, &bound.any, &size))
         return false;
     listener->address = address_text(&bound, size);
-    listener->loopback = is_loopback(&bound);
+    listener->loopback = address_is_loopback(&bound.any);
     return true;
 }
 

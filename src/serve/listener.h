@@ -2,6 +2,8 @@
 #ifndef SERVE_LISTENER_H
 #define SERVE_LISTENER_H
 
+#include <sys/socket.h>
+
 #include "base/status.h"
 #include "base/text.h"
 
@@ -17,5 +19,7 @@ faro_status listener_open(struct listener *listener, const char *address);
 int listener_accept(const struct listener *listener, struct short_text *peer);
 /* May be called twice. */
 void listener_close(struct listener *listener);
+
+bool address_is_loopback(const struct sockaddr *address);
 
 #endif

@@ -201,12 +201,16 @@ static enum next send_batch(struct connection *connection, const struct batch *b
     return reached < end ? NEXT_WRITABLE : NEXT_NOTHING;
 }
 
-/* Once a reply has begun, closing is the only way to say that it failed. */
+/*
+ * Once a reply has begun, closing is the only way to say that it failed. It also suits a shortage
+ * that may pass: Spark retries after a lost connection, but not after a failure reply.
+ */
 static enum next fail_first(struct connection *connection, faro_status status)
 {
     struct reply *reply = connection_reply(connection, 0);
     block_blame(status, reply->source, &reply->block);
-    if (connection->sent_bytes || answer_block_failure(connection, reply) != FARO_OK)
+    if (connection->sent_bytes || status == FARO_E_MEMORY ||
+        answer_block_failure(connection, reply) != FARO_OK)
         return connection_refuse(connection);
     return NEXT_NOTHING;
 }

@@ -1,4 +1,4 @@
-#include <inttypes.h>
+#include <netdb.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "serve/connection.h"
+#include "serve/listener.h"
 #include "serve/peer.h"
 #include "serve/server.h"
 
@@ -294,6 +295,18 @@ Test(serve_operation, refusals_at_the_start)
     assert_refused("nowhere/metrics", SERVE "--root . --metrics nowhere/metrics");
     assert_refused("ulimit -n", "ulimit -n 64; " SERVE "--root .");
     assert_refused("there is room for", SERVE "--root . -S 64M --max-connections 100000");
+}
+
+Test(serve_operation, only_loopback_is_spared_the_warning)
+{
+    static const char *const hosts[] = {"127.0.0.1", "127.9.9.9", "::1",
+                                        "0.0.0.0",   "::",        "192.0.2.1"};
+    for (size_t i = 0; i < COUNT_OF(hosts); i++) {
+        struct addrinfo *parsed, hints = {.ai_flags = AI_NUMERICHOST};
+        cr_assert(getaddrinfo(hosts[i], NULL, &hints, &parsed) == 0);
+        cr_assert(address_is_loopback(parsed->ai_addr) == (i < 3), "%s", hosts[i]);
+        freeaddrinfo(parsed);
+    }
 }
 
 static sem_t disk_answers;
