@@ -26,7 +26,7 @@ check-clang:
 
 # The libraries' headers are the same for every processor, so only linking needs arm64's packages.
 check-arm64:
-	$(MAKE) --silent BUILD=build/arm64-objects WERROR=1 CC=$(ARM64_CC) CFLAGS=-O1 objects
+	$(MAKE) --silent BUILD=build/arm64-objects WERROR=1 CC=$(ARM64_CC) objects
 
 $(SYSROOT):
 	tools/fetch-sysroot.sh arm64 $@ libc6 libgcc-s1 liburing-dev liburing2 libjemalloc-dev \
