@@ -77,8 +77,8 @@ static faro_status restore_spill(struct faro_engine *engine, struct spill *spill
     spill->bytes = unpack_number(unpacker);
     spill->largest_load_bytes = unpack_number(unpacker);
     size_t count = unpack_count(unpacker, BLOCK_NUMBERS);
-    unpacker->bad |= !count;
-    TRY(unpack_check(unpacker));
+    if (!count)
+        return fail(FARO_E_CORRUPT, "a run has no blocks");
     spill->blocks = calloc(count, sizeof *spill->blocks);
     if (!spill->blocks)
         return fail_memory();
