@@ -9,10 +9,15 @@
 #include "base/text.h"
 #include "io/file.h"
 #include "io/scratch_files.h"
+#include "io/space.h"
 
 #define HEAD_START_BYTES (4 * MIB)
 /* As in io/stream.c: direct writes that extend a file run one at a time. */
 #define PREALLOCATE_BYTES (64 * MIB)
+/* Less than this in a tmpfs is not worth a warning. */
+#define LARGE_BYTES (64 * MIB)
+/* In one message, which must have room left for the remedy. */
+#define DIRS_NAMED_MAX 4
 
 faro_status scratch_open(const struct scratch_options *options, struct scratch **out)
 {
@@ -96,15 +101,77 @@ static struct scratch_dir *least_busy(struct scratch *scratch, size_t size)
     return best;
 }
 
+static void warn(const struct scratch *scratch)
+{
+    if (scratch->options.warn)
+        scratch->options.warn(scratch->options.warn_context, message_get());
+}
+
 static void set_aside(struct scratch *scratch, struct scratch_dir *dir, int error)
 {
     if (dir->error)
         return;
     dir->error = error;
+    dir->gained_room = false;
     scratch->last_lost = dir;
-    if (least_busy(scratch, 0) && scratch->options.warn) {
-        message_set(error, "going on without the local dir %s", dir->path);
-        scratch->options.warn(scratch->options.warn_context, message_get());
+    if (dir->warned_lost || !least_busy(scratch, 0))
+        return;
+    dir->warned_lost = true;
+    message_set(error, "going on without the local dir %s", dir->path);
+    warn(scratch);
+}
+
+/* When no other is left, a dir that was full is tried again if a merge has since made room. */
+static struct scratch_dir *choose_dir(struct scratch *scratch, size_t size)
+{
+    struct scratch_dir *best = least_busy(scratch, size);
+    for (unsigned i = 0; !best && i < scratch->options.dir_count; i++) {
+        struct scratch_dir *dir = &scratch->dirs[i];
+        if (dir->gained_room && status_of_errno(dir->error) == FARO_E_NO_SPACE) {
+            dir->error = 0;
+            best = dir;
+        }
+    }
+    return best;
+}
+
+/* Fails one job. An engine may serve many, for days, so the next tries every dir afresh. */
+static faro_status give_up(struct scratch *scratch, uint64_t needed_bytes)
+{
+    faro_status status = status_of_errno(scratch->last_lost->error);
+    unsigned count = scratch->options.dir_count, named = MIN(count, DIRS_NAMED_MAX);
+    message_set(0, "cannot spill");
+    for (unsigned i = 0; i < named; i++)
+        message_set(scratch->dirs[i].error, "%s%s to %s", message_get(), i ? ", nor" : "",
+                    scratch->dirs[i].path);
+    if (count > named)
+        message_set(0, "%s, nor to %u more", message_get(), count - named);
+    for (unsigned i = 0; i < count; i++) {
+        scratch->dirs[i].error = 0;
+        scratch->dirs[i].warned_lost = true;
+    }
+    return fail(status, "%s; %s %s of scratch space is needed: %s", message_get(),
+                scratch->expected_bytes > needed_bytes ? "about" : "more than",
+                size_text(MAX(scratch->expected_bytes, needed_bytes)).text,
+                *scratch->stem ? "make room there, and run the same command again"
+                               : "name a directory with -T");
+}
+
+/* Looks once, when the spills are first known to be large. */
+static void warn_of_memory(struct scratch *scratch, uint64_t bytes)
+{
+    if (bytes < LARGE_BYTES || scratch->is_large)
+        return;
+    scratch->is_large = true;
+    for (unsigned i = 0; i < scratch->options.dir_count; i++) {
+        if (scratch->dirs[i].error || !space_is_memory(scratch->dirs[i].path))
+            continue;
+        message_set(0,
+                    "%s is a tmpfs, so spills there take memory beyond --memory; name a "
+                    "directory on a disk with %s",
+                    scratch->dirs[i].path, *scratch->stem ? "--resume" : "-T");
+        warn(scratch);
+        return;
     }
 }
 
@@ -112,7 +179,7 @@ static faro_status allocate(struct scratch *scratch, unsigned lane, size_t size,
                             struct extent *extent)
 {
     bool direct = scratch->held_bytes >= scratch->options.cached_bytes;
-    for (struct scratch_dir *dir; (dir = least_busy(scratch, size));) {
+    for (struct scratch_dir *dir; (dir = choose_dir(scratch, size));) {
         struct scratch_file *file =
             direct ? &dir->direct : &dir->cached[lane % scratch->options.files_per_dir];
         if (file->fd < 0) {
@@ -132,14 +199,28 @@ static faro_status allocate(struct scratch *scratch, unsigned lane, size_t size,
         }
         scratch->held_bytes += size;
         scratch->rotation = dir - scratch->dirs;
+        warn_of_memory(scratch, scratch->held_bytes);
         return FARO_OK;
     }
-    faro_status status =
-        fail_system(scratch->last_lost->error, "cannot spill to %s", scratch->last_lost->path);
-    return fail(status, "%s; more than %s of scratch space is needed: %s", message_get(),
-                size_text(scratch->held_bytes + size).text,
-                *scratch->stem ? "make room there, and run the same command again"
-                               : "name a directory with -T");
+    return give_up(scratch, scratch->held_bytes + size);
+}
+
+faro_status scratch_expect(struct scratch *scratch, uint64_t bytes, bool certain)
+{
+    scratch->expected_bytes = bytes;
+    warn_of_memory(scratch, bytes);
+    /* A named file is made by its first extent, and by no trial. */
+    if (!certain || *scratch->stem)
+        return FARO_OK;
+    for (unsigned i = 0; i < scratch->options.dir_count; i++) {
+        struct scratch_dir *dir = &scratch->dirs[i];
+        int fd = open_nameless(dir->path);
+        if (fd >= 0)
+            close(fd);
+        else
+            set_aside(scratch, dir, errno);
+    }
+    return least_busy(scratch, 0) ? FARO_OK : give_up(scratch, 0);
 }
 
 faro_status scratch_allocate(struct scratch *scratch, unsigned lane, size_t size,
@@ -151,7 +232,7 @@ faro_status scratch_allocate(struct scratch *scratch, unsigned lane, size_t size
     return status;
 }
 
-void scratch_release(struct scratch *scratch, struct extent extent, size_t size)
+static void release(struct scratch *scratch, struct extent extent, size_t size, bool was_written)
 {
     if (extent.offset < extent.file->kept_end)
         return;
@@ -160,7 +241,13 @@ void scratch_release(struct scratch *scratch, struct extent extent, size_t size)
               (off_t)size);
     pthread_mutex_lock(&scratch->mutex);
     scratch->held_bytes -= size;
+    extent.file->dir->gained_room |= was_written;
     pthread_mutex_unlock(&scratch->mutex);
+}
+
+void scratch_release(struct scratch *scratch, struct extent extent, size_t size)
+{
+    release(scratch, extent, size, true);
 }
 
 struct io_op scratch_op(struct extent extent, bool write, void *data, size_t size, size_t offset)
@@ -185,7 +272,7 @@ void scratch_wrote(struct scratch *scratch, struct extent extent, size_t size, i
     pthread_mutex_lock(&scratch->mutex);
     set_aside(scratch, extent.file->dir, error);
     pthread_mutex_unlock(&scratch->mutex);
-    scratch_release(scratch, extent, size);
+    release(scratch, extent, size, false);
 }
 
 faro_status scratch_refuse_damaged(struct scratch *scratch, struct extent extent)

@@ -28,6 +28,12 @@ faro_status scratch_open(const struct scratch_options *options, struct scratch *
 void scratch_close(struct scratch *scratch);
 
 /*
+ * Before a job starts: about how much it will spill, for warnings and errors. If it is `certain` to
+ * spill, every dir is tried now, and not once the memory has filled.
+ */
+faro_status scratch_expect(struct scratch *scratch, uint64_t bytes, bool certain);
+
+/*
  * Finds `size` bytes, a multiple of IO_ALIGN, on the dir with the least work queued; ties rotate.
  * Writers with different `lane`s get different files, as far as there are any.
  */

@@ -18,7 +18,9 @@ struct scratch_file {
 
 struct scratch_dir {
     char *path;
-    int error; /* why it was set aside */
+    int error;        /* why it was set aside */
+    bool gained_room; /* since then */
+    bool warned_lost;
     _Atomic uint64_t queued_bytes;
     _Atomic uint64_t written_bytes;
     struct scratch_file cached[FILES_PER_DIR_MAX], direct;
@@ -29,7 +31,8 @@ struct scratch {
     struct scratch_options options;
     char stem[32];         /* of the files' names; empty if they have none */
     struct extent damaged; /* one that came back wrong, if any did */
-    uint64_t held_bytes;
+    uint64_t held_bytes, expected_bytes;
+    bool is_large;
     unsigned rotation;
     const struct scratch_dir *last_lost;
     struct scratch_dir dirs[];

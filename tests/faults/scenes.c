@@ -17,6 +17,7 @@
 #define BY_REMAINDER "awk '{print $1 % 4, $0}' | sort -s -k1,1 | cut -c3-"
 #define DEALT "awk '{print (NR - 1) % 4, $0}' | sort -s -k1,1 | cut -c3-"
 #define JOINED(how) "join -t $'\\t' " how " <(" BY_KEY " a) <(" BY_KEY " b)"
+#define FIELDS "grep -o '^  \"[a-z_]*\"' stats"
 #define SET(options) "faro partition -n 4 --partitioner round-robin -S 512K -o set a " options
 /* Where only faro knows the order, the model is a run that neither spills nor fails. */
 #define IN_MEMORY(options) "faro partition " options " -o model a && faro cat model"
@@ -61,6 +62,9 @@ SCENE(sort_long_lines, "sort long -T tmp -T tmp2" ONE, "sort long", .spare_dir =
 SCENE(sort_compressed, "sort a.gz b.zst" TWO, "sort a b", .prepare = "gzip -k a; zstd -q b")
 SCENE(sort_merge, "sort -m c d -o o/out" TWO, "sort a b", .prepare = "sort a >c; sort b >d",
       .no_spills = true)
+SCENE(sort_reporting, "sort few --stats stats --trace trace", "sort few", .no_spills = true,
+      .prepare = "head a >few; faro sort few --stats stats >/dev/null; " FIELDS " >fields",
+      .check = FIELDS " | cmp - fields")
 SCENE(sort_resumable, "sort a -o o/out --resume o/kept" ONE, "sort a", .keeps_state = true)
 
 SCENE(shuf, "shuf --seed 7 a" TWO, "faro shuf --seed 7 a")

@@ -189,6 +189,8 @@ static const char *judge_success(const struct sweeping *sweeping, const struct r
         left.digest = digest(sweeping->scene, run->out, run->out_size);
     if (left.digest != sweeping->right_digest)
         return "IT SUCCEEDED WITH THE WRONG RESULT";
+    if (sweeping->scene->check && shell("%s", sweeping->scene->check) != 0)
+        return "it succeeded and failed the scene's check";
     return left.entries - left.maps == after.entries - after.maps ? NULL : untidy;
 }
 

@@ -9,6 +9,7 @@ struct scene {
     const char *model;     /* a shell command that prints the right result by other means */
     const char *prepare;   /* optional: a shell command, run once */
     const char *old;       /* optional: a shell command that makes an o/out to be replaced */
+    const char *check;     /* optional: a shell command that must pass after each success */
     const char *input;     /* optional: a file that is piped in */
     /* The result is o/out, a file or a dataset, if the run makes that; else standard output. */
     bool to_pipe;     /* standard output is a pipe and not a file */

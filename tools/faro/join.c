@@ -1,6 +1,7 @@
 /* faro join: the rows of two inputs, matched on a key. */
 #include "jobs/join/join.h"
 #include "command.h"
+#include "room.h"
 
 struct join_settings {
     const char *output;
@@ -104,6 +105,7 @@ static faro_status write_join(const struct invocation *invocation, struct join *
     };
     struct output *output;
 
+    TRY(room_check(invocation, &(struct demand){.held_bytes = join_plan(join).held_bytes}));
     TRY(output_open(invocation->engine, &target, &output));
     faro_status status = join_run(join, output);
     if (status == FARO_OK)

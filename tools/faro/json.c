@@ -2,6 +2,27 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
+
+static _Atomic bool refused;
+
+static void *allocate(size_t size)
+{
+    void *block = malloc(size);
+    if (!block)
+        refused = true;
+    return block;
+}
+
+void json_note_refusals(void)
+{
+    json_set_alloc_funcs(allocate, free);
+}
+
+bool json_was_refused(void)
+{
+    return refused;
+}
 
 json_t *json_of_text(const char *text)
 {

@@ -1,5 +1,6 @@
 /* faro partition */
 #include "command.h"
+#include "room.h"
 
 #include "interrupt.h"
 #include "jobs/partition/partition.h"
@@ -81,6 +82,22 @@ static void explain_plan(const struct invocation *invocation, const struct input
     explain_resources(invocation, input->size_bytes, merges || stashes ? input->size_bytes : 0);
 }
 
+static faro_status run_job(const struct invocation *invocation, struct input *input,
+                           const struct partition_options *job)
+{
+    bool encodes = job->codec == FARO_CODEC_ZSTD || job->codec == FARO_CODEC_LZ4;
+    struct demand demand = {
+        .held_bytes = partition_merges(input, job) ? input->size_bytes : 0,
+        .whole = input,
+        .outputs = job->target.dirs,
+        .output_count = job->target.dir_count,
+        .compressed = job->files ? name_is_compressed(job->suffix) : encodes,
+        .resume = job->resume,
+    };
+    TRY(room_check(invocation, &demand));
+    return partition_run(input, job);
+}
+
 static faro_status run_resumably(const struct invocation *invocation, struct input *input,
                                  struct partition_options *job)
 {
@@ -96,7 +113,7 @@ static faro_status run_resumably(const struct invocation *invocation, struct inp
     job->target.announcer = resume_announcer(job->resume);
     faro_status status = resume_is_finished(job->resume)
                              ? resumption_tidy_dataset(invocation, job->target)
-                             : partition_run(input, job);
+                             : run_job(invocation, input, job);
     return resume_close(job->resume, status);
 }
 
@@ -126,7 +143,7 @@ static faro_status run(struct invocation *invocation)
     else if (job.resumable)
         status = run_resumably(invocation, input, &job);
     else
-        status = partition_run(input, &job);
+        status = run_job(invocation, input, &job);
     input_close(input);
     return status;
 }

@@ -120,8 +120,10 @@ static faro_status write_report(const struct report *report, const json_t *run)
     if (!empty_unless_shared(report->fd))
         return fail_errno("--stats: cannot write %s", report->path);
     char *text = json_dumps(run, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-    if (!text)
+    if (!text || json_was_refused()) {
+        free(text);
         return fail_memory();
+    }
     size_t size = strlen(text);
     text[size] = '\n';
     faro_status status = file_write(report->fd, report->path, text, size + 1, FILE_CURSOR);
@@ -139,6 +141,7 @@ faro_status report_end(struct report *report, const char *command, struct faro_e
     if (report->trace_path)
         failure_keep(&failure, trace_end(&report->trace, report->trace_path, engine));
     if (report->path) {
+        json_note_refusals();
         json_t *run = json_of_run(command, engine, report->watch.elapsed_ns);
         limit_describe(engine, &report->watch, run);
         failure_keep(&failure, write_report(report, run));

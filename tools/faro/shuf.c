@@ -6,6 +6,7 @@
 #include "interrupt.h"
 #include "jobs/shuf.h"
 #include "resumption.h"
+#include "room.h"
 
 /* A number that may be left out. */
 struct optional {
@@ -71,17 +72,22 @@ static faro_status check_combination(const struct invocation *invocation)
     return FARO_OK;
 }
 
+static uint64_t held_bytes(const struct shuf_job *job)
+{
+    const struct input *input = job->input;
+    if (job->count != SHUF_ALL && job->count < input->size_bytes / MAX(4 * input->first.size, 1))
+        return 4 * input->first.size * job->count; /* a few records are kept for each */
+    return input->size_bytes;
+}
+
 static void explain_shuf(const struct invocation *invocation, const struct shuf_job *job)
 {
     const struct input *input = job->input;
-    uint64_t held_bytes = input->size_bytes;
-    if (job->count != SHUF_ALL && job->count < held_bytes / MAX(4 * input->first.size, 1))
-        held_bytes = 4 * input->first.size * job->count; /* a few records are kept for each */
     explain("strategy", "sort by a hash of each record's number%s",
             job->count == SHUF_ALL ? "" : ", dropping what cannot be in the result");
     explain("shuffle", "yes");
     explain("format", "%s", format_name(&input->format).text);
-    explain_resources(invocation, input->size_bytes, held_bytes);
+    explain_resources(invocation, input->size_bytes, held_bytes(job));
 }
 
 static void note_optional(struct packer *noted, const char *name, struct optional number)
@@ -113,6 +119,22 @@ static faro_status open_resume(const struct invocation *invocation, struct shuf_
     return resumption_open(invocation, job->input, &noted, output, &job->seed, &job->resume);
 }
 
+static faro_status check_room(const struct invocation *invocation, const struct shuf_job *job)
+{
+    const struct shuf_settings *settings = invocation->settings;
+    const struct text_list *outputs = &settings->outputs;
+    const char *name = outputs->count ? outputs->items[0] : NULL;
+    return room_check(invocation, &(struct demand){
+                                      .held_bytes = held_bytes(job),
+                                      .whole = job->count == SHUF_ALL ? job->input : NULL,
+                                      .outputs = outputs->items,
+                                      .output_count = outputs->count,
+                                      .compressed = name_is_compressed(
+                                          settings->shards ? settings->suffix : name),
+                                      .resume = job->resume,
+                                  });
+}
+
 static faro_status run_job(const struct invocation *invocation, const struct shuf_job *job)
 {
     const struct shuf_settings *settings = invocation->settings;
@@ -122,6 +144,8 @@ static faro_status run_job(const struct invocation *invocation, const struct shu
         explain_shuf(invocation, job);
         return FARO_OK;
     }
+    if (!resume_is_finished(job->resume))
+        TRY(check_room(invocation, job));
     if (settings->shards) {
         struct shuf_shards shards = {
             .target = {outputs->items, outputs->count, settings->force, invocation->resources.fsync,

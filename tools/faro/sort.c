@@ -11,6 +11,7 @@
 #include "jobs/sort/sort.h"
 #include "name_list.h"
 #include "resumption.h"
+#include "room.h"
 #include "sort_options.h"
 
 #define EXIT_DISORDER 1
@@ -166,6 +167,19 @@ static bool writes_into_input(const struct sort_settings *settings, const struct
            file.st_size && input_reads(input, &file);
 }
 
+static faro_status check_room(const struct invocation *invocation, const struct sort_job *job)
+{
+    const struct sort_settings *settings = invocation->settings;
+    return room_check(invocation, &(struct demand){
+                                      .held_bytes = settings->merge ? 0 : job->input->size_bytes,
+                                      .whole = job->unique ? NULL : job->input,
+                                      .outputs = &settings->output,
+                                      .output_count = settings->output != NULL,
+                                      .compressed = name_is_compressed(settings->output),
+                                      .resume = job->resume,
+                                  });
+}
+
 static faro_status run_job(struct invocation *invocation, const struct sort_job *job)
 {
     const struct sort_settings *settings = invocation->settings;
@@ -177,6 +191,7 @@ static faro_status run_job(struct invocation *invocation, const struct sort_job 
         return run_check(invocation, job);
     if (resume_is_finished(job->resume))
         return FARO_OK;
+    TRY(check_room(invocation, job));
 
     struct output_options options = {
         .path = settings->output,

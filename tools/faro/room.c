@@ -1,0 +1,140 @@
+#include "room.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "codec/decoder.h"
+#include "io/space.h"
+#include "shuffle/slab.h"
+
+/* An lz4 match grows by 255 bytes for each byte that is stored. */
+#define LZ4_BEST_RATIO 255
+
+struct need {
+    uint64_t likely_bytes, least_bytes;
+};
+
+bool name_is_compressed(const char *name)
+{
+    return name && codec_of_name(name, NULL) != CODEC_NONE;
+}
+
+static uint64_t less(uint64_t bytes, uint64_t spared)
+{
+    return bytes - MIN(bytes, spared);
+}
+
+/* How many of the input's bytes are certain to be records. */
+static uint64_t least_record_bytes(const struct invocation *invocation, const struct input *input)
+{
+    /* Blank lines of CSV and JSON, and the comments of later operands, may be any share. */
+    if (!input || input->format.kind == FORMAT_CSV || input->format.kind == FORMAT_JSONL ||
+        invocation->records.comment)
+        return 0;
+    /* Each operand may repeat the header, or be in /sys, where every file claims a page. */
+    return less(input->size_bytes, input->operand_count * (input->top.size + PAGE_BYTES));
+}
+
+static uint64_t least_when_packed(uint64_t bytes, faro_codec codec)
+{
+    if (codec == FARO_CODEC_NONE)
+        return bytes;
+    return codec == FARO_CODEC_ZSTD ? 0 : bytes / LZ4_BEST_RATIO;
+}
+
+static faro_status judge(struct need need, struct space space, const char *purpose,
+                         const char *first, size_t count, const char *remedy)
+{
+    if (need.likely_bytes <= space.free_bytes)
+        return FARO_OK;
+    char others[48] = "";
+    if (count > 1)
+        snprintf(others, sizeof others, " and %zu more", count - 1);
+    bool certain = need.least_bytes > space.most_bytes;
+    message_set(0, "%s %s about %s, and %s is free at %s%s; %s", purpose,
+                certain ? "would need" : "may need", size_text(need.likely_bytes).text,
+                size_text(space.free_bytes).text, first, others, remedy);
+    if (certain)
+        return FARO_E_NO_SPACE;
+    warn_user("%s", message_get());
+    return FARO_OK;
+}
+
+static faro_status check_scratch(const struct invocation *invocation, const struct demand *demand)
+{
+    struct faro_engine *engine = invocation->engine;
+    uint64_t records = MIN(least_record_bytes(invocation, demand->whole), demand->held_bytes);
+    uint64_t spilled = less(records, engine->budget.plan_bytes);
+    struct need need = {less(demand->held_bytes, engine->budget.plan_bytes),
+                        least_when_packed(spilled, invocation->resources.codec)};
+    if (!need.likely_bytes)
+        return FARO_OK;
+    TRY(scratch_expect(engine->scratch, need.likely_bytes, spilled > 0));
+
+    unsigned count = scratch_dir_count(engine->scratch);
+    const char **dirs = calloc(count, sizeof *dirs);
+    if (!dirs)
+        return fail_memory();
+    for (unsigned i = 0; i < count; i++)
+        dirs[i] = scratch_dir_path(engine->scratch, i);
+    struct space space = space_of(dirs, count);
+    free(dirs);
+    /* A run that was killed before its first checkpoint has left files that will be reused. */
+    if (demand->resume)
+        space.most_bytes = UINT64_MAX;
+    /* Compression is the job's one chance, so it does not wait for the disks to be slow. */
+    if (need.likely_bytes > space.free_bytes && engine->store->codec == FARO_CODEC_AUTO)
+        engine->store->codec = FARO_CODEC_LZ4;
+    return judge(need, space, "spills", scratch_dir_path(engine->scratch, 0), count,
+                 demand->resume ? "make room there" : "name another directory with -T");
+}
+
+static struct space space_for_output(const char *path)
+{
+    char copy[PATH_MAX], *at = copy;
+    struct stat about;
+    snprintf(copy, sizeof copy, "%s", path);
+    while (lstat(at, &about) != 0 && errno == ENOENT && strchr(at, '/'))
+        at = dirname(at);
+    const char *place = lstat(at, &about) == 0 ? at : ".";
+    struct space space = space_of(&place, 1);
+    bool exists = lstat(path, &about) == 0;
+    /* Devices and FIFOs take no space, and links lead elsewhere. Opening reports a bad path. */
+    if ((exists && !S_ISREG(about.st_mode) && !S_ISDIR(about.st_mode)) ||
+        (!exists && errno != ENOENT))
+        return (struct space){UINT64_MAX, UINT64_MAX};
+    /* What a killed job has left in a directory is about to be cleared. */
+    if (exists && S_ISDIR(about.st_mode))
+        space.most_bytes = UINT64_MAX;
+    return space;
+}
+
+static faro_status check_output(const struct invocation *invocation, const struct demand *demand)
+{
+    if (!demand->whole || demand->compressed || !demand->output_count)
+        return FARO_OK;
+    struct space total = {0};
+    for (size_t i = 0; i < demand->output_count; i++) {
+        struct space one = space_for_output(demand->outputs[i]);
+        total.free_bytes += MIN(one.free_bytes, UINT64_MAX - total.free_bytes);
+        total.most_bytes += MIN(one.most_bytes, UINT64_MAX - total.most_bytes);
+    }
+    struct need need = {demand->whole->size_bytes, least_record_bytes(invocation, demand->whole)};
+    return judge(need, total, "the output", *demand->outputs, demand->output_count,
+                 "make room, or name another place with -o");
+}
+
+faro_status room_check(const struct invocation *invocation, const struct demand *demand)
+{
+    /* A job that carries on has taken some of its space already. */
+    if (demand->resume && resume_has_checkpoint(demand->resume))
+        return FARO_OK;
+    if (demand->held_bytes == INPUT_SIZE_UNKNOWN ||
+        (demand->whole && demand->whole->size_bytes == INPUT_SIZE_UNKNOWN))
+        return FARO_OK;
+    TRY(check_output(invocation, demand));
+    return check_scratch(invocation, demand);
+}
