@@ -11,11 +11,15 @@ $(BUILD)/faro-faults: $(RIG_OBJECTS) $(COMMAND_OBJECTS) $(BUILD)/internal.a
 
 test: $(BUILD)/faro-faults
 
+$(BUILD)/faro-fault-tests: $(call objects,tests/faults tests/support) \
+                           $(BUILD)/obj/tests/serve/peer.o $(BUILD)/internal.a
+	$(LINK) $^ $(LIBS) -lcriterion -o $@
+
 .PHONY: test-faults
-test-faults:
+test-faults: $(BUILD)/faro $(BUILD)/faro-faults $(BUILD)/faro-fault-tests
 	@$(RM) $(BUILD)/fault-counts
 	FARO_FAULT_RUNS=all FARO_FAULT_COUNTS=$(abspath $(BUILD))/fault-counts \
-	    $(MAKE) test TEST_FLAGS="--filter 'faults*/*' $(TEST_FLAGS)"
+	    FARO_BUILD=$(abspath $(BUILD)) FARO_SOURCE=$(CURDIR) $(BUILD)/faro-fault-tests $(TEST_FLAGS)
 	@awk '{ scene[$$1] += $$3; kind[$$2] += $$3; all += $$3 } \
 	    END { for (name in scene) printf "scene %-24s %7d\n", name, scene[name]; \
 	          for (name in kind) printf "kind  %-24s %7d\n", name, kind[name]; \

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "faults/sweep.h"
+#include "serve/peer.h"
 
 #define ONE " -S 1b --parallel 1"
 #define TWO " -S 1b --parallel 2"
@@ -44,6 +45,19 @@ static void enter(void)
 }
 
 TestSuite(faults, .init = enter, .fini = sandbox_leave, .timeout = 3600);
+
+Test(faults, the_rig_sees_leaks_and_reorders_transfers)
+{
+    struct run run = run_start("faro-faults", "library careless", NULL, false, (struct fault){0});
+    run_finish(&run);
+    cr_assert(run.report.allocations == 1 && run.report.mapped_bytes == getpagesize() &&
+              run.report.descriptors == 1 && judge_process(&run));
+    run_free(&run);
+    run = run_start("faro-faults", "sort a b" ONE, NULL, false, (struct fault){0});
+    run_finish(&run);
+    cr_assert(run.status == 0 && run.report.overtakings > 0);
+    run_free(&run);
+}
 
 #define SCENE(name, ...)                                                                           \
     Test(faults, name)                                                                             \
@@ -144,6 +158,8 @@ static void stop(struct run *server)
 
 struct serving {
     const char *arguments;
+    /* Returns NULL, `refused`, or a worse complaint. */
+    const char *(*fetch)(const struct serving *serving, unsigned long port, int timeout_seconds);
     char *right;
     size_t right_size;
     struct fault_report report; /* of the last run */
@@ -151,7 +167,8 @@ struct serving {
 
 static const char refused[] = "its client failed";
 
-static const char *fetch(const struct serving *serving, unsigned long port, int timeout_seconds)
+static const char *fetch_dataset(const struct serving *serving, unsigned long port,
+                                 int timeout_seconds)
 {
     char arguments[128];
     snprintf(arguments, sizeof arguments, "cat --connect 127.0.0.1:%lu set --timeout %d", port,
@@ -166,15 +183,52 @@ static const char *fetch(const struct serving *serving, unsigned long port, int 
     return !right ? "ITS CLIENT GOT THE WRONG RESULT" : client.status ? refused : NULL;
 }
 
+/* Small blocks are copied, and a large one is sent from its file. */
+static const uint64_t block_offsets[] = {0, 100, 100, 5000, 300000};
+static const char *const block_ids[] = {"shuffle_0_1_0", "shuffle_0_1_1", "shuffle_0_1_2",
+                                        "shuffle_0_1_3"};
+
+static const char *fetch_blocks_on(int fd)
+{
+    const char *dirs[] = {absolute("root/d0"), absolute("root/d1"), absolute("root/d2")};
+    if (register_dirs(fd, "1", dirs, LOCAL_DIRS).type != WIRE_RPC_RESPONSE)
+        return refused;
+    put_strings(rpc_begin(RPC_OPEN_BLOCKS, "1"), block_ids, COUNT_OF(block_ids));
+    struct answer answer = rpc_call(fd);
+    if (answer.type != WIRE_RPC_RESPONSE)
+        return refused;
+    ask_chunks(fd, (int64_t)load_be64(answer.body.data + 1), 0, COUNT_OF(block_ids));
+    for (size_t i = 0; i < COUNT_OF(block_ids); i++) {
+        answer = receive_answer(fd);
+        if (answer.type != WIRE_CHUNK_SUCCESS)
+            return refused;
+        assert_map_bytes(answer, 1, block_offsets[answer.chunk], block_offsets[answer.chunk + 1]);
+    }
+    return NULL;
+}
+
+/* As an executor does. */
+static const char *fetch_blocks(const struct serving *serving, unsigned long port,
+                                int timeout_seconds)
+{
+    (void)serving, (void)timeout_seconds;
+    server_port = port;
+    int fd = dial();
+    cr_assert(fd >= 0);
+    const char *complaint = fetch_blocks_on(fd);
+    close(fd);
+    return complaint;
+}
+
 /* A fault may stop the server from starting, or cost one fetch. It must then serve the next. */
 static bool serve_once(void *context, struct fault fault)
 {
     struct serving *serving = context;
     struct run server = run_start("faro-faults", serving->arguments, NULL, false, fault);
     unsigned long port = port_of(&server);
-    const char *complaint = port ? fetch(serving, port, fault.lasting ? 1 : 100) : NULL;
+    const char *complaint = port ? serving->fetch(serving, port, fault.lasting ? 1 : 100) : NULL;
     if (complaint == refused && fault.nth && !fault_is_harmless(fault))
-        complaint = fault.lasting ? NULL : fetch(serving, port, 100);
+        complaint = fault.lasting ? NULL : serving->fetch(serving, port, 100);
     stop(&server);
     if (!complaint && server.status)
         complaint = judge_error(&server, fault);
@@ -184,25 +238,37 @@ static bool serve_once(void *context, struct fault fault)
     return *server.report.call || !server.reported;
 }
 
-static void sweep_server(const char *arguments)
+static void sweep_server(struct serving *serving)
 {
-    struct serving serving = {.arguments = arguments};
+    serve_once(serving, (struct fault){0});
+    struct fault_report faultless = serving->report;
+    sweep_faults(&faultless, serve_once, serving);
+}
+
+Test(faults, server_of_datasets)
+{
+    struct serving serving = {SERVE " --metrics metrics", .fetch = fetch_dataset};
     assert_shell("%s && <a %s >right", SET(""), DEALT);
     serving.right = read_file("right", &serving.right_size);
-    serve_once(&serving, (struct fault){0});
-    struct fault_report faultless = serving.report;
-    sweep_faults(&faultless, serve_once, &serving);
+    sweep_server(&serving);
     free(serving.right);
 }
 
-Test(faults, server)
+static void sweep_spark_server(const char *arguments)
 {
-    sweep_server(SERVE " --state state --metrics metrics");
+    assert_shell("mkdir -p root/d{0,1,2}");
+    write_map(1, 1, block_offsets, COUNT_OF(block_ids));
+    sweep_server(&(struct serving){arguments, .fetch = fetch_blocks});
+}
+
+Test(faults, server_of_spark)
+{
+    sweep_spark_server(SERVE " --state state");
 }
 
 Test(faults, server_with_rings)
 {
-    sweep_server(SERVE " --io uring");
+    sweep_spark_server(SERVE " --io uring");
 }
 
 static struct run healthy_server;

@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
@@ -176,6 +177,16 @@ static faro_status read_with(faro_engine *engine, faro_status (*take)(faro_reade
     return status;
 }
 
+/* For the rig's own test. */
+static faro_status leak(faro_engine *engine)
+{
+    static void *volatile block;
+    (void)engine;
+    block = malloc(1);
+    void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return block && page != MAP_FAILED && dup(STDIN_FILENO) >= 0 ? FARO_OK : FARO_E_MEMORY;
+}
+
 static faro_status play(faro_engine *engine, const char *name)
 {
     static const struct {
@@ -183,10 +194,15 @@ static faro_status play(faro_engine *engine, const char *name)
         faro_status (*run)(faro_engine *engine);
         faro_status (*take)(faro_reader *reader);
     } scenes[] = {
-        {"sort", .run = sort},          {"combine", .run = combine},
-        {"write-fd", .run = write_fd},  {"build", .run = build},
-        {"next", .take = take_records}, {"read", .take = take_bytes},
-        {"send", .take = take_sent},    {"segments", .take = take_segments},
+        {"careless", .run = leak},
+        {"sort", .run = sort},
+        {"combine", .run = combine},
+        {"write-fd", .run = write_fd},
+        {"build", .run = build},
+        {"next", .take = take_records},
+        {"read", .take = take_bytes},
+        {"send", .take = take_sent},
+        {"segments", .take = take_segments},
     };
     for (size_t i = 0; i < COUNT_OF(scenes); i++)
         if (strcmp(name, scenes[i].name) == 0)
