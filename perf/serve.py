@@ -102,6 +102,9 @@ ROWS = (
         lambda _, x: x <= 1 / 3,
     ),
     Row("large", "8 MiB blocks, GB/s", "gb_per_second", ">= 1x", lambda _, x: x >= 1),
+    # Receiving costs more than sending, so these say how much of the above is the client's doing.
+    Row("large", "8 MiB blocks, server CPU s/GB", "server_cpu_seconds_per_gb"),
+    Row("large", "8 MiB blocks, client CPU s/GB", "client_cpu_seconds_per_gb"),
     Row("crowd", "1,000 connections, p99 ms", "p99_ms"),
     Row(
         "crowd",

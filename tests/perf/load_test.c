@@ -16,6 +16,8 @@ static void link_programs(void)
 
 Test(bench_serve, a_thousand_connections_are_served_though_a_hundred_stall)
 {
+    if (sanitized())
+        cr_skip_test("too slow under a sanitizer");
     if (shell("test $(ulimit -H -n) -ge 4096") != 0)
         cr_skip_test("too few descriptors are allowed");
     link_programs();
