@@ -13,6 +13,7 @@
 #include <xxhash.h>
 
 #include "io/directory.h"
+#include "shuffle/manifest_value.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 #define damaged(...) fail(FARO_E_CORRUPT, __VA_ARGS__)
@@ -125,37 +126,6 @@ static faro_status add_item(struct parser *parser, const char *list, const json_
     return strcmp(list, "directories") == 0 ? add_dir(parser, item) : FARO_OK;
 }
 
-struct json_source {
-    const char *text;
-    bool out_of_memory;
-};
-
-/*
- * Refused memory, jansson may blame the text, or drop a byte of it and succeed. Only errno tells,
- * and only until the next number, so it is looked at after every byte.
- */
-static size_t give_byte(void *buffer, size_t size, void *context)
-{
-    struct json_source *source = context;
-    source->out_of_memory |= errno == ENOMEM;
-    if (source->out_of_memory || !size || !*source->text)
-        return 0;
-    *(char *)buffer = *source->text++;
-    return 1;
-}
-
-static faro_status parse_value(const char *text, json_t **value)
-{
-    struct json_source source = {.text = text};
-    errno = 0;
-    *value = json_load_callback(give_byte, &source, JSON_DECODE_ANY, NULL);
-    if (source.out_of_memory || errno == ENOMEM) {
-        json_decref(*value);
-        return fail_memory();
-    }
-    return *value ? FARO_OK : damaged("a line is not valid JSON");
-}
-
 static faro_status parse_list(struct parser *parser, const char *list)
 {
     for (;;) {
@@ -163,7 +133,7 @@ static faro_status parse_list(struct parser *parser, const char *list)
         if (strcmp(parser->line, "  ]") == 0)
             return FARO_OK;
         json_t *item;
-        TRY(parse_value(parser->line, &item));
+        TRY(manifest_parse_value(parser->line, &item));
         faro_status status = add_item(parser, list, item);
         json_decref(item);
         TRY(status);
@@ -179,7 +149,7 @@ static faro_status parse_setting(struct parser *parser, char name[static 64])
     if (strcmp(parser->line + value_at, "[") == 0)
         return parse_list(parser, name);
     json_t *value;
-    TRY(parse_value(parser->line + value_at, &value));
+    TRY(manifest_parse_value(parser->line + value_at, &value));
     return json_object_set_new(parser->settings, name, value) == 0 ? FARO_OK : fail_memory();
 }
 
