@@ -54,7 +54,7 @@ static faro_status get_file(struct file_cache *cache, const struct source *sourc
                             struct open_file **file)
 {
     struct file_key key = {source->serial, block->item, block->group, block->kind * 2 + index};
-    *file = file_cache_find(cache, key);
+    *file = file_cache_find(cache, key, runner ? runner->asked_ns : UINT64_MAX);
     if (*file)
         return FARO_OK;
     struct file_name path;
@@ -72,7 +72,7 @@ static faro_status get_file(struct file_cache *cache, const struct source *sourc
     return status;
 }
 
-static faro_status read_word(const struct open_file *file, uint64_t number, struct runner *runner,
+static faro_status read_word(struct open_file *file, uint64_t number, struct runner *runner,
                              uint64_t *word)
 {
     uint8_t stored[MAP_WORD_BYTES];
@@ -81,7 +81,7 @@ static faro_status read_word(const struct open_file *file, uint64_t number, stru
     return FARO_OK;
 }
 
-static faro_status read_index(const struct open_file *index, const struct block *block,
+static faro_status read_index(struct open_file *index, const struct block *block,
                               struct runner *runner, struct block_bytes *bytes, uint64_t *total)
 {
     uint64_t words = index->about.st_size / MAP_WORD_BYTES, end;

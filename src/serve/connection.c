@@ -11,8 +11,9 @@
 #include "base/machine.h"
 #include "base/text.h"
 
-/* Each step sends a megabyte at most, so others wait a millisecond or so for a turn. */
-#define TURN_STEPS 8
+/* So that others wait less than a millisecond for each connection ahead of them. */
+#define TURN_BYTES (2 * MIB)
+#define TURN_STEPS 32
 /* A connection that holds more than this must leave a quarter of the budget to the others. */
 #define MODEST_BYTES (128 * KIB)
 /* Where nothing can be read without waiting, a block that needs two roots would bounce for ever. */
@@ -131,7 +132,7 @@ static bool receive(struct connection *connection)
         return false;
     }
     connection->input_end += size;
-    connection->active_ns = machine_now_ns();
+    connection->active_ns = connection->asked_ns = machine_now_ns();
     return (size_t)size == room;
 }
 
@@ -181,6 +182,7 @@ static enum next step(struct connection *connection, struct runner *runner, bool
     faro_status status = take_requests(connection, runner, readable);
     if (status != FARO_OK && status != DEFERRED)
         return connection_refuse(connection);
+    runner->asked_ns = connection->asked_ns;
     if (connection->reply_count)
         return transmit(connection, runner);
     if (status == DEFERRED)
@@ -196,7 +198,8 @@ enum next connection_turn(struct connection *connection, struct runner *runner)
     runner->unconfined = runner->lane && ++connection->vain_turns > VAIN_TURNS_MAX;
     connection->counts[METRIC_DISK_WAITS] += !!runner->lane;
     enum next next = NEXT_NOTHING;
-    for (int i = 0; i < TURN_STEPS && next == NEXT_NOTHING; i++)
+    const uint64_t *sent_bytes = &connection->counts[METRIC_SENT_BYTES];
+    for (int i = 0; i < TURN_STEPS && *sent_bytes < TURN_BYTES && next == NEXT_NOTHING; i++)
         next = step(connection, runner, &readable);
 
     if (connection->corked)

@@ -62,6 +62,7 @@ struct connection {
     int fd;
     char peer[64];
     size_t held_bytes;
+    uint64_t asked_ns;        /* when bytes last came */
     uint64_t active_ns;       /* when bytes last moved */
     unsigned vain_turns;      /* on lanes, since then */
     uint64_t counts[METRICS]; /* for the log, at the end of the turn */

@@ -7,6 +7,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/machine.h"
 #include "io/file.h"
 
 /* Of a larger index, each request reads the words that it needs from the page cache. */
@@ -71,7 +72,7 @@ static struct open_file *look_up(struct file_cache *cache, struct file_key key)
     return file;
 }
 
-struct open_file *file_cache_find(struct file_cache *cache, struct file_key key)
+struct open_file *file_cache_find(struct file_cache *cache, struct file_key key, uint64_t asked_ns)
 {
     pthread_mutex_lock(&cache->mutex);
     struct open_file *file = look_up(cache, key);
@@ -81,8 +82,13 @@ struct open_file *file_cache_find(struct file_cache *cache, struct file_key key)
         TAILQ_INSERT_TAIL(&cache->by_use, file, by_use);
     }
     pthread_mutex_unlock(&cache->mutex);
-    if (!file || is_current(file))
+    if (!file || file->checked_ns > asked_ns)
         return file;
+    uint64_t now_ns = machine_now_ns();
+    if (is_current(file)) {
+        atomic_store_explicit(&file->checked_ns, now_ns, memory_order_relaxed);
+        return file;
+    }
     open_file_release(file); /* its successor or the sweep unlists it */
     return NULL;
 }
@@ -189,30 +195,34 @@ static bool read_resident(int fd, void *data, size_t size, uint64_t offset)
     return preadv2(fd, &(struct iovec){data, size}, 1, offset, RWF_NOWAIT) == (ssize_t)size;
 }
 
-faro_status open_file_read(const struct open_file *file, void *data, size_t size, uint64_t offset,
+faro_status open_file_read(struct open_file *file, void *data, size_t size, uint64_t offset,
                            struct runner *runner)
 {
     if (file->contents && offset + size <= (uint64_t)file->about.st_size) {
         memcpy(data, file->contents + offset, size);
         return FARO_OK;
     }
+    if (read_resident(file->fd, data, size, offset))
+        return FARO_OK;
+    file->was_cold = true;
     if (!root_may_wait(file->root, runner))
-        return read_resident(file->fd, data, size, offset)
-                   ? FARO_OK
-                   : runner_defer(runner, &file->root->lane);
+        return runner_defer(runner, &file->root->lane);
     size_t done;
     TRY(file_read(file->fd, "its file", data, size, offset, &done));
     return done == size ? FARO_OK : fail(FARO_E_CORRUPT, "its file ends too soon");
 }
 
-bool open_file_is_resident(const struct open_file *file, uint64_t offset, size_t size)
+bool open_file_is_resident(struct open_file *file, uint64_t offset, size_t size)
 {
-    /* cachestat() counts pages that are still on their way in, and those are the last ones. */
+    uint64_t range[2] = {offset, size}, counts[5] = {0}, last = offset + size - 1;
+    uint64_t pages = last / getpagesize() - offset / getpagesize() + 1;
     uint8_t byte;
-    if (!read_resident(file->fd, &byte, 1, offset + size - 1))
-        return false;
-    uint64_t range[2] = {offset, size}, pages[5] = {0}, page_bytes = getpagesize();
-    if (syscall(SYSTEM_CALL_CACHESTAT, file->fd, range, pages, 0) != 0)
-        return read_resident(file->fd, &byte, 1, offset);
-    return pages[0] >= (offset + size - 1) / page_bytes - offset / page_bytes + 1;
+    bool counted = syscall(SYSTEM_CALL_CACHESTAT, file->fd, range, counts, 0) == 0;
+    bool resident = counted ? counts[0] >= pages : read_resident(file->fd, &byte, 1, offset);
+    /* The count includes pages that are still on their way in, and those are the last ones. */
+    if (resident && (!counted || file->was_cold))
+        resident = read_resident(file->fd, &byte, 1, last);
+    if (!resident)
+        file->was_cold = true;
+    return resident;
 }

@@ -1,9 +1,10 @@
 /*
  * Open files, and the contents of small indexes, shared by all threads.
  *
- * A file is checked with fstat() each time that it is found, so no request gets one that had been
- * deleted, replaced, renamed or resized. The sweep closes those that nobody asks for again, which
- * gives their space back. inotify would save the call, but has a limit on watches for each user.
+ * A file is checked with fstat() between a request and its reply, so no request gets one that had
+ * been deleted, replaced, renamed or resized. One check serves all the requests that came before
+ * it. The sweep closes files that nobody asks for again, which gives their space back. inotify
+ * would save the call, but has a limit on watches for each user.
  */
 #ifndef SERVE_FILE_CACHE_H
 #define SERVE_FILE_CACHE_H
@@ -32,6 +33,8 @@ struct open_file {
     struct file_cache *cache;
     struct file_key key;
     _Atomic size_t holders; /* the cache is one, while it lists the file */
+    _Atomic uint64_t checked_ns;
+    _Atomic bool was_cold; /* so the kernel may be reading ahead in it */
     unsigned sweeps;
     LIST_ENTRY(open_file) in_bucket;
     TAILQ_ENTRY(open_file) by_use;
@@ -54,8 +57,8 @@ void file_cache_open(struct file_cache *cache, struct budget *budget, struct log
 void file_cache_close(struct file_cache *cache);
 void file_cache_sweep(struct file_cache *cache);
 
-/* Returns a file to release, or NULL. */
-struct open_file *file_cache_find(struct file_cache *cache, struct file_key key);
+/* Returns a file to release, known to be current at some time after `asked_ns`; or NULL. */
+struct open_file *file_cache_find(struct file_cache *cache, struct file_key key, uint64_t asked_ns);
 /* Opens a file to release, which others find only once it is listed. May be DEFERRED. */
 faro_status file_cache_load(struct file_cache *cache, const struct place *place, const char *name,
                             bool is_index, struct runner *runner, struct open_file **file);
@@ -64,9 +67,9 @@ void file_cache_list(struct open_file *file, struct file_key key);
 /* Takes NULL. */
 void open_file_release(struct open_file *file);
 /* Reads all of `size`, or fails. `runner` may be NULL. May be DEFERRED. */
-faro_status open_file_read(const struct open_file *file, void *data, size_t size, uint64_t offset,
+faro_status open_file_read(struct open_file *file, void *data, size_t size, uint64_t offset,
                            struct runner *runner);
 /* Whether sending this stretch would not wait for the disk. */
-bool open_file_is_resident(const struct open_file *file, uint64_t offset, size_t size);
+bool open_file_is_resident(struct open_file *file, uint64_t offset, size_t size);
 
 #endif

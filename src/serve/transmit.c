@@ -221,12 +221,10 @@ static enum next send_large(struct connection *connection, struct runner *runner
     struct open_file *file = reply->bytes.file;
     off_t offset = reply->bytes.offset + done;
     size_t wanted = MIN(reply->bytes.size - done, SENDFILE_BYTES);
-    if (!root_may_wait(file->root, runner)) {
-        reply->cold = reply->cold || !open_file_is_resident(file, offset, wanted);
-        if (reply->cold) {
-            runner_defer(runner, &file->root->lane);
-            return NEXT_LANE;
-        }
+    reply->cold = reply->cold || !open_file_is_resident(file, offset, wanted);
+    if (reply->cold && !root_may_wait(file->root, runner)) {
+        runner_defer(runner, &file->root->lane);
+        return NEXT_LANE;
     }
     ssize_t size = sendfile(connection->fd, file->fd, &offset, wanted);
     if (size == 0)
