@@ -91,7 +91,7 @@ public final class ClusterTest {
             case "group-by" -> Harness.expect(plan.contains("coalesced"), plan);
             case "skew join" -> Harness.expect(plan.contains("skew=true"), plan);
             case "forced spills" -> Harness.expect(tally.diskSpilled > 0, "nothing spilled");
-            case "rows of several MB" -> Harness.expect(tally.bytes > 50_000, "the rows were pruned");
+            case "rows of several MB" -> Harness.expect(tally.bytes > 50_000, "rows were pruned");
             default -> {}
         }
     }
