@@ -19,6 +19,7 @@ fuzzer:
 	    CFLAGS='-O1 -gline-tables-only' $(FUZZER)
 
 $(BUILD)/faro-fuzz: $(wildcard tests/fuzz/main/*.c) \
-                    $(filter-out %/replay.o,$(call objects,tests/fuzz)) $(BUILD)/internal.a
+                    $(filter-out %/replay.o,$(call objects,tests/fuzz)) \
+                    $(LIBRARY_OBJECTS) $(BUILD)/obj/src/serve/request.o
 	$(COMPILE) -Itests -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@ \
 	    $(patsubst %,-Wl$(comma)--wrap=region_%,reserve grow try_reserve shrink free)

@@ -144,6 +144,8 @@ struct machine machine_probe(const char *root)
         .descriptors = MIN(descriptors, INT_MAX),
     };
     apply_cgroups(&machine, root);
+    /* By default the kernel lets a fifth of the host's memory be dirty. */
+    machine.small_cgroup = machine.memory_bytes < ram / 2;
     machine.memory_bytes = MIN(machine.memory_bytes, MIN(address_space, data));
     return machine;
 }

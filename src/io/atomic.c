@@ -12,6 +12,9 @@
 /* Jobs aimed at one output hold a hidden name each. Few names, so that leftovers can be found. */
 #define HIDDEN_NAMES 64
 
+/* The file whose `hidden_name` is, or is about to be, in its directory. A command has one. */
+static const struct atomic_file *_Atomic abandonable;
+
 static bool same_file(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
@@ -105,12 +108,13 @@ static int create_as(struct atomic_file *file, const char *name)
     int fd = openat(file->dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, first_mode(file));
     if (fd < 0)
         return errno;
+    file->fd = fd;
     /* Until it is locked, another job may take it for abandoned. */
     if ((flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) || !has_name(file, fd, name)) {
+        file->fd = -1;
         close(fd);
         return EEXIST;
     }
-    file->fd = fd;
     return 0;
 }
 
@@ -121,17 +125,23 @@ static int link_as(struct atomic_file *file, const char *name)
     return linkat(AT_FDCWD, self, file->dir_fd, name, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
 }
 
+static void forget_hidden_name(struct atomic_file *file)
+{
+    abandonable = NULL;
+    file->hidden_name[0] = '\0';
+}
+
 static faro_status take_hidden_name(struct atomic_file *file,
                                     int (*take)(struct atomic_file *, const char *))
 {
     int error = EEXIST;
     for (unsigned i = 0; i < HIDDEN_NAMES && error == EEXIST; i++) {
-        char name[sizeof file->hidden_name];
-        snprintf(name, sizeof name, ".%.200s.faro-%u", file->name, i);
-        remove_if_abandoned(file, name);
-        error = take(file, name);
-        if (!error)
-            memcpy(file->hidden_name, name, sizeof name);
+        snprintf(file->hidden_name, sizeof file->hidden_name, ".%.200s.faro-%u", file->name, i);
+        remove_if_abandoned(file, file->hidden_name);
+        abandonable = file;
+        error = take(file, file->hidden_name);
+        if (error)
+            forget_hidden_name(file);
     }
     return error ? fail_system(error, "cannot create a file beside %s", file->path) : FARO_OK;
 }
@@ -231,7 +241,7 @@ static faro_status publish(struct atomic_file *file)
     }
     if (renameat(file->dir_fd, file->hidden_name, file->dir_fd, file->name) != 0)
         return fail_errno("cannot replace %s", file->path);
-    file->hidden_name[0] = '\0';
+    forget_hidden_name(file);
     return FARO_OK;
 }
 
@@ -250,11 +260,22 @@ void atomic_close(struct atomic_file *file)
 {
     if (!file->path)
         return;
-    if (file->hidden_name[0])
+    if (file->hidden_name[0]) {
         unlinkat(file->dir_fd, file->hidden_name, 0);
+        forget_hidden_name(file);
+    }
     if (file->fd >= 0)
         close(file->fd);
     if (file->dir_fd >= 0)
         close(file->dir_fd);
     *file = (struct atomic_file){.fd = -1};
+}
+
+void atomic_abandon(void)
+{
+    const struct atomic_file *file = abandonable;
+    if (file && has_name(file, file->fd, file->hidden_name))
+        unlinkat(file->dir_fd, file->hidden_name, 0);
+    else if (file)
+        remove_if_abandoned(file, file->hidden_name);
 }

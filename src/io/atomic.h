@@ -50,4 +50,7 @@ faro_status atomic_commit(struct atomic_file *file, bool sync);
 /* Discards the file unless it was committed. Takes a zeroed one, or one that failed to open. */
 void atomic_close(struct atomic_file *file);
 
+/* Removes the hidden file, if there is one, for a process that is ending. Safe in a handler. */
+void atomic_abandon(void);
+
 #endif

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "io/watched.h"
+#include "io/write_behind.h"
 
 /* After a failed call: whether to make it again. */
 static bool worth_retrying(int fd, short event)
@@ -55,7 +56,8 @@ static faro_status write_whole(int fd, const char *name, const void *data, size_
         else if (moved == 0 || !worth_retrying(fd, POLLOUT))
             return fail_system(moved ? errno : ENOSPC, "cannot write %s", name);
     }
-    return FARO_OK;
+    int error = write_behind(fd, size);
+    return error ? fail_system(error, "cannot write %s", name) : FARO_OK;
 }
 
 faro_status file_write(int fd, const char *name, const void *data, size_t size, uint64_t offset)

@@ -1,6 +1,7 @@
 #include "io/backend.h"
 
 #include "io/watched.h"
+#include "io/write_behind.h"
 
 faro_status io_backend_choose(faro_io choice, const struct io_backend **backend)
 {
@@ -84,6 +85,8 @@ void io_complete(struct io_queue *queue, struct io_op *op, ssize_t result)
         op->error = (int)-result;
     else if (op->write && op->done < op->size)
         op->error = ENOSPC;
+    else if (op->write && !op->direct)
+        op->error = write_behind(op->fd, op->size);
     if (op->load)
         *op->load -= op->size;
     watch_transfer_end(op->disk, op->write, op->done);

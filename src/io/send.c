@@ -7,9 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "io/watched.h"
-
 #include "io/file.h"
+#include "io/watched.h"
+#include "io/write_behind.h"
+
+/* What one call may add to the dirty page cache. */
+#define SEND_BYTES_MAX (8 * MIB)
 
 struct sender sender_for(int fd, const char *name)
 {
@@ -60,8 +63,11 @@ faro_status sender_send(struct sender *sender, int from, const char *from_name, 
 {
     for (uint64_t end = offset + size; offset < end;) {
         struct watched_disk *disk = watched_call_begin(sender->fd);
-        ssize_t sent = send_some(sender, from, offset, MIN(end - offset, GIB));
+        ssize_t sent = send_some(sender, from, offset, MIN(end - offset, SEND_BYTES_MAX));
         watched_call_end(disk, true, MAX(sent, 0));
+        int error = sent > 0 ? write_behind(sender->fd, sent) : 0;
+        if (error)
+            return fail_system(error, "cannot write %s", sender->name);
         if (sent > 0)
             offset += sent;
         else if (sender->method != SEND_WRITE && (sent == 0 || is_refusal(errno)))

@@ -1,8 +1,10 @@
 #include "shuffle/engine.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 
 #include "base/text.h"
+#include "io/write_behind.h"
 #include "shuffle/spiller.h"
 
 /* Below this a budget is only a wish, because the largest record must still fit. */
@@ -13,6 +15,9 @@
 #define THREAD_BYTES (256 * KIB)
 /* A worker with less would spend its time on tiny runs. */
 #define WORKER_LEAST_BYTES (16 * MIB)
+/* Streams, inputs and directories; then a ring, a map output's three files and one to spare. */
+#define JOB_DESCRIPTORS 16
+#define WORKER_DESCRIPTORS 5
 #define CODEC_STATE_BYTES (1 * MIB)
 /* A thread and its ring take about as long to start as this takes to process. */
 #define INPUT_PER_WORKER_BYTES (256 * KIB)
@@ -22,6 +27,8 @@ static size_t plan_memory(struct faro_engine *engine, unsigned most_workers)
 {
     size_t firm = MAX(engine->memory_bytes, FIRM_BUDGET_BYTES);
     engine->workers = MIN(most_workers, firm / WORKER_LEAST_BYTES);
+    size_t descriptors = MAX(engine->machine.descriptors, JOB_DESCRIPTORS + WORKER_DESCRIPTORS);
+    engine->workers = MIN(engine->workers, (descriptors - JOB_DESCRIPTORS) / WORKER_DESCRIPTORS);
     engine->record_limit_bytes = MIN(firm / 8, GIB);
 
     size_t limit = firm;
@@ -49,6 +56,14 @@ static uint64_t cached_bytes(const struct faro_engine *engine)
     /* The other half is for the input, and for the neighbours. */
     uint64_t ours = MIN(engine->budget.plan_bytes, engine->machine.free_bytes / 2);
     return (engine->machine.free_bytes - ours) / 2;
+}
+
+/* A library's host writes files of its own, and has its own view of them. */
+static void bound_dirty_pages(const struct faro_engine *engine)
+{
+    uint64_t room = engine->machine.free_bytes;
+    if (engine->whole_process && engine->machine.small_cgroup)
+        write_behind_start((room - MIN(room, engine->budget.plan_bytes)) / 3);
 }
 
 static faro_status open_scratch(struct faro_engine *engine, const struct engine_options *options,
@@ -85,12 +100,22 @@ static faro_status open_default_scratch(struct faro_engine *engine,
     return status;
 }
 
+/* Libraries, stacks, the heap's reserves and a region that is moving take addresses, not memory. */
+static uint64_t mappable_bytes(void)
+{
+    struct rlimit addresses = {RLIM_INFINITY, RLIM_INFINITY}, data = addresses;
+    getrlimit(RLIMIT_AS, &addresses);
+    getrlimit(RLIMIT_DATA, &data);
+    return MIN(addresses.rlim_cur, data.rlim_cur) / 2;
+}
+
 static faro_status start(struct faro_engine *engine, const struct engine_options *options)
 {
     engine->machine = machine_probe("");
     engine->memory_bytes = options->memory_bytes ?: engine->machine.memory_bytes / 4;
     /* A budget that the host cannot honour would end in its out-of-memory killer. */
     engine->memory_bytes = MIN(engine->memory_bytes, engine->machine.memory_bytes);
+    engine->memory_bytes = MIN(engine->memory_bytes, mappable_bytes());
     engine->whole_process = options->whole_process;
     engine->direct = options->direct;
     engine->budget.host = options->host;
@@ -98,6 +123,7 @@ static faro_status start(struct faro_engine *engine, const struct engine_options
     if (!engine->backend)
         TRY(io_backend_choose(options->io, &engine->backend));
     size_t slab_bytes = plan_memory(engine, options->workers ?: engine->machine.cores);
+    bound_dirty_pages(engine);
     if (options->local_dir_count)
         TRY(open_scratch(engine, options, options->local_dirs, options->local_dir_count));
     else

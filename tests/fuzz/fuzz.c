@@ -6,13 +6,9 @@
 #include <unistd.h>
 
 const struct fuzz_target fuzz_targets[] = {
-    {"csv", fuzz_csv},
-    {"json", fuzz_json},
-    {"key_spec", fuzz_key_spec},
-    {"manifest", fuzz_manifest},
-    {"index", fuzz_index},
-    {"spill", fuzz_spill},
-    {NULL, NULL},
+    {"csv", fuzz_csv},           {"json", fuzz_json},   {"key_spec", fuzz_key_spec},
+    {"manifest", fuzz_manifest}, {"index", fuzz_index}, {"spill", fuzz_spill},
+    {"wire", fuzz_wire},         {NULL, NULL},
 };
 
 struct budget fuzz_budget = {.plan_bytes = GIB, .limit_bytes = GIB};

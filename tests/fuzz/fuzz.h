@@ -23,6 +23,7 @@ void fuzz_key_spec(struct bytes input);
 void fuzz_manifest(struct bytes input);
 void fuzz_index(struct bytes input);
 void fuzz_spill(struct bytes input);
+void fuzz_wire(struct bytes input);
 
 /* Inputs are no longer than this. */
 #define FUZZ_INPUT_BYTES (4 * KIB)

@@ -4,13 +4,44 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <unistd.h>
 
+#include "io/atomic.h"
 #include "shuffle/dataset_builder.h"
 
 #define STACK_BYTES (512 * KIB)
 
 static sem_t arrived;
 static _Atomic int arrived_signal;
+
+/* nohup's choice stands. */
+static void handle_with(void (*handler)(int))
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction old,
+        action = {.sa_handler = handler, .sa_flags = SA_RESTART | SA_RESETHAND | SA_NODEFER};
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
+            sigaction(signals[i], &action, NULL);
+}
+
+static _Noreturn void end_by(int number)
+{
+    raise(number);
+    _exit(128 + number); /* The first process of a container is deaf to its own signals. */
+}
+
+/* The kernel picks the main thread, which therefore cannot go on to publish the file. */
+static void drop_file_and_end(int number)
+{
+    atomic_abandon();
+    end_by(number);
+}
+
+void interrupts_catch(void)
+{
+    handle_with(drop_file_and_end);
+}
 
 static void note_signal(int number)
 {
@@ -26,13 +57,12 @@ static void *tidy_and_end(void *unused)
     while (sem_wait(&arrived) != 0)
         continue;
     dataset_builder_abandon();
-    raise(arrived_signal);
+    end_by(arrived_signal);
     return unused;
 }
 
 void interrupts_tidy_up(void)
 {
-    static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
     pthread_t thread;
     pthread_attr_t attributes;
     sem_init(&arrived, 0, 0);
@@ -42,10 +72,7 @@ void interrupts_tidy_up(void)
     int error = pthread_create(&thread, &attributes, tidy_and_end, NULL);
     pthread_attr_destroy(&attributes);
 
-    /* Without the thread a signal is a kill, and the next job tidies. nohup's choice stands. */
-    struct sigaction old,
-        action = {.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_RESETHAND};
-    for (size_t i = 0; !error && i < COUNT_OF(signals); i++)
-        if (sigaction(signals[i], NULL, &old) == 0 && old.sa_handler != SIG_IGN)
-            sigaction(signals[i], &action, NULL);
+    /* Without the thread a signal is a kill, and the next job tidies. */
+    if (!error)
+        handle_with(note_signal);
 }

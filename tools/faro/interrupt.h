@@ -1,9 +1,12 @@
-/* Ctrl-C and its kin, for the commands that write a dataset. */
+/* Ctrl-C and its kin. */
 #ifndef FARO_INTERRUPT_H
 #define FARO_INTERRUPT_H
 
+/* From now on SIGINT, SIGTERM and SIGHUP remove a hidden output file as they end the process. */
+void interrupts_catch(void);
+
 /*
- * From now on SIGINT, SIGTERM and SIGHUP remove the unfinished dataset before they end the process.
+ * From now on they remove the unfinished dataset before they end the process.
  * The same signal again ends it at once.
  */
 void interrupts_tidy_up(void);

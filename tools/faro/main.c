@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "catalog.h"
+#include "interrupt.h"
 #include "progress.h"
 #include "report.h"
 #include "resources.h"
@@ -102,6 +103,7 @@ static void settle_process(void)
     /* A closed pipe ends us quietly, and a file size limit is an error like a full disk. */
     signal(SIGPIPE, SIG_DFL);
     signal(SIGXFSZ, SIG_IGN);
+    interrupts_catch();
 
     /* No file of ours may take a closed stream's number. Its filler fails on every use. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

@@ -9,7 +9,7 @@
  * JSON: how many `calls` were made, how many `refused`, and how many were `flushes` of the page
  * cache.
  *
- * A seccomp filter hands each call to this process, which can read its arguments and count. The
+ * A seccomp filter hands the calls to this process, which can read its arguments and count. The
  * status is the command's, as a shell gives it, or NO_SECCOMP.
  */
 #include <errno.h>
@@ -34,6 +34,9 @@
 
 #define NO_SECCOMP 77
 #define TROUBLE 125
+/* From Linux 6.6, and only a matter of speed. */
+#define SET_LISTENER_FLAGS SECCOMP_IOW(4, uint64_t)
+#define WAKE_ON_SAME_CORE 1UL
 #define RING_FLAGS_OF_5_6 (2 * IORING_SETUP_ATTACH_WQ - 1)
 
 typedef bool call_test(const struct seccomp_notif *call);
@@ -103,27 +106,49 @@ static _Noreturn void give_up(const char *what)
     exit(TROUBLE);
 }
 
-#define LET_PASS(call)                                                                             \
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (call), 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+/* The clock of -k: calls that change what is on a disk, or may. */
+static const int changing_calls[] = {
+    SYS_openat,    SYS_write,     SYS_pwrite64,   SYS_io_uring_enter, SYS_fallocate,
+    SYS_ftruncate, SYS_renameat2, SYS_linkat,     SYS_unlinkat,       SYS_mkdirat,
+    SYS_flock,     SYS_fchmod,    SYS_exit_group,
+#ifdef SYS_rename
+    SYS_rename,    SYS_unlink,    SYS_mkdir,      SYS_rmdir,
+#endif
+#ifdef SYS_renameat
+    SYS_renameat,
+#endif
+};
 
+static void trap(struct sock_fprog *filter, int call)
+{
+    filter->filter[filter->len++] =
+        (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1);
+    filter->filter[filter->len++] =
+        (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF);
+}
+
+/* Only the calls that matter, as each costs two trips through the scheduler. */
 static int install_filter(void)
 {
-    /* How often these are made depends on timing, or on a sanitizer. */
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        LET_PASS(SYS_futex),
-        LET_PASS(SYS_sched_yield),
-        LET_PASS(SYS_mmap),
-        LET_PASS(SYS_munmap),
-        LET_PASS(SYS_mprotect),
-        LET_PASS(SYS_madvise),
-        LET_PASS(SYS_clock_gettime),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
-    };
+    struct sock_filter steps[2 * (COUNT_OF(refusals) + COUNT_OF(changing_calls)) + 16] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
+    struct sock_fprog filter = {1, steps};
+    for (size_t i = 0; i < COUNT_OF(refusals); i++)
+        if (refusals[i].chosen)
+            trap(&filter, refusals[i].call);
+    for (size_t i = 0; planned_kill.call && i < COUNT_OF(changing_calls); i++)
+        trap(&filter, changing_calls[i]);
+    if (file_to_cut) {
+        trap(&filter, SYS_read);
+        trap(&filter, SYS_pread64);
+    }
+    trap(&filter, SYS_sync_file_range);
+    trap(&filter, SYS_fdatasync);
+    steps[filter.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
         return -1;
     return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
-                        &(struct sock_fprog){COUNT_OF(steps), steps});
+                        &filter);
 }
 
 /* The child cannot make a call to pass its listener on, so it shares our descriptors until exec. */
@@ -200,6 +225,7 @@ static int supervise(char **command)
                               {listener, POLLIN, 0}};
     if (events[0].fd < 0)
         return NO_SECCOMP;
+    ioctl(listener, SET_LISTENER_FLAGS, WAKE_ON_SAME_CORE);
     while (poll(events, COUNT_OF(events), -1) > 0 && !events[0].revents)
         if (events[1].revents & POLLIN)
             answer(listener, child);

@@ -1,0 +1,37 @@
+#include "io/write_behind.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#include "io/file.h"
+
+/* A prime, as device numbers go in steps of 16. Disks that share a count share their waits. */
+#define DISK_COUNTS 61
+/* A wait costs a journal commit, which this much hides. */
+#define WAIT_BYTES_MAX (64 * MIB)
+
+static _Atomic uint64_t free_bytes, wait_bytes;
+static _Atomic uint64_t written_bytes, disk_bytes[DISK_COUNTS];
+
+void write_behind_start(uint64_t dirty_bytes_max)
+{
+    free_bytes = dirty_bytes_max / 2;
+    wait_bytes = CLAMP(dirty_bytes_max / 8, MIB, WAIT_BYTES_MAX);
+}
+
+int write_behind(int fd, size_t size)
+{
+    dev_t disk;
+    uint64_t every = wait_bytes;
+    if (LIKELY(!every) || !file_device(fd, &disk) ||
+        atomic_fetch_add(&written_bytes, size) + size <= free_bytes)
+        return 0;
+    uint64_t before = atomic_fetch_add(&disk_bytes[disk % DISK_COUNTS], size);
+    if (before % every + size < every) {
+        sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+        return 0;
+    }
+    /* Unlike the call above, this reaches through overlayfs. It reports an error only once. */
+    return fdatasync(fd) == 0 || errno == EINVAL || errno == EINTR ? 0 : errno;
+}

@@ -1,0 +1,196 @@
+/* Signals at random moments, and what else can happen to a job's input and output while it runs. */
+#include <signal.h>
+#include <stdio.h>
+
+#include "hosts/jobs.h"
+
+SANDBOX_SUITE(kills);
+
+#define ROWS 5000
+#define KILLS_PER_JOB (sanitized() ? 3 : 18)
+/* The commit and its tidying are about so many of a job's last system calls. */
+#define COMMIT_CALLS 50
+
+/* All but a further directory's claim, which is part of its dataset. */
+#define HIDDEN_NAMES "find w -name '.*' ! -path 'w/more/.faro-*-1'"
+
+/* How a run is made, in turn. Each spills. */
+static const struct way {
+    const char *host, *flags;
+} ways[] = {
+    {"", "-S 256K --parallel 2 --io sync"},
+    {"", "-S 384K --parallel 3"},
+    {"-r tmpfile -r exchange", "-S 256K --parallel 2"},
+};
+
+struct trial {
+    const struct job *job;
+    char command[512];
+    char old[64], new[64]; /* digests */
+    unsigned long calls;
+};
+
+/* Signal 0 only starts the clock. */
+static void run_whole(const struct trial *trial, const char *input, char *digest)
+{
+    assert_shell("hard-host -o report -k 0:1:0 %s %s && %s", trial->command, input,
+                 job_digest_command(trial->job));
+    snprintf(digest, sizeof trial->old, "%s", shell_out());
+}
+
+static void prepare(struct trial *trial, const struct way *way)
+{
+    snprintf(trial->command, sizeof trial->command, "%s faro %s %s", way->host,
+             trial->job->arguments, way->flags);
+    assert_shell("rm -rf w && mkdir w");
+    run_whole(trial, "new.csv", trial->new);
+    run_whole(trial, "old.csv", trial->old);
+    trial->calls = stats_number("report", "calls");
+    cr_assert_str_neq(trial->old, trial->new);
+}
+
+/* Other programs go by the files. Beside a manifest they are all there, and are the dataset's. */
+static const char *plain_files_check(const struct job *job)
+{
+    if (job->result != RESULT_PLAIN_FILES)
+        return "true";
+    return "[ ! -e w/out/_manifest.json ] ||"
+           "[ $(cat $(find w -name '.*' -prune -o -name 'part-*' -print) | grep -v ^id | sort |"
+           "    cksum | tr -d ' ') = $(tail -n +2 all | sort | cksum | tr -d ' ') ]";
+}
+
+/* Returns whether the signal ended the job. */
+static bool kill_once(const struct trial *trial, int signal, bool replaces, uint64_t *seed)
+{
+    unsigned long span = random_below(seed, 2) ? trial->calls : MIN(trial->calls, COMMIT_CALLS);
+    unsigned long call = trial->calls - random_below(seed, span);
+    unsigned long delay = random_below(seed, 2) ? 0 : random_below(seed, 500);
+    int status = shell("%s hard-host -o report -k %d:%lu:%lu %s new.csv",
+                       replaces ? "" : "rm -rf w/*;", signal, call, delay, trial->command);
+    cr_assert(status == 0 || status == 128 + signal, "%s: %d %s", shell_command(), status,
+              shell_err());
+    char story[1024];
+    snprintf(story, sizeof story, "%s", shell_command());
+
+    int checked = shell("%s; %s", job_digest_command(trial->job), plain_files_check(trial->job));
+    bool is_old = status && !strcmp(shell_out(), replaces ? trial->old : "none\n");
+    cr_assert(!checked && (is_old || !strcmp(shell_out(), trial->new)), "%s\nleft %s%s", story,
+              shell_out(), shell_err());
+
+    /* Without nameless files, a spill has a name for a moment, while it is still empty. */
+    bool named = strstr(trial->command, "-r tmpfile");
+    cr_assert(shell("%s ls -A tmp", named ? "find tmp -type f -empty -delete;" : "") == 0 &&
+                  !*shell_out(),
+              "%s\nleft %s", story, shell_out());
+    if (signal != SIGKILL)
+        cr_assert(shell(HIDDEN_NAMES) == 0 && !*shell_out(), "%s\nleft %s", story, shell_out());
+
+    cr_assert(shell("hard-host -o report %s old.csv && " HIDDEN_NAMES " && %s", trial->command,
+                    job_digest_command(trial->job)) == 0 &&
+                  !strcmp(shell_out(), trial->old),
+              "%s\nthen the next run left %s%s", story, shell_out(), shell_err());
+    return status;
+}
+
+static void kill_jobs(enum result result)
+{
+    static const int signals[] = {SIGKILL, SIGINT, SIGKILL, SIGTERM};
+    need_launcher();
+    jobs_write_inputs(ROWS);
+    for (size_t i = 0; i < job_count; i++) {
+        struct trial trial = {.job = &jobs[i]};
+        uint64_t seed = i + strtoul(getenv("KILL_SEED") ?: "0", NULL, 10) * job_count;
+        /* A run may make fewer calls than the last did, and escape. It is checked, but not counted.
+         */
+        for (unsigned kills = 0, runs = 0, way = UINT_MAX;
+             jobs[i].result == result && kills < KILLS_PER_JOB; runs++) {
+            cr_assert_lt(runs, 20 * KILLS_PER_JOB, "%s escapes", trial.command);
+            if (way != kills * COUNT_OF(ways) / KILLS_PER_JOB)
+                prepare(&trial, &ways[way = kills * COUNT_OF(ways) / KILLS_PER_JOB]);
+            kills += kill_once(&trial, signals[(kills + i) % COUNT_OF(signals)],
+                               random_below(&seed, 4), &seed);
+        }
+    }
+}
+
+Test(kills, leave_the_old_file_or_the_new)
+{
+    kill_jobs(RESULT_FILE);
+}
+
+Test(kills, leave_the_old_maps_or_the_new)
+{
+    kill_jobs(RESULT_MAPS);
+}
+
+Test(kills, leave_the_old_plain_files_or_the_new)
+{
+    kill_jobs(RESULT_PLAIN_FILES);
+}
+
+Test(kills, every_output_file_keeps_its_mode_and_links_and_a_fifo_or_device_its_place)
+{
+    jobs_write_inputs(ROWS);
+    for (const struct job *job = jobs; job < jobs + job_count; job++) {
+        if (job->result != RESULT_FILE)
+            continue;
+        assert_prints(
+            "640\n",
+            "run() { faro %s new.csv; }; set -e; rm -rf w; mkdir w; run; mv w/out expected;"
+            "echo old > real; chmod 640 real; ln -s ../real w/out; run;"
+            "test -L w/out; cmp real expected; stat -c %%a real;"
+            "rm w/out; mkfifo w/out; cmp w/out expected & run; wait $!; test -p w/out;"
+            "rm w/out; ln -s /dev/null w/out; run; test -L w/out -a -c w/out",
+            job->arguments);
+    }
+}
+
+Test(kills, a_dataset_keeps_the_mode_of_its_directory_and_a_link_to_it)
+{
+    jobs_write_inputs(ROWS);
+    for (const struct job *job = jobs; job < jobs + job_count; job++) {
+        if (job->result == RESULT_FILE)
+            continue;
+        assert_prints(
+            "750\n",
+            "set -e; rm -rf w real; mkdir -m 750 w real; ln -s ../real w/out;"
+            "for in in old new; do faro %s $in.csv; done; test -L w/out; stat -c %%a real;"
+            "cmp <(faro cat real | sort) <(sort new.csv)",
+            job->arguments);
+    }
+}
+
+Test(kills, two_jobs_aimed_at_one_output_do_not_mix)
+{
+    jobs_write_inputs(ROWS);
+    for (const struct job *job = jobs; job < jobs + job_count; job++) {
+        /* The first has read more than a pipe holds, and is waiting, when the second starts. */
+        assert_shell("run() { faro %s -S 256K \"$@\"; }; digest() { %s; }; set -e;"
+                     "rm -rf w slow.csv; mkdir w; mkfifo slow.csv; (head -1 new.csv; tail -qn +2 "
+                     "new.csv{,,,} | sort) > big.csv;"
+                     "run big.csv; first=$(digest); run old.csv; second=$(digest); rm -r w/*;"
+                     "run slow.csv & exec 3> slow.csv; cat big.csv >&3;"
+                     "if run old.csv 3>&- 2> said; then [ \"$(digest)\" = \"$second\" ];"
+                     "else grep -q 'another job is writing' said; fi;"
+                     "exec 3>&-; wait $!; [ \"$(digest)\" = \"$first\" ]; [ -z \"$(" HIDDEN_NAMES
+                     ")\" ]",
+                     job->arguments, job_digest_command(job));
+    }
+}
+
+Test(kills, an_input_that_shrinks_is_an_error_and_the_old_output_stands)
+{
+    need_launcher();
+    jobs_write_inputs(ROWS);
+    for (const struct job *job = jobs; job < jobs + job_count; job++) {
+        assert_shell("rm -rf w; mkdir w; faro %s old.csv && %s", job->arguments,
+                     job_digest_command(job));
+        char *old = strdup(shell_out());
+        assert_refused(
+            "cut.csv shrank",
+            "cp new.csv cut.csv; hard-host -o report -t cut.csv faro %s --io sync -S 256K cut.csv",
+            job->arguments);
+        assert_prints(old, HIDDEN_NAMES "; ls -A tmp; %s", job_digest_command(job));
+        free(old);
+    }
+}
