@@ -160,3 +160,32 @@ Test(api_bins, count_records_and_refuse_a_wrong_partition)
     list_free(&list);
     close_engine(engine);
 }
+
+static int grant_16_mib(void *granted, size_t bytes)
+{
+    size_t *total = granted;
+    if (*total + bytes > 16 * MIB)
+        return false;
+    *total += bytes;
+    return true;
+}
+
+static void take_back(void *granted, size_t bytes)
+{
+    *(size_t *)granted -= bytes;
+}
+
+/* All that the Spark plugin promises a task. A large budget makes for the largest spill buffers. */
+Test(api_bins, need_no_more_than_16_mib_of_a_large_budget)
+{
+    size_t granted = 0;
+    faro_engine *engine;
+    assert_ok(
+        faro_engine_open(SIZED(faro_engine_options, .memory_bytes = GIB, .threads = 1,
+                               .acquire = grant_16_mib, .release = take_back, .context = &granted),
+                         &engine));
+    check_recipe(engine, 2000, (struct recipe){12000, 1, 0, 3000, 2000});
+    check_recipe(engine, 100000, (struct recipe){12000, 1, 0, 3000, 100000});
+    cr_assert(granted == 0 && usage_of(engine).spill_bytes > 0);
+    close_engine(engine);
+}
