@@ -134,8 +134,8 @@ Test(disks, a_job_that_fits_is_never_refused)
         "faro sort -m right right -S 256K --codec none -T a >/dev/null",
         "faro sort -u -k1.1,1.1 in -S 256K --codec none -T a -o a/out",
         "faro sort in -o /dev/null; ln -s ../linked a/out; faro sort in -o a/out",
-        "(echo k; tr -c x \"\\n\" <plain) >blank.csv; "
-        "faro sort --by k blank.csv -S 256K --codec none -T a -o a/out",
+        ("(echo k; tr -c x \"\\n\" <plain) >blank.csv; "
+         "faro sort --by k blank.csv -S 256K --codec none -T a -o a/out"),
     };
     need_mounts();
     for (size_t i = 0; i < COUNT_OF(jobs); i++)
