@@ -49,7 +49,7 @@ static void await_zero_copy(struct rig *rig)
         struct msghdr message = {.msg_control = control, .msg_controllen = sizeof control};
         poll(&(struct pollfd){rig->socket, 0, 0}, 1, -1);
         CHECK(recvmsg(rig->socket, &message, MSG_ERRQUEUE) >= 0);
-        done = ((struct sock_extended_err *)CMSG_DATA(CMSG_FIRSTHDR(&message)))->ee_data + 1;
+        done = ((struct sock_extended_err *)CMSG_DATA((struct cmsghdr *)control))->ee_data + 1;
     }
 }
 

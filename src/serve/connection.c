@@ -63,7 +63,7 @@ faro_status connection_resize(struct connection *connection, struct held *held, 
         return fail(FARO_E_MEMORY, "no room for a request of %s; raise the server's --memory",
                     size_text(size).text);
     TRY(budget_charge(budget, size));
-    uint8_t *data = realloc(held->data, size);
+    uint8_t *data = realloc(held->data, MAX(size, 1));
     budget_release(budget, data ? held->size : size);
     if (!data)
         return fail_memory();

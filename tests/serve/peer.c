@@ -157,9 +157,10 @@ void send_bytes(int fd, const void *data, size_t size)
 bool receive_bytes(int fd, void *data, size_t size)
 {
     for (ssize_t got; size; size -= got, data = (char *)data + got) {
-        got = recv(fd, data, size, 0);
+        /* A ring that this thread has closed interrupts it later. */
+        got = TEMP_FAILURE_RETRY(recv(fd, data, size, 0));
         if (got < 0 && errno != ECONNRESET)
-            cr_assert_fail("the server is silent");
+            cr_assert_fail("no answer: %s", strerror(errno));
         if (got <= 0)
             return false;
     }
