@@ -259,11 +259,8 @@ void dataset_builder_close(struct dataset_builder *builder)
     region_free(&builder->positions);
     for (unsigned i = builder->dir_count; i-- > 0;) {
         struct output_dir *dir = &builder->dirs[i];
-        bool staged = dir->staging_fd >= 0;
         output_dir_unstage(dir);
         if (!builder->published) {
-            if (staged)
-                output_dir_clear_swapped(dir);
             output_dir_purge_listed(dir, builder->manifest.id, &builder->manifest);
             if (builder->kept_is_spare)
                 output_dir_drop_kept(dir);

@@ -161,10 +161,23 @@ faro_status output_dir_stage(struct output_dir *dir)
     return status;
 }
 
+/* A hidden sibling of the directory. False if its path would be too long. */
+static bool swap_path(const struct output_dir *dir, char path[static PATH_MAX])
+{
+    const char *name = strrchr(dir->real_path, '/') + 1;
+    return snprintf(path, PATH_MAX, "%.*s" PRIVATE_PREFIX "swap-%s", (int)(name - dir->real_path),
+                    dir->real_path, name) < PATH_MAX;
+}
+
 faro_status output_dir_unstage(struct output_dir *dir)
 {
     if (dir->staging_fd < 0)
         return FARO_OK;
+    char aside[PATH_MAX];
+    if (dir->staging_is_aside && swap_path(dir, aside)) {
+        directory_remove_tree(dir->staging_fd, "."); /* empties it, and fails to remove "." */
+        rmdir(aside);
+    }
     close(dir->staging_fd);
     dir->staging_fd = -1;
     return directory_remove_tree(dir->fd, STAGING_NAME);
@@ -416,14 +429,6 @@ faro_status output_dir_drop_kept(const struct output_dir *dir)
     return status == FARO_OK ? FARO_OK : fail_at(status, "%s", dir->path);
 }
 
-/* A hidden sibling of the directory. False if its path would be too long. */
-static bool swap_path(const struct output_dir *dir, char path[static PATH_MAX])
-{
-    const char *name = strrchr(dir->real_path, '/') + 1;
-    return snprintf(path, PATH_MAX, "%.*s" PRIVATE_PREFIX "swap-%s", (int)(name - dir->real_path),
-                    dir->real_path, name) < PATH_MAX;
-}
-
 bool output_dir_swap(struct output_dir *dir)
 {
     char aside[PATH_MAX];
@@ -437,7 +442,7 @@ bool output_dir_swap(struct output_dir *dir)
     if (renameat2(dir->fd, STAGING_NAME, AT_FDCWD, aside, RENAME_NOREPLACE) != 0)
         return false;
     if (renameat2(AT_FDCWD, aside, AT_FDCWD, dir->real_path, RENAME_EXCHANGE) != 0) {
-        renameat(AT_FDCWD, aside, dir->fd, STAGING_NAME);
+        dir->staging_is_aside = renameat(AT_FDCWD, aside, dir->fd, STAGING_NAME) != 0;
         return false;
     }
     close(dir->fd);

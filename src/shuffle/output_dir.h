@@ -32,6 +32,7 @@ struct output_dir {
     unsigned created; /* how many levels of the path we made */
     struct claim claims[CLAIMS_MAX];
     unsigned claim_count;
+    bool staging_is_aside; /* a swap failed half way, and could not move it back */
 };
 
 /* Opens `path`, and makes it first if `create`. Close `dir` even after a failure. */
