@@ -6,6 +6,7 @@ With --serial it runs no profiler, and shows how much of each only one worker co
 
 import argparse
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -24,7 +25,9 @@ from sweeps import Sweeps
 TOP_SYMBOLS = 25
 SERIAL_TARGET = 0.02
 # A prime, so that sampling does not fall into step with the kernel's timers.
-FREQUENCY = 1999
+FREQUENCY = 997
+# Unlike frame pointers, this unwinds through the distribution's libraries too.
+UNWINDING = "--call-graph=dwarf,32768"
 
 
 def perf(*arguments: str) -> str:
@@ -35,17 +38,27 @@ def perf(*arguments: str) -> str:
 def profile(runner: Runner, case: Case, out: Path, event: str | None) -> None:
     data, picture = out / f"{case.name}.data", out / f"{case.name}.svg"
     # Left to itself, perf counts cycles where the hardware can, and uses a timer elsewhere.
-    record = ["perf", "record", "--quiet", "-g", f"--freq={FREQUENCY}", f"--output={data}"]
+    record = ["perf", "record", "--quiet", UNWINDING, f"--freq={FREQUENCY}", f"--output={data}"]
+    record += ["--mmap-pages=16M"] if os.geteuid() == 0 else []
     record += [f"--event={event}"] if event else []
     command = shlex.join([*record, "bash", "-e", "-o", "pipefail", "-c", case.run.command])
     runner.time_run(replace(case.run, command=command, repeats=1), Samples())
 
     source = f"--input={data}"
     event = perf("evlist", source).split()[0]
-    report = perf("report", source, "--stdio", "--quiet", "--no-children", "-gnone", "-sdso,sym")
+    report = perf(
+        "report",
+        source,
+        "--stdio",
+        "--quiet",
+        "--no-children",
+        "--no-inline",
+        "-gnone",
+        "-sdso,sym",
+    )
     print(f"{case.name}, by {event}: {case.run.command}")
     print(*[line.rstrip() for line in report.splitlines() if line][:TOP_SYMBOLS], sep="\n")
-    stacks = flame.fold(perf("script", source, "--fields=comm,ip,sym").splitlines())
+    stacks = flame.fold(perf("script", source, "--no-inline", "-Fcomm,ip,sym").splitlines())
     if not stacks.samples:
         raise RunError(f"{case.name} gave no samples; raise SIZE")
     picture.write_text(flame.draw(stacks, f"{case.name}, by {event}"), encoding="utf-8")

@@ -100,4 +100,6 @@ void watch_transfer_end(struct watched_disk *disk, bool write, uint64_t bytes);
 
 void watch_phase(const char *name, uint64_t began_ns, uint64_t ended_ns);
 
+uint64_t thread_cpu_ns(void);
+
 #endif

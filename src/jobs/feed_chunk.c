@@ -20,6 +20,8 @@
 #define CHUNK_MIN_BYTES (8 * KIB)
 /* With a record of the greatest size in front, offsets still fit in 32 bits. */
 #define CHUNK_MAX_BYTES GIB
+/* So many workers keep an input's disk busy even if none reads ahead. */
+#define CROWD 4
 
 static faro_status wait_in(struct chunker *chunker, size_t operand)
 {
@@ -295,6 +297,7 @@ static faro_status read_range(struct chunker *chunker, size_t buffer_bytes, stru
     struct supply *supply = chunker->input->supply;
     struct claim *claim = &chunker->current;
     struct source *source = claim->source;
+    bool direct = source->direct;
     chunker->worker->position = (struct position){source->index, UINT64_MAX};
     TRY(worker_check(chunker->worker));
     TRY(read_and_summarize(chunker, claim));
@@ -318,9 +321,13 @@ static faro_status read_range(struct chunker *chunker, size_t buffer_bytes, stru
     claim->source = NULL;
     if (source->scanned == source->operand->end)
         supply_drop(supply, source);
-    else if (source->direct && !all_claimed(source) && !chunker->stopped)
+    else if (direct && !all_claimed(source) && !chunker->stopped && !chunker->held_up)
         claim_range(chunker, source, buffer_bytes, &chunker->ahead);
     unlock_and_tell(supply);
+    if (direct && chunker->worker->count >= CROWD) {
+        chunker->gave_ns = machine_now_ns();
+        chunker->gave_cpu_ns = thread_cpu_ns();
+    }
     return chunker->ahead.source ? start_claim(chunker, &chunker->ahead) : FARO_OK;
 }
 
@@ -343,10 +350,23 @@ static faro_status take_source(struct chunker *chunker, size_t buffer_bytes, str
     return await_earlier_sources(chunker, *source);
 }
 
+/*
+ * A range that is claimed ahead keeps all later ones from their turn until its worker is back. A
+ * worker that waits for a slow disk would so hold every other to that disk's pace.
+ */
+static bool was_held_up(const struct chunker *chunker)
+{
+    if (!chunker->gave_ns)
+        return chunker->worker->count >= CROWD;
+    return thread_cpu_ns() - chunker->gave_cpu_ns < (machine_now_ns() - chunker->gave_ns) / 2;
+}
+
 faro_status chunker_next(struct chunker *chunker, size_t buffer_bytes, struct chunk *chunk)
 {
     struct supply *supply = chunker->input->supply;
     buffer_bytes = CLAMP(buffer_bytes, CHUNK_MIN_BYTES, CHUNK_MAX_BYTES);
+    chunker->held_up = was_held_up(chunker);
+    chunker->gave_ns = 0;
     for (*chunk = (struct chunk){0}; !chunk->size;) {
         return_reserve(chunker);
         chunker->stopped |= supply->pause_bytes && supply->bytes >= supply->pause_bytes;

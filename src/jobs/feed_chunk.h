@@ -22,7 +22,10 @@ struct chunker {
 
     struct claim current, ahead;
     struct region summaries;
-    size_t longest_head_bytes; /* of a record that began before a claim's buffer */
+    size_t longest_head_bytes;
+    uint64_t gave_ns, gave_cpu_ns; /* when the last chunk was handed over; 0 if not noted */
+    bool held_up; /* the worker mostly waited while it had that one */ /* of a record that began
+                                                                          before a claim's buffer */
 };
 
 /*

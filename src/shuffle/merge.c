@@ -17,7 +17,7 @@
 #define SLICE_BYTES (1536 * KIB)
 #define SLICE_BYTES_PER_RUN (16 * KIB)
 /* For each worker. From the page cache, a few at a time stay in the processor's. */
-#define CACHED_LOADS_MAX 8
+#define CACHED_LOADS_MAX 16
 #define LOADS_MAX 56
 /*
  * A run stays on one disk for a slab at a time, so the runs' next blocks are spread unevenly. With
@@ -347,14 +347,13 @@ static faro_status attach(struct merge *merge, struct worker *worker, struct sli
     return FARO_OK;
 }
 
-/* With the lock held. */
+/* With the lock held. The caller signals `changed` once it has let go. */
 static void release(struct merge *merge, struct cut *cut)
 {
     if (!cut->share_count)
         return;
     window_release(&merge->window, cut);
     merge->busy--;
-    pthread_cond_broadcast(&merge->changed);
 }
 
 /* Makes a slice, or brings one nearer. *ended says that there will be none. */
@@ -362,10 +361,13 @@ static faro_status step(struct merge *merge, struct worker *worker, struct slice
                         bool *ended)
 {
     struct loads *loads = slice->loads;
+    bool had_cut = slice->cut->share_count;
     lock(merge);
     release(merge, slice->cut);
     faro_status status = find_work(merge, worker, slice);
     unlock(merge);
+    if (had_cut)
+        pthread_cond_broadcast(&merge->changed);
     bool cut = slice->cut->share_count;
     *ended = !cut && !loads->count;
     if (cut)
@@ -409,6 +411,7 @@ void slice_close(struct slice *slice)
         lock(slice->merge);
         release(slice->merge, slice->cut);
         unlock(slice->merge);
+        pthread_cond_broadcast(&slice->merge->changed);
     }
     free(slice->cut);
     free(slice->loads);

@@ -5,15 +5,17 @@
 /* A mark's last byte says that the key is empty, and that the others are the value's. */
 #define MARK_OF_VALUE 1
 
-static struct mark mark_of(const struct order *order, const struct records *records, uint32_t at)
+static struct mark mark_of(const struct order *order, const struct records *records, uint32_t begin,
+                           uint32_t end)
 {
-    struct mark mark = {0};
+    struct records stride = records_range(records, begin, end);
+    struct mark mark = {.stride_bytes = records_bytes(&stride)};
     if (order->compare)
         return mark;
-    uint8_t start[sizeof mark] = {0};
-    struct bytes key = records_key(records, at);
+    uint8_t start[sizeof mark.words] = {0};
+    struct bytes key = records_key(records, end - 1);
     if (!key.size && order->by_value) {
-        key = records_value(records, at);
+        key = records_value(records, end - 1);
         key.size -= order->value_trim;
         start[sizeof start - 1] = MARK_OF_VALUE;
     }
@@ -22,12 +24,6 @@ static struct mark mark_of(const struct order *order, const struct records *reco
     for (size_t i = 0; i < COUNT_OF(mark.words); i++)
         mark.words[i] = load_be64(start + i * sizeof *mark.words);
     return mark;
-}
-
-static size_t bytes_between(const struct records *records, uint32_t begin, uint32_t end)
-{
-    struct records range = records_range(records, begin, end);
-    return records_bytes(&range);
 }
 
 void held_mark(const struct window *window, struct held *block)
@@ -43,8 +39,7 @@ void held_mark(const struct window *window, struct held *block)
     for (uint32_t i = 0, begin = 0, end; i < HELD_MARKS && begin < records->count;
          i++, begin = end) {
         end = MIN(begin + block->stride, records->count);
-        block->stride_bytes[i] = bytes_between(records, begin, end);
-        block->marks[i] = mark_of(window->order, records, end - 1);
+        block->marks[i] = mark_of(window->order, records, begin, end);
     }
 }
 
@@ -113,10 +108,11 @@ static void want(struct window *window, struct cursor *cursor)
 static void set_fence(struct window *window, struct cursor *cursor)
 {
     const struct held *block = cursor->current;
-    uint32_t count = block->records.count, index = cursor->position / block->stride;
-    cursor->fence = MIN(cursor->position + block->stride, count);
-    cursor->mark = index < HELD_MARKS ? block->marks[index]
-                                      : mark_of(window->order, &block->records, cursor->fence - 1);
+    uint32_t count = cursor->count, index = cursor->position / cursor->stride;
+    cursor->fence = MIN(cursor->position + cursor->stride, count);
+    cursor->mark = index < HELD_MARKS
+                       ? block->marks[index]
+                       : mark_of(window->order, &block->records, cursor->position, cursor->fence);
     __builtin_prefetch(&block->marks[MIN(index + 1, HELD_MARKS - 1)]);
     if (window->depth || cursor->fence >= count - count / 4)
         want(window, cursor);
@@ -152,23 +148,23 @@ static void enter_block(struct window *window, struct cursor *cursor)
             release_block(window, block);
     }
     window->starving += starves(cursor);
-    if (cursor->current)
-        set_fence(window, cursor);
-    else
+    if (!cursor->current) {
         want(window, cursor);
+        return;
+    }
+    cursor->count = cursor->current->records.count;
+    cursor->stride = cursor->current->stride;
+    set_fence(window, cursor);
 }
 
 static void take_stride(struct window *window, struct cursor *cursor)
 {
     struct held *block = cursor->current;
-    uint32_t index = cursor->position / block->stride;
-    window->taken_bytes += index < HELD_MARKS
-                               ? block->stride_bytes[index]
-                               : bytes_between(&block->records, cursor->position, cursor->fence);
+    window->taken_bytes += cursor->mark.stride_bytes;
     window->taken_records += cursor->fence - cursor->position;
     window->bound_block = block;
     cursor->position = cursor->fence;
-    if (cursor->position < block->records.count) {
+    if (cursor->position < cursor->count) {
         set_fence(window, cursor);
         return;
     }

@@ -25,9 +25,11 @@
 /* Enough for every fence in the largest usual block, unless memory keeps strides short. */
 #define HELD_MARKS 32
 
-/* How a record's key begins. Where two marks cannot tell the order, the records do. */
+/* A stride's size, and how its last key begins. Where that cannot tell the order, the records do.
+ */
 struct mark {
     uint64_t words[4];
+    size_t stride_bytes;
 };
 
 /* A block in memory, held by its cursor and by each slice that may have a part of it. */
@@ -40,8 +42,7 @@ struct held {
     struct held *next;   /* among those ahead, the spent, or the free */
     size_t weight_bytes; /* what it counts for in `held_bytes` */
     struct region buffer;
-    uint32_t stride_bytes[HELD_MARKS];
-    struct mark marks[HELD_MARKS]; /* of the last record in each stride */
+    struct mark marks[HELD_MARKS];
 };
 
 struct cursor {
@@ -49,6 +50,7 @@ struct cursor {
     struct held *current; /* NULL while the cursor starves, and after its run */
     struct held *spent;   /* taken to their ends but not yet in a slice, latest first */
     uint32_t position, fence;
+    uint32_t count, stride; /* the current block's, at hand */
 
     struct run *run;
     size_t blocks_claimed;
