@@ -163,7 +163,7 @@ static faro_status claim_loads(struct merge *merge, bool force, struct loads *lo
     while (loads->count < (window->depth ? LOADS_MAX : CACHED_LOADS_MAX) && window->wanted_first) {
         struct cursor *cursor = window->wanted_first;
         size_t index = cursor->blocks_claimed, bytes = usual_bytes;
-        if (cursor->run->spill.largest_load_bytes > usual_bytes)
+        if (!cursor->run->read && cursor->run->spill.largest_load_bytes > usual_bytes)
             bytes = MAX(bytes, spill_block_load_bytes(&cursor->run->spill, index));
         if (!force && !has_room(merge, cursor, bytes))
             break;
