@@ -231,5 +231,5 @@ Test(hard_hosts, dirty_page_cache_stays_within_a_small_cgroup)
         cr_assert_gt(stats_number("report", "flushes"), 0, "%s", cases[i][0]);
         cr_assert_leq(unwritten_bytes(cases[i][1]), CGROUP_BYTES / 4, "%s", cases[i][0]);
     }
-    assert_shell("faro cat files | sort | cmp - in");
+    assert_shell("faro cat maps | sort | cmp - in");
 }

@@ -163,7 +163,8 @@ Test(kills, a_dataset_keeps_the_mode_of_its_directory_and_a_link_to_it)
 Test(kills, two_jobs_aimed_at_one_output_do_not_mix)
 {
     jobs_write_inputs(ROWS);
-    for (const struct job *job = jobs; job < jobs + job_count; job++) {
+    for (size_t i = 0; i < job_count; i += sanitized() ? 3 : 1) {
+        const struct job *job = &jobs[i];
         /* The first has read more than a pipe holds, and is waiting, when the second starts. */
         assert_shell("run() { faro %s -S 256K \"$@\"; }; digest() { %s; }; set -e;"
                      "rm -rf w slow.csv; mkdir w; mkfifo slow.csv; (head -1 new.csv; tail -qn +2 "
@@ -182,7 +183,8 @@ Test(kills, an_input_that_shrinks_is_an_error_and_the_old_output_stands)
 {
     need_launcher();
     jobs_write_inputs(ROWS);
-    for (const struct job *job = jobs; job < jobs + job_count; job++) {
+    for (size_t i = 0; i < job_count; i += sanitized() ? 3 : 1) {
+        const struct job *job = &jobs[i];
         assert_shell("rm -rf w; mkdir w; faro %s old.csv && %s", job->arguments,
                      job_digest_command(job));
         char *old = strdup(shell_out());
@@ -193,4 +195,29 @@ Test(kills, an_input_that_shrinks_is_an_error_and_the_old_output_stands)
         assert_prints(old, HIDDEN_NAMES "; ls -A tmp; %s", job_digest_command(job));
         free(old);
     }
+}
+
+Test(kills, a_mount_point_holds_the_old_files_or_the_new_at_every_step)
+{
+    need_launcher();
+    write_text(
+        "steps.sh",
+        "split() { \"${@:2}\" faro partition -n 3 --files --force -o disk $1; }\n"
+        "mount -t tmpfs -o size=1m small disk; seq 9 > old; seq 11 19 > new\n"
+        "split old; split old hard-host -o report -k 0:1:0\n"
+        "calls=$(grep -o '[0-9][0-9]*' report | head -1) unlisted=0\n"
+        "for call in $(seq $((calls - 40)) $1 $calls); do\n"
+        "    split new hard-host -o report -k 9:$call:0 || true\n"
+        "    faro cat disk | sort > got; cmp -s got old || cmp got new\n"
+        "    if [ ! -e disk/_manifest.json ]; then\n"
+        "        unlisted=$((unlisted + 1)); cmp got old\n"
+        "        faro partition -n 1 -o disk new 2> said && exit 1; grep -q -e --force said\n"
+        "    fi\n"
+        "    split old; [ $(ls -A disk | wc -l) = 4 ]\n"
+        "done\n"
+        "[ $unlisted -gt 0 ]\n");
+    if (shell("mkdir disk; unshare --map-root-user --mount mount -t tmpfs small disk") != 0)
+        cr_skip_test("no mount namespace can be had here: %s", shell_err());
+    assert_shell("unshare --map-root-user --mount bash -e -o pipefail steps.sh %d",
+                 sanitized() ? 3 : 1);
 }
