@@ -6,8 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "base/clock.h"
 
 #define UNLIMITED UINT64_MAX
 
@@ -199,9 +200,7 @@ bool machine_has_avx2(void)
 
 uint64_t machine_now_ns(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+    return clock_read_ns(CLOCK_MONOTONIC);
 }
 
 uint64_t machine_peak_rss_bytes(void)

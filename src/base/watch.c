@@ -1,8 +1,8 @@
 #include "base/watch.h"
 
 #include <sys/resource.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/machine.h"
 
 static _Thread_local struct lane {
@@ -39,9 +39,7 @@ static uint64_t ns_of(struct timeval time)
 
 uint64_t thread_cpu_ns(void)
 {
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * 1000000000 + used.tv_nsec;
+    return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 static void record(const struct watch *watch, struct span span)

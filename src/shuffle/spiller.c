@@ -1,19 +1,13 @@
 #include "shuffle/spiller.h"
 
 #include <stdlib.h>
-#include <time.h>
+
+#include "base/clock.h"
 
 /* Long enough to span several writes, and short beside any job that spills. */
 #define WINDOW_NS ((uint64_t)250 * 1000 * 1000)
 /* Compression hides the very waits that called for it, so it stays on this long before a retry. */
 #define COMPRESSED_WINDOWS 16
-
-static uint64_t process_cpu_ns(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * 1000000000 + used.tv_nsec;
-}
 
 /* The disks are the limit when we mostly wait for writes and the cores stand half idle. */
 static void watch_disks(struct spiller *spiller, uint64_t now_ns)
@@ -22,7 +16,8 @@ static void watch_disks(struct spiller *spiller, uint64_t now_ns)
     if (elapsed_ns < WINDOW_NS)
         return;
     const struct worker *worker = spiller->worker;
-    uint64_t cpu_ns = process_cpu_ns(), cores = MIN(worker->count, worker->engine->machine.cores);
+    uint64_t cpu_ns = clock_read_ns(CLOCK_PROCESS_CPUTIME_ID);
+    uint64_t cores = MIN(worker->count, worker->engine->machine.cores);
     if (spiller->waited_ns > elapsed_ns / 2 &&
         cpu_ns - spiller->window_cpu_ns < cores * elapsed_ns / 2)
         spiller->windows_to_compress = COMPRESSED_WINDOWS;

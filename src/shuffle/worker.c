@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/numa.h"
 #include "base/probe.h"
 #include "base/watch.h"
@@ -62,11 +62,7 @@ faro_status worker_check(const struct worker *worker)
 
 faro_status worker_wait(const struct worker *worker, pthread_cond_t *cond, pthread_mutex_t *mutex)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_nsec += POLL_NS;
-    until.tv_sec += until.tv_nsec / 1000000000;
-    until.tv_nsec %= 1000000000;
+    struct timespec until = clock_deadline(CLOCK_REALTIME, POLL_NS);
     watch_pause();
     pthread_cond_timedwait(cond, mutex, &until);
     watch_resume(WAIT_WORKERS, NULL);

@@ -9,9 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
-#define SECOND_NS UINT64_C(1000000000)
 #define TICK_NS (SECOND_NS / 5)
 #define LOG_INTERVAL_NS (10 * SECOND_NS)
 #define WATCHER_STACK_BYTES (256 * KIB)
@@ -95,11 +95,7 @@ static void draw(const char *line)
 /* Returns false once the job has ended. */
 static bool sleep_one_tick(void)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    uint64_t ns = until.tv_nsec + TICK_NS;
-    until.tv_sec += (time_t)(ns / SECOND_NS);
-    until.tv_nsec = (long)(ns % SECOND_NS);
+    struct timespec until = clock_deadline(CLOCK_MONOTONIC, TICK_NS);
     if (screen.running)
         pthread_cond_clockwait(&screen.stop, &screen.mutex, CLOCK_MONOTONIC, &until);
     return screen.running;
