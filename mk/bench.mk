@@ -26,15 +26,9 @@ $(BUILD)/perf/%: perf/%.c perf/tool.h src/base/bytes.h
 	@mkdir -p $(@D)
 	$(COMPILE) $(LDFLAGS) $< -lm -o $@
 
-.PHONY: bench lint-python
+.PHONY: bench
 bench: $(BUILD)/faro $(BENCH_TOOLS) $(filter build/conda/%,$(BENCH_PEERS))
 	set -f; python3 perf/bench.py --build $(BUILD) --duckdb $(DUCKDB) \
 	    $(if $(DISKS),--disks '$(DISKS)') $(if $(SIZE),--size '$(SIZE)') $(BENCH_FLAGS)
 
 test: $(BENCH_TOOLS)
-
-lint: lint-python
-lint-python: $(filter build/conda/%,$(RUFF) $(MYPY))
-	$(RUFF) check --quiet perf
-	$(RUFF) format --check --quiet perf
-	$(MYPY) --strict --no-error-summary perf

@@ -3,8 +3,8 @@
 LINT_FILES ?= $(shell find include src tools tests perf examples -name '*.[ch]' 2>/dev/null)
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(LINT_FILES)))
 
-.PHONY: lint lint-c lint-shell lint-layers format $(TIDY_TARGETS)
-lint: lint-c lint-shell lint-layers
+.PHONY: lint lint-c lint-shell lint-python lint-layers format $(TIDY_TARGETS)
+lint: lint-c lint-shell lint-python lint-layers
 
 lint-c: $(TIDY_TARGETS)
 	@clang-format --dry-run --Werror $(LINT_FILES)
@@ -15,6 +15,13 @@ $(TIDY_TARGETS): tidy/%:
 
 lint-shell:
 	shellcheck .ci/run $(shell find tools tests perf -name '*.sh')
+
+# mk/bench.mk finds or installs these two.
+PYTHON_FILES = $(shell find tests perf -name '*.py')
+lint-python: $(filter build/conda/%,$(RUFF) $(MYPY))
+	$(RUFF) check --config perf/ruff.toml --quiet $(PYTHON_FILES)
+	$(RUFF) format --config perf/ruff.toml --check --quiet $(PYTHON_FILES)
+	$(MYPY) --strict --no-error-summary perf
 
 lint-layers:
 	tools/check-layers.sh
