@@ -3,9 +3,14 @@
 # make demo       shuffle a real file and show the result
 # make test       run the tests; TEST_FLAGS='--filter merge/*' picks some
 # make install    to /usr/local; docs/install.md has PREFIX, packages and cross builds
-# make lint       formatter and linters
-# make bench      compare with DuckDB and GNU coreutils
+# make dist       a tarball; `make deb` makes Debian packages of it
+# make spark      build/faro-spark.jar, the Spark plugin; `make test-spark` tests it
+# make lint       formatter and linters; `make format` rewrites the C sources
+# make bench      compare with DuckDB and GNU coreutils; `make profile` runs one case under perf
+# make clean      remove build/
 #
+# The longer checks are test-faults, test-gnu-sort, test-huge, test-ports, check-release and fuzz.
+# Each file in mk/ begins with its own targets and settings.
 # SANITIZE=address,undefined or SANITIZE=thread builds in a directory of its own.
 # V=1 shows the commands in full.
 
