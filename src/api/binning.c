@@ -6,7 +6,8 @@
 
 static size_t pool_limit(uint32_t partitions, size_t allowance)
 {
-    size_t ample = round_up(bins_ample_bytes(partitions), HUGE_PAGE_BYTES);
+    /* In rotation, little over half of the room fills most blocks, and fresh pages are costly. */
+    size_t ample = round_up(bins_ample_bytes(partitions) / 8 * 5, HUGE_PAGE_BYTES);
     return CLAMP(MIN(ample, allowance / 3 * 2), BINS_LEAST_BYTES, GIB);
 }
 
