@@ -11,6 +11,7 @@ static struct reply *queue_reply(struct connection *connection, struct reply rep
 {
     struct reply *slot = connection_reply(connection, connection->reply_count++);
     *slot = reply;
+    slot->asked_ns = connection->asked_ns;
     return slot;
 }
 
@@ -109,7 +110,8 @@ static faro_status answer_stream(struct connection *connection, struct bytes tex
     if (status == FARO_OK)
         status = id.is_range ? shelf_find(&connection->service->shelf, &id, runner, &named.source)
                              : take_chunk(connection, &named);
-    if (status == DEFERRED)
+    /* A reader that has begun will retry a lost connection. A new one is better told why. */
+    if (status == DEFERRED || (status == SHORTAGE && id.dataset_id.size))
         return status;
     struct reply *reply = queue_reply(connection, named);
     connection->counts[METRIC_STREAM_REQUESTS]++;

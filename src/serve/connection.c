@@ -121,6 +121,20 @@ static faro_status make_room(struct connection *connection, size_t frame_bytes)
     return FARO_OK;
 }
 
+/* The earlier a request is known to have come, the likelier that its files were checked since. */
+static void note_arrival(struct connection *connection, size_t size, bool more)
+{
+    if (size <= connection->backlog_bytes) {
+        connection->backlog_bytes -= size;
+        return;
+    }
+    int unread = 0;
+    if (more)
+        ioctl(connection->fd, SIOCINQ, &unread);
+    connection->backlog_bytes = unread;
+    connection->asked_ns = machine_now_ns();
+}
+
 /* Returns whether the socket may have more. */
 static bool receive(struct connection *connection)
 {
@@ -132,7 +146,8 @@ static bool receive(struct connection *connection)
         return false;
     }
     connection->input_end += size;
-    connection->active_ns = connection->asked_ns = machine_now_ns();
+    connection->active_ns = machine_now_ns();
+    note_arrival(connection, size, (size_t)size == room);
     return (size_t)size == room;
 }
 
@@ -182,7 +197,6 @@ static enum next step(struct connection *connection, struct runner *runner, bool
     faro_status status = take_requests(connection, runner, readable);
     if (status != FARO_OK && status != DEFERRED)
         return connection_refuse(connection);
-    runner->asked_ns = connection->asked_ns;
     if (connection->reply_count)
         return transmit(connection, runner);
     if (status == DEFERRED)

@@ -53,6 +53,7 @@ struct reply {
     bool is_stream;
     bool found; /* `bytes` is set */
     bool cold;  /* some of it was not in the page cache */
+    uint64_t asked_ns;
     struct block block;
     struct block_bytes bytes;
 };
@@ -62,7 +63,8 @@ struct connection {
     int fd;
     char peer[64];
     size_t held_bytes;
-    uint64_t asked_ns;        /* when bytes last came */
+    uint64_t asked_ns;        /* all that has been received had come by then */
+    size_t backlog_bytes;     /* and so had this much that is still in the socket */
     uint64_t active_ns;       /* when bytes last moved */
     unsigned vain_turns;      /* on lanes, since then */
     uint64_t counts[METRICS]; /* for the log, at the end of the turn */

@@ -135,6 +135,7 @@ faro_status file_cache_load(struct file_cache *cache, const struct place *place,
 {
     TRY(budget_charge(cache->budget, sizeof **loaded));
     struct open_file *file = calloc(1, sizeof *file);
+    uint64_t now_ns = machine_now_ns();
     faro_status status =
         file ? place_open(place, name, runner, &file->fd, &file->about) : fail_memory();
     if (status != FARO_OK) {
@@ -145,6 +146,7 @@ faro_status file_cache_load(struct file_cache *cache, const struct place *place,
     file->root = place->root;
     file->cache = cache;
     file->holders = 1;
+    file->checked_ns = now_ns;
     file->closing.run = destroy;
     cache->log->metrics[METRIC_OPEN_FILES]++;
     status = is_index ? load_contents(file, runner) : FARO_OK;

@@ -24,7 +24,7 @@ struct runner {
     struct lane *lane;     /* NULL on a loop */
     struct poller *poller; /* NULL on a lane */
     struct region buffer;
-    uint64_t asked_ns;   /* the requests in hand had all come by then */
+    uint64_t asked_ns;   /* the request in hand had come by then */
     bool unconfined;     /* may wait for any root */
     struct lane *wanted; /* set along with DEFERRED */
 };

@@ -35,6 +35,10 @@ static __attribute__((format(printf, 2, 0))) void write_line(struct log *log, co
 {
     char line[MESSAGE_BYTES];
     vsnprintf(line, sizeof line, format, arguments);
+    /* Messages from other layers may hold a client's path as it came. */
+    for (char *at = line; *at; at++)
+        if ((uint8_t)*at < ' ' || *at == 0x7f)
+            *at = '?';
     log->write(log->context, line);
 }
 

@@ -34,6 +34,11 @@ static struct source **link_of(struct registry *registry, struct bytes app, stru
     return link;
 }
 
+static size_t bytes_of(const struct source *source)
+{
+    return source ? source->charged_bytes : 0;
+}
+
 /* Puts `source`, or nothing for NULL, in the place of whatever `link` points to. */
 static void replace(struct registry *registry, struct source **link, struct source *source)
 {
@@ -44,6 +49,7 @@ static void replace(struct registry *registry, struct source **link, struct sour
     *link = source ?: rest;
     pthread_mutex_unlock(&registry->mutex);
     registry->log->metrics[METRIC_REGISTRATIONS] += !!source - !!old;
+    registry->charged_bytes += bytes_of(source) - bytes_of(old);
     source_release(old);
 }
 
@@ -115,6 +121,12 @@ static faro_status admit(struct registry *registry, struct source *source)
     if (!*link && registry->log->metrics[METRIC_REGISTRATIONS] >= registry->count_max)
         return fail(FARO_E_LIMIT, "%zu executors are registered; raise --max-registrations",
                     registry->count_max);
+    /* They outlast their connections, so a full budget would stay full, even after a restart. */
+    size_t most = registry->budget->limit_bytes / 4;
+    if (registry->charged_bytes + bytes_of(source) - bytes_of(*link) > most)
+        return fail(FARO_E_LIMIT,
+                    "registrations have reached their limit of %s; raise the server's --memory",
+                    size_text(most).text);
     if (registry->state_path)
         TRY(save(registry, source));
     replace(registry, link, source_hold(source));

@@ -23,6 +23,7 @@ struct registry {
     pthread_mutex_t mutex;
     int state_fd;
     size_t prune_from;
+    size_t charged_bytes;
     struct source *buckets[REGISTRY_BUCKETS];
 };
 

@@ -138,7 +138,8 @@ faro_status place_open(const struct place *place, const char *name, struct runne
         *fd = directory_open(place->root->fd, path, READ_FLAGS);
     if (*fd < 0) {
         int error = errno;
-        return fail_system(error, "cannot open %s", place_text(place, name).text);
+        faro_status status = fail_system(error, "cannot open %s", place_text(place, name).text);
+        return error == EMFILE || error == ENFILE ? SHORTAGE : status;
     }
     if (fstat(*fd, about) == 0 && S_ISREG(about->st_mode))
         return FARO_OK;

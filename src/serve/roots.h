@@ -9,6 +9,9 @@
 
 #include "serve/lane.h"
 
+/* Memory or descriptors are lacking. That says nothing about a file, and may pass. */
+#define SHORTAGE FARO_E_MEMORY
+
 struct root {
     int fd;
     char *given, *real; /* both absolute and tidy; a client may use either */

@@ -28,7 +28,8 @@ faro_status shelf_confirm(const struct source *dataset, struct runner *runner)
 {
     struct stat now;
     faro_status status = stat_file(&dataset->places[0], MANIFEST_NAME, runner, &now);
-    if (status == DEFERRED || (status == FARO_OK && file_unchanged(&dataset->manifest_stat, &now)))
+    if (status == DEFERRED || status == SHORTAGE ||
+        (status == FARO_OK && file_unchanged(&dataset->manifest_stat, &now)))
         return status;
     return changed(dataset->request);
 }
@@ -39,9 +40,12 @@ static faro_status find_home(const struct roots *roots, struct bytes path, struc
 {
     for (size_t i = 0; i < (path.data[0] == '/' ? 1 : roots->count); i++) {
         TRY(roots_locate(roots, path, &roots->items[i], home));
-        if (stat_file(home, MANIFEST_NAME, NULL, about) == FARO_OK)
+        faro_status status = stat_file(home, MANIFEST_NAME, NULL, about);
+        if (status == FARO_OK)
             return FARO_OK;
         free(home->path);
+        if (status == SHORTAGE)
+            return status;
     }
     return fail_at(FARO_E_IO, "%s is not a dataset", quoted_text(path).text);
 }

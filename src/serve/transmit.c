@@ -85,6 +85,7 @@ static faro_status find_bytes(struct connection *connection, struct reply *reply
 {
     if (!reply->source || reply->found)
         return FARO_OK;
+    runner->asked_ns = reply->asked_ns;
     TRY(block_find(&connection->service->files, reply->source, &reply->block, runner,
                    &reply->bytes));
     if (!reply->is_stream && reply->bytes.size > WIRE_FRAME_BYTES_MAX - WIRE_CHUNK_HEAD_BYTES) {
@@ -209,7 +210,7 @@ static enum next fail_first(struct connection *connection, faro_status status)
 {
     struct reply *reply = connection_reply(connection, 0);
     block_blame(status, reply->source, &reply->block);
-    if (connection->sent_bytes || status == FARO_E_MEMORY ||
+    if (connection->sent_bytes || status == SHORTAGE ||
         answer_block_failure(connection, reply) != FARO_OK)
         return connection_refuse(connection);
     return NEXT_NOTHING;

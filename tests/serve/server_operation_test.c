@@ -139,6 +139,68 @@ Test(serve_operation, little_memory_and_few_descriptors)
     }
 }
 
+Test(serve_operation, registrations_leave_room_for_fetches)
+{
+    assert_shell("mkdir -p root/d{0,1,2}");
+    write_map(0, 0, small_map, 2);
+    serve("", "-S 64M");
+    int fd = dial_registered(), count = 0;
+    char dir[3000], name[16];
+    memset(dir, '/', sizeof dir);
+    const char *dirs[40], *real = absolute("root/d0");
+    strcpy(dir + sizeof dir - strlen(real) - 1, real);
+    for (size_t i = 0; i < COUNT_OF(dirs); i++)
+        dirs[i] = dir;
+    struct answer answer;
+    do {
+        sprintf(name, "e%d", count++);
+        answer = register_dirs(fd, name, dirs, COUNT_OF(dirs));
+    } while (answer.type == WIRE_RPC_RESPONSE);
+    assert_failure(answer, WIRE_RPC_FAILURE, "registrations have reached their limit");
+    assert_body(register_dirs(fd, "e0", dirs, 1), "");
+    assert_body(register_dirs(fd, "e1", dirs, 1), "");
+    assert_body(register_dirs(fd, name, dirs, COUNT_OF(dirs)), "");
+    assert_map_bytes(fetch_one(dial(), 0, 1), 0, 10, 30);
+    serve_stop();
+}
+
+/* A failure reply would cost Spark a stage, and tell `faro cat` that its dataset is gone. */
+Test(serve_operation, a_lack_of_descriptors_is_left_to_be_retried)
+{
+    assert_shell("mkdir -p root/d{0,1,2}");
+    write_map(0, 0, small_map, 2);
+    assert_shell("seq 9 | faro partition -n 1 -o root/known && cp -r root/known root/new");
+    serve("", "");
+    int fds[] = {dial_registered(), dial(), dial()};
+    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+        ask_stream(fds[i], "faro1:-:manifest:0:1:known");
+        cr_assert(receive_answer(fds[i]).type == WIRE_STREAM_RESPONSE);
+    }
+    struct rlimit usual;
+    cr_assert(prlimit(server_pid, RLIMIT_NOFILE, NULL, &usual) == 0);
+    cr_assert(prlimit(server_pid, RLIMIT_NOFILE, &(struct rlimit){3, usual.rlim_max}, NULL) == 0);
+    ask_chunks(fds[0], open_fetch(fds[0], 0, 1, 1, 2, false), 0, 1);
+    ask_stream(fds[1], "faro1:00:manifest:0:1:known");
+    ask_stream(fds[2], "faro1:00:manifest:0:1:new");
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        assert_closed(fds[i], "Too many open files");
+    cr_assert(prlimit(server_pid, RLIMIT_NOFILE, &usual, NULL) == 0);
+    assert_map_bytes(fetch_one(dial(), 0, 1), 0, 10, 30);
+    serve_stop();
+}
+
+Test(serve_operation, a_path_cannot_forge_a_line_of_the_log)
+{
+    assert_shell("mkdir -p 'root/a\nforged' && echo x > 'root/a\nforged/_manifest.json'");
+    serve("", "");
+    int fd = dial();
+    ask_stream(fd, "faro1:-:manifest:0:1:a\nforged");
+    cr_assert(receive_answer(fd).type == WIRE_STREAM_FAILURE);
+    serve_stop();
+    cr_assert(logged("a?forged"));
+    assert_prints("", "sed '/^faro: /d' log");
+}
+
 static uint64_t peak_rss_kib(void)
 {
     assert_shell("awk '/VmHWM/ {print $2}' /proc/%d/status", server_pid);

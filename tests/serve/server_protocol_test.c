@@ -257,6 +257,17 @@ Test(serve_protocol, caches_follow_the_files)
             assert_map_bytes(fetch_one(fd, 0, 0), salt, 0, cut);
             assert_map_bytes(fetch_one(fd, 0, 1), salt, cut, 90000);
         }
+        /* Requests that waited in the socket share checks, but later ones must not. */
+        int64_t stream = open_fetch(fd, 0, 1, 0, 1, false);
+        write_map(1, 7, many, 1000);
+        ask_chunks(fd, open_fetch(fd, 1, 1, 0, 1000, false), 0, 1000);
+        for (int i = 0; i < 1000; i++)
+            assert_map_bytes(receive_answer(fd), 7, many[i], many[i + 1]);
+        assert_map_bytes(fetch_one(dial(), 0, 0), 5, 0, 12);
+        write_map(0, 8, many, 2);
+        ask_chunks(fd, stream, 0, 1);
+        assert_map_bytes(receive_answer(fd), 8, 0, 3);
+
         write_map(0, 9, many, COUNT_OF(many) - 1);
         assert_map_bytes(fetch_one(fd, 0, 9999), 9, 29997, 30000);
         cr_assert(truncate(spark_path("shuffle_0_0_0.data"), 5) == 0);
