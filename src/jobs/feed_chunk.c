@@ -90,18 +90,22 @@ static void claim_range(struct chunker *chunker, struct source *source, size_t b
     source->offset = claim->end;
 }
 
-/* With the mutex, which it leaves for a while. Appends the next operand at `link`. */
+/* With the mutex, which it leaves for a while. Wakes the source at `link`, or appends the next. */
 static faro_status open_next(struct chunker *chunker, struct source **link)
 {
     struct supply *supply = chunker->input->supply;
-    struct source *source = calloc(1, sizeof *source);
+    struct source *source = *link ?: calloc(1, sizeof *source);
     if (!source)
         return fail_memory();
-    source->index = supply->next_operand++;
+    bool wakes = source->dormant;
+    if (!wakes)
+        source->index = supply->next_operand++;
+    source->dormant = false;
     source->busy = true;
     *link = source;
     pthread_mutex_unlock(&supply->mutex);
-    faro_status status = supply_open_source(chunker->input, chunker->worker, source);
+    faro_status status = wakes ? supply_wake_source(chunker->input, chunker->worker, source)
+                               : supply_open_source(chunker->input, chunker->worker, source);
     pthread_mutex_lock(&supply->mutex);
     /* A source that has failed stays busy, so that nobody reads on. */
     source->busy = status != FARO_OK;
@@ -120,13 +124,14 @@ static faro_status find_source(struct chunker *chunker, struct source **found)
             earliest_busy = earliest_busy ?: (*link)->busy ? *link : NULL;
             busy += (*link)->busy;
         }
-        *found = *link;
-        bool more = supply->next_operand < chunker->input->operand_count;
+        bool dormant = *link && (*link)->dormant;
+        *found = dormant ? NULL : *link;
+        bool more = dormant || supply->next_operand < chunker->input->operand_count;
         if (*found || (!busy && !more))
             return FARO_OK;
         /* Two operands may be one pipe, or be filled by one writer, one after the other. */
         if (more && busy < supply->most_open &&
-            (!busy || supply->operands[supply->next_operand].kind != OPERAND_PIPE))
+            (!busy || dormant || supply->operands[supply->next_operand].kind != OPERAND_PIPE))
             TRY(open_next(chunker, link));
         else
             TRY(wait_in(chunker, earliest_busy ? earliest_busy->index : 0));

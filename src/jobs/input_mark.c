@@ -10,18 +10,6 @@
 
 #define SOURCE_NUMBERS 4
 
-struct source_mark {
-    struct source *source;
-    uint64_t offset; /* of the next record, after decoding */
-    uint64_t records, lines;
-};
-
-struct reopening {
-    struct input *input;
-    struct source_mark *marks;
-    size_t count;
-};
-
 faro_status input_freeze(struct input *input)
 {
     for (size_t i = 0; i < input->operand_count; i++) {
@@ -43,6 +31,8 @@ void input_pause_after(struct input *input, uint64_t stored_bytes)
 
 static uint64_t next_record_at(const struct source *source)
 {
+    if (source->dormant)
+        return source->offset;
     if (source->split)
         return source->scanned - source->scan.partial_bytes;
     return (source->decoder ? source->decoded_bytes : source->offset) - source_ahead(source).size;
@@ -86,72 +76,70 @@ static void seek(struct source *source, uint64_t offset)
     source->offset = offset;
     source->ahead_at = source->ahead_end = source->read_bytes = 0;
     source->drained = false;
-    source->input->engine->stats.resumed_bytes += offset - source->operand->begin;
 }
 
-static faro_status reopen_share(struct worker *worker, void *context)
+faro_status supply_wake_source(const struct input *input, struct worker *worker,
+                               struct source *source)
 {
-    const struct reopening *reopening = context;
-    for (size_t i = worker->index; i < reopening->count; i += worker->count) {
-        const struct source_mark *mark = &reopening->marks[i];
-        struct source *source = mark->source;
-        TRY(supply_open_source(reopening->input, worker, source));
-        if (!mark->records)
-            continue;
-        if (source->decoder)
-            TRY(decode_up_to(source, worker, mark->offset));
-        else
-            seek(source, mark->offset);
-        source->scan = (struct scan_state){.records = mark->records, .lines = mark->lines};
-    }
+    uint64_t offset = source->offset;
+    struct scan_state scan = source->scan;
+    source->offset = 0;
+    source->scan = (struct scan_state){0};
+    TRY(supply_open_source(input, worker, source));
+    if (!scan.records)
+        return FARO_OK;
+    if (source->decoder)
+        TRY(decode_up_to(source, worker, offset));
+    else
+        seek(source, offset);
+    source->scan = scan;
     return FARO_OK;
 }
 
-/* Lists the sources that were open, and counts the operands that were finished. */
-static faro_status unpack_sources(struct reopening *reopening, struct unpacker *unpacker)
+/* They are left dormant, since this run may have memory for fewer decoders than the last had. */
+static faro_status unpack_sources(struct supply *supply, struct unpacker *unpacker)
 {
-    struct supply *supply = reopening->input->supply;
     struct source **link = &supply->sources;
-    uint64_t finished_bytes = 0;
-    for (size_t i = 0; i < supply->next_operand; i++)
-        finished_bytes += supply->operands[i].end - supply->operands[i].begin;
-    for (size_t i = 0, least = 0; i < reopening->count; i++) {
-        struct source_mark *mark = &reopening->marks[i];
-        size_t index = unpack_number(unpacker);
-        mark->offset = unpack_number(unpacker);
-        mark->records = unpack_number(unpacker);
-        mark->lines = unpack_number(unpacker);
-        unpacker->bad |= index < least || index >= supply->next_operand;
-        TRY(unpack_check(unpacker));
-        mark->source = *link = calloc(1, sizeof **link);
-        if (!mark->source)
+    for (size_t count = unpack_count(unpacker, SOURCE_NUMBERS), least = 0; count; count--) {
+        struct source *source = *link = calloc(1, sizeof *source);
+        if (!source)
             return fail_memory();
-        mark->source->index = index;
-        link = &mark->source->next;
-        least = index + 1;
-        finished_bytes -= supply->operands[index].end - supply->operands[index].begin;
+        source->dormant = true;
+        source->index = unpack_number(unpacker);
+        source->offset = unpack_number(unpacker);
+        source->scan.records = unpack_number(unpacker);
+        source->scan.lines = unpack_number(unpacker);
+        unpacker->bad |= source->index < least || source->index >= supply->next_operand;
+        TRY(unpack_check(unpacker));
+        link = &source->next;
+        least = source->index + 1;
     }
-    reopening->input->engine->stats.resumed_bytes += finished_bytes;
-    return FARO_OK;
+    return unpack_check(unpacker);
+}
+
+/* The stored bytes before the mark that need not be read again. */
+static uint64_t bytes_passed(const struct supply *supply)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < supply->next_operand; i++)
+        bytes += supply->operands[i].end - supply->operands[i].begin;
+    for (const struct source *source = supply->sources; source; source = source->next) {
+        const struct operand *operand = &supply->operands[source->index];
+        bool seeks = source->scan.records && operand->codec == CODEC_NONE;
+        bytes -= operand->end - (seeks ? source->offset : operand->begin);
+    }
+    return bytes;
 }
 
 faro_status input_restore_mark(struct input *input, struct unpacker *unpacker)
 {
     struct supply *supply = input->supply;
-    struct faro_engine *engine = input->engine;
+    struct stats *stats = &input->engine->stats;
     TRY(input_rewind(input));
-    engine->stats.resumed_records = supply->records = unpack_number(unpacker);
+    stats->resumed_records = supply->records = unpack_number(unpacker);
     supply->next_operand = unpack_at_most(unpacker, input->operand_count);
-    struct reopening reopening = {input, .count = unpack_count(unpacker, SOURCE_NUMBERS)};
-    TRY(unpack_check(unpacker));
-    reopening.marks = calloc(reopening.count + 1, sizeof *reopening.marks);
-    if (!reopening.marks)
-        return fail_memory();
-    faro_status status = unpack_sources(&reopening, unpacker);
-    if (!status && reopening.count)
-        status =
-            workers_run(engine, MIN(reopening.count, engine->workers), reopen_share, &reopening);
-    free(reopening.marks);
-    engine->stats.done_bytes += engine->stats.resumed_bytes;
-    return status;
+    TRY(unpack_sources(supply, unpacker));
+    stats->resumed_bytes = bytes_passed(supply);
+    stats->done_bytes += stats->resumed_bytes;
+    return FARO_OK;
 }

@@ -17,7 +17,7 @@ void input_pause_after(struct input *input, uint64_t stored_bytes);
 void input_save_mark(const struct input *input, struct packer *packer);
 /*
  * Moves an input that no feed has drawn on to a mark, and adds what it passes over to the
- * statistics. A compressed file that was under way is decoded again up to there.
+ * statistics. A compressed file that was under way is decoded again when a feed comes to it.
  */
 faro_status input_restore_mark(struct input *input, struct unpacker *unpacker);
 

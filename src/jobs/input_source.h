@@ -65,6 +65,7 @@ struct source {
     /* Under the supply's mutex. */
     struct source *next;
     bool busy, split, direct;
+    bool dormant; /* restored from a mark, and not open: it has only `index`, `offset` and `scan` */
     uint64_t scanned; /* once split: the chunk that starts at this offset has the turn */
 };
 

@@ -49,6 +49,9 @@ faro_status top_peek(struct source *source, const struct worker *worker, struct 
 /* Opens operand source->index, after the one that settled the input, and moves past its top. */
 faro_status supply_open_source(const struct input *input, struct worker *worker,
                                struct source *source);
+/* Opens a dormant source, and moves to its mark. */
+faro_status supply_wake_source(const struct input *input, struct worker *worker,
+                               struct source *source);
 /* Moves a source's count of bytes to the statistics. */
 void supply_count_bytes(const struct input *input, struct source *source);
 /* Unlinks, closes and frees one of `sources`. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "jobs/input_mark.h"
 #include "jobs/input_runs.h"
 #include "reading.h"
 #include "shuffle/map_output.h"
@@ -303,4 +304,41 @@ Test(input, streams_each_operand_as_a_run)
     worker_close(&worker);
     input_runs_close(runs);
     input_close(input);
+}
+
+/* A run with more memory had all of these under way, each with a window of 8 MiB. */
+Test(input, a_mark_may_have_more_files_open_than_there_is_memory_to_decode)
+{
+    enum {
+        FILES = 16
+    };
+    const char *operands[FILES + 1] = {0};
+    struct packer mark = {.budget = &engine->budget}, again = mark;
+    assert_shell("seq 10 29999 | zstd --zstd=wlog=23 >in.zst");
+    pack_number(&mark, FILES);
+    pack_number(&mark, FILES);
+    pack_number(&mark, FILES);
+    for (size_t i = 0; i < FILES; i++) {
+        operands[i] = "in.zst";
+        pack_number(&mark, i);
+        pack_number(&mark, strlen("10\n"));
+        pack_number(&mark, 1);
+        pack_number(&mark, 1);
+    }
+    struct input *input;
+    assert_ok(open_operands(engine, operands, DEFAULTS, &input));
+    assert_ok(input_restore_mark(input, &(struct unpacker){.rest = packed_bytes(&mark)}));
+    input_save_mark(input, &again);
+    cr_assert(bytes_equal(packed_bytes(&again), packed_bytes(&mark)));
+
+    struct reading reading = {input, .resumed = true};
+    assert_ok(reading_run(&reading));
+    assert_shell("for _ in $(seq %d); do seq 11 29999; done >expected", FILES);
+    write_file("read", reading.text, reading.size);
+    assert_shell("cmp read expected");
+    cr_assert_leq(reading.peak_bytes, engine->budget.plan_bytes);
+    input_close(input);
+    reading_free(&reading);
+    region_free(&mark.space);
+    region_free(&again.space);
 }

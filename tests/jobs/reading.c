@@ -85,7 +85,7 @@ static void join_stretches(const struct collector *collector, uint64_t first_ser
         const struct stretch *stretch = &collector->stretches[i];
         if (i && stretch->position.input == stretch[-1].position.input)
             cr_assert_eq(stretch->position.record, stretch[-1].position.record + stretch[-1].count);
-        else if (i || !first_serial)
+        else if (!reading->resumed && (i || !first_serial))
             cr_assert_eq(stretch->position.record, 0);
         if (reading->sequential)
             cr_assert_eq(stretch->serial, first_serial + reading->records);

@@ -15,6 +15,7 @@ struct reading {
     size_t memory_bytes; /* of each feed; default: its share of the engine's */
     size_t extra_bytes;  /* for each record */
     bool sequential;     /* check the serial numbers too */
+    bool resumed;        /* any operand may be under way already */
     unsigned stop_after; /* batches, in each feed */
     const char *reject;  /* a record that starts so is blamed */
 

@@ -1,4 +1,7 @@
 /* The scanner and the batcher, on both kernels, against a reader that takes one byte at a time. */
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "record/fixture.h"
 #include "record/match.h"
 #include "record/scan_kernel.h"
@@ -199,6 +202,37 @@ Test(record_scan, batches_match_the_model)
 Test(record_scan, portable_batches_match_the_model, .init = go_portable)
 {
     check_batches();
+}
+
+/* Only the first page can be read, and it holds far fewer records than a slice. */
+static void check_first_is_found_alone(void)
+{
+    static const char *const names[] = {"lines", "lines:3", "csv", "jsonl", "length-prefixed"};
+    const size_t page = sysconf(_SC_PAGESIZE), record = page / 32, size = 64 * page;
+    uint8_t *data = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cr_assert(data != MAP_FAILED && mprotect(data, page, PROT_READ | PROT_WRITE) == 0);
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct format format = format_named(names[i]);
+        memset(data, 'a', page);
+        for (size_t at = 0; at < page; at += record) {
+            data[at + record - 1] = '\n';
+            if (format.kind == FORMAT_PREFIXED)
+                store_be32(data + at, record - 4);
+        }
+        cr_assert_eq(scan_first(&format, (struct bytes){data, size}), MAX(format.lines, 1) * record,
+                     "%s", names[i]);
+    }
+    munmap(data, size);
+}
+
+Test(record_scan, a_first_record_is_found_without_reading_far_beyond_it)
+{
+    check_first_is_found_alone();
+}
+
+Test(record_scan, a_portable_first_record_is_found_so_too, .init = go_portable)
+{
+    check_first_is_found_alone();
 }
 
 Test(record_scan, words_stand_in_for_vectors)
