@@ -54,7 +54,6 @@ final class Host {
         Harness.expectEqual(0L, mappedBytes(), "mapped bytes");
         Harness.expectEqual(0L, heapBlocks(), "heap blocks");
         Harness.expectEqual(List.of(), descriptors(".*blockmgr-.*|" + RING), "descriptors");
-        Harness.expectEqual(0L, SparkEnv.get().memoryManager().executionMemoryUsed(),
-                            "execution memory");
+        Harness.expectEqual(0L, Pairs.UNRETURNED_BYTES.getAndSet(0), "execution memory");
     }
 }

@@ -4,16 +4,21 @@ import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
 import org.apache.spark.HashPartitioner;
+import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.util.TaskCompletionListener;
 import scala.Tuple2;
 
 /** A shuffle of one map's numbered, random values, with a hook that runs within the map task. */
 final class Pairs {
     static final int VALUE_BYTES = 1000;
+    /** What map tasks were still charged as they ended, just before Spark took it back anyway. */
+    static final AtomicLong UNRETURNED_BYTES = new AtomicLong();
 
     interface Hook extends Serializable {
         void before(int record) throws Exception;
@@ -27,7 +32,14 @@ final class Pairs {
         return value;
     }
 
+    private static void audit(TaskContext task) {
+        UNRETURNED_BYTES.addAndGet(task.taskMemoryManager().getMemoryConsumptionForThisTask());
+    }
+
     private static Tuple2<Integer, byte[]> make(int key, Hook hook) {
+        // Listeners run in reverse, so this one comes after the hook's.
+        if (key == 0)
+            TaskContext.get().addTaskCompletionListener((TaskCompletionListener)Pairs::audit);
         try {
             hook.before(key);
         } catch (Exception failure) {
