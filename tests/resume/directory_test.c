@@ -135,6 +135,15 @@ Test(resume_dir, other_files_are_left_alone)
                    " && " SORT "in");
 }
 
+Test(resume_dir, what_cannot_be_cleared_does_not_fail_a_finished_job)
+{
+    /* The job is held in its output while a directory takes the name of a spill file. */
+    assert_shell("seq -f %%0999.0f 2000 >in");
+    assert_shell(SORT "in | { dd bs=1 count=1 status=none && spill=$(echo kept/*.0) && "
+                      "mkdir ${spill%%0}7 && cat; } | cmp - in");
+    cr_assert(strstr(shell_err(), "the job is done, but cannot remove"), "%s", shell_err());
+}
+
 Test(resume_dir, a_torn_or_damaged_journal_loses_only_its_tail)
 {
     interrupt_sort();

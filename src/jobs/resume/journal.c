@@ -16,19 +16,25 @@
 /* The magic and the version. */
 static const uint8_t opening[JOURNAL_START] = {'F', 'A', 'R', 'O', 'J', 'R', 'N', 'L', [15] = 1};
 
-/* Failures are left for the opening of the journal to report. */
-static void make_parents(char *path)
+/* Returns the first failure's errno value, which matters only if a directory is then missing. */
+static int make_parents(char *path)
 {
+    int error = 0;
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        mkdir(path, 0777);
+        if (mkdir(path, 0777) != 0 && errno != EEXIST && !error)
+            error = errno;
         *slash = '/';
     }
+    return error;
 }
 
 static faro_status lock(struct journal *journal, const char *dir)
 {
+    int making_error = make_parents(journal->path);
     journal->fd = open(journal->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (journal->fd < 0 && errno == ENOENT && making_error)
+        return fail_system(making_error, "--resume: cannot create the directory %s", dir);
     if (journal->fd < 0)
         return fail_errno("--resume: cannot open %s", journal->path);
     bool locked = flock(journal->fd, LOCK_EX | LOCK_NB) == 0;
@@ -36,7 +42,10 @@ static faro_status lock(struct journal *journal, const char *dir)
     if ((!locked && errno != EWOULDBLOCK) || fstat(journal->fd, &opened) != 0)
         return fail_errno("--resume: cannot lock %s", journal->path);
     /* A job that has just succeeded may have removed the file that we opened. */
-    if (!locked || lstat(journal->path, &named) != 0 || !same_file(&opened, &named))
+    bool present = lstat(journal->path, &named) == 0;
+    if (!present && errno != ENOENT)
+        return fail_errno("--resume: cannot lock %s", journal->path);
+    if (!locked || !present || !same_file(&opened, &named))
         return fail(FARO_E_ARGUMENT,
                     "another job is using %s; wait for it, or give --resume another directory",
                     dir);
@@ -77,7 +86,6 @@ faro_status journal_open(struct journal *journal, struct budget *budget, const c
     if (strlen(dir) >= PATH_MAX - NAME_MAX)
         return fail_system(ENAMETOOLONG, "--resume: cannot use that directory");
     snprintf(journal->path, sizeof journal->path, "%s/" RESUME_PREFIX "journal", dir);
-    make_parents(journal->path);
     TRY(lock(journal, dir));
     return check_opening(journal);
 }

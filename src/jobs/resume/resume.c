@@ -18,6 +18,7 @@
 struct resume {
     struct input *input;
     struct journal journal;
+    void (*warn)(const char *format, ...) PRINTF_LIKE(1);
     bool finished;
     bool has_checkpoint;
     /* Where the checkpoints of earlier runs are in the journal. */
@@ -165,6 +166,7 @@ faro_status resume_open(struct input *input, const struct resume_options *option
     if (!resume)
         return fail_memory();
     resume->input = input;
+    resume->warn = options->warn;
     faro_status status =
         journal_open(&resume->journal, &input->engine->budget, options->dir, options->sync);
     status = status ?: advise_starting_over(resume, start(resume, options, seed));
@@ -190,10 +192,10 @@ faro_status resume_close(struct resume *resume, faro_status status)
         return status;
     struct failure failure = {0};
     failure_keep(&failure, status);
-    if (status && resume->has_checkpoint)
+    if (status && (resume->has_checkpoint || resume->finished))
         scratch_cut_damage(resume->input->engine->scratch);
-    else
-        failure_keep(&failure, clear(resume));
+    else if (clear(resume) != FARO_OK && !status)
+        resume->warn("the job is done, but %s", message_get());
     journal_close(&resume->journal);
     free(resume);
     return failure_raise(&failure);

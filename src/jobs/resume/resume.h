@@ -36,8 +36,8 @@ struct resume_options {
 faro_status resume_open(struct input *input, const struct resume_options *options, uint64_t *seed,
                         struct resume **resume);
 /*
- * Returns the job's `status`, or a failure to clear the directory. That is done after a success,
- * and after a failure that leaves nothing worth keeping. Takes NULL.
+ * Returns the job's `status`. Clears the directory, or warns that it cannot, after a success; and
+ * clears it after a failure that leaves nothing worth keeping. Takes NULL.
  */
 faro_status resume_close(struct resume *resume, faro_status status);
 
