@@ -142,7 +142,7 @@ typedef struct faro_engine_options {
     size_t memory_bytes;
     /* For spills, best one on each disk. Default: FARO_LOCAL_DIRS, else TMPDIR, else /tmp. */
     const char *const *local_dirs;
-    uint32_t local_dir_count;
+    size_t local_dir_count;
     uint32_t threads; /* the most that sort, spill or commit at once; default: the cores */
     faro_io io;
     faro_direct direct;
