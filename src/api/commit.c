@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "api/builder.h"
-#include "api/segment_sums.h"
 #include "api/shape.h"
 #include "api/writer.h"
+#include "codec/segment_sums.h"
 #include "shuffle/map_output.h"
 #include "shuffle/merge.h"
 

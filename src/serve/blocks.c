@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "api/segment_sums.h"
 #include "base/text.h"
+#include "codec/segment_sums.h"
 #include "serve/shelf.h"
 
 /* Where Spark puts a file: Java's hash of the name picks the dir, then the subdirectory. */

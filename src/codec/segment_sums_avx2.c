@@ -1,5 +1,5 @@
 /* CRC32C by the instruction for it, which every processor with AVX2 has. */
-#include "api/segment_sums.h"
+#include "codec/segment_sums.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>

@@ -1,4 +1,4 @@
-#include "api/segment_sums.h"
+#include "codec/segment_sums.h"
 
 #include <libdeflate.h>
 #include <pthread.h>

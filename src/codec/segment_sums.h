@@ -1,6 +1,6 @@
 /* The checksums that Spark keeps of each segment's stored bytes. */
-#ifndef API_SEGMENT_SUMS_H
-#define API_SEGMENT_SUMS_H
+#ifndef CODEC_SEGMENT_SUMS_H
+#define CODEC_SEGMENT_SUMS_H
 
 #include "base/bytes.h"
 #include "faro.h"
