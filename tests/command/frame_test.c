@@ -93,6 +93,15 @@ Test(frame, stats_count_what_each_local_dir_took)
     assert_shell("test ! -e new");
 }
 
+Test(frame, help_lists_explain_only_where_it_works)
+{
+    assert_shell("for c in partition sort shuf reduce join; do "
+                 "faro $c --help | grep -e '^ *--explain' || exit 1; done");
+    assert_shell("for c in cat inspect plan serve doctor; do "
+                 "faro $c --help > help && ! grep -e --explain help || exit 1; done");
+    assert_refused("unknown option '--explain'", "faro cat --explain out");
+}
+
 Test(frame, explain_prints_the_plan_and_stops)
 {
     assert_shell("seq 300000 > in; faro sort --explain -o out in | grep 'spills: none'");

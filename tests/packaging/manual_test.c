@@ -23,6 +23,11 @@ Test(manual, each_command_has_a_page_with_its_options_and_examples)
     cr_assert_str_empty(shell_err());
 }
 
+Test(manual, no_page_repeats_a_heading)
+{
+    assert_prints("", "grep -H '^.SS' usr/share/man/man1/faro-*.1 | sort | uniq -d");
+}
+
 Test(manual, the_library_page_has_every_function_and_fits_a_terminal)
 {
     assert_shell(RENDER "usr/share/man/man3/faro_reader_send.3 > page");

@@ -72,6 +72,8 @@ void frame_gather_options(struct frame *frame)
         *group++ = (struct option_group){"Records", record_options, &invocation->records};
     const char *resources = "Resources";
     *group++ = (struct option_group){resources, resource_options, &invocation->resources};
+    if (command->explains)
+        *group++ = (struct option_group){resources, explain_options, &invocation->resources};
     if (command->resumes)
         *group++ = (struct option_group){resources, resume_options, invocation};
     *group++ = (struct option_group){"Help", questions, frame};

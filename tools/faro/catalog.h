@@ -18,7 +18,7 @@ void print_version(void);
 struct frame {
     const struct command *command;
     struct invocation invocation;
-    struct option_group groups[5];
+    struct option_group groups[6];
     struct option_parser parser;
 };
 

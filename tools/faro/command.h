@@ -47,7 +47,7 @@ struct command {
     const struct option_spec *options;
     size_t settings_bytes;
     bool reads_records;          /* takes the record options */
-    bool explains;               /* honours --explain, which is refused otherwise */
+    bool explains;               /* takes --explain */
     bool resumes;                /* takes --resume */
     operand_fn *claim;           /* optional */
     const char *const *favoured; /* optional: see struct option_parser */

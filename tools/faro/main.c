@@ -25,8 +25,6 @@ static faro_status parse(struct frame *frame, char *const *arguments)
     struct invocation *invocation = &frame->invocation;
     frame_gather_options(frame);
     TRY(options_parse(&frame->parser, arguments, &invocation->operands));
-    if (invocation->resources.explain && !command->explains)
-        return fail(FARO_E_ARGUMENT, "--explain: faro %s has no plan to show", command->name);
     invocation->operands_given = invocation->operands.count;
     if (command->reads_records && !invocation->operands_given)
         return text_list_add(&invocation->operands, "-");

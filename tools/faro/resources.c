@@ -41,10 +41,14 @@ const struct option_spec resource_options[] = {
     {"progress", 0, NULL, "report progress, even when standard error is no terminal", option_flag,
      AT(progress)},
     {"quiet", 0, NULL, "no progress, warnings or hints", option_flag, AT(quiet)},
-    {"explain", 0, NULL, "print the plan and stop", option_flag, AT(explain)},
     {"stats", 0, "FILE", "write counts and times to FILE, as JSON", option_text, AT(stats_path)},
     {"trace", 0, "FILE", "write a timeline of workers and disks to FILE, for Perfetto", option_text,
      AT(trace_path)},
+    {0},
+};
+
+const struct option_spec explain_options[] = {
+    {"explain", 0, NULL, "print the plan and stop", option_flag, AT(explain)},
     {0},
 };
 

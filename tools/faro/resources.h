@@ -4,8 +4,8 @@
 
 #include "command.h"
 
-/* For a struct resource_settings. */
-extern const struct option_spec resource_options[];
+/* For a struct resource_settings. The second is only for commands that have a plan to show. */
+extern const struct option_spec resource_options[], explain_options[];
 
 faro_status resources_open_engine(const struct resource_settings *settings,
                                   struct faro_engine **engine);

@@ -7,7 +7,7 @@
 void print_overview_page(void);
 void print_command_page(const struct command *command);
 
-/* The tables that completion.bash reads. */
+/* The tables that completion.sh reads. */
 void print_bash_tables(void);
 void print_zsh_completion(void);
 

@@ -75,13 +75,14 @@ void print_command_page(const struct command *command)
 
     print_opening(command);
     puts(".SH OPTIONS");
-    size_t group = 0;
+    const char *title = frame.groups[0].title;
     for (struct option_row row = {0}; options_next_row(&frame.parser, &row);) {
         if (!row.option->help)
             continue;
-        if (group != row.group)
-            printf(".SS %s\n", frame.groups[row.group].title);
-        group = row.group;
+        if (title != frame.groups[row.group].title) {
+            title = frame.groups[row.group].title;
+            printf(".SS %s\n", title);
+        }
         print_option(row.option);
     }
     print_examples(command);
