@@ -36,6 +36,14 @@ Test(watch, a_trace_that_cannot_be_written_is_an_error_and_spares_the_input)
     assert_prints("b\na\n", "cat in");
 }
 
+Test(watch, the_statistics_never_replace_an_input)
+{
+    write_text("in", "b\na\n");
+    assert_refused("is an input", "faro sort --stats ./in in");
+    assert_refused("is an input", "faro shuf --stats in <in");
+    assert_prints("b\na\n", "cat in");
+}
+
 /* Each stall is hundreds of times the job's own work, and begins only once the job has. */
 Test(watch, the_statistics_end_with_a_stalled_pipe)
 {

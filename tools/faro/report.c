@@ -105,6 +105,8 @@ faro_status report_begin(struct report *report, const struct invocation *invocat
 {
     report->path = invocation->resources.stats_path;
     report->trace_path = invocation->resources.trace_path;
+    if (report->path && is_input(report->path, &invocation->operands))
+        return fail(FARO_E_ARGUMENT, "--stats: %s is an input; name another file", report->path);
     if (report->path && (report->fd = open_to_append(report->path)) < 0)
         return fail_errno("--stats: cannot write %s", report->path);
     faro_status status = report->trace_path ? open_trace(report, &invocation->operands) : FARO_OK;
