@@ -94,6 +94,8 @@ Test(join, formats_mix)
     assert_joins("id,v,w\n1,\"say \"\"a\"\"\",\"x,y\"\n", "--by id a.csv b.tsv");
     assert_joins("w\tid\tv\nx,y\t1\tsay \"a\"\n", "--by id b.tsv a.csv");
     assert_joins("w\tid\tz\nx,y\t1\tp,q\n", "--by id --right-separator ';' b.tsv d.csv");
+    assert_shell("tr ';' '\\0' <d.csv >e.txt");
+    assert_joins("w\tid\tz\nx,y\t1\tp,q\n", "--by id --right-separator '\\0' b.tsv e.txt");
     assert_joins("{\"left\":{\"id\":1},\"right\":{\"id\":\"1\",\"v\":\"say \\\"a\\\"\"}}\n",
                  "--by id --header c.jsonl a.csv");
     assert_joins("{\"left\":{\"id\":1},\"right\":[\"x,y\",\"1\"]}\n",

@@ -1,6 +1,7 @@
 /* faro join: the rows of two inputs, matched on a key. */
 #include "jobs/join/join.h"
 #include "command.h"
+#include "record_options.h"
 #include "room.h"
 
 struct join_settings {
@@ -41,12 +42,9 @@ static faro_status apply_right_options(const struct join_settings *settings,
     records->format = settings->right_format ? settings->right_format : records->format;
     if (!settings->right_separator)
         return FARO_OK;
-    if (strlen(settings->right_separator) != 1)
-        return fail(FARO_E_ARGUMENT, "--right-separator: must be one byte, not '%s'",
-                    settings->right_separator);
     records->separator_given = true;
-    records->separator = settings->right_separator[0];
-    return FARO_OK;
+    faro_status status = parse_separator(settings->right_separator, &records->separator);
+    return status ? fail_at(status, "--right-separator") : FARO_OK;
 }
 
 /* The record options hold for both sides, as far as they can. */

@@ -2,14 +2,21 @@
 
 #include "jobs/input.h"
 
-static faro_status set_separator(const struct option_spec *option, void *field, const char *text)
+faro_status parse_separator(const char *text, uint8_t *separator)
 {
-    struct input_options *records = field;
     bool nul = strcmp(text, "\\0") == 0;
     if (!nul && strlen(text) != 1)
         return fail(FARO_E_ARGUMENT, "the separator must be one byte, not '%s'%s", text,
                     strcmp(text, "\\t") == 0 ? "; write a tab as $'\\t'" : "");
-    uint8_t separator = nul ? 0 : text[0];
+    *separator = nul ? 0 : text[0];
+    return FARO_OK;
+}
+
+static faro_status set_separator(const struct option_spec *option, void *field, const char *text)
+{
+    struct input_options *records = field;
+    uint8_t separator = 0;
+    TRY(parse_separator(text, &separator));
     if (records->separator_given && records->separator != separator)
         return fail(FARO_E_ARGUMENT, "two different separators were given");
     records->separator_given = true;

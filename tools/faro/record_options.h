@@ -7,4 +7,7 @@
 /* For a struct input_options. */
 extern const struct option_spec record_options[];
 
+/* One byte, or "\0" for a NUL. */
+faro_status parse_separator(const char *text, uint8_t *separator);
+
 #endif
