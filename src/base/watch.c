@@ -34,12 +34,17 @@ static struct rusage usage_of(int who)
 
 static uint64_t ns_of(struct timeval time)
 {
-    return (uint64_t)time.tv_sec * 1000000000 + time.tv_usec * 1000;
+    return (uint64_t)time.tv_sec * SECOND_NS + time.tv_usec * 1000;
 }
 
 uint64_t thread_cpu_ns(void)
 {
     return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+long thread_sleeps(void)
+{
+    return usage_of(RUSAGE_THREAD).ru_nvcsw;
 }
 
 static void record(const struct watch *watch, struct span span)
@@ -119,7 +124,7 @@ void watch_pause(void)
     if (!lane.watch)
         return;
     lane.paused_cpu_ns = thread_cpu_ns();
-    lane.sleeps = usage_of(RUSAGE_THREAD).ru_nvcsw;
+    lane.sleeps = thread_sleeps();
     lane.paused_ns = machine_now_ns();
 }
 
@@ -131,7 +136,7 @@ void watch_resume(enum wait_cause cause, struct watched_disk *disk)
 {
     if (!lane.watch)
         return;
-    bool slept = usage_of(RUSAGE_THREAD).ru_nvcsw != lane.sleeps;
+    bool slept = thread_sleeps() != lane.sleeps;
     if (!slept && !lane.holds)
         return;
     uint64_t now_ns = machine_now_ns(), cpu_ns = thread_cpu_ns() - lane.paused_cpu_ns;

@@ -101,5 +101,7 @@ void watch_transfer_end(struct watched_disk *disk, bool write, uint64_t bytes);
 void watch_phase(const char *name, uint64_t began_ns, uint64_t ended_ns);
 
 uint64_t thread_cpu_ns(void);
+/* How often the calling thread has given up its core. Being pushed aside does not count. */
+long thread_sleeps(void);
 
 #endif

@@ -3,9 +3,10 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/watch.h"
 
 /* Long enough to span several writes, and short beside any job that spills. */
-#define WINDOW_NS ((uint64_t)250 * 1000 * 1000)
+#define WINDOW_NS (SECOND_NS / 4)
 /* Compression hides the very waits that called for it, so it stays on this long before a retry. */
 #define COMPRESSED_WINDOWS 16
 
@@ -28,10 +29,22 @@ static void watch_disks(struct spiller *spiller, uint64_t now_ns)
     spiller->waited_ns = 0;
 }
 
-static void add_wait(struct spiller *spiller, uint64_t began_ns)
+struct wait {
+    uint64_t began_ns;
+    long sleeps;
+};
+
+static struct wait begin_wait(void)
+{
+    return (struct wait){machine_now_ns(), thread_sleeps()};
+}
+
+/* A write that never slept was slow for want of a core, and compression would make that worse. */
+static void end_wait(struct spiller *spiller, struct wait wait)
 {
     uint64_t now_ns = machine_now_ns();
-    spiller->waited_ns += now_ns - began_ns;
+    if (thread_sleeps() != wait.sleeps)
+        spiller->waited_ns += now_ns - wait.began_ns;
     watch_disks(spiller, now_ns);
 }
 
@@ -89,10 +102,10 @@ static faro_status take_buffer(struct spiller *spiller, uint8_t **data)
     size_t stride = spiller->buffer_bytes + IO_ALIGN;
     TRY(region_reserve(&spiller->ring, &spiller->worker->engine->budget,
                        spiller->buffers * stride));
-    uint64_t began_ns = machine_now_ns();
+    struct wait wait = begin_wait();
     await_any_buffer(spiller);
     TRY(finish_write(spiller, &spiller->writes[spiller->current]));
-    add_wait(spiller, began_ns);
+    end_wait(spiller, wait);
     *data = spiller->ring.data + spiller->current * stride;
     return FARO_OK;
 }
@@ -111,14 +124,14 @@ static faro_status close_slab(struct spiller *spiller)
         return FARO_OK;
     }
     struct spiller_write *write = &spiller->writes[spiller->current];
-    uint64_t began_ns = machine_now_ns();
+    struct wait wait = begin_wait();
     faro_status status = slab_write_start(spiller->store, slab, queue, spiller->worker->index,
                                           spiller->data, &write->op);
     if (status) {
         slab_release(spiller->store, slab);
         return status;
     }
-    add_wait(spiller, began_ns);
+    end_wait(spiller, wait);
     write->slab = slab;
     spiller->current = (spiller->current + 1) % spiller->buffers;
     if (write->op.direct && !spiller->pinned) {
