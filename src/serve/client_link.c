@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "serve/host_port.h"
 #include "serve/wire.h"
 
 #define REQUESTS_IN_FLIGHT_MAX 256
@@ -56,20 +57,14 @@ static struct bytes id_of(const struct link *link, const struct link_request *re
 
 static faro_status resolve(struct link *link)
 {
-    const char *address = link->target.address, *start = address + (*address == '[');
-    size_t size = strcspn(start, start > address ? "]" : ":");
-    const char *rest = start + size + (start[size] == ']');
-    const char *port = *rest == ':' ? rest + 1 : WIRE_DEFAULT_PORT;
-    unsigned long number = port[strspn(port, "0123456789")] ? 0 : strtoul(port, NULL, 10);
-    if (!size || size >= NI_MAXHOST || (*rest && *rest != ':') || !number || number > UINT16_MAX ||
-        (start > address && !start[size]))
+    const char *address = link->target.address;
+    struct host_port parsed;
+    if (!host_port_parse(address, &parsed) || (parsed.port && !parsed.port_number))
         return fail(FARO_E_ARGUMENT, "'%s' is not an address such as node3:7337 or [::1]:7337",
                     address);
-    char host[NI_MAXHOST];
-    snprintf(host, sizeof host, "%.*s", (int)size, start);
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    int error = getaddrinfo(host, port, &hints, &link->addresses);
-    return error ? fail(FARO_E_IO, "cannot find the host %s: %s", host, gai_strerror(error))
+    parsed.port = parsed.port ?: WIRE_DEFAULT_PORT;
+    int error = host_port_resolve(&parsed, &link->addresses);
+    return error ? fail(FARO_E_IO, "cannot find the host %s: %s", parsed.host, gai_strerror(error))
                  : FARO_OK;
 }
 

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "serve/host_port.h"
+
 union address {
     struct sockaddr any;
     struct sockaddr_in v4;
@@ -33,17 +35,11 @@ bool address_is_loopback(const struct sockaddr *any)
 
 static faro_status resolve(const char *address, struct addrinfo **found)
 {
-    const char *colon = strrchr(address, ':'), *port = colon ? colon + 1 : "";
-    size_t digits = strspn(port, "0123456789");
-    if (!digits || port[digits] || strtoul(port, NULL, 10) > UINT16_MAX || colon == address)
+    struct host_port parsed;
+    if (!host_port_parse(address, &parsed) || !parsed.port)
         return fail(FARO_E_ARGUMENT, "cannot listen on %s: give HOST:PORT, like 127.0.0.1:7337",
                     address);
-    char host[NI_MAXHOST];
-    int bracketed = address[0] == '[' && colon[-1] == ']';
-    snprintf(host, sizeof host, "%.*s", (int)(colon - address) - 2 * bracketed,
-             address + bracketed);
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    int error = getaddrinfo(host, port, &hints, found);
+    int error = host_port_resolve(&parsed, found);
     if (error)
         return fail(FARO_E_ARGUMENT, "cannot listen on %s: %s", address, gai_strerror(error));
     return FARO_OK;
