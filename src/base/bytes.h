@@ -34,6 +34,11 @@ static inline int bytes_compare(struct bytes a, struct bytes b)
     return sign ? sign : (a.size > b.size) - (a.size < b.size);
 }
 
+static inline struct bytes bytes_of_string(const char *string)
+{
+    return (struct bytes){(const uint8_t *)string, strlen(string)};
+}
+
 static inline bool bytes_equal(struct bytes a, struct bytes b)
 {
     return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);

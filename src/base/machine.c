@@ -119,7 +119,7 @@ static void apply_cgroups(struct machine *machine, const char *root)
     fclose(file);
 }
 
-static uint64_t soft_limit(int resource)
+uint64_t machine_soft_limit(int resource)
 {
     struct rlimit limit;
     return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : UNLIMITED;
@@ -136,8 +136,8 @@ struct machine machine_probe(const char *root)
 {
     uint64_t ram = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
     uint64_t available_kib = read_number(root, "proc/meminfo", "MemAvailable:");
-    uint64_t descriptors = soft_limit(RLIMIT_NOFILE);
-    uint64_t address_space = soft_limit(RLIMIT_AS), data = soft_limit(RLIMIT_DATA);
+    uint64_t descriptors = machine_soft_limit(RLIMIT_NOFILE);
+    uint64_t address_space = machine_soft_limit(RLIMIT_AS), data = machine_soft_limit(RLIMIT_DATA);
     struct machine machine = {
         .cores = allowed_cores(),
         .memory_bytes = ram,

@@ -15,6 +15,9 @@ struct machine {
 /* `root` is put before /proc and /sys: "" for the real ones. */
 struct machine machine_probe(const char *root);
 
+/* `resource` is an RLIMIT_ constant. UINT64_MAX for none. */
+uint64_t machine_soft_limit(int resource);
+
 /* Whether `threads` would cover the allowed cores exactly, with nothing else running there. */
 bool machine_is_ours(unsigned threads);
 /* Binds the calling thread to the `index`th of the cores that it is allowed. */

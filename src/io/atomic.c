@@ -7,6 +7,8 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
+#include "io/directory.h"
+
 /* As many as the kernel follows. */
 #define LINKS_MAX 40
 /* Jobs aimed at one output hold a hidden name each. Few names, so that leftovers can be found. */
@@ -14,11 +16,6 @@
 
 /* The file whose `hidden_name` is, or is about to be, in its directory. A command has one. */
 static const struct atomic_file *_Atomic abandonable;
-
-static bool same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
 
 /* Sets `dir_fd` and `name` from `path`, which is relative to the present `dir_fd`. */
 static faro_status move_to(struct atomic_file *file, char *path)

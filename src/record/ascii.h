@@ -68,9 +68,4 @@ static inline uint64_t value_of_digits(struct bytes digits)
     return value;
 }
 
-static inline struct bytes bytes_of_string(const char *string)
-{
-    return (struct bytes){(const uint8_t *)string, strlen(string)};
-}
-
 #endif

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "codec/decoder.h"
+
 static const char *const kind_names[] = {
     [FORMAT_LINES] = "lines",
     [FORMAT_CSV] = "csv",
@@ -61,24 +63,18 @@ faro_status format_parse(const char *name, struct format *format)
                 name);
 }
 
-static bool drop_suffix(const char *path, size_t *size, const char *suffix)
+static bool ends_with(const char *path, size_t size, const char *suffix)
 {
     size_t length = strlen(suffix);
-    if (*size < length || strncasecmp(path + *size - length, suffix, length) != 0)
-        return false;
-    *size -= length;
-    return true;
+    return size >= length && strncasecmp(path + size - length, suffix, length) == 0;
 }
 
 bool format_from_path(const char *path, struct format *format)
 {
-    static const char *const compressed[] = {".gz", ".bgz", ".zst"};
-    size_t size = strlen(path);
-    for (size_t i = 0; i < COUNT_OF(compressed); i++)
-        if (drop_suffix(path, &size, compressed[i]))
-            break;
+    size_t size;
+    codec_of_name(path, &size);
     for (size_t i = 0; i < COUNT_OF(extensions); i++)
-        if (drop_suffix(path, &size, extensions[i].extension))
+        if (ends_with(path, size, extensions[i].extension))
             return format_parse(extensions[i].format, format) == FARO_OK;
     *format = format_of_kind(FORMAT_LINES);
     return false;

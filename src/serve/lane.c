@@ -1,14 +1,12 @@
 #include "serve/lane.h"
 
+#include "base/thread.h"
+
 #define STACK_BYTES (512 * KIB)
 
 faro_status thread_start(pthread_t *thread, void *(*run)(void *), void *context)
 {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    int error = pthread_create(thread, &attributes, run, context);
-    pthread_attr_destroy(&attributes);
+    int error = thread_create(thread, STACK_BYTES, run, context);
     return error ? fail_system(error, "cannot start a thread") : FARO_OK;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "serve/listener.h"
 #include "serve/loop.h"
 
@@ -16,7 +17,6 @@
 #define DEFAULT_DRAIN_SECONDS 10
 
 #define FILES_MAX 65536
-#define SECOND_NS UINT64_C(1000000000)
 #define TICK_MS 1000
 #define PAUSE_MS 20
 

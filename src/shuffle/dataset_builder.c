@@ -306,7 +306,7 @@ faro_status dataset_builder_open_file(struct dataset_builder *builder, unsigned 
         return fail(FARO_E_CANCELLED, "cancelled");
     if (!member_name_is_safe(name))
         return fail(FARO_E_ARGUMENT, "%s: a dataset cannot have a file named %s", path,
-                    quoted_text((struct bytes){(const uint8_t *)name, strlen(name)}).text);
+                    quoted_text(bytes_of_string(name)).text);
     *fd = directory_open(builder->dirs[dir].staging_fd, name, O_WRONLY | O_CREAT);
     return *fd >= 0 ? FARO_OK : fail_errno("cannot create %s/%s", path, name);
 }

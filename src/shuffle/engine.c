@@ -103,10 +103,8 @@ static faro_status open_default_scratch(struct faro_engine *engine,
 /* Libraries, stacks, the heap's reserves and a region that is moving take addresses, not memory. */
 static uint64_t mappable_bytes(void)
 {
-    struct rlimit addresses = {RLIM_INFINITY, RLIM_INFINITY}, data = addresses;
-    getrlimit(RLIMIT_AS, &addresses);
-    getrlimit(RLIMIT_DATA, &data);
-    return MIN(addresses.rlim_cur, data.rlim_cur) / 2;
+    uint64_t addresses = machine_soft_limit(RLIMIT_AS), data = machine_soft_limit(RLIMIT_DATA);
+    return MIN(addresses, data) / 2;
 }
 
 static faro_status start(struct faro_engine *engine, const struct engine_options *options)

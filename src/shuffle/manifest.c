@@ -8,21 +8,16 @@ const char *const partitioner_names[] = {"custom", "hash", "range", "round-robin
 const char *const sorting_names[] = {"none", "key", "stored-key", "comparator", NULL};
 const char *const segment_codec_names[] = {"auto", "none", "zstd", "lz4", NULL};
 
-static struct bytes bytes_of(const char *text)
-{
-    return (struct bytes){(const uint8_t *)text, strlen(text)};
-}
-
 void partitioning_set_key(struct partitioning *partitioning, const struct key_spec *spec)
 {
-    partitioning->key = bytes_of(key_spec_description(spec));
-    partitioning->by = bytes_of(key_spec_by(spec));
+    partitioning->key = bytes_of_string(key_spec_description(spec));
+    partitioning->by = bytes_of_string(key_spec_by(spec));
 }
 
 bool partitioning_has_key(const struct partitioning *partitioning, const struct key_spec *spec)
 {
-    return bytes_equal(partitioning->key, bytes_of(key_spec_description(spec))) &&
-           bytes_equal(partitioning->by, bytes_of(key_spec_by(spec)));
+    return bytes_equal(partitioning->key, bytes_of_string(key_spec_description(spec))) &&
+           bytes_equal(partitioning->by, bytes_of_string(key_spec_by(spec)));
 }
 
 bool partitioning_equal(const struct partitioning *a, const struct partitioning *b)
@@ -41,8 +36,8 @@ bool partitioning_equal(const struct partitioning *a, const struct partitioning 
 void schema_set_sort_key(struct schema *schema, const struct key_spec *spec)
 {
     schema->sorting = SORTING_BY_KEY;
-    schema->sort_key = bytes_of(key_spec_description(spec));
-    schema->sort_by = bytes_of(key_spec_by(spec));
+    schema->sort_key = bytes_of_string(key_spec_description(spec));
+    schema->sort_by = bytes_of_string(key_spec_by(spec));
 }
 
 void manifest_free(struct manifest *manifest)
@@ -93,14 +88,14 @@ faro_status manifest_set_schema(struct manifest *manifest, const struct schema *
     const struct records *bounds = &schema->partitioning.bounds;
     manifest->bounds.budget = manifest->budget;
     for (size_t i = 0; i < bounds->count; i++)
-        TRY(arena_append(&manifest->bounds, bytes_of(""), records_value(bounds, i)));
+        TRY(arena_append(&manifest->bounds, bytes_of_string(""), records_value(bounds, i)));
     own->partitioning.bounds = arena_records(&manifest->bounds);
     return FARO_OK;
 }
 
 faro_status manifest_add_dir(struct manifest *manifest, const char *path)
 {
-    return add_text(manifest, &manifest->dirs, bytes_of(path));
+    return add_text(manifest, &manifest->dirs, bytes_of_string(path));
 }
 
 faro_status manifest_add_member(struct manifest *manifest, const char *name, uint32_t dir,
@@ -108,7 +103,7 @@ faro_status manifest_add_member(struct manifest *manifest, const char *name, uin
 {
     size_t index = manifest->member_count;
     TRY(region_grow(&manifest->members, manifest->budget, (index + 1) * sizeof(struct member)));
-    TRY(add_text(manifest, &manifest->names, bytes_of(name)));
+    TRY(add_text(manifest, &manifest->names, bytes_of_string(name)));
     ((struct member *)manifest->members.data)[index] = (struct member){bytes, records, dir};
     manifest->member_count++;
     manifest->bytes += bytes;

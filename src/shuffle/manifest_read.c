@@ -99,7 +99,7 @@ static faro_status add_member(struct parser *parser, const json_t *item)
     TRY(get_path(parser, json_object_get(item, "name"), &name));
     if (!member_name_is_safe(name))
         return damaged("it names a file that cannot be part of a dataset: %s",
-                       quoted_text((struct bytes){(const uint8_t *)name, strlen(name)}).text);
+                       quoted_text(bytes_of_string(name)).text);
     TRY(get_number(item, "directory", MANIFEST_DIRS_MAX, &dir));
     if (dir >= manifest->dirs.count)
         return damaged("a file is in a directory that it does not list");

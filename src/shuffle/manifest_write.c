@@ -75,7 +75,7 @@ json_t *json_of_bytes(struct bytes bytes)
 
 json_t *json_of_path(const char *path)
 {
-    return json_of_bytes((struct bytes){(const uint8_t *)path, strlen(path)});
+    return json_of_bytes(bytes_of_string(path));
 }
 
 static json_t *json_of_key(struct bytes description, struct bytes by)

@@ -6,12 +6,13 @@
 #include "base/clock.h"
 #include "base/numa.h"
 #include "base/probe.h"
+#include "base/thread.h"
 #include "base/watch.h"
 #include "shuffle/spill.h"
 #include "shuffle/spiller.h"
 
 /* Waits wake this often to look for a failure, which spares every lock a list of its waiters. */
-#define POLL_NS (20L * 1000 * 1000)
+#define POLL_NS (SECOND_NS / 50)
 /* Not the default of 8 MiB, which counts against `ulimit -v`. */
 #define STACK_BYTES (1 * MIB)
 
@@ -156,20 +157,16 @@ static void *thread_main(void *argument)
 
 static void run_threads(struct team *team, struct member *members, unsigned count)
 {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
     unsigned started = 0;
     for (; started < count; started++) {
         struct member *member = &members[started];
-        int error = pthread_create(&member->thread, &attributes, thread_main, &member->worker);
+        int error = thread_create(&member->thread, STACK_BYTES, thread_main, &member->worker);
         if (error) {
             team_fail(team, fail_system(error, "cannot start %u workers; lower --parallel", count),
                       member->worker.position);
             break;
         }
     }
-    pthread_attr_destroy(&attributes);
     watch_pause();
     while (started)
         pthread_join(members[--started].thread, NULL);

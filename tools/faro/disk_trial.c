@@ -3,12 +3,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "codec/checksum.h"
 
 #define TRANSFER_BYTES (2 * MIB)
 #define TRANSFERS_MAX 1024
 #define DEPTH 8
-#define WRITING_NS ((uint64_t)1000 * 1000 * 1000)
+#define WRITING_NS SECOND_NS
 
 struct bench {
     const char *dir;

@@ -9,6 +9,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/machine.h"
+
 /* `from` up to the first of `stops`, without blanks around it. */
 static struct short_text text_until(const char *from, const char *stops)
 {
@@ -38,12 +40,6 @@ static struct short_text read_text(const char *dir, const char *name, const char
     return result;
 }
 
-static uint64_t soft_limit(int resource)
-{
-    struct rlimit limit;
-    return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : UINT64_MAX;
-}
-
 static unsigned count_numa_nodes(void)
 {
     glob_t nodes = {0};
@@ -65,8 +61,8 @@ struct host host_probe(void)
         .online_cores = sysconf(_SC_NPROCESSORS_ONLN),
         .numa_nodes = count_numa_nodes(),
         .ram_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE),
-        .locked_bytes = soft_limit(RLIMIT_MEMLOCK),
-        .file_size_bytes = soft_limit(RLIMIT_FSIZE),
+        .locked_bytes = machine_soft_limit(RLIMIT_MEMLOCK),
+        .file_size_bytes = machine_soft_limit(RLIMIT_FSIZE),
     };
 }
 

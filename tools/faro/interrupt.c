@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "io/atomic.h"
 #include "shuffle/dataset_builder.h"
 
@@ -64,15 +65,10 @@ static void *tidy_and_end(void *unused)
 void interrupts_tidy_up(void)
 {
     pthread_t thread;
-    pthread_attr_t attributes;
     sem_init(&arrived, 0, 0);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    int error = pthread_create(&thread, &attributes, tidy_and_end, NULL);
-    pthread_attr_destroy(&attributes);
-
     /* Without the thread a signal is a kill, and the next job tidies. */
-    if (!error)
-        handle_with(note_signal);
+    if (thread_create(&thread, STACK_BYTES, tidy_and_end, NULL) != 0)
+        return;
+    pthread_detach(thread);
+    handle_with(note_signal);
 }

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/thread.h"
 
 #define TICK_NS (SECOND_NS / 5)
 #define LOG_INTERVAL_NS (10 * SECOND_NS)
@@ -148,13 +149,8 @@ void progress_start(const struct resource_settings *settings, const struct stats
                               (S_ISFIFO(output.st_mode) || isatty(STDOUT_FILENO));
     screen.stats = stats;
     screen.running = true;
-
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, WATCHER_STACK_BYTES);
-    if (pthread_create(&screen.thread, &attributes, watch, NULL) != 0)
+    if (thread_create(&screen.thread, WATCHER_STACK_BYTES, watch, NULL) != 0)
         screen.running = false; /* the job matters more than its progress */
-    pthread_attr_destroy(&attributes);
 }
 
 void progress_stop(void)

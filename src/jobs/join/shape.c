@@ -196,7 +196,7 @@ static faro_status write_borrowed_names(struct draft *draft, const struct column
         size_t column = shape_key_at(shape, SIDE_LEFT, field);
         const char *name = column < shape->key_count ? columns->at[column].name : "";
         TRY(pen_repeat(&draft->text, format->separator, field > 0));
-        TRY(pen_value(&draft->text, format, (struct bytes){(const uint8_t *)name, strlen(name)}));
+        TRY(pen_value(&draft->text, format, bytes_of_string(name)));
     }
     return FARO_OK;
 }

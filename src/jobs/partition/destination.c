@@ -23,8 +23,7 @@ static faro_status open_files(struct partition_job *job)
                             "--partitioner value names files after the text of "
                             "a column; drop the ':%s' from --by",
                             column->flags);
-            job->column_names[files.column_count] =
-                (struct bytes){(const uint8_t *)column->name, strlen(column->name)};
+            job->column_names[files.column_count] = bytes_of_string(column->name);
         }
     }
     return part_files_open(job->engine, &files, &job->files);

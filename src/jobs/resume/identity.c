@@ -53,7 +53,7 @@ void identity_note(struct packer *settings, const char *name, const char *format
         settings->status = fail_memory();
         return;
     }
-    pack_string(settings, (struct bytes){(const uint8_t *)name, strlen(name)});
+    pack_string(settings, bytes_of_string(name));
     pack_string(settings, (struct bytes){(const uint8_t *)value, size});
     free(value);
 }
