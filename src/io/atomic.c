@@ -184,11 +184,6 @@ faro_status atomic_open_hidden(struct atomic_file *file, const char *path)
     return open_output(file, path, false);
 }
 
-bool atomic_replaces(const struct atomic_file *file, const struct stat *other)
-{
-    return file->replaces && same_file(&file->old, other);
-}
-
 static faro_status inherit_permissions(const struct atomic_file *file)
 {
     mode_t mode = file->old.st_mode & ALLPERMS;

@@ -42,9 +42,6 @@ faro_status atomic_open(struct atomic_file *file, const char *path);
 /* The same, as on a file system without O_TMPFILE. */
 faro_status atomic_open_hidden(struct atomic_file *file, const char *path);
 
-/* Whether committing would take the name from the file that `other` describes. */
-bool atomic_replaces(const struct atomic_file *file, const struct stat *other);
-
 /* Publishes the file. With `sync`, its bytes and its name survive a loss of power. */
 faro_status atomic_commit(struct atomic_file *file, bool sync);
 /* Discards the file unless it was committed. Takes a zeroed one, or one that failed to open. */

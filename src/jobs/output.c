@@ -130,11 +130,6 @@ faro_status output_write(struct output *output, struct bytes bytes)
     return status;
 }
 
-void output_restart_tickets(struct output *output)
-{
-    turn_pass(&output->turn, 0);
-}
-
 static faro_status end_direct_writes(struct output *output)
 {
     size_t partial = output->size % IO_ALIGN;

@@ -34,8 +34,6 @@ faro_status output_open(struct faro_engine *engine, const struct output_options 
                         struct output **output);
 /* Appends bytes that are not records, such as input->top, while no port is open. */
 faro_status output_write(struct output *output, struct bytes bytes);
-/* Makes 0 the next ticket again, for another team. */
-void output_restart_tickets(struct output *output);
 faro_status output_commit(struct output *output);
 /* Discards a file that was not committed. Takes NULL. */
 void output_close(struct output *output);

@@ -1,6 +1,6 @@
 #include "jobs/pack.h"
 
-void pack_raw(struct packer *packer, struct bytes bytes)
+static void pack_raw(struct packer *packer, struct bytes bytes)
 {
     if (packer->status || !bytes.size)
         return;

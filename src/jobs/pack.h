@@ -17,8 +17,6 @@ struct packer {
 
 void pack_number(struct packer *packer, uint64_t number);
 void pack_string(struct packer *packer, struct bytes string);
-/* Without a length in front. */
-void pack_raw(struct packer *packer, struct bytes bytes);
 
 static inline struct bytes packed_bytes(const struct packer *packer)
 {

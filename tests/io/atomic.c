@@ -75,11 +75,8 @@ Test(atomic, replaces_an_input_that_is_being_read)
 {
     write_text("in", "old");
     int fd = open("in", O_RDONLY);
-    struct stat input, other;
-    cr_assert(fstat(fd, &input) == 0 && stat("tmp", &other) == 0);
     struct atomic_file file;
     begin(atomic_open, &file, "./in", "new");
-    cr_assert(atomic_replaces(&file, &input) && !atomic_replaces(&file, &other));
     commit(&file);
 
     char text[8] = "";
