@@ -138,7 +138,7 @@ struct wire_writer {
 
 static inline void wire_put_bytes(struct wire_writer *writer, struct bytes bytes)
 {
-    if (bytes.size && writer->size + bytes.size <= writer->capacity)
+    if (writer->data && bytes.size && writer->size + bytes.size <= writer->capacity)
         memcpy(writer->data + writer->size, bytes.data, bytes.size);
     writer->size += bytes.size;
 }

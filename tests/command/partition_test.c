@@ -209,9 +209,10 @@ Test(partition, a_full_disk_is_an_error_and_leaves_nothing)
         static const char *const ways[] = {"-n 3 -o small/out", "-n 3 --files -o small/out",
                                            "-n 9000 -T small -o out"};
         for (size_t way = 0; way < (setting->spills ? 3U : 2U); way++) {
+            /* Through a pipe, or the size would be known and the job refused at the start. */
             assert_refused("No space left",
                            "unshare -rm sh -c 'mount -t tmpfs -o size=512k none small;"
-                           "faro partition %s %s in; s=$?; ls -A small; exit $s'",
+                           "cat in | faro partition %s %s; s=$?; ls -A small; exit $s'",
                            setting->flags, ways[way]);
             cr_assert_str_empty(shell_out());
             assert_shell("test ! -e out");

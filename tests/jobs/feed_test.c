@@ -178,9 +178,10 @@ Test(feed, takes_records_up_to_the_limit_and_no_further)
 Test(feed, suspects_a_quote_when_a_row_never_ends)
 {
     assert_shell("(seq 5; echo '\"open'; seq 1500000) > data");
+    struct engine_options small = {.io = FARO_IO_SYNC, .memory_bytes = 512 * KIB, .workers = 3};
     for (size_t i = 0; i < 2; i++)
-        assert_fails(read_arrival(settings(&(size_t){0})[2].options, i ? "data" : "-",
-                                  (struct input_options){.format = "csv"}, &(struct reading){0}),
+        assert_fails(read_arrival(small, i ? "data" : "-", (struct input_options){.format = "csv"},
+                                  &(struct reading){0}),
                      FARO_E_LIMIT, ":6: a quote");
 }
 

@@ -12,7 +12,7 @@
 #define LOCAL_DIRS 3
 
 /* Runs the block with the flags of each back end that the host allows, in a new directory. */
-#define FOR_EACH_BACK_END(flags) for (const char *flags = NULL; next_back_end(&flags);)
+#define FOR_EACH_BACK_END(flags) for (const char *(flags) = NULL; next_back_end(&(flags));)
 bool next_back_end(const char **flags);
 
 /* Waits until `condition` holds, for as long as a loaded machine may need. */

@@ -139,6 +139,13 @@ uint64_t stats_number(const char *path, const char *field)
     return number;
 }
 
+/* The two sanitizers share the settings out. Each has both back ends, spills and none. */
+#ifdef __SANITIZE_ADDRESS__
+#define FIRST_SETTING 1
+#else
+#define FIRST_SETTING 0
+#endif
+
 const struct setting *settings(size_t *count)
 {
     enum {
@@ -172,12 +179,16 @@ const struct setting *settings(size_t *count)
          true},
     };
     const struct io_backend *backend;
-    *count = COUNT_OF(all);
+    size_t end = COUNT_OF(all);
     if (io_backend_choose(FARO_IO_URING, &backend)) {
         cr_log_warn("not run with io_uring: %s", message_get());
-        *count = WITHOUT_URING;
+        end = WITHOUT_URING;
     }
-    return all;
+    static struct setting chosen[COUNT_OF(all)];
+    *count = 0;
+    for (size_t i = FIRST_SETTING; i < end; i += 1 + sanitized())
+        chosen[(*count)++] = all[i];
+    return chosen;
 }
 
 bool sanitized(void)

@@ -160,12 +160,15 @@ WRAPPER(int, pthread_create,
 {
     if (fault_strikes("pthread_create", MAY(MEMORY)))
         return EAGAIN;
-    int state = PTHREAD_CREATE_JOINABLE;
-    if (attributes)
-        pthread_attr_getdetachstate(attributes, &state);
     int error = real_pthread_create(thread, attributes, run, context);
-    live_threads += !error && state == PTHREAD_CREATE_JOINABLE;
+    live_threads += !error;
     return error;
+}
+
+WRAPPER(int, pthread_detach, (pthread_t thread))
+{
+    live_threads--;
+    return real_pthread_detach(thread);
 }
 
 WRAPPER(int, pthread_join, (pthread_t thread, void **result))
