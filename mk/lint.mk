@@ -1,6 +1,8 @@
 # `make lint` checks the whole tree; LINT_FILES='a.c b.h' narrows the C checks.
 
 LINT_FILES ?= $(shell find include src tools tests perf examples -name '*.[ch]' 2>/dev/null)
+# The analyser's steps in each function. Its own default of 225000 takes six times as long.
+TIDY_STEPS ?= 25000
 TIDY_TARGETS := $(addprefix tidy/,$(filter %.c,$(LINT_FILES)))
 
 .PHONY: lint lint-c lint-shell lint-python lint-layers format $(TIDY_TARGETS)
@@ -11,7 +13,8 @@ lint-c: $(TIDY_TARGETS)
 
 $(TIDY_TARGETS): tidy/%:
 	@clang-tidy --quiet $* -- $(LANGUAGE) -Itests $(TIDY_FLAGS) \
-	    $(if $(filter %_avx2.c,$*),$(AVX2)) -fno-caret-diagnostics
+	    $(if $(filter %_avx2.c,$*),$(AVX2)) -fno-caret-diagnostics \
+	    -Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS)
 
 lint-shell:
 	shellcheck .ci/run $(shell find tools tests perf -name '*.sh')

@@ -61,9 +61,14 @@ $(SPARK_BUILD)/native/$(SPARK_LIBRARY): tools/spark/glue.c tools/spark/glue.map 
 	    -Wl,--no-undefined,--as-needed,--strip-debug -static-libgcc \
 	    -Wl,-Bstatic $(filter-out -lm,$(LIBS)) -Wl,-Bdynamic -lm -o $@
 
-$(BUILD)/faro-spark.jar: $(SPARK_BUILD)/native/$(SPARK_LIBRARY)
-	$(JAVA_HOME)/bin/jar --create --file $@ -C $(SPARK_BUILD)/classes . \
-	    -C $(SPARK_BUILD)/native $(SPARK_LIBRARY)
+# The licences of the libraries that are linked in ask that their notices travel with the jar.
+NOTICES := $(wildcard $(patsubst %,/usr/share/doc/%-dev/copyright, \
+                                 liburing libzstd liblz4 zlib1g libdeflate libxxhash))
+
+$(BUILD)/faro-spark.jar: $(SPARK_BUILD)/native/$(SPARK_LIBRARY) LICENSE
+	install -D -m 644 LICENSE $(SPARK_BUILD)/native/META-INF/LICENSE
+	tail -v -n +1 $(NOTICES) </dev/null >$(SPARK_BUILD)/native/META-INF/NOTICE
+	$(JAVA_HOME)/bin/jar --create --file $@ -C $(SPARK_BUILD)/classes . -C $(SPARK_BUILD)/native .
 
 spark: $(BUILD)/faro-spark.jar
 

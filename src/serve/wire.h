@@ -180,7 +180,7 @@ static inline size_t wire_begin_frame(struct wire_writer *writer, enum wire_type
 /* `body_bytes` is how much more of the frame the caller will send by other means. */
 static inline void wire_end_frame(struct wire_writer *writer, size_t start, uint64_t body_bytes)
 {
-    if (writer->size <= writer->capacity)
+    if (writer->data && writer->size <= writer->capacity)
         store_be64(writer->data + start, writer->size - start + body_bytes);
 }
 
@@ -197,7 +197,7 @@ static inline size_t wire_begin_rpc(struct wire_writer *writer, enum wire_type t
 static inline void wire_end_rpc(struct wire_writer *writer, size_t start)
 {
     size_t body = start + WIRE_LENGTH_BYTES + 1 + 8 + 4;
-    if (writer->size <= writer->capacity)
+    if (writer->data && writer->size <= writer->capacity)
         store_be32(writer->data + body - 4, writer->size - body);
     wire_end_frame(writer, start, 0);
 }

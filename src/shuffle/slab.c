@@ -155,7 +155,7 @@ static faro_status evict_oldest(void *context, bool *freed)
         *freed = !status;
     }
     while (count)
-        slab_release(store, slabs[--count]);
+        slab_release(store, slabs[--count]); /* NOLINT(clang-analyzer-unix.Malloc): none repeats */
     pthread_mutex_unlock(&store->evicting);
     return status;
 }

@@ -148,7 +148,7 @@ Test(serve_operation, registrations_leave_room_for_fetches)
     char dir[3000], name[16];
     memset(dir, '/', sizeof dir);
     const char *dirs[40], *real = absolute("root/d0");
-    strcpy(dir + sizeof dir - strlen(real) - 1, real);
+    memcpy(dir + sizeof dir - strlen(real) - 1, real, strlen(real) + 1);
     for (size_t i = 0; i < COUNT_OF(dirs); i++)
         dirs[i] = dir;
     struct answer answer;
