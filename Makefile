@@ -86,6 +86,11 @@ $(BUILD)/libfaro.so: $(LIBRARY_OBJECTS) src/libfaro.map
 $(BUILD)/faro-tests: $(TEST_OBJECTS) $(BUILD)/internal.a
 	$(BRIEFLY) $(LINK) $^ $(LIBS) -lcriterion -lsqlite3 -o $@
 
+# ThreadSanitizer is slow. It is spared the suites that have one thread, or repeat a job on many hosts.
+ifeq ($(SANITIZE),thread)
+TEST_FLAGS ?= --filter '!(record_*|codecs|kernels|table|fuzz|manual|install|kills|hard_hosts|disks)/*'
+endif
+
 test: all $(BUILD)/faro-tests
 	FARO_BUILD=$(abspath $(BUILD)) FARO_SOURCE=$(CURDIR) $(BUILD)/faro-tests $(TEST_FLAGS)
 

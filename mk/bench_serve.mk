@@ -1,7 +1,7 @@
 # `make bench-serve` compares `faro serve` with Spark's shuffle service, in about 2.5 minutes.
 # BENCH_FLAGS='--rounds 1 small' narrows it; BENCH_FLAGS=--help tells the rest.
 
-$(BUILD)/perf/SparkService.class: perf/SparkService.java $(SPARK_BUILD)/home
+$(BUILD)/perf/SparkService.class: perf/SparkService.java $(BUILD)/spark/home
 	$(JAVAC) -cp '$(SPARK_HOME)/jars/*' -d $(@D) $<
 
 .PHONY: bench-serve

@@ -109,7 +109,10 @@ static void check(const char *how, const char *strategy, bool sorted, const char
                      strategy, flags, operands, how);
 }
 
-/* Every type by every strategy, in memory and out of it. The settings and --sorted take turns. */
+/*
+ * Every type by every strategy, in memory and out of it. The settings and --sorted take turns. A
+ * sanitizer has time for a third of the pairs.
+ */
 static void check_all(const char *operands)
 {
     size_t count, turn = 0;
@@ -117,6 +120,8 @@ static void check_all(const char *operands)
 
     for (size_t how = 0; how < COUNT_OF(hows); how++) {
         for (size_t strategy = 0; strategy < COUNT_OF(strategies); strategy++) {
+            if (sanitized() && (how + strategy) % 3)
+                continue;
             bool sorted = (how + strategy) % 2;
             check(hows[how], strategies[strategy], sorted, "", operands);
             if (strcmp(strategies[strategy], "broadcast") == 0)

@@ -137,7 +137,8 @@ Test(reduce_model, agrees_in_every_format_and_setting)
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         fill_table(i + 1, shapes[i].rows, shapes[i].names);
         for (size_t j = 0; j < COUNT_OF(dialects); j++)
-            check_every_setting(dialects[j], shapes[i].names > shapes[i].rows + 1);
+            if (!sanitized() || j == i % COUNT_OF(dialects))
+                check_every_setting(dialects[j], shapes[i].names > shapes[i].rows + 1);
         sqlite3_close(database);
     }
 }

@@ -139,7 +139,7 @@ Test(sort_gnu, random_options_and_inputs_give_the_same_bytes_and_status, .timeou
     if (shell("sort --version | grep 'GNU coreutils'"))
         cr_skip_test("the installed sort is not GNU's");
     uint64_t first = number_from_environment("SORT_SEED", 0);
-    uint64_t count = number_from_environment("SORT_CASES", 600);
+    uint64_t count = number_from_environment("SORT_CASES", sanitized() ? 100 : 600);
     struct tally tally = {0};
     for (uint64_t i = 0; i < count && tally.differed < 10; i++)
         run_case(first + i, &tally);

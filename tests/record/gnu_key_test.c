@@ -121,7 +121,8 @@ static void write_sorted(const struct trial *trial, struct bytes input, const ch
 Test(record_gnu, orders_match_gnu_sort)
 {
     const char *wanted = getenv("FARO_GNU_KEY_ROUNDS");
-    for (uint64_t round = 0; round < (wanted ? strtoull(wanted, NULL, 10) : 600); round++) {
+    uint64_t rounds = wanted ? strtoull(wanted, NULL, 10) : sanitized() ? 150 : 600;
+    for (uint64_t round = 0; round < rounds; round++) {
         uint64_t seed = round;
         struct trial trial;
         choose_options(&seed, &trial);

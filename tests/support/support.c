@@ -44,6 +44,8 @@ void sandbox_enter(void)
     set_variable("TMPDIR", sandbox, "/work/", "tmp");
     set_variable("PATH", build, ":", getenv("PATH"));
     setenv("LC_ALL", "C", 1);
+    /* Or each command that has a thread left would sleep for a second as it exits. */
+    setenv("TSAN_OPTIONS", "atexit_sleep_ms=0", 0);
     unsetenv("FARO_LOCAL_DIRS");
 }
 
