@@ -23,7 +23,9 @@
  * Errors. A call that can fail returns a status and leaves its reason in faro_message(). A sorter,
  * writer or reader keeps its first failure and returns it from every later call, so checking the
  * last one is enough. A failed open gives a NULL handle, and every close takes NULL. The library
- * never prints, exits, raises SIGPIPE, installs a signal handler or pins your threads.
+ * never prints, exits, raises SIGPIPE, installs a signal handler or pins your threads. Soon after
+ * a thread has used io_uring through it, the kernel may end one of that thread's own waits, such as
+ * epoll_wait(), with EINTR.
  *
  * Options. Zero the struct, set `size` to its sizeof, then set the fields you need: zero is each
  * one's default, and a NULL struct is all defaults. Options are copied, with their strings.

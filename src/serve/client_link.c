@@ -82,6 +82,7 @@ static void hang_up(struct link *link)
     link->in_flight = link->output_size = link->output_sent = 0;
 }
 
+/* Even without signals, a wait with a time limit is interrupted by the end of a closed ring. */
 static faro_status dial(struct link *link)
 {
     struct timeval limit = {silence_ms(link) / 1000, silence_ms(link) % 1000 * 1000L};
@@ -91,9 +92,9 @@ static faro_status dial(struct link *link)
         if (link->fd >= 0 &&
             setsockopt(link->fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) == 0 &&
             setsockopt(link->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
-            connect(link->fd, at->ai_addr, at->ai_addrlen) == 0)
+            TEMP_FAILURE_RETRY(connect(link->fd, at->ai_addr, at->ai_addrlen)) == 0)
             return FARO_OK;
-        error = errno == EINPROGRESS ? ETIMEDOUT : errno;
+        error = errno == EINPROGRESS || errno == EALREADY ? ETIMEDOUT : errno;
         hang_up(link);
     }
     return fail(FARO_E_IO, "cannot connect: %s", strerror(error));

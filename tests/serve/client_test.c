@@ -300,5 +300,13 @@ Test(cat_connect, mistakes_are_named)
               getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) == 0);
     assert_refused("is 'faro serve' listening there?", "faro cat --connect 127.0.0.1:%u out",
                    ntohs(address.sin_port));
+
+    /* With its backlog full, it is as slow to answer as a distant host. */
+    int waiting = socket(AF_INET, SOCK_STREAM, 0);
+    cr_assert(listen(fd, 0) == 0 &&
+              connect(waiting, (struct sockaddr *)&address, sizeof address) == 0);
+    assert_refused("timed out", "faro cat --timeout 2 --connect 127.0.0.1:%u out",
+                   ntohs(address.sin_port));
+    close(waiting);
     close(fd);
 }

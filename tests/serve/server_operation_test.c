@@ -224,7 +224,7 @@ static int stall(bool batch)
     int fd = dial();
     setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){100000}, sizeof(int));
     ask_chunks(fd, open_fetch(fd, 1, 1, 0, STALLED_BLOCKS, batch), 0, batch ? 1 : STALLED_BLOCKS);
-    cr_assert(recv(fd, &(char){0}, 1, MSG_PEEK) == 1);
+    cr_assert(TEMP_FAILURE_RETRY(recv(fd, &(char){0}, 1, MSG_PEEK)) == 1);
     return fd;
 }
 

@@ -231,7 +231,8 @@ Test(serve_protocol, block_over_2_gib)
         cr_assert(receive_answer(fd).size == size && receive_bytes(fd, &first, 1) && first == '<');
         static char discarded[MIB];
         for (ssize_t left = size - 2, got; left; left -= got) {
-            cr_assert((got = recv(fd, discarded, MIN(left, (ssize_t)MIB), MSG_TRUNC)) > 0);
+            got = TEMP_FAILURE_RETRY(recv(fd, discarded, MIN(left, (ssize_t)MIB), MSG_TRUNC));
+            cr_assert(got > 0);
             if (left / (32 * MIB) != (left - got) / (32 * MIB)) /* spare the page cache */
                 posix_fadvise(file, PAGE_BYTES, size - left, POSIX_FADV_DONTNEED);
         }
