@@ -138,7 +138,7 @@ static faro_status add_disk(char *text)
 {
     char *equals = strrchr(text, '='), *end = text;
     double megabytes = equals ? strtod(equals + 1, &end) : 0;
-    if (!(megabytes > 0) || *end || disk_count == DISKS_MAX)
+    if (!equals || !(megabytes > 0) || *end || disk_count == DISKS_MAX)
         return fail(FARO_E_ARGUMENT, "FARO_SIMULATED_DISKS takes up to %d of DIR=MB/s", DISKS_MAX);
     *equals = '\0';
     if (!realpath(text, disks[disk_count].dir))
