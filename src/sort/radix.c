@@ -88,8 +88,10 @@ static ALWAYS_INLINE void sort_pass_with(struct prefixed *items, struct prefixed
     uint32_t next[1 << DIGIT_BITS_MAX];
     memset(next, 0, buckets * sizeof next[0]);
 
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(spare + i, 1); /* in order now, rather than at random below */
         next[digit_of(items[i].prefix, digit, pext)]++;
+    }
     uint32_t start = 0, largest = 0;
     for (size_t bucket = 0; bucket < buckets; bucket++) {
         uint32_t size = next[bucket];
