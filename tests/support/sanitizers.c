@@ -4,6 +4,8 @@
  * Criterion ignores the exit status of a test that has reported its result, and that status is how
  * a leak or a race would be told. So both are made to crash the test.
  */
+#include <criterion/hooks.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 #define EXPORTED __attribute__((visibility("default")))
@@ -13,6 +15,21 @@ EXPORTED const char *__asan_default_options(void);
 const char *__asan_default_options(void)
 {
     return "abort_on_error=1";
+}
+
+/* The process that starts the tests runs none of our code, and Criterion sometimes leaks in it. */
+static bool is_runner;
+
+ReportHook(PRE_ALL)(struct criterion_test_set *tests)
+{
+    (void)tests;
+    is_runner = true;
+}
+
+EXPORTED int __lsan_is_turned_off(void);
+int __lsan_is_turned_off(void)
+{
+    return is_runner;
 }
 #endif
 
