@@ -211,7 +211,9 @@ class Catalogue(Commands):
             Check(answer=True, output="""awk '{ print $2 "\\t" $1 }' out"""),
             self.setting,
         )
-        targets = (faster(3, self.duckdb(query, TABS, ANSWER, data)), faster(15, gnu))
+        # Within the standard budget, DuckDB mostly runs out of memory.
+        duckdb = self.duckdb(query, TABS, ANSWER, data, memory_mib=self.setting.memory_mib * 5 // 4)
+        targets = (faster(3, duckdb), faster(15, gnu))
         run = self.faro("faro", "reduce --by 1 --count -o out", ANSWER, data)
         return [Case("count-words", run, targets, has_floor=True)]
 
