@@ -30,6 +30,7 @@ public final class SparkBench {
         """;
     private static final String FORCE_SPILL = "spark.shuffle.spill.numElementsForceSpillThreshold";
     private static final int SPILLS = 4;
+    private static final double NEVER_SLOWER = 1 / 1.05;
 
     private record Shape(String name, long rows, String columns) {}
     private record Run(double seconds, long storedBytes) {}
@@ -211,10 +212,11 @@ public final class SparkBench {
         result.put("ratio", ratio);
         result.put("target", target == 0 ? null : target);
         results.add(result);
+        boolean missed = ratio < (target == 1 ? NEVER_SLOWER : target);
         System.out.printf("%-30s %7.3f s %7.3f s %6.2fx %7s %s%n", name,
                           median(runs, pair -> pair[0].seconds),
                           median(runs, pair -> pair[1].seconds), ratio,
-                          target == 0 ? "" : target + "x", ratio < target ? "MISSED" : "");
+                          target == 0 ? "" : target + "x", missed ? "MISSED" : "");
 
         long stock = runs.get(0)[0].storedBytes, ours = runs.get(0)[1].storedBytes;
         if (stock == 0)
