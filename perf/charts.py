@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 COLOURS = {"faro": "#0b6e99", "floor": "#222", "peer": "#b4b9c0"}
-PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH, ROW = 420, 130, 200, 20
+PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH, ROW = 450, 130, 200, 20
 SWEEP_TITLES = {
     "io": "back end",
     "count": "number of partitions",
