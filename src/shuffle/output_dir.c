@@ -313,10 +313,16 @@ faro_status output_dir_publish(struct output_dir *dir, const char *id)
     /* Only a file system without hard links goes for a moment without a manifest. */
     if (old && linkat(dir->fd, MANIFEST_NAME, dir->fd, manifest_claim_name(old->id, 0).text, 0))
         TRY(set_published(dir, old, false));
-    TRY(set_published(dir, find_claim(dir, id), true));
-    if (old)
+    faro_status status = set_published(dir, find_claim(dir, id), true);
+    if (!old)
+        return status;
+    if (status == FARO_OK)
         old->published = false;
-    return FARO_OK;
+    else if (old->published)
+        unlinkat(dir->fd, manifest_claim_name(old->id, 0).text, 0);
+    else
+        set_published(dir, old, true);
+    return status;
 }
 
 faro_status output_dir_withdraw(struct output_dir *dir, const char *id)
