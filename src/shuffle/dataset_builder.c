@@ -94,7 +94,7 @@ static bool is_target(const struct dataset_builder *builder, const char *path)
 {
     struct stat about;
     for (unsigned i = 0; i < builder->dir_count; i++)
-        if (strcmp(path, builder->dirs[i].real_path) == 0 ||
+        if (strcmp(path, manifest_dir(&builder->manifest, i)) == 0 ||
             (stat(path, &about) == 0 && same_file(&about, &builder->dirs[i].about)))
             return true;
     return false;

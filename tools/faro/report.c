@@ -72,7 +72,9 @@ static int open_to_append(const char *path)
 static bool empty_unless_shared(int fd)
 {
     struct stat file;
-    return fstat(fd, &file) != 0 || !S_ISREG(file.st_mode) || is_open_as(&file, STDOUT_FILENO) ||
+    if (fstat(fd, &file) != 0)
+        return false;
+    return !S_ISREG(file.st_mode) || is_open_as(&file, STDOUT_FILENO) ||
            is_open_as(&file, STDERR_FILENO) || ftruncate(fd, 0) == 0;
 }
 
