@@ -136,7 +136,7 @@ static const struct io_backend simulated_backend = {
 
 static faro_status add_disk(char *text)
 {
-    char *equals = strrchr(text, '='), *end = text;
+    char *equals = strrchr(text, '='), *end = NULL;
     double megabytes = equals ? strtod(equals + 1, &end) : 0;
     if (!equals || !(megabytes > 0) || *end || disk_count == DISKS_MAX)
         return fail(FARO_E_ARGUMENT, "FARO_SIMULATED_DISKS takes up to %d of DIR=MB/s", DISKS_MAX);
