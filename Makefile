@@ -89,6 +89,9 @@ $(BUILD)/faro-tests: $(TEST_OBJECTS) $(BUILD)/internal.a
 # ThreadSanitizer is slow. It is spared the suites that have one thread, or repeat a job on many hosts.
 ifeq ($(SANITIZE),thread)
 TEST_FLAGS ?= --filter '!(record_*|codecs|kernels|table|fuzz|manual|install|kills|hard_hosts|disks)/*'
+# It does not see liburing map a ring, so whoever used those addresses before would seem to race
+# with these two files. It still watches each queue from src/io/queue.c.
+$(BUILD)/obj/src/io/uring.o $(BUILD)/obj/src/serve/poller.o: SANITIZER :=
 endif
 
 test: all $(BUILD)/faro-tests
