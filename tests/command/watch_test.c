@@ -64,15 +64,14 @@ Test(watch, the_statistics_name_the_slow_disk_or_the_cores)
                   "faro sort --parallel 1 --io sync --stats stats in >/dev/null && " LAST_FIELD);
 }
 
-Test(watch, a_lone_stream_is_serial_work_and_a_file_is_not)
+#define INPUT_IS_SERIAL FROM_STATS("s[\"serial_work\"][\"input_seconds\"] > 0")
+
+Test(watch, a_lone_stream_is_serial_work_and_two_streams_are_not)
 {
-    assert_shell(TOOLS "generate records 100000 1 1 >in; faro sort -o in.gz in");
-    assert_shell(
-        "for f in in in.gz; do faro sort -c --parallel 2 -k9 -s --stats stats $f; " FROM_STATS(
-            "int(s[\"serial_work\"][\"input_seconds\"] * 1e6)") "; done | "
-                                                                "{ read file; read stream; echo "
-                                                                "$file $stream; [ $stream -gt $((4 "
-                                                                "* file)) ]; }");
+    assert_shell(TOOLS "generate records 100000 1 1 | gzip -1 >a.gz; cp a.gz b.gz");
+    assert_prints("True\n", "faro sort --parallel 2 --stats stats -o out a.gz && " INPUT_IS_SERIAL);
+    assert_prints("False\n",
+                  "faro sort --parallel 2 --stats stats -o out a.gz b.gz && " INPUT_IS_SERIAL);
 }
 
 Test(watch, the_command_has_its_probes_and_no_simulated_disks)
