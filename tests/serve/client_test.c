@@ -39,10 +39,13 @@ static void start_server(const char *io)
 
 static void kill_server(void)
 {
+    if (!server) /* after a failed set-up: pid 0 would mean the whole process group */
+        return;
     write_text("new", "0");
     rename("new", "port");
     kill(server, SIGKILL);
     waitpid(server, NULL, 0);
+    server = 0;
 }
 
 static void enter(void)

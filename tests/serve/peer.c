@@ -69,6 +69,7 @@ void serve_after(const char *before, const char *flags, const char *more_flags)
              before, flags, more_flags);
     write_text("log", "");
     server_pid = fork();
+    cr_assert(server_pid >= 0);
     if (server_pid == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL); /* a failed assertion leaves no server behind */
         close_range(3, ~0U, 0);
@@ -84,6 +85,7 @@ void serve_after(const char *before, const char *flags, const char *more_flags)
 int serve_end(int signal)
 {
     int status;
+    cr_assert(server_pid > 0, "no server was started");
     cr_assert(kill(server_pid, signal) == 0 && waitpid(server_pid, &status, 0) == server_pid);
     return status;
 }

@@ -176,6 +176,7 @@ static bool changes_a_name(pid_t child)
 static bool replace_until_killed(const struct dataset_target *target, bool plain, int nth)
 {
     pid_t child = fork();
+    cr_assert(child >= 0);
     if (!child) {
         if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0 || raise(SIGSTOP) != 0)
             _exit(1);
