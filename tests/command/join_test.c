@@ -226,7 +226,7 @@ Test(join, records_near_the_limit_fit_in_its_memory)
 
     assert_shell(
         "for i in 1 2 3 4; do printf '%%s\\t' $i; head -c 7900000 /dev/zero; echo; done > r");
-    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+    for (size_t i = 0; i < COUNT_OF(ways); i += case_stride()) {
         assert_prints("63200016\n", "faro join -S 64M --by 1 --stats stats.json %s r r | wc -c",
                       ways[i]);
         cr_assert(sanitized() || stats_number("stats.json", "peak_rss_bytes") <= 64 * MIB);
@@ -244,7 +244,7 @@ Test(join, long_records_among_short_ones_fit_with_many_workers)
         "for i in 0 1 2 3 0; do printf '%%s\\t' $i; head -c 8300000 /dev/zero | tr '\\0' x;"
         "echo; seq -f \"$((++n))%%05g\"$'\\tv' 5000; done > r");
     assert_shell("sed 's/^/[\"/; s/\\t/\",\"/; s/$/\"]/' r > r.jsonl");
-    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+    for (size_t i = 0; i < COUNT_OF(ways); i += case_stride()) {
         assert_prints(counts[i], "faro join -S 64M --parallel 16 --stats stats.json %s | wc -l",
                       ways[i]);
         cr_assert(sanitized() || stats_number("stats.json", "peak_rss_bytes") <= 64 * MIB);

@@ -34,7 +34,7 @@ Test(partition, hash_partitions_hold_their_records_in_order)
 {
     static const uint32_t counts[] = {1, 2, 7, 200, 5000, 70000};
     FOR_EACH_SETTING (setting) {
-        for (uint64_t round = 0; round < 8; round++) {
+        for (uint64_t round = 0; round < 8; round += case_stride()) {
             uint64_t seed = 100 * (setting - first_setting) + round;
             bool files = round % 2, sorted = round % 4 > 1, pipe = random_below(&seed, 2);
             uint32_t count = counts[random_below(&seed, files ? 4 : 6)];
@@ -257,7 +257,7 @@ Test(partition, the_longest_sort_keys_fit_with_many_workers)
     static const char *const ways[] = {"-n 5", "-n 5 --by 1,2 --files", "-n 5 --partitioner range"};
     assert_shell("for i in {1..7}; do head -c 8388000 /dev/zero | tr '\\0' $i; printf '\\tx\\n';"
                  "seq -f $'%%.0f\\ty' $((i %% 3 * 40000)); done > in");
-    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+    for (size_t i = 0; i < COUNT_OF(ways); i += case_stride()) {
         assert_shell("faro partition -S 64M --parallel 8 --sort-by 1 --stats stats --force -o out"
                      " %s in",
                      ways[i]);

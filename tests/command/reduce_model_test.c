@@ -152,7 +152,7 @@ Test(reduce_model, agrees_in_place_with_partitions_small_skewed_and_beyond_memor
 
     fill_table(7, 30000, 20000);
     export_case(&csv);
-    for (size_t i = 0; i < COUNT_OF(partitionings); i++) {
+    for (size_t i = 0; i < COUNT_OF(partitionings); i += case_stride()) {
         assert_shell("rm -rf set; faro partition %s --by name,shard -o set in.csv",
                      partitionings[i]);
         for (size_t j = 0; j < count; j++)

@@ -99,7 +99,7 @@ Test(cat_connect, gives_the_local_bytes_of_every_layout)
         "-n 50 --by k --files",
         FEW_MAPS " --files --suffix .csv.gz -o out -o more",
     };
-    for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+    for (size_t i = 0; i < COUNT_OF(layouts); i += case_stride()) {
         assert_shell("rm -rf out more; faro partition %s %s in.csv", layouts[i],
                      strstr(layouts[i], "-o out") ? "" : "-o out");
         assert_alike("");

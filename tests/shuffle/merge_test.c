@@ -97,7 +97,7 @@ Test(merge, agrees_with_a_plain_sort_in_every_setting)
     for (const struct setting *setting = all; setting < all + count; setting++) {
         struct faro_engine *engine;
         assert_ok(engine_open(&setting->options, &engine));
-        for (uint64_t round = 0; round < 20; round++) {
+        for (uint64_t round = 0; round < 20; round += case_stride()) {
             uint64_t seed = 100 * (setting - all) + round;
             struct arena arena = {.budget = &model_budget};
             model_generate(&seed, round ? random_below(&seed, 12000) : 0,

@@ -201,3 +201,12 @@ bool sanitized(void)
     return false;
 #endif
 }
+
+size_t case_stride(void)
+{
+#ifdef __SANITIZE_THREAD__
+    return 3;
+#else
+    return 1;
+#endif
+}

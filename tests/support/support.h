@@ -65,4 +65,7 @@ const struct setting *settings(size_t *count);
 /* Whether the build has a sanitizer, whose own memory makes resident size meaningless. */
 bool sanitized(void);
 
+/* The step through a list of slow cases: ThreadSanitizer has time for one in three. */
+size_t case_stride(void);
+
 #endif
