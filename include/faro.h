@@ -25,7 +25,7 @@
  * last one is enough. A failed open gives a NULL handle, and every close takes NULL. The library
  * never prints, exits, raises SIGPIPE, installs a signal handler or pins your threads. Soon after
  * a thread has used io_uring through it, the kernel may end one of that thread's own waits, such as
- * epoll_wait(), with EINTR.
+ * epoll_wait(), with EINTR, or cut a blocking transfer on a pipe or socket short, as a signal does.
  *
  * Options. Zero the struct, set `size` to its sizeof, then set the fields you need: zero is each
  * one's default, and a NULL struct is all defaults. Options are copied, with their strings.

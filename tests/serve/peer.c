@@ -151,15 +151,19 @@ int dial(void)
     return -1;
 }
 
+/* A ring that this thread has closed interrupts it later, which cuts a transfer short. */
 void send_bytes(int fd, const void *data, size_t size)
 {
-    (void)send(fd, data, size, MSG_NOSIGNAL); /* a refusal shows in the answer */
+    for (ssize_t sent; size; size -= sent, data = (const char *)data + sent) {
+        sent = TEMP_FAILURE_RETRY(send(fd, data, size, MSG_NOSIGNAL));
+        if (sent < 0)
+            return; /* a refusal shows in the answer */
+    }
 }
 
 bool receive_bytes(int fd, void *data, size_t size)
 {
     for (ssize_t got; size; size -= got, data = (char *)data + got) {
-        /* A ring that this thread has closed interrupts it later. */
         got = TEMP_FAILURE_RETRY(recv(fd, data, size, 0));
         if (got < 0 && errno != ECONNRESET)
             cr_assert_fail("no answer: %s", strerror(errno));

@@ -121,6 +121,29 @@ Test(serve_operation, limits_refuse_one_client_only)
     }
 }
 
+static void continue_server(int signal)
+{
+    (void)signal;
+    kill(server_pid, SIGCONT);
+}
+
+/* The server stands still until an alarm has cut the send of a long frame short. */
+Test(serve_operation, a_frame_whose_sending_is_interrupted_is_answered)
+{
+    signal(SIGALRM, continue_server);
+    FOR_EACH_BACK_END(flags)
+    {
+        serve(flags, "");
+        int fd = dial_registered();
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){100000}, sizeof(int));
+        kill(server_pid, SIGSTOP);
+        ualarm(200000, 0);
+        cr_assert(open_many(fd, REQUEST_LIST_MAX).type == WIRE_RPC_RESPONSE);
+        close(fd);
+        serve_stop();
+    }
+}
+
 Test(serve_operation, little_memory_and_few_descriptors)
 {
     FOR_EACH_BACK_END(flags)
