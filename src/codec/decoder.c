@@ -24,6 +24,13 @@ enum codec codec_of_name(const char *name, size_t *stem_size)
     return codec;
 }
 
+const char *codec_suffix_start(const char *path)
+{
+    size_t stem_size;
+    codec_of_name(path, &stem_size);
+    return path + stem_size;
+}
+
 faro_status decoder_open(enum codec codec, struct budget *budget, size_t window_limit_bytes,
                          struct decoder **result)
 {

@@ -22,6 +22,8 @@ enum codec {
  * `name` without that ending.
  */
 enum codec codec_of_name(const char *name, size_t *stem_size);
+/* Where a compression suffix starts, in any letter case, or else the end of `path`. */
+const char *codec_suffix_start(const char *path);
 
 struct decoder;
 
