@@ -33,7 +33,7 @@ COMPILE    = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(
              $(FOR_OG) $(CPPFLAGS) $(CFLAGS)
 LINK       = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 
-LIBS      := -luring -lzstd -llz4 -lz -ldeflate -ljansson -lm
+LIBS      := -luring -lzstd -llz4 -lz -ldeflate -llzma -lbz2 -ljansson -lm
 # A sanitizer brings its own allocator.
 ALLOCATOR := $(if $(SANITIZE),,-l:libjemalloc_pic.a -lm)
 

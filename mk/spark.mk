@@ -63,7 +63,7 @@ $(SPARK_BUILD)/native/$(SPARK_LIBRARY): tools/spark/glue.c tools/spark/glue.map 
 
 # The licences of the libraries that are linked in ask that their notices travel with the jar.
 NOTICES := $(wildcard $(patsubst %,/usr/share/doc/%-dev/copyright, \
-                                 liburing libzstd liblz4 zlib1g libdeflate libxxhash))
+                                 liburing libzstd liblz4 libxxhash))
 
 $(BUILD)/faro-spark.jar: $(SPARK_BUILD)/native/$(SPARK_LIBRARY) LICENSE
 	install -D -m 644 LICENSE $(SPARK_BUILD)/native/META-INF/LICENSE

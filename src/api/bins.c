@@ -25,7 +25,7 @@ size_t bins_ample_bytes(uint32_t count)
 faro_status bins_reserve(struct bins *bins, size_t pool_bytes)
 {
     if (!bins->encoder)
-        TRY(encoder_open(CODEC_LZ4, bins->budget, &bins->encoder));
+        TRY(encoder_open_segment(CODEC_LZ4, bins->budget, &bins->encoder));
     TRY(region_reserve(&bins->table, bins->budget, bins->count * sizeof(struct bin)));
     return region_reserve(&bins->pool, bins->budget, pool_bytes);
 }

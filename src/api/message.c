@@ -3,10 +3,10 @@
 #include "base/status.h"
 
 static const struct {
-    const char *ending, *replacement;
+    const char *words, *replacement;
 } remedies[] = {
     {"raise --memory", "raise `memory_bytes`"},
-    {"raise --memory, or decompress it into a pipe", "raise `memory_bytes`"},
+    {"decompress it into a pipe, or use --memory", "raise `memory_bytes` to"},
     {"lower --memory", "lower `memory_bytes`"},
     {"lower --parallel", "lower `threads`"},
     {"use --io sync", "set `io` to FARO_IO_SYNC"},
@@ -17,11 +17,11 @@ static const struct {
 const char *faro_message(void)
 {
     const char *message = message_get();
-    size_t size = strlen(message);
     for (size_t i = 0; i < COUNT_OF(remedies); i++) {
-        size_t kept = size - MIN(size, strlen(remedies[i].ending));
-        if (strcmp(message + kept, remedies[i].ending) == 0) {
-            message_set(0, "%.*s%s", (int)kept, message, remedies[i].replacement);
+        const char *at = strstr(message, remedies[i].words);
+        if (at) {
+            message_set(0, "%.*s%s%s", (int)(at - message), message, remedies[i].replacement,
+                        at + strlen(remedies[i].words));
             break;
         }
     }

@@ -1,5 +1,5 @@
 /*
- * Streaming decompression: gzip of many members, zstd of many frames, and lz4 as Spark frames it.
+ * Streaming decompression: each codec's members or frames, as many as follow one another.
  * A stream that is damaged or cut short fails with FARO_E_CORRUPT. Messages name no file: add the
  * place with fail_at(). One thread uses a decoder at a time.
  *
@@ -14,22 +14,30 @@ enum codec {
     CODEC_NONE,
     CODEC_GZIP,
     CODEC_ZSTD,
-    CODEC_LZ4
+    CODEC_LZ4, /* as Spark frames it, for segments */
+    CODEC_XZ,
+    CODEC_BZIP2,
+    CODEC_LZ4_FRAME, /* as the lz4 tool does, for files */
 };
 
 /*
- * By the ending .gz, .bgz or .zst, in any letter case. *stem_size, if wanted, is the length of
- * `name` without that ending.
+ * By the ending .gz, .bgz, .zst, .xz, .bz2 or .lz4, in any letter case. *stem_size, if wanted, is
+ * the length of `name` without that ending.
  */
 enum codec codec_of_name(const char *name, size_t *stem_size);
 /* Where a compression suffix starts, in any letter case, or else the end of `path`. */
 const char *codec_suffix_start(const char *path);
 
+/* The largest window that leaves a job enough of a budget, which is 64 MiB or more. */
+size_t decoder_window_limit(size_t memory_bytes);
+/* The window of a stream that starts with `head`, for planning: a later frame may want more. */
+size_t decoder_window_bytes(enum codec codec, struct bytes head);
+
 struct decoder;
 
 /*
- * `codec` is not CODEC_NONE. A zstd window or lz4 block beyond `window_limit_bytes` fails with
- * FARO_E_LIMIT. Memory is charged as the stream calls for it: its window, and up to 512 KiB more.
+ * `codec` is not CODEC_NONE. A window beyond `window_limit_bytes` fails with FARO_E_LIMIT.
+ * Memory is charged as the stream calls for it: its window, and up to 512 KiB more.
  */
 faro_status decoder_open(enum codec codec, struct budget *budget, size_t window_limit_bytes,
                          struct decoder **decoder);

@@ -102,11 +102,11 @@ static faro_status inflate_some(struct gzip_decoder *gzip, struct bytes *input, 
 static faro_status skip_padding(struct gzip_decoder *gzip, struct bytes *input)
 {
     if (!gzip->seen_member)
-        return fail(FARO_E_CORRUPT, "not in gzip format; if it is not compressed, rename it");
+        return decoder_refuse_format(&gzip->base);
     gzip->in_padding = true;
     while (input->size)
         if (*take_front(input, 1).data)
-            return decoder_refuse_damage(&gzip->base, "other bytes follow its end");
+            return decoder_refuse_tail(&gzip->base);
     return FARO_OK;
 }
 

@@ -10,8 +10,9 @@ struct decoder {
     struct budget *budget;
     size_t charged_bytes;
     size_t window_limit_bytes;
-    bool begun; /* the stream has at least one byte */
-    bool whole; /* it could end here; the codec keeps this true to the facts */
+    uint64_t window_bytes; /* the latest that the stream has asked for */
+    bool begun;            /* the stream has at least one byte */
+    bool whole;            /* it could end here; the codec keeps this true to the facts */
 };
 
 /* The part of the caller's buffer that is still free. */
@@ -30,12 +31,20 @@ struct decoder_method {
     void (*close)(struct decoder *decoder);
 };
 
-extern const struct decoder_method gzip_method, zstd_method, lz4_method;
+extern const struct decoder_method gzip_method, zstd_method, lz4_method, xz_method, bzip2_method,
+    lz4_frame_method;
 
 /* Raises what the decoder holds of the budget to `bytes`. */
 faro_status decoder_charge(struct decoder *decoder, size_t bytes);
+/* The same for a window and `context_bytes` beside it, unless the window is beyond the limit. */
+faro_status decoder_admit(struct decoder *decoder, uint64_t window_bytes, size_t context_bytes);
 /* Moves input to `buffer` until it holds `wanted` bytes. False if the input ran out first. */
 bool decoder_collect(struct bytes *input, uint8_t *buffer, size_t *held, size_t wanted);
+
+faro_status decoder_refuse_format(const struct decoder *decoder);
+faro_status decoder_refuse_cut(const struct decoder *decoder);
+/* For bytes after the last frame. */
+faro_status decoder_refuse_tail(const struct decoder *decoder);
 faro_status decoder_refuse_damage(const struct decoder *decoder, const char *cause);
 faro_status decoder_refuse_window(const struct decoder *decoder, uint64_t window_bytes);
 

@@ -62,9 +62,7 @@ static faro_status admit_frame(struct decoder *decoder, const ZSTD_frameHeader *
         return fail(FARO_E_INPUT, "the zstd stream needs a dictionary; decompress it into a pipe");
     /* An unknown content size is the largest number. */
     uint64_t window_bytes = MIN(frame->windowSize, frame->frameContentSize);
-    if (window_bytes > decoder->window_limit_bytes)
-        return decoder_refuse_window(decoder, window_bytes);
-    return decoder_charge(decoder, CONTEXT_BYTES + window_bytes + 3 * frame->blockSizeMax);
+    return decoder_admit(decoder, window_bytes, CONTEXT_BYTES + (size_t)3 * frame->blockSizeMax);
 }
 
 /* Takes input until it has a whole header, or there is no more. */
@@ -77,9 +75,9 @@ static faro_status begin_frame(struct zstd_decoder *zstd, struct bytes *input, s
     size_t wanted;
     while ((wanted = ZSTD_getFrameHeader(&frame, zstd->header, zstd->header_size))) {
         if (ZSTD_isError(wanted) && follows_frame)
-            return decoder_refuse_damage(&zstd->base, "other bytes follow its end");
+            return decoder_refuse_tail(&zstd->base);
         if (ZSTD_isError(wanted))
-            return fail(FARO_E_CORRUPT, "not in zstd format; if it is not compressed, rename it");
+            return decoder_refuse_format(&zstd->base);
         if (!decoder_collect(input, zstd->header, &zstd->header_size, wanted))
             return FARO_OK;
     }

@@ -1,17 +1,11 @@
-#include "codec/encoder.h"
-
-#include <libdeflate.h>
+/* What all encoders share, and the two codecs of segments. The others are in encoder_file.c. */
 #include <lz4.h>
 #include <stdlib.h>
 #include <zstd.h>
 
+#include "codec/encoder_method.h"
 #include "codec/framing.h"
 
-/* What bgzip puts in a member: little enough to fit even if it does not compress. */
-#define BGZF_PLAIN_BYTES ((size_t)0xff00)
-#define BGZF_GROWTH_BYTES (BGZF_MEMBER_BYTES - BGZF_PLAIN_BYTES)
-/* Far faster than gzip's default, for files that are about a tenth larger. */
-#define DEFLATE_LEVEL 1
 /* Spark's defaults. */
 #define ZSTD_LEVEL 1
 #define SPARK_LEVEL 5
@@ -19,36 +13,38 @@
 
 struct encoder {
     enum codec codec;
+    const struct encoder_method *method;
     struct budget *budget;
-    struct libdeflate_compressor *deflate;
-    ZSTD_CCtx *zstd;
+    void *context;
 };
 
 size_t encoder_memory_bytes(enum codec codec)
 {
-    /* Measured at the levels above, and rounded up. lz4's table is on the stack. */
+    /* Measured at the levels in use, and rounded up. lz4's table is on the stack. */
     static const size_t bytes[] = {
-        [CODEC_GZIP] = 256 * KIB, [CODEC_ZSTD] = 640 * KIB, [CODEC_LZ4] = 16 * KIB};
+        [CODEC_GZIP] = 256 * KIB, [CODEC_ZSTD] = 640 * KIB, [CODEC_LZ4] = 16 * KIB,
+        [CODEC_XZ] = 3 * MIB,     [CODEC_BZIP2] = 3 * MIB,  [CODEC_LZ4_FRAME] = 32 * KIB};
     return bytes[codec];
 }
 
-static bool make_context(struct encoder *encoder)
+size_t encoder_bound(enum codec codec, size_t size)
 {
-    if (encoder->codec == CODEC_GZIP) {
-        encoder->deflate = libdeflate_alloc_compressor(DEFLATE_LEVEL);
-        return encoder->deflate;
+    switch (codec) {
+    case CODEC_NONE:
+        return size;
+    case CODEC_GZIP:
+        return size + howmany(size, BGZF_PLAIN_BYTES) * (BGZF_MEMBER_BYTES - BGZF_PLAIN_BYTES);
+    case CODEC_ZSTD:
+        return ZSTD_compressBound(size);
+    case CODEC_LZ4:
+        return size + (howmany(size, SPARK_PLAIN_BYTES) + 1) * SPARK_HEADER_BYTES;
+    default: /* bzip2 may add 1% and 600 bytes, and the others add less */
+        return size + size / 64 + KIB;
     }
-    if (encoder->codec == CODEC_ZSTD) {
-        encoder->zstd = ZSTD_createCCtx();
-        return encoder->zstd &&
-               !ZSTD_isError(
-                   ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL)) &&
-               !ZSTD_isError(ZSTD_CCtx_setParameter(encoder->zstd, ZSTD_c_checksumFlag, 1));
-    }
-    return true;
 }
 
-faro_status encoder_open(enum codec codec, struct budget *budget, struct encoder **result)
+faro_status encoder_start(enum codec codec, const struct encoder_method *method,
+                          struct budget *budget, struct encoder **result)
 {
     TRY(budget_charge(budget, encoder_memory_bytes(codec)));
     struct encoder *encoder = malloc(sizeof *encoder);
@@ -56,8 +52,8 @@ faro_status encoder_open(enum codec codec, struct budget *budget, struct encoder
         budget_release(budget, encoder_memory_bytes(codec));
         return fail_memory();
     }
-    *encoder = (struct encoder){.codec = codec, .budget = budget};
-    if (!make_context(encoder)) {
+    *encoder = (struct encoder){codec, method, budget, method->open ? method->open() : NULL};
+    if (method->open && !encoder->context) {
         encoder_close(encoder);
         return fail_memory();
     }
@@ -69,50 +65,41 @@ void encoder_close(struct encoder *encoder)
 {
     if (!encoder)
         return;
-    libdeflate_free_compressor(encoder->deflate);
-    ZSTD_freeCCtx(encoder->zstd);
+    if (encoder->context)
+        encoder->method->close(encoder->context);
     budget_release(encoder->budget, encoder_memory_bytes(encoder->codec));
     free(encoder);
 }
 
-size_t encoder_bound(enum codec codec, size_t size)
+faro_status encoder_run(struct encoder *encoder, struct bytes plain, uint8_t *out, size_t *produced)
 {
-    switch (codec) {
-    case CODEC_GZIP:
-        return size + howmany(size, BGZF_PLAIN_BYTES) * BGZF_GROWTH_BYTES;
-    case CODEC_ZSTD:
-        return ZSTD_compressBound(size);
-    case CODEC_LZ4:
-        return size + (howmany(size, SPARK_PLAIN_BYTES) + 1) * SPARK_HEADER_BYTES;
-    default:
-        return size;
+    *produced = 0;
+    if (!plain.size)
+        return FARO_OK;
+    size_t capacity = encoder_bound(encoder->codec, plain.size);
+    *produced = encoder->method->put(encoder->context, plain, out, capacity);
+    return *produced ? FARO_OK : fail_memory();
+}
+
+static void *zstd_open(void)
+{
+    ZSTD_CCtx *context = ZSTD_createCCtx();
+    if (context) {
+        ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+        ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     }
+    return context;
 }
 
-/* One deflate block that is final and stored: a flag byte, the size, and the size inverted. */
-static size_t put_stored_deflate(struct bytes plain, uint8_t *out)
+static void zstd_close(void *context)
 {
-    out[0] = 1;
-    store_le16(out + 1, plain.size);
-    store_le16(out + 3, ~plain.size);
-    memcpy(out + 5, plain.data, plain.size);
-    return 5 + plain.size;
+    ZSTD_freeCCtx(context);
 }
 
-static size_t put_bgzf_member(struct encoder *encoder, struct bytes plain, uint8_t *out)
+static size_t zstd_put(void *context, struct bytes plain, uint8_t *out, size_t capacity)
 {
-    uint8_t *body = out + BGZF_HEADER_BYTES;
-    size_t size =
-        libdeflate_deflate_compress(encoder->deflate, plain.data, plain.size, body, plain.size);
-    if (!size)
-        size = put_stored_deflate(plain, body);
-    store_le32(body + size, libdeflate_crc32(0, plain.data, plain.size));
-    store_le32(body + size + 4, plain.size);
-
-    size += BGZF_HEADER_BYTES + BGZF_FOOTER_BYTES;
-    memcpy(out, BGZF_PREFIX, BGZF_SIZE_AT);
-    store_le16(out + BGZF_SIZE_AT, size - 1);
-    return size;
+    size_t size = ZSTD_compress2(context, out, capacity, plain.data, plain.size);
+    return ZSTD_isError(size) ? 0 : size;
 }
 
 static size_t put_spark_block(struct bytes plain, uint8_t *out)
@@ -133,39 +120,18 @@ static size_t put_spark_block(struct bytes plain, uint8_t *out)
     return SPARK_HEADER_BYTES + size;
 }
 
-faro_status encoder_run(struct encoder *encoder, struct bytes plain, uint8_t *out, size_t *produced)
+static size_t spark_put(void *context, struct bytes plain, uint8_t *out, size_t capacity)
 {
-    *produced = 0;
-    if (!plain.size)
-        return FARO_OK;
-
+    (void)context, (void)capacity;
     size_t size = 0;
-    if (encoder->codec == CODEC_GZIP) {
-        while (plain.size)
-            size += put_bgzf_member(encoder, take_front(&plain, BGZF_PLAIN_BYTES), out + size);
-    } else if (encoder->codec == CODEC_LZ4) {
-        while (plain.size)
-            size += put_spark_block(take_front(&plain, SPARK_PLAIN_BYTES), out + size);
-        size += put_spark_block(plain, out + size);
-    } else {
-        size = ZSTD_compress2(encoder->zstd, out, ZSTD_compressBound(plain.size), plain.data,
-                              plain.size);
-        if (ZSTD_isError(size))
-            return fail(FARO_E_MEMORY, "cannot compress: %s", ZSTD_getErrorName(size));
-    }
-    *produced = size;
-    return FARO_OK;
+    while (plain.size)
+        size += put_spark_block(take_front(&plain, SPARK_PLAIN_BYTES), out + size);
+    return size + put_spark_block(plain, out + size);
 }
 
-struct bytes encoder_trailer(enum codec codec, bool empty)
+faro_status encoder_open_segment(enum codec codec, struct budget *budget, struct encoder **encoder)
 {
-    static const uint8_t empty_member[] = BGZF_PREFIX "\x1b\0\x03\0\0\0\0\0\0\0\0\0";
-    static const uint8_t empty_frame[] = "\x28\xb5\x2f\xfd\x20\0\x01\0\0";
-    static const uint8_t end_marker[] = SPARK_MAGIC "\x15\0\0\0\0\0\0\0\0\0\0\0\0";
-
-    if (codec == CODEC_GZIP)
-        return (struct bytes){empty_member, sizeof empty_member - 1};
-    if (codec == CODEC_ZSTD)
-        return (struct bytes){empty_frame, empty ? sizeof empty_frame - 1 : 0};
-    return (struct bytes){end_marker, codec == CODEC_LZ4 && empty ? sizeof end_marker - 1 : 0};
+    static const struct encoder_method zstd = {zstd_open, zstd_close, zstd_put};
+    static const struct encoder_method spark = {.put = spark_put};
+    return encoder_start(codec, codec == CODEC_ZSTD ? &zstd : &spark, budget, encoder);
 }

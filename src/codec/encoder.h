@@ -1,7 +1,7 @@
 /*
  * Compression in pieces that stand alone, so that workers compress independently and their pieces
- * concatenate into one stream: BGZF (which gunzip and tabix both read), zstd frames with checksums,
- * or lz4 as Spark frames it. One thread uses an encoder at a time.
+ * concatenate into one stream: BGZF (which gunzip and tabix both read), Spark's lz4 blocks, or
+ * the other codecs' own frames, with checksums. One thread uses an encoder at a time.
  */
 #ifndef CODEC_ENCODER_H
 #define CODEC_ENCODER_H
@@ -15,9 +15,11 @@ struct encoder;
 
 /* `codec` is not CODEC_NONE. Charges encoder_memory_bytes() to the budget. */
 faro_status encoder_open(enum codec codec, struct budget *budget, struct encoder **encoder);
+/* The same for CODEC_ZSTD and CODEC_LZ4 alone, so that the caller need link no other library. */
+faro_status encoder_open_segment(enum codec codec, struct budget *budget, struct encoder **encoder);
 /* Takes NULL. */
 void encoder_close(struct encoder *encoder);
-/* Under 1 MiB; 0 for CODEC_NONE. */
+/* 3 MiB for xz and bzip2, under 1 MiB for the others, and 0 for CODEC_NONE. */
 size_t encoder_memory_bytes(enum codec codec);
 
 /* The most that `size` bytes can become. */

@@ -18,6 +18,8 @@
 #define BGZF_SIZE_AT (sizeof BGZF_PREFIX - 1)
 #define BGZF_HEADER_BYTES (BGZF_SIZE_AT + 2)
 #define BGZF_FOOTER_BYTES 8
+/* What bgzip puts in a member: little enough to fit even if it does not compress. */
+#define BGZF_PLAIN_BYTES ((size_t)0xff00)
 #define BGZF_MEMBER_BYTES (64 * KIB)
 
 #define SPARK_MAGIC "LZ4Block"

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #include "io/file.h"
 #include "io/watched.h"
@@ -13,27 +12,21 @@
 #define ENCODED_BYTES (128 * KIB)
 /* What a decoder holds beside its window, with the buffers of the source. */
 #define DECODER_BYTES (512 * KIB + ENCODED_BYTES + SOURCE_PIECE_BYTES)
-/* The largest window of zstd's ordinary levels. */
-#define USUAL_WINDOW_BYTES (8 * MIB)
 /* How soon a worker that waits on a silent pipe notices that the job has failed. */
 #define PIPE_PATIENCE_MS 100
 
-/* From the first frame's header (RFC 8878, 3.1.1.1). Only a plan: the decoder holds the limit. */
-static size_t zstd_window_bytes(const char *path)
+/* Only a plan: the decoder holds the limit. */
+static size_t plan_decoder(struct faro_engine *engine, const struct operand *operand)
 {
-    uint8_t header[18] = {0};
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return USUAL_WINDOW_BYTES;
-    ssize_t size = read(fd, header, sizeof header);
-    close(fd);
-    if (size < 6 || load_le32(header) != ZSTD_MAGICNUMBER)
-        return USUAL_WINDOW_BYTES;
-    bool single_segment = header[4] & 0x20;
-    uint64_t base = (uint64_t)KIB << (header[5] >> 3);
-    uint64_t window = single_segment ? ZSTD_getFrameContentSize(header, (size_t)size)
-                                     : base + base / 8 * (header[5] & 7);
-    return MIN(window, GIB);
+    uint8_t head[KIB];
+    int fd = operand->kind == OPERAND_FILE ? open(operand->name, O_RDONLY | O_CLOEXEC) : -1;
+    ssize_t size = fd < 0 ? 0 : read(fd, head, sizeof head);
+    if (fd >= 0)
+        close(fd);
+    size_t window_bytes = decoder_window_bytes(operand->codec, (struct bytes){head, MAX(size, 0)});
+    if (window_bytes > engine->record_limit_bytes)
+        engine_set_aside(engine, window_bytes);
+    return DECODER_BYTES + window_bytes;
 }
 
 static size_t reader_bytes(const struct faro_engine *engine)
@@ -73,10 +66,7 @@ faro_status operand_describe(struct faro_engine *engine, const char *path, struc
     }
     operand->codec = codec_of_name(path, NULL);
     if (operand->codec != CODEC_NONE)
-        operand->reading_bytes = DECODER_BYTES;
-    if (operand->codec == CODEC_ZSTD)
-        operand->reading_bytes +=
-            operand->kind == OPERAND_FILE ? zstd_window_bytes(path) : USUAL_WINDOW_BYTES;
+        operand->reading_bytes = plan_decoder(engine, operand);
     return FARO_OK;
 }
 
@@ -170,7 +160,7 @@ static faro_status open_file(struct source *source)
     if (operand->codec == CODEC_NONE)
         return FARO_OK;
     TRY(region_reserve(&source->encoded, &engine->budget, ENCODED_BYTES));
-    return decoder_open(operand->codec, &engine->budget, engine->record_limit_bytes,
+    return decoder_open(operand->codec, &engine->budget, engine->window_limit_bytes,
                         &source->decoder);
 }
 

@@ -14,6 +14,7 @@
 
 #include "codec/encoder.h"
 #include "io/file.h"
+#include "jobs/output_name.h"
 #include "sort/gather.h"
 
 /* A port starts with this much, so that a small result touches few pages. */
@@ -72,11 +73,13 @@ static faro_status open_standard_output(struct output *output)
 
 static faro_status open_named(struct output *output, const struct output_options *options)
 {
+    TRY(output_check_name(options->path));
     TRY(atomic_open(&output->file, options->path));
     output->named = true;
     output->fd = output->file.fd;
     output->name = options->path;
     output->codec = codec_of_name(options->path, NULL);
+    engine_set_aside(output->engine, output->engine->workers * encoder_memory_bytes(output->codec));
     if (output->file.in_place)
         return FARO_OK;
 
@@ -186,7 +189,7 @@ size_t output_port_bytes(const struct output *output, size_t piece_bytes)
 {
     size_t buffer = round_up(piece_bytes, PAGE_BYTES) + IO_ALIGN;
     if (output->codec != CODEC_NONE)
-        return buffer + encoder_bound(output->codec, buffer) + encoder_memory_bytes(output->codec);
+        return buffer + encoder_bound(output->codec, buffer);
     return output->placement == PLACE_STREAM ? buffer : 2 * buffer;
 }
 

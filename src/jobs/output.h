@@ -38,7 +38,7 @@ faro_status output_commit(struct output *output);
 /* Discards a file that was not committed. Takes NULL. */
 void output_close(struct output *output);
 
-/* What a port takes from the budget to hold `piece_bytes`. */
+/* What a port takes from the budget to hold `piece_bytes`. Its encoder is set aside already. */
 size_t output_port_bytes(const struct output *output, size_t piece_bytes);
 
 /* Starts as zeroes. The fields are private. */

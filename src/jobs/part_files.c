@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "codec/checksum.h"
 #include "io/file.h"
+#include "jobs/output_name.h"
 #include "jobs/part_files_table.h"
 #include "sort/partition_sort.h"
 
@@ -36,7 +37,7 @@ static faro_status check_suffix(const char *suffix)
     if (strchr(suffix, '/') || text.size > NAME_MAX - strlen("part-16777215"))
         return fail(FARO_E_ARGUMENT, "the suffix %s cannot end a file name; use one like .csv.gz",
                     quoted_text(text).text);
-    return FARO_OK;
+    return output_check_name(suffix);
 }
 
 static faro_status store_top(struct part_files *files)
@@ -80,6 +81,7 @@ static faro_status divide_descriptors(struct part_files *files)
 static faro_status prepare(struct part_files *files)
 {
     TRY(check_suffix(files->options.suffix));
+    engine_set_aside(files->engine, files->engine->workers * encoder_memory_bytes(files->codec));
     TRY(store_top(files));
     TRY(divide_descriptors(files));
     return region_reserve(&files->totals, &files->engine->budget,

@@ -352,6 +352,9 @@ static faro_status number_parts(struct dataset_builder *builder, struct schema s
                     staged->member_count, schema.partitioning.count);
     if (schema.partitioning.count > PARTITIONS_MAX)
         return fail(FARO_E_LIMIT, "a dataset has at most %u partitions", PARTITIONS_MAX);
+    schema.codec_by_suffix =
+        schema.layout != LAYOUT_MAPS && staged->member_count &&
+        needs_codec_by_suffix(codec_of_name(manifest_member_name(staged, 0), NULL));
     TRY(manifest_set_schema(manifest, &schema));
     staged->schema.layout = schema.layout;
 

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/text.h"
+#include "codec/decoder.h"
 #include "io/write_behind.h"
 #include "shuffle/spiller.h"
 
@@ -30,6 +31,7 @@ static size_t plan_memory(struct faro_engine *engine, unsigned most_workers)
     size_t descriptors = MAX(engine->machine.descriptors, JOB_DESCRIPTORS + WORKER_DESCRIPTORS);
     engine->workers = MIN(engine->workers, (descriptors - JOB_DESCRIPTORS) / WORKER_DESCRIPTORS);
     engine->record_limit_bytes = MIN(firm / 8, GIB);
+    engine->window_limit_bytes = decoder_window_limit(firm);
 
     size_t limit = firm;
     if (engine->whole_process)
@@ -46,7 +48,19 @@ static size_t plan_memory(struct faro_engine *engine, unsigned most_workers)
     size_t oversize = 2 * engine->record_limit_bytes;
     size_t lists = limit / 32;
     engine->work_bytes = MIN(limit - spilling - oversize - lists, plan / 4 * 3);
+    engine->reserve_bytes = limit - spilling - lists - engine->work_bytes;
     return slab;
+}
+
+void engine_set_aside(struct faro_engine *engine, size_t bytes)
+{
+    bytes = MIN(bytes, engine->window_limit_bytes - engine->aside_bytes);
+    engine->aside_bytes += bytes;
+    /* The work gives way first. Once it is no larger than the reserve, both do. */
+    size_t left = engine->work_bytes + engine->reserve_bytes - bytes;
+    size_t work = left - MIN(engine->reserve_bytes, left / 2);
+    engine->work_bytes = MIN(engine->work_bytes, work);
+    engine->reserve_bytes = left - engine->work_bytes;
 }
 
 static uint64_t cached_bytes(const struct faro_engine *engine)

@@ -33,6 +33,9 @@ struct faro_engine {
      */
     size_t work_bytes;
     size_t record_limit_bytes;
+    size_t window_limit_bytes; /* for a decoder, and for all that is set aside */
+    size_t aside_bytes;
+    size_t reserve_bytes; /* what the largest record can count on */
     unsigned workers;
     bool whole_process;
     struct machine machine;
@@ -47,6 +50,11 @@ struct faro_engine {
 faro_status engine_open(const struct engine_options *options, struct faro_engine **engine);
 void engine_close(struct faro_engine *engine);
 
+/*
+ * Leaves room for a codec that is too large for a worker's share. Call it before the job divides
+ * up `work_bytes`, which it lowers for good.
+ */
+void engine_set_aside(struct faro_engine *engine, size_t bytes);
 /* Whether a job that moves this many bytes through files should bypass the page cache. */
 bool engine_goes_direct(const struct faro_engine *engine, uint64_t bytes);
 /* How many workers are worth starting for an input; UINT64_MAX when its size is unknown. */

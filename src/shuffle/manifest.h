@@ -10,6 +10,8 @@
 #include "record/key.h"
 #include "shuffle/map_format.h"
 
+/* The "codec" of a schema with `codec_by_suffix`. Releases that would misread it refuse it. */
+#define CODEC_BY_SUFFIX "by-suffix"
 #define MANIFEST_NAME "_manifest.json"
 #define PRIVATE_PREFIX ".faro-" /* of every other name that a directory has for our own use */
 /* Holds a dataset while plain files take its place, and stands for it if there is no manifest. */
@@ -64,6 +66,8 @@ struct schema {
     struct bytes header; /* all that goes on top of an output: byte-order mark, comments, names */
     struct bytes names;  /* the record of column names alone, or empty */
     faro_codec codec;    /* of segments; FARO_CODEC_AUTO stands for none */
+    /* Plain files named .xz, .bz2 or .lz4 are compressed. Early releases left those plain. */
+    bool codec_by_suffix;
     struct partitioning partitioning;
     enum sorting sorting;
     struct bytes sort_key, sort_by; /* as `key` and `by` in a partitioning */
@@ -71,6 +75,11 @@ struct schema {
 
 /* Sets SORTING_BY_KEY, with texts that last as long as `spec`. Its salt must be 0. */
 void schema_set_sort_key(struct schema *schema, const struct key_spec *spec);
+
+static inline bool needs_codec_by_suffix(enum codec codec)
+{
+    return codec == CODEC_XZ || codec == CODEC_BZIP2 || codec == CODEC_LZ4_FRAME;
+}
 
 static inline enum codec segment_codec(faro_codec codec)
 {

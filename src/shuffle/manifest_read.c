@@ -229,10 +229,13 @@ static faro_status get_schema(struct parser *parser, struct schema *schema)
     const json_t *sorting = json_object_get(settings, "sorting");
     const json_t *partition_key = json_object_get(partitioning, "key");
     const json_t *sort_key = json_object_get(sorting, "key");
-    unsigned layout, codec, partitioner, order, hash;
+    unsigned layout, codec = FARO_CODEC_NONE, partitioner, order, hash;
     uint64_t count, key_version;
     TRY(get_choice(settings, "layout", layout_names, &layout));
-    TRY(get_choice(settings, "codec", segment_codec_names, &codec));
+    const char *codec_name = json_string_value(json_object_get(settings, "codec"));
+    bool by_suffix = codec_name && strcmp(codec_name, CODEC_BY_SUFFIX) == 0;
+    if (!by_suffix)
+        TRY(get_choice(settings, "codec", segment_codec_names, &codec));
     TRY(get_choice(partitioning, "partitioner", partitioner_names, &partitioner));
     TRY(get_choice(partitioning, "hash", (const char *[]){KEY_HASH_NAME, NULL}, &hash));
     TRY(get_choice(sorting, "order", sorting_names, &order));
@@ -242,6 +245,7 @@ static faro_status get_schema(struct parser *parser, struct schema *schema)
     *schema = (struct schema){
         .layout = layout,
         .codec = codec,
+        .codec_by_suffix = by_suffix,
         .partitioning = {partitioner, count, .bounds = arena_records(&parser->bounds)},
         .sorting = order,
     };

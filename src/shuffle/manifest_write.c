@@ -89,7 +89,9 @@ static void put_schema(struct lines *lines, const struct schema *schema)
     const struct partitioning *partitioning = &schema->partitioning;
     struct short_text format = format_name(&schema->format);
     put_setting(lines, "layout", json_string(layout_names[schema->layout]));
-    put_setting(lines, "codec", json_string(segment_codec_names[schema->codec]));
+    put_setting(lines, "codec",
+                json_string(schema->codec_by_suffix ? CODEC_BY_SUFFIX
+                                                    : segment_codec_names[schema->codec]));
     put_setting(lines, "framing",
                 json_pack("{ss si si sb}", "format", schema->raw ? "raw" : format.text, "separator",
                           schema->format.separator, "terminator", schema->format.terminator,

@@ -125,9 +125,10 @@ faro_status segments_next_joined(struct segments *segments, struct stretch *stre
 enum codec segments_codec(const struct segments *segments, uint32_t member)
 {
     const struct manifest *manifest = &segments->files.dataset->manifest;
-    return manifest->schema.layout == LAYOUT_MAPS
-               ? segment_codec(manifest->schema.codec)
-               : codec_of_name(manifest_member_name(manifest, member), NULL);
+    if (manifest->schema.layout == LAYOUT_MAPS)
+        return segment_codec(manifest->schema.codec);
+    enum codec codec = codec_of_name(manifest_member_name(manifest, member), NULL);
+    return needs_codec_by_suffix(codec) && !manifest->schema.codec_by_suffix ? CODEC_NONE : codec;
 }
 
 faro_status segment_stream_start(struct segment_stream *stream, const struct segments *segments,
@@ -144,7 +145,7 @@ faro_status segment_stream_start(struct segment_stream *stream, const struct seg
     stream->header_bytes = schema->layout == LAYOUT_MAPS ? 0 : schema->header.size;
     if (stream->decoder)
         return FARO_OK;
-    return decoder_open(codec, &engine->budget, engine->record_limit_bytes, &stream->decoder);
+    return decoder_open(codec, &engine->budget, engine->window_limit_bytes, &stream->decoder);
 }
 
 void segment_stream_close(struct segment_stream *stream)

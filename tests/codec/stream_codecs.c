@@ -7,10 +7,11 @@
 SANDBOX_SUITE(codecs);
 
 #define PLAIN_MAX (2 * MIB)
-#define WINDOW_LIMIT (8 * MIB)
+#define WINDOW_LIMIT (12 * MIB)
 #define LITERAL(text) ((struct bytes){(const uint8_t *)(text), sizeof(text) - 1})
 
-static const enum codec codecs[] = {CODEC_GZIP, CODEC_ZSTD, CODEC_LZ4};
+static const enum codec codecs[] = {CODEC_GZIP, CODEC_ZSTD,  CODEC_LZ4,
+                                    CODEC_XZ,   CODEC_BZIP2, CODEC_LZ4_FRAME};
 static struct budget budget = {.plan_bytes = 64 * MIB, .limit_bytes = 64 * MIB};
 static uint8_t plain[PLAIN_MAX], coded[2 * PLAIN_MAX], decoded[PLAIN_MAX + 1];
 static size_t decoded_size;
@@ -102,6 +103,9 @@ Test(codecs, names_choose_in_any_letter_case)
     cr_assert(codec_of_name(".zst", &stem) == CODEC_ZSTD && stem == 0);
     cr_assert(codec_of_name("a.gz/b", &stem) == CODEC_NONE && stem == 6);
     cr_assert(codec_of_name("gz", NULL) == CODEC_NONE);
+    cr_assert(codec_of_name("a.lz4", NULL) == CODEC_LZ4_FRAME);
+    cr_assert_str_eq(codec_suffix_start("a.csv.Bz2"), ".Bz2");
+    cr_assert_str_eq(codec_suffix_start("a.xz.csv"), "");
 }
 
 Test(codecs, pieces_come_back_however_they_are_cut)
@@ -161,6 +165,9 @@ Test(codecs, we_read_the_standard_tools)
         {CODEC_ZSTD, "zstd -c a b"},
         {CODEC_ZSTD, "zstd --no-check <a; printf 'P*M\\x18\\2\\0\\0\\0hi'; zstd --long=23 <b"},
         {CODEC_ZSTD, "printf 'P*M\\x18\\0\\0\\0\\0'; cat a b | zstd; zstd </dev/null"},
+        {CODEC_XZ, "xz -0 <a; head -c 8 /dev/zero; xz </dev/null; xz --block-size=99K <b"},
+        {CODEC_BZIP2, "bzip2 -1 <a; bzip2 </dev/null; bzip2 <b"},
+        {CODEC_LZ4_FRAME, "lz4 -BD -B4 <a; printf 'P*M\\x18\\2\\0\\0\\0hi'; lz4 -BX <b"},
     };
     struct bytes input = make_plain(400000);
     write_file("a", plain, 150000);
@@ -223,6 +230,13 @@ Test(codecs, other_bytes_are_named)
 {
     assert_fails(decode(CODEC_GZIP, LITERAL("id,name\n"), 9), FARO_E_CORRUPT, "not in gzip");
     assert_fails(decode(CODEC_ZSTD, LITERAL("id,name\n"), 9), FARO_E_CORRUPT, "not in zstd");
+    assert_fails(decode(CODEC_XZ, LITERAL("id,name,price\n"), 9), FARO_E_CORRUPT, "not in xz");
+    assert_fails(decode(CODEC_BZIP2, LITERAL("id,name\n"), 9), FARO_E_CORRUPT, "not in bzip2");
+    assert_fails(decode(CODEC_LZ4_FRAME, LITERAL("id,name\n"), 9), FARO_E_CORRUPT, "not in lz4");
+    assert_fails(decode(CODEC_BZIP2, output_of("echo a | bzip2; echo b"), 9), FARO_E_CORRUPT,
+                 "follow its end");
+    assert_fails(decode(CODEC_LZ4_FRAME, output_of("echo a | lz4; echo id,name"), 9),
+                 FARO_E_CORRUPT, "follow its end");
     assert_fails(decode(CODEC_GZIP, output_of("echo a | gzip; echo b"), 9), FARO_E_CORRUPT,
                  "follow its end");
     assert_fails(decode(CODEC_ZSTD, output_of("echo a | zstd; echo more"), 9), FARO_E_CORRUPT,

@@ -1,6 +1,7 @@
 /* faro join: the rows of two inputs, matched on a key. */
 #include "jobs/join/join.h"
 #include "command.h"
+#include "jobs/output_name.h"
 #include "record_options.h"
 #include "room.h"
 
@@ -119,6 +120,7 @@ static faro_status run(struct invocation *invocation)
         .how = settings->how, .strategy = settings->strategy, .sorted = settings->sorted};
     struct join *join = NULL;
 
+    TRY(output_check_name(settings->output));
     faro_status status = open_inputs(invocation, request.inputs);
     if (status == FARO_OK)
         status = join_open(&request, &join);

@@ -1,5 +1,6 @@
 /* faro partition */
 #include "command.h"
+#include "jobs/output_name.h"
 #include "room.h"
 
 #include "interrupt.h"
@@ -28,8 +29,8 @@ static const struct option_spec options[] = {
     {"sort-by", 0, "COLS", "put each partition in this order, spelled as for --by", option_text,
      AT(sort_by)},
     {"files", 0, NULL, "write one plain file for each partition", option_flag, AT(files)},
-    {"suffix", 0, "TEXT", "end those files' names so; .gz and .zst compress them", option_text,
-     AT(suffix)},
+    {"suffix", 0, "TEXT", "end those files' names so; .gz, .zst, .xz, .bz2 and .lz4 compress them",
+     option_text, AT(suffix)},
     {"force", 0, NULL, "replace the dataset in DIR, and never anything else", option_flag,
      AT(force)},
     {0},
@@ -66,7 +67,7 @@ static faro_status check(const struct partition_options *job, const struct invoc
     if (job->partitioner == PARTITIONER_RANGE && job->count > RANGE_SAMPLE_KEYS)
         return fail(FARO_E_LIMIT, "--partitioner range makes %d partitions at most; lower -n",
                     RANGE_SAMPLE_KEYS);
-    return FARO_OK;
+    return output_check_name(job->suffix);
 }
 
 static void explain_plan(const struct invocation *invocation, const struct input *input,

@@ -1,6 +1,7 @@
 /* faro reduce: one row for each key, with its aggregates. */
 #include "jobs/reduce/reduce.h"
 #include "command.h"
+#include "jobs/output_name.h"
 
 /* The row's `low` is the function. */
 static faro_status option_aggregate(const struct option_spec *option, void *field, const char *text)
@@ -52,6 +53,7 @@ static faro_status run(struct invocation *invocation)
     struct reduce_options *settings = invocation->settings;
     struct reduce reduce;
 
+    TRY(output_check_name(settings->output_path));
     settings->operands = invocation->operands.items;
     settings->operand_count = invocation->operands.count;
     settings->input = invocation->records;

@@ -4,6 +4,7 @@
 
 #include "command.h"
 #include "interrupt.h"
+#include "jobs/output_name.h"
 #include "jobs/shuf.h"
 #include "resumption.h"
 #include "room.h"
@@ -53,7 +54,8 @@ static const struct option_spec shuf_options[] = {
      option_texts, AT(outputs)},
     {"shards", 0, "N", "cut the result into N files of equal counts: part-00000 ...", option_count,
      AT(shards), 1, PARTITIONS_MAX},
-    {"suffix", 0, "SUFFIX", "of the shards' names; .gz and .zst compress (default: the format's)",
+    {"suffix", 0, "SUFFIX",
+     "of the shards' names; .gz, .zst, .xz, .bz2 and .lz4 compress (default: the format's)",
      option_text, AT(suffix)},
     {"force", 0, NULL, "let the shards replace a dataset", option_flag, AT(force)},
     {0},
@@ -69,7 +71,9 @@ static faro_status check_combination(const struct invocation *invocation)
         return fail(FARO_E_ARGUMENT, "--shards needs -o DIR");
     if (!settings->shards && (settings->suffix || settings->force || settings->outputs.count > 1))
         return fail(FARO_E_ARGUMENT, "--suffix, --force and a second -o need --shards");
-    return FARO_OK;
+    if (settings->shards)
+        return output_check_name(settings->suffix);
+    return settings->outputs.count ? output_check_name(settings->outputs.items[0]) : FARO_OK;
 }
 
 static uint64_t held_bytes(const struct shuf_job *job)

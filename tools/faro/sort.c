@@ -8,6 +8,7 @@
 #include "codec/checksum.h"
 #include "command.h"
 #include "io/file.h"
+#include "jobs/output_name.h"
 #include "jobs/sort/sort.h"
 #include "name_list.h"
 #include "resumption.h"
@@ -30,7 +31,7 @@ static faro_status check_combination(const struct invocation *invocation,
         return fail(FARO_E_ARGUMENT, "options '-co' are incompatible");
     if (invocation->resume_dir && (settings->check || settings->merge))
         return fail(FARO_E_ARGUMENT, "-c and -m make no runs to resume from; drop --resume");
-    return FARO_OK;
+    return output_check_name(settings->output);
 }
 
 static bool may_sort_randomly(const struct invocation *invocation)
