@@ -35,7 +35,7 @@ static void check_example(const char *compiler)
 {
     static const char *const libraries[] = {
         "-L\"$FARO_BUILD\" -lfaro -Wl,-rpath,\"$FARO_BUILD\"",
-        STATIC " -luring -lzstd -llz4 -lz -ldeflate -ljansson -lm -pthread",
+        STATIC " -luring -lzstd -llz4 -lz -ldeflate -llzma -lbz2 -ljansson -lm -pthread",
     };
     if (sanitized())
         cr_skip_test("a sanitized library needs a program with the same sanitizer");
