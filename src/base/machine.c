@@ -60,7 +60,10 @@ static void apply_unified(struct machine *machine, const char *dir)
 
 static void apply_memory(struct machine *machine, const char *dir)
 {
-    uint64_t limit = read_number(dir, "memory.limit_in_bytes", "");
+    /* The second counts the ancestors that a container cannot see. */
+    uint64_t own = read_number(dir, "memory.limit_in_bytes", "");
+    uint64_t inherited = read_number(dir, "memory.stat", "hierarchical_memory_limit ");
+    uint64_t limit = MIN(own, inherited);
     if (limit < machine->memory_bytes)
         limit_memory(machine, limit, read_number(dir, "memory.stat", "total_rss "));
 }

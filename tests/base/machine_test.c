@@ -37,3 +37,16 @@ Test(machine, follows_cgroup_v1_also_when_only_the_container_is_mounted)
     cr_assert_eq(machine_probe(".").memory_bytes, 200000000);
     cr_assert_eq(machine_probe(".").cores, 1);
 }
+
+Test(machine, heeds_a_cgroup_v1_parent_that_is_out_of_sight)
+{
+    assert_shell(
+        "mkdir -p proc/self sys/fs/cgroup/memory &&"
+        "echo 4:memory:/ecs/task/container > proc/self/cgroup && cd sys/fs/cgroup/memory &&"
+        "echo 9223372036854771712 > memory.limit_in_bytes &&"
+        "printf '%%s\\n' 'hierarchical_memory_limit 300000000'"
+        "  'hierarchical_memsw_limit 600000000' 'total_rss 100000000' > memory.stat");
+    struct machine machine = machine_probe(".");
+    cr_assert_eq(machine.memory_bytes, 300000000);
+    cr_assert_eq(machine.free_bytes, 200000000);
+}
