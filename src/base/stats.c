@@ -5,6 +5,7 @@
 
 #include "base/machine.h"
 #include "base/probe.h"
+#include "base/text.h"
 #include "base/watch.h"
 
 static void add_time(struct stats *stats, const char *name, uint64_t elapsed_ns)
@@ -48,6 +49,6 @@ void stats_note(struct stats *stats, const char *name, const char *format, ...)
     stats->notes[at].name = name;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(stats->notes[at].text, sizeof stats->notes[at].text, format, arguments);
+    text_vprint(stats->notes[at].text, sizeof stats->notes[at].text, format, arguments);
     va_end(arguments);
 }

@@ -1,8 +1,8 @@
 #include "base/status.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
+
+#include "base/text.h"
 
 static _Thread_local char message[MESSAGE_BYTES];
 
@@ -10,12 +10,12 @@ __attribute__((format(printf, 2, 0))) static void compose(const char *cause, con
                                                           va_list arguments)
 {
     char text[MESSAGE_BYTES];
-    vsnprintf(text, sizeof text, format, arguments);
+    text_vprint(text, sizeof text, format, arguments);
     if (cause) {
         /* The cause is worth more than the end of a very long path. */
         size_t room = sizeof text - strnlen(cause, sizeof text / 2) - sizeof ": ";
-        size_t used = strnlen(text, room);
-        snprintf(text + used, sizeof text - used, ": %s", cause);
+        size_t used = strlen(text) > room ? utf8_cut(text, room) : strlen(text);
+        text_print(text + used, sizeof text - used, ": %s", cause);
     }
     memcpy(message, text, strlen(text) + 1);
 }

@@ -27,6 +27,47 @@ struct short_text quoted_text(struct bytes bytes)
         else
             out.text[used++] = (char)byte;
     }
+    if (at < bytes.size)
+        used = utf8_cut(out.text, used);
     snprintf(out.text + used, sizeof out.text - used, "%s'", at < bytes.size ? "..." : "");
     return out;
+}
+
+static bool continues_character(char byte)
+{
+    return ((uint8_t)byte & 0xc0) == 0x80;
+}
+
+size_t utf8_cut(const char *text, size_t size)
+{
+    for (size_t held = 1; held <= MIN(size, 3); held++) {
+        if (continues_character(text[size - held]))
+            continue;
+        uint8_t first = text[size - held];
+        size_t whole = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : first >= 0xc0 ? 2 : 1;
+        return held < whole ? size - held : size;
+    }
+    return size;
+}
+
+struct bytes utf8_first(const char *text)
+{
+    size_t size = *text != '\0';
+    while (size && size < 4 && continues_character(text[size]))
+        size++;
+    return (struct bytes){(const uint8_t *)text, size};
+}
+
+void text_vprint(char *out, size_t capacity, const char *format, va_list arguments)
+{
+    if (vsnprintf(out, capacity, format, arguments) >= (int)capacity)
+        out[utf8_cut(out, capacity - 1)] = '\0';
+}
+
+void text_print(char *out, size_t capacity, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    text_vprint(out, capacity, format, arguments);
+    va_end(arguments);
 }

@@ -118,9 +118,10 @@ static faro_status parse_flags(const struct column *column, unsigned *flags)
     for (const char *letter = column->flags; *letter; letter++) {
         if (!key_flags_of_letter(*letter))
             return fail(FARO_E_ARGUMENT,
-                        "unknown flag '%c' after column %s; the flags are b d f g h i M n R r V, "
+                        "unknown flag %s after column %s; the flags are b d f g h i M n R r V, "
                         "and a name with a colon goes in double quotes",
-                        *letter, quoted_text(bytes_of_string(column->name)).text);
+                        quoted_text(utf8_first(letter)).text,
+                        quoted_text(bytes_of_string(column->name)).text);
         *flags |= key_flags_of_letter(*letter);
     }
     return FARO_OK;

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "serve/host_port.h"
 #include "serve/wire.h"
 
@@ -212,7 +213,7 @@ static faro_status take_refusal(struct link *link, struct bytes reason)
     /* The first line, with nothing that could steer a terminal. */
     for (; size < MIN(reason.size, sizeof text - 1) && reason.data[size] != '\n'; size++)
         text[size] = (char)(reason.data[size] < ' ' ? '?' : reason.data[size]);
-    text[size] = '\0';
+    text[utf8_cut(text, size)] = '\0';
     if (strncmp(text, WIRE_CHANGED, strlen(WIRE_CHANGED)) == 0)
         message_set(0, "%s:%s was removed or replaced while being read; read it again",
                     link->target.address, link->target.path);

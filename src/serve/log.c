@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "io/atomic.h"
 #include "io/file.h"
 
@@ -34,7 +35,7 @@ static __attribute__((format(printf, 2, 0))) void write_line(struct log *log, co
                                                              va_list arguments)
 {
     char line[MESSAGE_BYTES];
-    vsnprintf(line, sizeof line, format, arguments);
+    text_vprint(line, sizeof line, format, arguments);
     /* Messages from other layers may hold a client's path as it came. */
     for (char *at = line; *at; at++)
         if ((uint8_t)*at < ' ' || *at == 0x7f)

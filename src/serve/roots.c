@@ -110,7 +110,7 @@ faro_status roots_locate(const struct roots *roots, struct bytes path, const str
 struct place_text place_text(const struct place *place, const char *name)
 {
     struct place_text out;
-    snprintf(out.text, sizeof out.text, "%s%s%s", place->root->given, place->path, name);
+    text_print(out.text, sizeof out.text, "%s%s%s", place->root->given, place->path, name);
     for (char *at = out.text; *at; at++)
         if ((uint8_t)*at < ' ')
             *at = '?';

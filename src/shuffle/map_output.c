@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "codec/checksum.h"
 #include "codec/encoder.h"
 #include "io/file.h"
@@ -170,8 +171,8 @@ faro_status map_output_begin(struct map_output *output, struct dataset_builder *
     for (unsigned file = 0; file < MAP_FILES; file++) {
         char name[64];
         snprintf(name, sizeof name, "%s%s", output->stem, map_file_suffix(file));
-        snprintf(output->paths[file], sizeof output->paths[file], "%s/map-%s",
-                 dataset_builder_path(builder, dir), name);
+        text_print(output->paths[file], sizeof output->paths[file], "%s/map-%s",
+                   dataset_builder_path(builder, dir), name);
         TRY(dataset_builder_open_file(builder, dir, name, &output->fds[file]));
     }
     output->data_checksums.offset = map_checksums_at(MAP_DATA, output->options.partitions);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "codec/checksum.h"
 #include "io/directory.h"
 #include "io/file.h"
@@ -91,10 +92,10 @@ void member_files_close(struct member_files *files)
 static const char *path_of(struct member_files *files, uint32_t member, enum map_file file)
 {
     const struct manifest *manifest = &files->dataset->manifest;
-    snprintf(files->name, sizeof files->name, "%s/%s%s",
-             files->dataset->dir_paths[member_of(files, member)->dir],
-             manifest_member_name(manifest, member),
-             manifest->schema.layout == LAYOUT_MAPS ? map_file_suffix(file) : "");
+    text_print(files->name, sizeof files->name, "%s/%s%s",
+               files->dataset->dir_paths[member_of(files, member)->dir],
+               manifest_member_name(manifest, member),
+               manifest->schema.layout == LAYOUT_MAPS ? map_file_suffix(file) : "");
     return files->name;
 }
 

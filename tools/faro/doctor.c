@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include "base/text.h"
 #include "command.h"
 #include "disk_trial.h"
 #include "host.h"
@@ -78,7 +79,7 @@ PRINTF_LIKE(2) static void advise(struct survey *survey, const char *format, ...
     char text[MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    text_vprint(text, sizeof text, format, arguments);
     va_end(arguments);
     json_array_append_new(survey->advice, json_of_text(text));
 }

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/machine.h"
+#include "base/text.h"
 
 /* `from` up to the first of `stops`, without blanks around it. */
 static struct short_text text_until(const char *from, const char *stops)
@@ -19,7 +20,7 @@ static struct short_text text_until(const char *from, const char *stops)
     size_t length = strcspn(from, stops);
     while (length && from[length - 1] == ' ')
         length--;
-    snprintf(result.text, sizeof result.text, "%.*s", (int)length, from);
+    text_print(result.text, sizeof result.text, "%.*s", (int)length, from);
     return result;
 }
 

@@ -9,7 +9,7 @@
 #define HELP_INDENT 30
 #define HELP_WIDTH 80
 
-bool options_next_row(const struct option_parser *parser, struct option_row *row)
+static bool step_row(const struct option_parser *parser, struct option_row *row)
 {
     row->option = row->option ? row->option + 1 : parser->groups[0].options;
     while (!row->option || !row->option->set) {
@@ -18,6 +18,25 @@ bool options_next_row(const struct option_parser *parser, struct option_row *row
         row->option = parser->groups[row->group].options;
     }
     return true;
+}
+
+/* Whether the command gives a shared option's name a meaning of its own. */
+static bool is_overridden(const struct option_parser *parser, struct option_row row)
+{
+    if (!row.group || !row.option->name)
+        return false;
+    for (const struct option_spec *own = parser->groups[0].options; own && own->set; own++)
+        if (own->name && strcmp(own->name, row.option->name) == 0)
+            return true;
+    return false;
+}
+
+bool options_next_row(const struct option_parser *parser, struct option_row *row)
+{
+    while (step_row(parser, row))
+        if (!is_overridden(parser, *row))
+            return true;
+    return false;
 }
 
 static void *field_of(const struct option_parser *parser, struct option_row row)
@@ -101,14 +120,20 @@ static faro_status parse_name(struct option_parser *parser, const char *name, ch
     return status ? fail_at(status, "--%s", row.option->name) : FARO_OK;
 }
 
+static faro_status refuse_letter(const char *at)
+{
+    char option[8];
+    snprintf(option, sizeof option, "-%.*s", (int)utf8_first(at).size, at);
+    return fail(FARO_E_ARGUMENT, "unknown option %s", quoted_text(bytes_of_string(option)).text);
+}
+
 static faro_status parse_letters(struct option_parser *parser, const char *letters,
                                  char *const **rest)
 {
     for (const char *at = letters; *at; at++) {
         struct option_row row;
         if (!find_letter(parser, *at, &row))
-            return fail(FARO_E_ARGUMENT, "unknown option %s",
-                        quoted_text((struct bytes){(uint8_t[]){'-', *at}, 2}).text);
+            return refuse_letter(at);
         bool takes_rest = option_needs_argument(row.option);
         faro_status status = apply(parser, row, takes_rest && at[1] ? at + 1 : NULL, rest);
         if (status)

@@ -54,7 +54,7 @@ void warn_user(const char *format, ...)
     char line[MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
+    text_vprint(line, sizeof line, format, arguments);
     va_end(arguments);
 
     pthread_mutex_lock(&screen.mutex);
