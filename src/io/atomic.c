@@ -7,12 +7,15 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "io/directory.h"
+#include "io/file.h"
 
 /* As many as the kernel follows. */
 #define LINKS_MAX 40
 /* Jobs aimed at one output hold a hidden name each. Few names, so that leftovers can be found. */
 #define HIDDEN_NAMES 64
+#define HIDDEN_STEM_BYTES 200
 
 /* The file whose `hidden_name` is, or is about to be, in its directory. A command has one. */
 static const struct atomic_file *_Atomic abandonable;
@@ -132,8 +135,9 @@ static faro_status take_hidden_name(struct atomic_file *file,
                                     int (*take)(struct atomic_file *, const char *))
 {
     int error = EEXIST;
+    int kept = (int)utf8_cut(file->name, strnlen(file->name, HIDDEN_STEM_BYTES));
     for (unsigned i = 0; i < HIDDEN_NAMES && error == EEXIST; i++) {
-        snprintf(file->hidden_name, sizeof file->hidden_name, ".%.200s.faro-%u", file->name, i);
+        snprintf(file->hidden_name, sizeof file->hidden_name, ".%.*s.faro-%u", kept, file->name, i);
         remove_if_abandoned(file, file->hidden_name);
         abandonable = file;
         error = take(file, file->hidden_name);
@@ -155,6 +159,14 @@ static bool open_nameless(struct atomic_file *file)
     return true;
 }
 
+/* Linux 5.8 and later can say. */
+static bool is_mount_point(const struct atomic_file *file)
+{
+    struct statx about;
+    return statx(file->dir_fd, file->name, 0, 0, &about) == 0 &&
+           about.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+}
+
 static faro_status open_output(struct atomic_file *file, const char *path, bool try_nameless)
 {
     *file = (struct atomic_file){.fd = -1, .path = path, .dir_fd = AT_FDCWD};
@@ -171,6 +183,11 @@ static faro_status open_output(struct atomic_file *file, const char *path, bool 
     /* A rename would get past the old file's write protection. */
     if (file->replaces && faccessat(file->dir_fd, file->name, W_OK, AT_EACCESS) != 0)
         return fail_errno("cannot write %s", path);
+    if (file->replaces && is_mount_point(file))
+        return fail(FARO_E_ARGUMENT,
+                    "%s is a mount point, so it cannot be replaced whole; mount its directory "
+                    "instead, or redirect standard output to it",
+                    path);
     return try_nameless && open_nameless(file) ? FARO_OK : take_hidden_name(file, create_as);
 }
 
@@ -192,6 +209,9 @@ static faro_status inherit_permissions(const struct atomic_file *file)
         mode &= ~(S_ISGID | S_IRWXG) | (mode & S_IRWXO) << 3;
     if (fchown(file->fd, file->old.st_uid, -1) != 0)
         mode &= ~S_ISUID;
+    /* Before the mode, whose group bits are an ACL's mask, and would otherwise be the group's. */
+    if (!file_copy_acl(file->path, file->fd))
+        return fail_errno("cannot keep the ACL of %s", file->path);
     /* Some file systems have no modes. */
     if (fchmod(file->fd, mode) != 0 && errno != EPERM && errno != EOPNOTSUPP)
         return fail_errno("cannot keep the mode of %s", file->path);

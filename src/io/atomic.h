@@ -2,9 +2,10 @@
  * A file that appears whole or not at all. It is written without a name, then takes the place of
  * whatever had the name, so it may replace a file that is still being read.
  *
- * The old file's mode and owner are kept, and symbolic links are followed. What cannot be replaced
- * (a FIFO, a device, /dev/stdout) is written in place. Where the file system has no nameless files,
- * a hidden one stands in, and if a kill leaves that behind, the next run removes it.
+ * The old file's mode, ACL and owner are kept, and symbolic links are followed. A FIFO, a device or
+ * /dev/stdout is written in place; a regular file that is a mount point is refused. Where the file
+ * system has no nameless files, a hidden one stands in, and if a kill leaves that behind, the next
+ * run removes it.
  *
  *     open, write to `fd`, [ commit ], close
  */

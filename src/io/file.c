@@ -1,12 +1,17 @@
 #include "io/file.h"
 
 #include <fcntl.h>
+#include <linux/limits.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
+#include "io/queue.h"
 #include "io/watched.h"
 #include "io/write_behind.h"
+
+#define ACL_ATTRIBUTE "system.posix_acl_access"
 
 /* After a failed call: whether to make it again. */
 static bool worth_retrying(int fd, short event)
@@ -77,10 +82,39 @@ bool file_device(int fd, dev_t *device)
     return S_ISREG(about.st_mode) || S_ISDIR(about.st_mode) || S_ISBLK(about.st_mode);
 }
 
+/* Only Linux 6.1 and later can say. Where it cannot, the queue learns it from the first transfer.
+ */
+static bool wants_larger_alignment(int fd)
+{
+#ifdef STATX_DIOALIGN
+    struct statx about;
+    return statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &about) == 0 &&
+           about.stx_mask & STATX_DIOALIGN &&
+           MAX(about.stx_dio_offset_align, about.stx_dio_mem_align) > IO_ALIGN;
+#else
+    (void)fd;
+    return false;
+#endif
+}
+
 bool file_set_direct(int fd, bool direct)
 {
+    if (direct && wants_larger_alignment(fd))
+        return false;
     int flags = fcntl(fd, F_GETFL);
     return flags >= 0 && fcntl(fd, F_SETFL, direct ? flags | O_DIRECT : flags & ~O_DIRECT) == 0;
+}
+
+bool file_copy_acl(const char *path, int fd)
+{
+    char acl[XATTR_SIZE_MAX];
+    ssize_t size = getxattr(path, ACL_ATTRIBUTE, acl, sizeof acl);
+    if (size >= 0)
+        return fsetxattr(fd, ACL_ATTRIBUTE, acl, size, 0) == 0;
+    if (errno != ENODATA)
+        return errno == EOPNOTSUPP || errno == ENOSYS || errno == ENOENT;
+    /* The new file may have inherited one from its directory. */
+    return fgetxattr(fd, ACL_ATTRIBUTE, NULL, 0) < 0 || fremovexattr(fd, ACL_ATTRIBUTE) == 0;
 }
 
 void file_widen_pipe(int fd)

@@ -17,8 +17,10 @@ faro_status file_write(int fd, const char *name, const void *data, size_t size, 
 
 /* The device that holds a file or directory. False for a pipe, a socket or a terminal. */
 bool file_device(int fd, dev_t *device);
-/* Turns O_DIRECT on or off. False if the file system refuses. */
+/* Turns O_DIRECT on or off. False if the file system refuses, or wants more than IO_ALIGN. */
 bool file_set_direct(int fd, bool direct);
+/* Gives `fd` the ACL of `path`, or none if that has none. False, with errno, on failure. */
+bool file_copy_acl(const char *path, int fd);
 /* If `fd` is a pipe, makes it as deep as the host allows, up to 1 MiB. */
 void file_widen_pipe(int fd);
 

@@ -1,5 +1,6 @@
 #include "io/backend.h"
 
+#include "io/file.h"
 #include "io/watched.h"
 #include "io/write_behind.h"
 
@@ -76,6 +77,11 @@ void io_complete(struct io_queue *queue, struct io_op *op, ssize_t result)
     if (result > 0) {
         op->done += result;
         again = op->done < op->size && (op->write || !op->direct || op->done % IO_ALIGN == 0);
+    }
+    /* The disk's blocks are larger than IO_ALIGN. The page cache takes any transfer. */
+    if (result == -EINVAL && op->direct) {
+        op->direct = false;
+        again = file_set_direct(op->fd, false);
     }
     if (again) {
         queue->backend->enqueue(queue, op);

@@ -3,7 +3,8 @@
  *
  * io_start() an operation, then io_finish() it. In between, the operation and its buffer belong
  * to the queue. Short transfers and interruptions are continued here, so a finished write is
- * whole, and a finished read is whole unless the file ended.
+ * whole, and a finished read is whole unless the file ended. A file that rejects a direct transfer
+ * goes on through the page cache.
  *
  * This is for files with offsets. Pipes and sockets use the blocking calls in io/file.h.
  */

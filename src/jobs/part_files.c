@@ -63,7 +63,7 @@ static faro_status store_top(struct part_files *files)
 static faro_status divide_descriptors(struct part_files *files)
 {
     unsigned limit = files->engine->machine.descriptors, workers = files->engine->workers;
-    unsigned others = 16 + 3 * workers + 2 * files->options.target->dir_count;
+    unsigned others = 16 + 3 * workers + 3 * files->options.target->dir_count;
     unsigned ours = (limit - MIN(limit, others)) / 2;
     files->fds_per_port = CLAMP(ours / 2 / workers, 1, FDS_PER_PORT_MAX);
 

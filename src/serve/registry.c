@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
@@ -13,6 +12,7 @@
 #include "io/atomic.h"
 #include "io/directory.h"
 #include "io/file.h"
+#include "io/lock.h"
 #include "serve/request.h"
 
 #define STATE_MAGIC "FAROREG1"
@@ -221,7 +221,7 @@ faro_status registry_open(struct registry *registry)
 {
     const char *path = registry->state_path;
     pthread_mutex_init(&registry->mutex, NULL);
-    registry->state_fd = -1;
+    registry->state_fd = registry->lock_fd = -1;
     if (!path)
         return FARO_OK;
     if (mkdir(path, 0700) != 0 && errno != EEXIST)
@@ -229,7 +229,8 @@ faro_status registry_open(struct registry *registry)
     registry->state_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (registry->state_fd < 0 || access(path, W_OK) != 0)
         return fail_errno("cannot use the state directory %s", path);
-    if (flock(registry->state_fd, LOCK_EX | LOCK_NB) != 0)
+    registry->lock_fd = lock_take(registry->state_fd);
+    if (registry->lock_fd < 0)
         return errno == EWOULDBLOCK
                    ? fail(FARO_E_ARGUMENT, "another server keeps its state in %s", path)
                    : fail_errno("cannot lock %s", path);
@@ -247,6 +248,7 @@ void registry_close(struct registry *registry)
     for (size_t i = 0; i < REGISTRY_BUCKETS; i++)
         while (registry->buckets[i])
             replace(registry, &registry->buckets[i], NULL);
+    lock_drop(registry->state_fd, &registry->lock_fd);
     if (registry->state_fd >= 0)
         close(registry->state_fd);
 }

@@ -21,7 +21,7 @@ struct registry {
     const char *state_path; /* optional */
 
     pthread_mutex_t mutex;
-    int state_fd;
+    int state_fd, lock_fd;
     size_t prune_from;
     size_t charged_bytes;
     struct source *buckets[REGISTRY_BUCKETS];

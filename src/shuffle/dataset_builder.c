@@ -79,8 +79,8 @@ void dataset_builder_abandon(void)
 {
     pthread_mutex_lock(&process.mutex);
     const struct dataset_builder *builder = process.builder;
-    for (unsigned i = builder && !builder->published ? builder->dir_count : 0; i-- > 0;) {
-        const struct output_dir *dir = &builder->dirs[i];
+    for (unsigned i = builder ? builder->dir_count : 0; i-- > 0;) {
+        struct output_dir *dir = &builder->dirs[i];
         /* A worker may be in the middle of making one last file. */
         for (unsigned tries = 0; tries < ABANDON_TRIES && dir->staging_fd >= 0; tries++)
             if (directory_remove_tree(dir->fd, STAGING_NAME) == FARO_OK)

@@ -5,6 +5,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "io/file.h"
+#include "io/lock.h"
+
 /* Counts the directories that it makes. */
 static int make_with_parents(char *path, unsigned *created)
 {
@@ -25,7 +28,7 @@ static int make_with_parents(char *path, unsigned *created)
 faro_status output_dir_open(struct output_dir *dir, struct budget *budget, const char *path,
                             bool create)
 {
-    *dir = (struct output_dir){budget, strdup(path), .fd = -1, .staging_fd = -1};
+    *dir = (struct output_dir){budget, strdup(path), .fd = -1, .staging_fd = -1, .lock_fd = -1};
     if (!dir->path)
         return fail_memory();
     if (create && make_with_parents(dir->path, &dir->created) != 0)
@@ -39,9 +42,10 @@ faro_status output_dir_open(struct output_dir *dir, struct budget *budget, const
     return dir->real_path ? FARO_OK : fail_errno("cannot resolve %s", path);
 }
 
-void output_dir_unmake(const struct output_dir *dir)
+void output_dir_unmake(struct output_dir *dir)
 {
     char path[PATH_MAX];
+    lock_drop(dir->fd, &dir->lock_fd);
     if (!dir->created)
         return;
     /* If opening failed, there is only the path as given, and its last levels may be missing. */
@@ -60,6 +64,7 @@ void output_dir_unmake(const struct output_dir *dir)
 
 void output_dir_close(struct output_dir *dir)
 {
+    lock_drop(dir->fd, &dir->lock_fd);
     if (dir->staging_fd >= 0)
         close(dir->staging_fd);
     if (dir->fd >= 0)
@@ -125,7 +130,10 @@ faro_status output_dir_lock(struct output_dir *dir)
 {
     /* Where the file system has no locks, we go on without. A swap may have moved the directory. */
     struct stat now = {0};
-    bool taken = flock(dir->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    dir->lock_fd = lock_take(dir->fd);
+    bool taken = dir->lock_fd < 0 && errno == EWOULDBLOCK;
+    if (dir->lock_fd < 0 && !taken && errno != ENOLCK)
+        return fail_errno("cannot write %s/" LOCK_NAME, dir->path);
     if (!taken && stat(dir->real_path, &now) != 0 && errno != ENOENT)
         return fail_errno("cannot open the directory %s", dir->path);
     if (taken || !same_file(&now, &dir->about)) {
@@ -242,7 +250,8 @@ static faro_status check_entry(void *context, int dir_fd, const char *name, bool
     size_t parent_size = survey->path_size;
     if (!parent_size && (is_dir ? !strcmp(name, STAGING_NAME) || !strcmp(name, KEPT_NAME) ||
                                       !strcmp(name, "lost+found")
-                                : !strcmp(name, MANIFEST_NAME) || parse_claim_name(name, &claim)))
+                                : !strcmp(name, MANIFEST_NAME) || !strcmp(name, LOCK_NAME) ||
+                                      parse_claim_name(name, &claim)))
         return FARO_OK;
     survey->path_size += sprintf(survey->path + parent_size, "%s%s", name, is_dir ? "/" : "");
     struct stat about;
@@ -419,7 +428,7 @@ faro_status output_dir_open_kept(const struct output_dir *dir, struct output_dir
 {
     char path[PATH_MAX + sizeof KEPT_NAME];
     struct stat about;
-    *kept = (struct output_dir){.fd = -1, .staging_fd = -1};
+    *kept = (struct output_dir){.fd = -1, .staging_fd = -1, .lock_fd = -1};
     if (directory_stat(dir->fd, KEPT_NAME, &about) != 0 || !S_ISDIR(about.st_mode))
         return FARO_OK;
     snprintf(path, sizeof path, "%s/" KEPT_NAME, dir->real_path);
@@ -442,8 +451,10 @@ bool output_dir_swap(struct output_dir *dir)
     if (!swap_path(dir, aside) || (stat(".", &working) == 0 && same_file(&working, &dir->about)))
         return false;
     if (fchown(dir->staging_fd, dir->about.st_uid, dir->about.st_gid) != 0 ||
+        !file_copy_acl(dir->real_path, dir->staging_fd) ||
         fchmod(dir->staging_fd, dir->about.st_mode & 07777) != 0)
         return false;
+    /* NFS has no exchange, so the new directory needs no lock file. */
     flock(dir->staging_fd, LOCK_EX | LOCK_NB);
     if (renameat2(dir->fd, STAGING_NAME, AT_FDCWD, aside, RENAME_NOREPLACE) != 0)
         return false;
@@ -451,6 +462,7 @@ bool output_dir_swap(struct output_dir *dir)
         dir->staging_is_aside = renameat(AT_FDCWD, aside, dir->fd, STAGING_NAME) != 0;
         return false;
     }
+    lock_drop(dir->fd, &dir->lock_fd);
     close(dir->fd);
     dir->fd = dir->staging_fd;
     dir->staging_fd = -1;
@@ -472,6 +484,7 @@ void output_dir_clear_swapped(const struct output_dir *dir)
         status = output_dir_drop_kept(&aside);
     while (status == FARO_OK && aside.claim_count)
         status = output_dir_purge(&aside, aside.claims[0].id);
+    lock_drop(aside.fd, &aside.lock_fd);
     rmdir(path);
     output_dir_close(&aside);
 }

@@ -27,7 +27,7 @@ struct output_dir {
     struct budget *budget;
     char *path;      /* as the user gave it */
     char *real_path; /* absolute */
-    int fd, staging_fd;
+    int fd, staging_fd, lock_fd;
     struct stat about;
     unsigned created; /* how many levels of the path we made */
     struct claim claims[CLAIMS_MAX];
@@ -40,8 +40,8 @@ faro_status output_dir_open(struct output_dir *dir, struct budget *budget, const
                             bool create);
 /* Takes the lock without waiting, and finds the claims. */
 faro_status output_dir_lock(struct output_dir *dir);
-/* Removes the directories that opening it made, as far as they are empty. */
-void output_dir_unmake(const struct output_dir *dir);
+/* Removes the lock file, then the directories that opening it made, as far as they are empty. */
+void output_dir_unmake(struct output_dir *dir);
 void output_dir_close(struct output_dir *dir);
 
 /* Makes an empty staging directory, in place of a killed run's. */

@@ -88,6 +88,13 @@ Test(hard_hosts, no_direct_io)
     compare_without("-r direct", SPILLING " --direct on");
 }
 
+Test(hard_hosts, direct_transfers_rejected_as_with_larger_blocks)
+{
+    if (shell("dd if=/dev/zero of=probe bs=4K count=1 oflag=direct") != 0)
+        cr_skip_test("this file system has no direct I/O");
+    compare_without("-r direct-reads -r direct-writes", SPILLING " --direct on --io sync");
+}
+
 Test(hard_hosts, no_nameless_files)
 {
     compare_without("-r tmpfile", SPILLING);

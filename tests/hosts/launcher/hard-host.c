@@ -60,6 +60,19 @@ static bool sets_direct(const struct seccomp_notif *call)
     return call->data.args[1] == F_SETFL && call->data.args[2] & O_DIRECT;
 }
 
+static bool transfers_directly(const struct seccomp_notif *call)
+{
+    char path[64];
+    unsigned flags = 0;
+    snprintf(path, sizeof path, "/proc/%u/fdinfo/%d", call->pid, (int)call->data.args[0]);
+    FILE *info = fopen(path, "r");
+    if (!info)
+        return false;
+    bool direct = fscanf(info, "pos: %*s flags: %o", &flags) == 1 && flags & O_DIRECT;
+    fclose(info);
+    return direct;
+}
+
 static bool opens_nameless(const struct seccomp_notif *call)
 {
     return (call->data.args[2] & O_TMPFILE) == O_TMPFILE;
@@ -82,6 +95,8 @@ static struct refusal {
     {"ring-flags", SYS_io_uring_setup, EINVAL, has_new_ring_flags, false},
     {"direct", SYS_openat, EINVAL, opens_direct, false},
     {"direct", SYS_fcntl, EINVAL, sets_direct, false},
+    {"direct-reads", SYS_pread64, EINVAL, transfers_directly, false},
+    {"direct-writes", SYS_pwrite64, EINVAL, transfers_directly, false},
     {"tmpfile", SYS_openat, EOPNOTSUPP, opens_nameless, false},
     {"fallocate", SYS_fallocate, EOPNOTSUPP, NULL, false},
     {"links", SYS_linkat, EPERM, NULL, false},
