@@ -1,5 +1,8 @@
 #include "catalog.h"
 
+#include <ctype.h>
+#include <strings.h>
+
 #include "record_options.h"
 #include "resources.h"
 #include "resumption.h"
@@ -35,6 +38,51 @@ void print_overview(FILE *to)
 void print_version(void)
 {
     puts("faro " FARO_VERSION);
+}
+
+/* What other tools call these jobs. */
+static const struct {
+    const char *word, *command;
+} synonyms[] = {
+    {"shuffle", "shuf"},         {"sample", "shuf -n COUNT"}, {"dedup", "sort -u"},
+    {"deduplicate", "sort -u"},  {"uniq", "sort -u"},         {"unique", "sort -u"},
+    {"distinct", "sort -u"},     {"merge", "sort -m"},        {"order", "sort"},
+    {"split", "partition"},      {"shard", "partition"},      {"repartition", "partition"},
+    {"group", "reduce"},         {"groupby", "reduce"},       {"aggregate", "reduce"},
+    {"count", "reduce --count"}, {"info", "inspect"},         {"verify", "inspect --verify"},
+    {"version", "--version"},
+};
+
+/* Whether they differ by one letter added, dropped or changed at most, or by two that are swapped.
+ */
+static bool is_typo_of(const char *typed, const char *word)
+{
+    while (*word && tolower((uint8_t)*typed) == *word)
+        typed++, word++;
+    if (!*typed || !*word)
+        return strlen(typed) + strlen(word) <= 1;
+    bool swapped = typed[0] == word[1] && typed[1] == word[0] && !strcasecmp(typed + 2, word + 2);
+    return swapped || !strcasecmp(typed + 1, word) || !strcasecmp(typed, word + 1) ||
+           !strcasecmp(typed + 1, word + 1);
+}
+
+static const char *command_meant_by(const char *typed)
+{
+    for (size_t i = 0; commands[i]; i++)
+        if (is_typo_of(typed, commands[i]->name))
+            return commands[i]->name;
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++)
+        if (is_typo_of(typed, synonyms[i].word))
+            return synonyms[i].command;
+    return NULL;
+}
+
+faro_status refuse_command(const char *name)
+{
+    const char *meant = command_meant_by(name);
+    if (meant)
+        return fail(FARO_E_ARGUMENT, "'%s' is not a command; try 'faro %s'", name, meant);
+    return fail(FARO_E_ARGUMENT, "'%s' is not a command; 'faro --help' lists them", name);
 }
 
 static faro_status answer_help(const struct option_spec *option, void *field, const char *text)

@@ -13,6 +13,8 @@ extern const struct command overview;
 
 void print_overview(FILE *to);
 void print_version(void);
+/* For a name that is no command's. Suggests the one that may have been meant. */
+faro_status refuse_command(const char *name);
 
 /* A command with the tables that parse its arguments. */
 struct frame {

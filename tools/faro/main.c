@@ -129,7 +129,6 @@ int main(int count, char **arguments)
     else if (wants_help && count == 2)
         print_overview(stdout);
     else
-        return conclude(
-            fail(FARO_E_ARGUMENT, "'%s' is not a command; 'faro --help' lists them", name));
+        return conclude(refuse_command(name));
     return conclude(flush_stdout());
 }

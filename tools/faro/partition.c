@@ -26,8 +26,10 @@ static const struct option_spec options[] = {
      option_texts, AT(outputs)},
     {"partitioner", 0, "hash|range|round-robin|value",
      "how a record finds its partition; default: hash", option_choice, AT(partitioner)},
-    {"sort-by", 0, "COLS", "put each partition in this order, spelled as for --by", option_text,
-     AT(sort_by)},
+    {"sort-by", 0, "COLS",
+     "put each partition in this order, spelled as for --by; start with the key to keep its "
+     "records together",
+     option_text, AT(sort_by)},
     {"files", 0, NULL, "write one plain file for each partition", option_flag, AT(files)},
     {"suffix", 0, "TEXT", "end those files' names so; .gz, .zst, .xz, .bz2 and .lz4 compress them",
      option_text, AT(suffix)},
@@ -155,10 +157,9 @@ const struct command partition_command = {
     .usage = "-n N -o DIR [OPTION]... [FILE]...",
     .description = "Writes a dataset in which all records with one key are in one partition, in\n"
                    "their input order. It appears whole or not at all. Read it with faro cat.\n",
-    .examples =
-        "  faro partition -n 200 --by user_id -o out events.csv\n"
-        "  faro partition -n 16 --by 1 --sort-by 2:n --files -o /a/out -o /b/out reads.bed\n"
-        "  faro partition --partitioner value --by year,month -o out sales.csv\n",
+    .examples = "  faro partition -n 200 --by user_id -o out events.csv\n"
+                "  faro partition -n 16 --by 1 --sort-by 1,2:n --files -o /a/out -o /b/out in.bed\n"
+                "  faro partition --partitioner value --by year,month -o out sales.csv\n",
     .options = options,
     .settings_bytes = sizeof(struct settings),
     .reads_records = true,

@@ -63,7 +63,8 @@ const struct command plan_command = {
                    "partitions are joined, and empty ones get no task. Every record is in exactly\n"
                    "one task, and so is every key unless --split is given.\n",
     .examples = "  faro plan out --target 256M\n"
-                "  faro plan out | xargs -r -L1 -P8 sh -c 'faro cat out \"$@\" | ./reducer' sh\n",
+                "  faro plan out > tasks && xargs -a tasks -r -L1 -P8 bash -o pipefail -c \\\n"
+                "      'faro cat out \"$@\" | ./reducer > \"result $*\"' bash\n",
     .options = options,
     .settings_bytes = sizeof(struct plan_options),
     .run = run,

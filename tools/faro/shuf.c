@@ -41,6 +41,12 @@ static faro_status set_count(const struct option_spec *option, void *field, cons
     return FARO_OK;
 }
 
+static faro_status refuse_key(const struct option_spec *option, void *field, const char *text)
+{
+    return fail(FARO_E_ARGUMENT,
+                "shuf has no key; faro sort --by COL:R shuffles groups of equal keys");
+}
+
 #define AT(field) offsetof(struct shuf_settings, field)
 
 static const struct option_spec shuf_options[] = {
@@ -58,15 +64,14 @@ static const struct option_spec shuf_options[] = {
      "of the shards' names; .gz, .zst, .xz, .bz2 and .lz4 compress (default: the format's)",
      option_text, AT(suffix)},
     {"force", 0, NULL, "let the shards replace a dataset", option_flag, AT(force)},
+    {"by", 0, "COL",
+     "refused, as shuf has no key; faro sort --by COL:R shuffles groups of equal keys", refuse_key},
     {0},
 };
 
 static faro_status check_combination(const struct invocation *invocation)
 {
     const struct shuf_settings *settings = invocation->settings;
-    if (invocation->records.by)
-        return fail(FARO_E_ARGUMENT,
-                    "shuf has no key; faro sort --by COL:R shuffles groups of equal keys");
     if (settings->shards && !settings->outputs.count)
         return fail(FARO_E_ARGUMENT, "--shards needs -o DIR");
     if (!settings->shards && (settings->suffix || settings->force || settings->outputs.count > 1))

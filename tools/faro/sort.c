@@ -10,6 +10,7 @@
 #include "io/file.h"
 #include "jobs/output_name.h"
 #include "jobs/sort/sort.h"
+#include "locale_hint.h"
 #include "name_list.h"
 #include "resumption.h"
 #include "room.h"
@@ -193,6 +194,7 @@ static faro_status run_job(struct invocation *invocation, const struct sort_job 
     if (resume_is_finished(job->resume))
         return FARO_OK;
     TRY(check_room(invocation, job));
+    hint_at_locale(settings, job->key);
 
     struct output_options options = {
         .path = settings->output,
