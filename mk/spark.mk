@@ -41,16 +41,19 @@ $(SPARK_BUILD)/classes.stamp: $(wildcard tools/spark/*.java) $(SPARK_BUILD)/home
 JNI_FLAGS = -isystem $(JAVA_HOME)/include -isystem $(JAVA_HOME)/include/linux
 SPARK_LIBRARY := org/apache/spark/shuffle/faro/libfaro-spark.so
 
-# A section for each function lets the linker drop datasets, and with them Jansson, whose archive
-# cannot go into a shared object.
-SPLIT_OBJECTS := $(patsubst %.c,$(SPARK_BUILD)/obj/%.o,$(wildcard src/api/*.c src/shuffle/*.c))
+# A section for each function lets the linker drop datasets and the codecs of files, and with them
+# Jansson and libbz2, whose archives cannot go into a shared object.
+SPARK_LIBS    := -luring -lzstd -llz4 -ldeflate
+SPLIT_OBJECTS := $(patsubst %.c,$(SPARK_BUILD)/obj/%.o, \
+                            $(wildcard src/api/*.c src/codec/*.c src/shuffle/*.c))
 SPARK_OBJECTS := $(SPLIT_OBJECTS) \
                  $(filter-out $(SPLIT_OBJECTS:$(SPARK_BUILD)/%=$(BUILD)/%),$(LIBRARY_OBJECTS))
 -include $(SPLIT_OBJECTS:.o=.d)
 
 $(SPARK_BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) $(if $(filter %_avx2.c,$<),$(AVX2)) -ffunction-sections -MMD -MP -c $< -o $@
+	$(COMPILE) $(if $(filter %_avx2.c,$<),$(AVX2)) -ffunction-sections -fdata-sections \
+	    -MMD -MP -c $< -o $@
 
 # Executors need nothing but libc.
 $(SPARK_BUILD)/native/$(SPARK_LIBRARY): tools/spark/glue.c tools/spark/glue.map $(SPARK_OBJECTS) \
@@ -59,11 +62,11 @@ $(SPARK_BUILD)/native/$(SPARK_LIBRARY): tools/spark/glue.c tools/spark/glue.map 
 	$(COMPILE) $(JNI_FLAGS) -include $(SPARK_BUILD)/*_NativeWriter.h $(LDFLAGS) -shared \
 	    $< $(SPARK_OBJECTS) -Wl,--version-script,tools/spark/glue.map,--gc-sections \
 	    -Wl,--no-undefined,--as-needed,--strip-debug -static-libgcc \
-	    -Wl,-Bstatic $(filter-out -lm,$(LIBS)) -Wl,-Bdynamic -lm -o $@
+	    -Wl,-Bstatic $(SPARK_LIBS) -Wl,-Bdynamic -lm -o $@
 
 # The licences of the libraries that are linked in ask that their notices travel with the jar.
 NOTICES := $(wildcard $(patsubst %,/usr/share/doc/%-dev/copyright, \
-                                 liburing libzstd liblz4 libxxhash))
+                                 liburing libzstd liblz4 libdeflate libxxhash))
 
 $(BUILD)/faro-spark.jar: $(SPARK_BUILD)/native/$(SPARK_LIBRARY) LICENSE
 	install -D -m 644 LICENSE $(SPARK_BUILD)/native/META-INF/LICENSE
