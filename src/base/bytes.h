@@ -44,6 +44,11 @@ static inline bool bytes_equal(struct bytes a, struct bytes b)
     return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
 }
 
+static inline bool bytes_start_with(struct bytes text, struct bytes prefix)
+{
+    return text.size >= prefix.size && bytes_equal((struct bytes){text.data, prefix.size}, prefix);
+}
+
 /* memcpy for short strings. It may read and overwrite up to SLACK_BYTES beyond `size`. */
 static ALWAYS_INLINE void copy_loosely(uint8_t *to, const uint8_t *from, size_t size)
 {

@@ -20,7 +20,7 @@ struct stats_note {
 };
 
 struct stats {
-    _Atomic uint64_t records_in, records_out;
+    _Atomic uint64_t records_in, records_out, records_rejected;
     _Atomic uint64_t bytes_in, bytes_out; /* before decoding and after encoding */
     _Atomic uint64_t spills;              /* runs with bytes on a disk */
     _Atomic uint64_t spill_bytes;

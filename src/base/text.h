@@ -7,6 +7,12 @@
 #include "base/bytes.h"
 #include "base/status.h"
 
+/* The values of an option that may be repeated. */
+struct text_list {
+    const char **items;
+    size_t count;
+};
+
 struct short_text {
     char text[96];
 };

@@ -7,19 +7,22 @@
 #include <stdlib.h>
 
 #include "jobs/feed_chunk.h"
+#include "jobs/input_sample.h"
 #include "record/batch.h"
 
 /* Keeps a chunk that is a little denser than the last from leaving a tiny second batch. */
 #define COST_MARGIN 1.1
 /* Long records cost next to nothing, but short ones may follow, and need room for real batches. */
 #define COST_LEAST 0.15
+/* A bit for each byte. */
+#define COST_OF_SCREEN 0.125
 
 struct feed {
     struct chunker chunker;
     struct batcher batcher;
     struct position position; /* of the last batch */
     uint64_t serial;
-    uint32_t count;
+    struct records records;
 
     size_t batch_bytes;      /* the batcher's allowance for this chunk */
     size_t most_batch_bytes; /* the most it has used since it last gave its memory back */
@@ -38,10 +41,11 @@ faro_status feed_open(struct input *input, struct worker *worker,
     struct feed *feed = malloc(sizeof *feed);
     if (!feed)
         return fail_memory();
-    *feed = (struct feed){.chunker = {.input = input, .worker = worker},
+    *feed = (struct feed){.chunker = {.input = input, .worker = worker, .screen.job = *options},
                           .batcher = {.budget = &input->engine->budget,
                                       .format = &input->format,
                                       .key = options->key,
+                                      .checks = &input->supply->checks,
                                       .extra_bytes = options->extra_bytes,
                                       .record_limit_bytes = input->engine->record_limit_bytes},
                           .value_bytes = input->supply->record_bytes};
@@ -66,12 +70,28 @@ void feed_stop(struct feed *feed)
     feed->chunker.stopped = true;
 }
 
-faro_status feed_reject(struct feed *feed, uint32_t ordinal, faro_status status)
+faro_status feed_blame(struct feed *feed, uint32_t ordinal, faro_status status)
 {
     struct position position = {feed->position.input, feed->position.record + ordinal};
     feed->chunker.worker->position = position;
     return input_blame(feed->chunker.input, position.input, batcher_line(&feed->batcher, ordinal),
                        status);
+}
+
+faro_status feed_reject(struct feed *feed, uint32_t ordinal, faro_status status)
+{
+    struct position position = {feed->position.input, feed->position.record + ordinal};
+    if (status == FARO_E_INPUT)
+        sample_advise(feed->chunker.input, position,
+                      feed->records.count ? records_value(&feed->records, ordinal)
+                                          : batcher_rest(&feed->batcher));
+    return feed_blame(feed, ordinal, status);
+}
+
+faro_status feed_take_notes(struct feed *feed, const struct key_spec *key,
+                            struct key_buffer *buffer)
+{
+    return findings_add_keys(feed->chunker.input, feed->position.input, key, buffer);
 }
 
 /* What is left of a feed's memory after its part of the decoders'. */
@@ -88,7 +108,7 @@ static faro_status take_chunk(struct feed *feed, size_t memory_bytes, bool *ende
     struct chunker *chunker = &feed->chunker;
     memory_bytes = usable_bytes(feed, memory_bytes);
     double cost = COST_MARGIN * (double)feed->cost_bytes / (double)feed->value_bytes;
-    cost = MAX(cost, COST_LEAST);
+    cost = MAX(cost, COST_LEAST) + (chunker->input->is_screened ? COST_OF_SCREEN : 0);
     /* With read-ahead, only half of the buffers' bytes are being batched. */
     if (chunker->ahead.source)
         cost /= 2;
@@ -109,6 +129,7 @@ static faro_status take_chunk(struct feed *feed, size_t memory_bytes, bool *ende
     feed->position = chunk.position;
     feed->serial = chunk.serial;
     batcher_start(&feed->batcher, chunk.data, chunk.size, chunk.line);
+    feed->batcher.dropped = chunk.dropped;
     return FARO_OK;
 }
 
@@ -127,9 +148,9 @@ faro_status feed_next(struct feed *feed, size_t memory_bytes, struct feed_batch 
 {
     struct worker *worker = feed->chunker.worker;
     bool opens_chunk = false, ended;
-    feed->position.record += feed->count;
-    feed->serial += feed->count;
-    feed->count = 0;
+    feed->position.record += feed->records.count;
+    feed->serial += feed->records.count;
+    feed->records.count = 0;
     *batch = (struct feed_batch){0};
     for (;;) {
         if (feed->batch_bytes) {
@@ -140,6 +161,7 @@ faro_status feed_next(struct feed *feed, size_t memory_bytes, struct feed_batch 
                 return feed_reject(feed, 0,
                                    feed->batcher.over_limit ? engine_refuse_record(worker->engine)
                                                             : status);
+            TRY(findings_add_batch(feed->chunker.input, feed->position.input, &feed->batcher));
             if (batch->records.count)
                 break;
             feed->batch_bytes = 0;
@@ -153,9 +175,9 @@ faro_status feed_next(struct feed *feed, size_t memory_bytes, struct feed_batch 
         opens_chunk = true;
     }
     measure(feed, &batch->records, opens_chunk);
-    feed->count = batch->records.count;
+    feed->records = batch->records;
     batch->position = feed->position;
     batch->serial = feed->serial;
-    worker->engine->stats.records_in += feed->count;
+    worker->engine->stats.records_in += feed->records.count;
     return FARO_OK;
 }

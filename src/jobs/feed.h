@@ -22,6 +22,9 @@ struct feed;
 struct feed_options {
     const struct key_spec *key; /* usually input->key; NULL leaves the batches without keys */
     size_t extra_bytes;         /* what the caller spends on each record, out of the same memory */
+    /* Optional, for --rejects: fails for a record as the caller would, were it given. */
+    faro_status (*check)(void *context, struct bytes record, struct key_buffer *keys);
+    void *context;
 };
 
 /* One unbroken stretch of one operand. It lasts until the feed's next call to feed_next(). */
@@ -56,6 +59,12 @@ void feed_stop(struct feed *feed);
  * Blames a record of the last batch for the present message: puts its file and line in front, and
  * moves worker->position to it. Returns `status`.
  */
+faro_status feed_blame(struct feed *feed, uint32_t ordinal, faro_status status);
+/* The same for a record that cannot be read: the message also gets the remedy that fits it. */
 faro_status feed_reject(struct feed *feed, uint32_t ordinal, faro_status status);
+
+/* For a caller that makes keys of the last batch itself: takes the notes out of `buffer`. */
+faro_status feed_take_notes(struct feed *feed, const struct key_spec *key,
+                            struct key_buffer *buffer);
 
 #endif

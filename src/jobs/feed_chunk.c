@@ -158,7 +158,7 @@ static faro_status read_stream(struct chunker *chunker, struct source *source, s
                                struct chunk *chunk)
 {
     struct supply *supply = chunker->input->supply;
-    struct chunk_room room = {&chunker->current.buffer, buffer_bytes, take_reserve, chunker};
+    struct chunk_room room = {&chunker->current.buffer, buffer_bytes, take_reserve, chunker, false};
     region_free(&chunker->ahead.buffer);
     if (room.buffer->size > buffer_bytes + buffer_bytes / 4)
         region_shrink(room.buffer, buffer_bytes);
@@ -168,7 +168,9 @@ static faro_status read_stream(struct chunker *chunker, struct source *source, s
     bool shuts_out = chunker->input->operand_count == 1 || supply->most_open == 1;
     if (shuts_out)
         watch_hold(HOLD_INPUT);
-    TRY(source_read_chunk(source, chunker->worker, &room, chunk));
+    TRY(chunker->input->is_screened
+            ? screen_read_chunk(&chunker->screen, source, chunker->worker, &room, chunk)
+            : source_read_chunk(source, chunker->worker, &room, chunk));
     if (shuts_out)
         watch_release();
     pthread_mutex_lock(&supply->mutex);
@@ -341,7 +343,7 @@ static faro_status take_source(struct chunker *chunker, size_t buffer_bytes, str
 {
     struct supply *supply = chunker->input->supply;
     if (supply->first.size > MIB) {
-        chunker->input->first = (struct bytes){0};
+        chunker->input->first = supply->sample = (struct bytes){0};
         region_free(&supply->first);
     }
     TRY(find_source(chunker, source));
@@ -407,7 +409,7 @@ faro_status chunker_next(struct chunker *chunker, size_t buffer_bytes, struct ch
 
 size_t chunker_bytes(const struct chunker *chunker)
 {
-    return chunker->current.buffer.size + chunker->ahead.buffer.size;
+    return chunker->current.buffer.size + chunker->ahead.buffer.size + chunker->screen.dropped.size;
 }
 
 void chunker_free(struct chunker *chunker)
@@ -418,4 +420,5 @@ void chunker_free(struct chunker *chunker)
     region_free(&chunker->current.buffer);
     region_free(&chunker->ahead.buffer);
     region_free(&chunker->summaries);
+    screen_free(&chunker->screen);
 }

@@ -2,6 +2,7 @@
 #ifndef JOBS_FEED_CHUNK_H
 #define JOBS_FEED_CHUNK_H
 
+#include "jobs/input_screen.h"
 #include "jobs/input_supply.h"
 
 /* A range of a split source, and the buffer that it is read into. */
@@ -13,19 +14,19 @@ struct claim {
     struct io_op read;
 };
 
-/* Set the first two fields and zero the rest. */
+/* Set the first three fields and zero the rest. */
 struct chunker {
     struct input *input;
     struct worker *worker;
+    struct screen screen;
     bool stopped;     /* the owner may set it: claim no more */
     bool has_reserve; /* the chunk holds a larger record than usual */
 
     struct claim current, ahead;
     struct region summaries;
-    size_t longest_head_bytes;
+    size_t longest_head_bytes;     /* of a record that began before a claim's buffer */
     uint64_t gave_ns, gave_cpu_ns; /* when the last chunk was handed over; 0 if not noted */
-    bool held_up; /* the worker mostly waited while it had that one */ /* of a record that began
-                                                                          before a claim's buffer */
+    bool held_up;                  /* the worker mostly waited while it had that one */
 };
 
 /*

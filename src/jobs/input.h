@@ -1,12 +1,13 @@
 /*
- * A job's input: files, "-", pipes, compressed files and datasets, taken as one series of records.
+ * A job's input: files, "-", pipes, compressed files, directories and datasets, taken as one
+ * series of records.
  *
- * Opening settles the format, the lines on top and the key, from the first operand that is not
+ * Opening settles the format, the preamble and the key, from the first operand that is not
  * empty. The others are opened when their turn comes and closed when they end, so there may be
  * any number. Workers draw the records through feeds (jobs/feed.h).
  *
  *     input_open(); { in each worker { feed_open() ... feed_close() }; [ input_rewind() ] };
- *     input_close()
+ *     input_finish(); input_close()
  */
 #ifndef JOBS_INPUT_H
 #define JOBS_INPUT_H
@@ -28,12 +29,20 @@ enum input_header {
 /* All zeroes asks for the defaults. The strings stay the caller's, until input_close(). */
 struct input_options {
     const char *format; /* as for --format; default: by the name, or the dataset's own */
-    const char *comment;
     const char *by;
     bool separator_given;
     uint8_t separator;
     bool zero_terminated;
     enum input_header header;
+
+    /* As the options of the same names. */
+    struct text_list comments, nulls;
+    bool all_comments;
+    uint64_t skip_lines;
+    const char *escape, *encoding, *number_format, *rejects;
+    /* This input's rejects go after another's, which must be finished first. */
+    bool rejects_follow;
+    const char *output; /* optional: the name or suffix of the job's, which hints at the format */
 
     /* Further column lists that the job will bind. Like `by`, a name in one implies a header. */
     const char *const *columns;
@@ -46,6 +55,9 @@ struct input_options {
     void (*warn)(const char *format, ...) PRINTF_LIKE(1); /* optional */
 };
 
+/* Whether any option says more about the records than GNU sort can be told. */
+bool input_options_describe_records(const struct input_options *options);
+
 /* For jobs to read. Nothing but `first` changes between input_open() and input_close(). */
 struct input {
     struct faro_engine *engine;
@@ -54,9 +66,12 @@ struct input {
     struct bytes header;  /* the record of column names, which ends `top`, or empty */
     struct bytes first;   /* the first record, if any and not raw; a feed drops one beyond 1 MiB */
     struct key_spec *key; /* from `by`, or the whole record; NULL when raw */
-    size_t operand_count;
+    size_t operand_count; /* with each directory's files in its place */
+    const char *const *paths;      /* of the operands */
+    bool is_empty;                 /* not even a header: any column's name will do */
+    bool is_screened;              /* has records taken out, which only feeds can do */
     const char *name;              /* of the operand that settled the above, for messages */
-    const struct dataset *dataset; /* if that is the only operand */
+    const struct dataset *dataset; /* if that is the only operand, and is not screened */
 
     uint64_t size_bytes;   /* of the records, or a little more; or INPUT_SIZE_UNKNOWN */
     uint64_t stored_bytes; /* before decoding: what reading adds to the progress; 0 if unknown */
@@ -93,6 +108,14 @@ uint64_t input_records(const struct input *input);
  * read twice count once in the statistics.
  */
 faro_status input_rewind(struct input *input);
+
+/*
+ * Call it when all has been read, and before the output is published. Fails if no record had a
+ * key's member. Else it warns of doubtful records and completes --rejects, the first time.
+ */
+faro_status input_finish(const struct input *input);
+/* Fails, saying that no record has a JSON path, and which may have been meant. */
+faro_status input_refuse_member(const struct input *input, const char *path);
 
 /* Whether an operand is the file that `file` describes. */
 bool input_reads(const struct input *input, const struct stat *file);

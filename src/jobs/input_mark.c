@@ -5,6 +5,7 @@
 #include "jobs/input_mark.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "jobs/input_supply.h"
 
@@ -14,7 +15,7 @@ faro_status input_freeze(struct input *input)
 {
     for (size_t i = 0; i < input->operand_count; i++) {
         struct operand *operand = &input->supply->operands[i];
-        if (operand->kind != OPERAND_FILE)
+        if (operand->kind != OPERAND_FILE || operand->fd != STDIN_FILENO)
             return fail(FARO_E_ARGUMENT,
                         "--resume reads only regular files, and %s is %s; save it to a file",
                         operand->name,
@@ -35,7 +36,8 @@ static uint64_t next_record_at(const struct source *source)
         return source->offset;
     if (source->split)
         return source->scanned - source->scan.partial_bytes;
-    return (source->decoder ? source->decoded_bytes : source->offset) - source_ahead(source).size;
+    return (source_is_decoded(source) ? source->decoded_bytes : source->offset) -
+           source_ahead(source).size;
 }
 
 void input_save_mark(const struct input *input, struct packer *packer)
@@ -53,6 +55,25 @@ void input_save_mark(const struct input *input, struct packer *packer)
         pack_number(packer, source->scan.records);
         pack_number(packer, source->scan.lines);
     }
+}
+
+void input_save_findings(const struct input *input, struct packer *packer)
+{
+    pack_number(packer, input->supply->rejects.records);
+    pack_number(packer, input->supply->rejects.bytes);
+    findings_save(input->supply->findings, packer);
+}
+
+faro_status input_restore_findings(struct input *input, struct unpacker *unpacker)
+{
+    struct supply *supply = input->supply;
+    if (!unpacker->rest.size) {
+        supply->findings->records = supply->records;
+        return FARO_OK;
+    }
+    supply->rejects.records = unpack_number(unpacker);
+    supply->rejects.bytes = unpack_number(unpacker);
+    return findings_restore(input, unpacker);
 }
 
 static faro_status decode_up_to(struct source *source, struct worker *worker, uint64_t offset)
@@ -88,7 +109,7 @@ faro_status supply_wake_source(const struct input *input, struct worker *worker,
     TRY(supply_open_source(input, worker, source));
     if (!scan.records)
         return FARO_OK;
-    if (source->decoder)
+    if (source_is_decoded(source))
         TRY(decode_up_to(source, worker, offset));
     else
         seek(source, offset);
@@ -126,7 +147,7 @@ static uint64_t bytes_passed(const struct supply *supply)
     for (const struct source *source = supply->sources; source; source = source->next) {
         const struct operand *operand = &supply->operands[source->index];
         bool seeks = source->scan.records && operand->codec == CODEC_NONE;
-        bytes -= operand->end - (seeks ? source->offset : operand->begin);
+        bytes -= operand->end - (seeks ? MIN(source->offset, operand->end) : operand->begin);
     }
     return bytes;
 }

@@ -21,4 +21,8 @@ void input_save_mark(const struct input *input, struct packer *packer);
  */
 faro_status input_restore_mark(struct input *input, struct unpacker *unpacker);
 
+/* The counts behind warnings and --rejects. They end a checkpoint, and an older one lacks them. */
+void input_save_findings(const struct input *input, struct packer *packer);
+faro_status input_restore_findings(struct input *input, struct unpacker *unpacker);
+
 #endif

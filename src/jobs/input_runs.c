@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 
+#include "jobs/input_sample.h"
 #include "jobs/input_supply.h"
 #include "record/batch.h"
 
@@ -19,6 +20,7 @@ struct operand_run {
     struct region chunk;
     struct batcher batcher;
     size_t operand;
+    uint64_t records;
     struct records batch;
     uint32_t given_begin, given_end; /* what the last read took of the batch */
 };
@@ -45,6 +47,7 @@ faro_status input_runs_open(struct input *input, const struct key_spec *key,
             .batcher = {.budget = &input->engine->budget,
                         .format = &input->format,
                         .key = key,
+                        .checks = &supply->checks,
                         .record_limit_bytes = input->engine->record_limit_bytes},
             .operand = i};
     /* Opening the input has read the empty operands at its front, and begun the next. */
@@ -127,7 +130,7 @@ static faro_status take_chunk(struct operand_run *run, struct worker *worker, si
         run->source->index = run->operand;
         TRY(supply_open_source(input, worker, run->source));
     }
-    struct chunk_room room = {&run->chunk, target_bytes, take_reserve, run};
+    struct chunk_room room = {&run->chunk, target_bytes, take_reserve, run, false};
     struct chunk chunk;
     TRY(source_read_chunk(run->source, worker, &room, &chunk));
     supply_count_bytes(input, run->source);
@@ -146,11 +149,16 @@ static faro_status next_batch(struct operand_run *run, struct worker *worker, st
     while (!run->ended) {
         faro_status status =
             run->chunk.size ? batcher_next(&run->batcher, load_bytes / 3, batch) : FARO_OK;
+        if (status == FARO_E_INPUT)
+            sample_advise(run->runs->input, (struct position){run->operand, run->records},
+                          batcher_rest(&run->batcher));
         if (status != FARO_OK) {
             return input_blame(run->runs->input, run->operand, batcher_line(&run->batcher, 0),
                                run->batcher.over_limit ? engine_refuse_record(worker->engine)
                                                        : status);
         }
+        TRY(findings_add_batch(run->runs->input, run->operand, &run->batcher));
+        run->records += batch->count;
         if (batch->count)
             break;
         TRY(take_chunk(run, worker, load_bytes / 2));

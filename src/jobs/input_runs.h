@@ -7,7 +7,7 @@
 
 struct input_runs;
 
-/* In place of feeds. The records get their keys from `key`, or none for NULL. */
+/* In place of feeds, unless screened. The records get their keys from `key`, or none for NULL. */
 faro_status input_runs_open(struct input *input, const struct key_spec *key,
                             struct input_runs **runs);
 /* After the merge has closed. Takes NULL. */

@@ -6,6 +6,7 @@
 
 #include "io/file.h"
 #include "io/watched.h"
+#include "jobs/input_spool.h"
 #include "jobs/input_supply.h"
 #include "shuffle/reader.h"
 
@@ -70,6 +71,33 @@ faro_status operand_describe(struct faro_engine *engine, const char *path, struc
     return FARO_OK;
 }
 
+faro_status operand_spool(struct faro_engine *engine, struct operand *operand)
+{
+    int spool, pipe = operand->standard ? operand->fd
+                                        : open(operand->name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (pipe < 0)
+        return fail_errno("cannot read %s", operand->name);
+    bool was_standard = operand->standard;
+    faro_status status = spool_open(engine, &spool);
+    if (status == FARO_OK) {
+        operand->standard = true;
+        operand->fd = spool;
+        status = spool_copy(pipe, operand->name, spool, SPOOL_NAME);
+    }
+    if (!was_standard)
+        close(pipe);
+    TRY(status);
+    operand->kind = OPERAND_FILE;
+    operand->end = (uint64_t)lseek(operand->fd, 0, SEEK_CUR);
+    return FARO_OK;
+}
+
+void operand_close(struct operand *operand)
+{
+    if (operand->fd != STDIN_FILENO)
+        close(operand->fd);
+}
+
 faro_status input_blame(const struct input *input, size_t operand, uint64_t line,
                         faro_status status)
 {
@@ -82,12 +110,17 @@ faro_status input_blame(const struct input *input, size_t operand, uint64_t line
     return fail_at(status, "%s:%" PRIu64, guilty->name, line);
 }
 
-faro_status source_refuse_record(const struct source *source)
+static faro_status refuse_record(const struct source *source, const struct scan_state *scan)
 {
     faro_status status = engine_refuse_record(source->input->engine);
-    if (scan_in_quotes(&source->scan))
+    if (scan_in_quotes(scan))
         message_prefix("a quote in this record may be unclosed");
     return input_blame(source->input, source->index, source->scan.lines + 1, status);
+}
+
+faro_status source_refuse_record(const struct source *source)
+{
+    return refuse_record(source, &source->scan);
 }
 
 faro_status source_refuse_shrunk(const struct source *source)
@@ -148,7 +181,7 @@ static faro_status open_file(struct source *source)
     struct faro_engine *engine = source->input->engine;
     const struct operand *operand = source->operand;
     source->fd =
-        operand->standard ? STDIN_FILENO : open(operand->name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+        operand->standard ? operand->fd : open(operand->name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     struct stat now;
     if (source->fd < 0 || fstat(source->fd, &now))
         return fail_errno("cannot read %s", operand->name);
@@ -179,6 +212,7 @@ void source_close(struct source *source)
     if (source->operand && source->fd >= 0 && !source->operand->standard)
         close(source->fd);
     decoder_close(source->decoder);
+    transcoder_close(&source->transcoder);
     reader_close(source->reader);
     dataset_close(source->own_dataset);
     region_free(&source->encoded);
@@ -241,8 +275,16 @@ static faro_status read_stored(struct source *source, const struct worker *worke
     return FARO_OK;
 }
 
-static faro_status read_decoded(struct source *source, const struct worker *worker, uint8_t *data,
-                                size_t size, size_t *done)
+/* Blames the line that `text`, which has just been read, ends in. */
+static faro_status blame_text(const struct source *source, struct bytes text, faro_status status)
+{
+    const struct format *format = &source->input->format;
+    uint64_t lines = format_is_text(format) ? scan_count(text, format->terminator) : 0;
+    return input_blame(source->input, source->index, source->scan.lines + lines + 1, status);
+}
+
+static faro_status read_decompressed(struct source *source, const struct worker *worker,
+                                     uint8_t *data, size_t size, size_t *done)
 {
     faro_status status;
     for (*done = 0;;) {
@@ -250,7 +292,6 @@ static faro_status read_decoded(struct source *source, const struct worker *work
         status =
             decoder_run(source->decoder, &source->undecoded, data + *done, size - *done, &produced);
         *done += produced;
-        source->decoded_bytes += produced;
         if (status != FARO_OK || *done == size)
             break;
         if (source->encoded_ended) {
@@ -262,25 +303,69 @@ static faro_status read_decoded(struct source *source, const struct worker *work
                         &source->undecoded.size));
         source->encoded_ended = source->undecoded.size < ENCODED_BYTES;
     }
-    if (status == FARO_OK)
+    return status ? blame_text(source, (struct bytes){data, *done}, status) : FARO_OK;
+}
+
+struct byte_reader {
+    struct source *source;
+    const struct worker *worker;
+};
+
+static faro_status read_bytes(void *context, uint8_t *data, size_t size, size_t *done)
+{
+    const struct byte_reader *reader = context;
+    *done = 0;
+    if (!size)
         return FARO_OK;
-    uint64_t lines = source->scan.lines;
-    if (format_is_text(&source->input->format))
-        lines += scan_count((struct bytes){data, *done}, source->input->format.terminator);
-    return input_blame(source->input, source->index, lines + 1, status);
+    return (reader->source->decoder ? read_decompressed : read_stored)(
+        reader->source, reader->worker, data, size, done);
+}
+
+static faro_status read_text(struct source *source, const struct worker *worker, uint8_t *data,
+                             size_t size, size_t *done)
+{
+    struct byte_reader reader = {source, worker};
+    if (!source->transcoder.encoding)
+        return read_bytes(&reader, data, size, done);
+    faro_status status =
+        transcoder_read(&source->transcoder, read_bytes, &reader, data, size, done);
+    return status && source->transcoder.invalid
+               ? blame_text(source, (struct bytes){data, *done}, status)
+               : status;
 }
 
 /* Reads beyond `ahead`. */
 static faro_status read_fresh(struct source *source, const struct worker *worker, uint8_t *data,
                               size_t size, size_t *done)
 {
-    *done = 0;
-    if (source->drained || !size)
-        return FARO_OK;
-    TRY(source->decoder ? read_decoded(source, worker, data, size, done)
-                        : read_stored(source, worker, data, size, done));
-    source->drained = *done < size;
+    for (*done = 0; *done < size && !source->drained;) {
+        size_t got;
+        TRY(read_text(source, worker, data + *done, size - *done, &got));
+        source->drained = got < size - *done;
+        if (source->has_cr_ends)
+            got = line_ends_convert(&source->line_ends, &source->input->format, data + *done, got);
+        *done += got;
+    }
+    source->decoded_bytes += *done;
     return FARO_OK;
+}
+
+faro_status source_transcode(struct source *source, const struct worker *worker,
+                             const char *encoding)
+{
+    _Static_assert(SOURCE_PROBE_BYTES <= TRANSCODER_BYTES / 4, "a transcoder takes over the probe");
+    TRY(transcoder_open(&source->transcoder, encoding, &source->input->engine->budget,
+                        source_ahead(source), source->drained));
+    source->ahead_end = source->decoded_bytes = 0;
+    source->drained = false;
+    return source_look_further(source, worker);
+}
+
+void source_convert_line_ends(struct source *source)
+{
+    source->has_cr_ends = true;
+    source->decoded_bytes = source->ahead_end = line_ends_convert(
+        &source->line_ends, &source->input->format, source->ahead.data, source->ahead_end);
 }
 
 faro_status source_look_further(struct source *source, const struct worker *worker)
@@ -296,6 +381,55 @@ faro_status source_look_further(struct source *source, const struct worker *work
     TRY(read_fresh(source, worker, source->ahead.data + kept.size, size, &done));
     source->ahead_end += done;
     return FARO_OK;
+}
+
+static faro_status peek_as(struct source *source, const struct worker *worker,
+                           const struct format *format, struct bytes *unit)
+{
+    for (;;) {
+        struct bytes ahead = source_ahead(source);
+        *unit = (struct bytes){ahead.data, 0};
+        if (ahead.size)
+            unit->size = (source->drained ? scan_first_of_rest : scan_first)(format, ahead);
+        if (unit->size || source_ended(source))
+            return FARO_OK;
+        if (ahead.size > source->input->engine->record_limit_bytes) {
+            struct scan_summary summary;
+            struct scan_state scan = {0};
+            scan_summarize(format, ahead, &summary);
+            scan_advance(format, ahead, &summary, &scan);
+            return refuse_record(source, &scan);
+        }
+        if (!source->drained) {
+            TRY(source_look_further(source, worker));
+        } else if (format_is_text(format) && ahead.data[ahead.size - 1] != format->terminator) {
+            source->ahead.data[source->ahead_end++] = format->terminator;
+        } else {
+            uint64_t lines = 0;
+            faro_status status = scan_refuse_partial(format, ahead, &lines);
+            return input_blame(source->input, source->index, source->scan.lines + lines + 1,
+                               status);
+        }
+    }
+}
+
+faro_status source_peek(struct source *source, const struct worker *worker, struct bytes *record)
+{
+    return peek_as(source, worker, &source->input->format, record);
+}
+
+faro_status source_peek_line(struct source *source, const struct worker *worker, struct bytes *line)
+{
+    struct format lines = format_of_kind(FORMAT_LINES);
+    lines.terminator = source->input->format.terminator;
+    return peek_as(source, worker, &lines, line);
+}
+
+void source_skip(struct source *source, struct bytes unit)
+{
+    const struct format *format = &source->input->format;
+    source->ahead_at += unit.size;
+    source->scan.lines += format_is_text(format) ? scan_count(unit, format->terminator) : 1;
 }
 
 static faro_status consume(struct source *source, const struct worker *worker, uint8_t *data,
@@ -315,39 +449,42 @@ static faro_status consume(struct source *source, const struct worker *worker, u
     return FARO_OK;
 }
 
-/* Takes back the last bytes consumed: the start of a record, which will be scanned again. */
-static faro_status put_back(struct source *source, struct bytes tail)
+faro_status source_put_back(struct source *source, struct bytes tail)
 {
     source->scan =
         (struct scan_state){.records = source->scan.records, .lines = source->scan.lines};
     if (!tail.size)
         return FARO_OK;
-    if (source_ahead(source).size) {
-        source->ahead_at -= tail.size;
-        return FARO_OK;
+    if (source->ahead_at < tail.size) {
+        size_t kept = source_ahead(source).size;
+        TRY(region_reserve(&source->ahead, &source->input->engine->budget, tail.size + kept));
+        memmove(source->ahead.data + tail.size, source->ahead.data + source->ahead_at, kept);
+        source->ahead_at = tail.size;
+        source->ahead_end = tail.size + kept;
     }
-    TRY(region_reserve(&source->ahead, &source->input->engine->budget, tail.size));
-    memcpy(source->ahead.data, tail.data, tail.size);
-    source->ahead_at = 0;
-    source->ahead_end = tail.size;
+    source->ahead_at -= tail.size;
+    memcpy(source->ahead.data + source->ahead_at, tail.data, tail.size);
     return FARO_OK;
 }
 
-static size_t scan_piece(struct source *source, struct bytes piece)
+static void scan_piece(struct source *source, struct bytes piece)
 {
     struct scan_summary summary;
     scan_summarize(&source->input->format, piece, &summary);
-    return scan_advance(&source->input->format, piece, &summary, &source->scan);
+    scan_advance(&source->input->format, piece, &summary, &source->scan);
 }
 
 size_t source_end_last_line(struct source *source, uint8_t *end)
 {
     const struct format *format = &source->input->format;
-    if (!source->scan.partial_bytes || !format_is_text(format) || end[-1] == format->terminator)
-        return 0;
-    *end = format->terminator;
-    scan_piece(source, (struct bytes){end, 1});
-    return 1;
+    bool lacks =
+        source->scan.partial_bytes && format_is_text(format) && end[-1] != format->terminator;
+    if (lacks) {
+        *end = format->terminator;
+        scan_piece(source, (struct bytes){end, 1});
+    }
+    scan_finish(format, &source->scan);
+    return lacks;
 }
 
 /* Makes the buffer hold `size` bytes and a terminator, in few steps. */
@@ -371,7 +508,8 @@ faro_status source_read_chunk(struct source *source, struct worker *worker,
     size_t step = CLAMP(target / 8, 4 * KIB, SOURCE_PIECE_BYTES), filled = 0, cut = 0;
     *chunk = (struct chunk){.position = {source->index, source->scan.records},
                             .line = source->scan.lines + 1};
-    worker->position = chunk->position;
+    if (worker)
+        worker->position = chunk->position;
     while (source->scan.partial_bytes <= limit) {
         size_t size = filled < target ? MIN(target - filled, SOURCE_PIECE_BYTES) : step, done;
         if (source->drained)
@@ -379,18 +517,20 @@ faro_status source_read_chunk(struct source *source, struct worker *worker,
         TRY(make_room(source, room, filled + size));
         uint8_t *piece = room->buffer->data + filled;
         TRY(consume(source, worker, piece, size, &done));
-        size_t piece_cut = done ? scan_piece(source, (struct bytes){piece, done}) : 0;
-        cut = piece_cut ? filled + piece_cut : cut;
+        scan_piece(source, (struct bytes){piece, done});
         filled += done;
+        cut = filled - MIN(source->scan.partial_bytes, filled);
         if (source_ended(source)) {
             cut = filled + source_end_last_line(source, piece + done);
             break;
         }
-        if (filled >= target && piece_cut) {
-            TRY(put_back(source, (struct bytes){piece + piece_cut, filled - cut}));
+        if (filled >= target && cut && cut + done >= filled) {
+            TRY(source_put_back(source, (struct bytes){room->buffer->data + cut, filled - cut}));
             break;
         }
     }
+    if (room->takes_open_quote && scan_in_quotes(&source->scan) && !source_ended(source))
+        cut = filled;
     /* Records before an overlong one go out first: one of them may have an earlier fault. */
     if (!cut && source->scan.partial_bytes > limit)
         return source_refuse_record(source);
@@ -403,8 +543,8 @@ faro_status source_read_chunk(struct source *source, struct worker *worker,
 bool source_split(struct source *source)
 {
     const struct operand *operand = source->operand;
-    if (operand->kind != OPERAND_FILE || source->decoder || source->drained ||
-        source->offset >= operand->end)
+    if (operand->kind != OPERAND_FILE || source_is_decoded(source) || source->input->is_screened ||
+        source->drained || source->offset >= operand->end)
         return false;
     size_t unconsumed = source_ahead(source).size;
     source->offset -= unconsumed;

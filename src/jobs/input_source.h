@@ -9,6 +9,7 @@
 
 #include "codec/decoder.h"
 #include "jobs/input.h"
+#include "jobs/input_text.h"
 #include "record/scan.h"
 #include "shuffle/worker.h"
 
@@ -27,8 +28,9 @@ struct operand {
     const char *name; /* for messages, and the path unless `standard` */
     enum operand_kind kind;
     enum codec codec;
-    bool standard;
-    bool opened; /* so it must not change any more */
+    bool standard; /* it is open already, as `fd` */
+    int fd;        /* standard input, or the copy of a pipe */
+    bool opened;   /* so it must not change any more */
     dev_t device;
     ino_t inode;
     struct timespec modified;
@@ -52,7 +54,10 @@ struct source {
     struct region encoded;
     struct bytes undecoded;
     bool encoded_ended;
-    uint64_t decoded_bytes;
+    struct transcoder transcoder;
+    bool has_cr_ends;
+    struct line_ends line_ends;
+    uint64_t decoded_bytes; /* given so far, after all three */
     struct dataset *own_dataset;
     struct reader *reader;
 
@@ -77,11 +82,16 @@ struct chunk {
     uint64_t line;
     uint64_t records;
     uint64_t serial;
+    const uint8_t *dropped; /* as in struct batcher */
 };
 
 /* Looks at `path` without reading it. A dataset is left open, in *dataset. */
 faro_status operand_describe(struct faro_engine *engine, const char *path, struct operand *operand,
                              struct dataset **dataset);
+
+/* Copies a pipe to a temporary file, so that it can be read twice. */
+faro_status operand_spool(struct faro_engine *engine, struct operand *operand);
+void operand_close(struct operand *operand);
 
 /* Opens an operand and probes it. `source` has only its index set; close it even after a failure.
  */
@@ -100,8 +110,28 @@ static inline bool source_ended(const struct source *source)
     return source->drained && source->ahead_at == source->ahead_end;
 }
 
-/* Reads more into `ahead`, or sets `drained`. `worker` may be NULL, here and in source_open(). */
+/* Whether offsets in its text are not those in its file. */
+static inline bool source_is_decoded(const struct source *source)
+{
+    return source->decoder || source->transcoder.encoding || source->has_cr_ends;
+}
+
+/* Both apply to all of a source that has only been probed, in this order. */
+faro_status source_transcode(struct source *source, const struct worker *worker,
+                             const char *encoding);
+void source_convert_line_ends(struct source *source);
+
+/* Reads more into `ahead`, or sets `drained`. `worker` may be NULL, here and throughout. */
 faro_status source_look_further(struct source *source, const struct worker *worker);
+
+/* Shows the next record or blank line, or the next line whatever its quotes; nothing at the end. */
+faro_status source_peek(struct source *source, const struct worker *worker, struct bytes *record);
+faro_status source_peek_line(struct source *source, const struct worker *worker,
+                             struct bytes *line);
+/* Consumes what was shown, as no record. */
+void source_skip(struct source *source, struct bytes unit);
+/* Takes back the last bytes consumed: the start of a record, which will be scanned again. */
+faro_status source_put_back(struct source *source, struct bytes tail);
 
 /* What a reader of chunks may hold. */
 struct chunk_room {
@@ -110,6 +140,8 @@ struct chunk_room {
     /* Optional: called before the buffer grows for a record that is larger than usual. */
     faro_status (*enlarge)(void *context);
     void *context;
+    /* A record that outgrows the limit within quotes ends the chunk, and is not refused. */
+    bool takes_open_quote;
 };
 
 /* The most that a record may stick out of a chunk, and still be usual. */

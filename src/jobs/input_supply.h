@@ -2,19 +2,32 @@
 #ifndef JOBS_INPUT_SUPPLY_H
 #define JOBS_INPUT_SUPPLY_H
 
-#include "jobs/input_source.h"
+#include "jobs/input_findings.h"
+#include "jobs/input_preamble.h"
+#include "jobs/input_rejects.h"
 
 struct supply {
     struct input_options options;
     struct operand *operands;
     struct dataset *dataset;
-    bool borrows;         /* the key and the top belong to a whole input */
-    bool has_header;      /* in files: a dataset says for itself */
-    size_t record_bytes;  /* a guess at their usual size */
-    unsigned most_open;   /* sources being read side by side */
-    size_t reading_bytes; /* what the decoder or reader of one may hold */
-    struct region top, first;
-    struct bytes comments; /* within `top` */
+    struct arena path_texts;
+    const char **paths;      /* into those, unless the caller's are used */
+    bool borrows;            /* the key, the preamble and the findings belong to a whole input */
+    bool has_header;         /* in files: a dataset says for itself */
+    size_t record_bytes;     /* a guess at their usual size */
+    unsigned most_open;      /* sources being read side by side */
+    size_t reading_bytes;    /* what the decoder or reader of one may hold */
+    bool format_is_known;    /* from an option, a name, a manifest or the text */
+    bool separator_is_known; /* from an option, a manifest or the text */
+    bool blanks_may_be_rows;
+    struct row_checks checks;
+    struct preamble preamble;
+    struct region first;  /* holds the sample */
+    struct bytes sample;  /* the first record and, as far as they have been read, the next */
+    uint64_t sample_line; /* of its start */
+    bool sample_is_file;  /* and no dataset, which was checked when it was written */
+    struct findings *findings, own_findings;
+    struct rejects rejects;
     _Atomic bool warned_of_comments;
 
     pthread_mutex_t mutex;
@@ -26,27 +39,8 @@ struct supply {
     bool reserve_taken;              /* by a feed with a larger record than usual */
 };
 
-/* The lines above an operand's records. Zeroes at first; the caller frees `text`. */
-struct top {
-    struct region text;
-    size_t mark_bytes, header_bytes, size; /* the mark is first, and the header last */
-};
-
-/* Consumes the byte-order mark, comments and header of a source that has just been opened. */
-faro_status top_read(struct source *source, const struct worker *worker, struct top *top);
-/* Fails if the header differs from the input's, and warns, once, if the comments do. */
-faro_status top_check(const struct source *source, const struct top *top);
-/*
- * Fails if the first lines suggest another separator, or a title above the header: either would
- * give a plausible result, and a wrong one. `format_implied` says that a name chose the format.
+/* Opens operand source->index, after the one that settled the input, and moves past its preamble.
  */
-faro_status top_check_shape(const struct input *input, bool format_implied);
-/* A misspelt JSON path is no error, and would give all records the same key without a word. */
-void top_warn_of_missing(const struct input *input, const struct columns *columns);
-/* Skips blank lines, and shows the record after them, if any, without consuming it. */
-faro_status top_peek(struct source *source, const struct worker *worker, struct bytes *record);
-
-/* Opens operand source->index, after the one that settled the input, and moves past its top. */
 faro_status supply_open_source(const struct input *input, struct worker *worker,
                                struct source *source);
 /* Opens a dormant source, and moves to its mark. */

@@ -53,8 +53,7 @@ static faro_status keep_values(struct search *search, struct bytes record)
     const struct columns *columns = key_spec_columns(search->spec);
     struct arena *values = &search->survey->values;
     struct field fields[COLUMNS_MAX];
-    fields[0] = (struct field){format_content(&search->dataset->manifest.schema.format, record),
-                               .type = FIELD_PLAIN};
+    fields[0] = plain_field(format_content(&search->dataset->manifest.schema.format, record));
     if (columns->count)
         TRY(columns_pick(columns, record, fields));
     for (size_t i = 0; i < search->survey->column_count; i++) {

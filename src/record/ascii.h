@@ -39,6 +39,17 @@ static inline struct bytes without_outer_blanks(struct bytes text)
     return without_leading_blanks(text);
 }
 
+/* Equal but for letter case and outer blanks. */
+static inline bool loosely_equal(struct bytes a, struct bytes b)
+{
+    a = without_outer_blanks(a);
+    b = without_outer_blanks(b);
+    for (size_t at = 0; at < a.size && a.size == b.size; at++)
+        if (to_upper(a.data[at]) != to_upper(b.data[at]))
+            return false;
+    return a.size == b.size;
+}
+
 static inline struct bytes without_leading_zeroes(struct bytes digits)
 {
     while (digits.size && *digits.data == '0')

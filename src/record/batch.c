@@ -21,6 +21,7 @@ void batcher_start(struct batcher *batcher, uint8_t *chunk, size_t size, uint64_
     batcher->size = size;
     batcher->at = 0;
     batcher->line = line;
+    batcher->dropped = NULL;
     batcher->count = batcher->jump_count = 0;
 }
 
@@ -134,20 +135,38 @@ static faro_status fail_below(struct batcher *batcher, faro_status status, uint6
     return status;
 }
 
+static void count_fault(struct batcher *batcher, enum row_fault fault, uint64_t line)
+{
+    if (!batcher->faults[fault].count++)
+        batcher->faults[fault].line = line;
+}
+
+static enum row_fault fault_of(const struct batcher *batcher, const uint32_t *at, unsigned doubts)
+{
+    struct bytes record = {batcher->chunk + at[0], at[1] - at[0]};
+    return batcher->checks ? row_check(batcher->checks, batcher->format, doubts, record)
+                           : ROW_SOUND;
+}
+
 /* Takes the one record or blank line at `at`, with every check. */
-static faro_status take_carefully(struct batcher *batcher, const uint32_t *at, size_t memory_bytes)
+static faro_status take_carefully(struct batcher *batcher, const uint32_t *at, unsigned doubts,
+                                  size_t memory_bytes)
 {
     const struct format *format = batcher->format;
     struct bytes record = {batcher->chunk + at[0], at[1] - at[0]};
-    if (format_is_blank(format, record)) {
-        TRY(skip_lines(batcher, 1));
+    bool varies = format->kind == FORMAT_CSV || format->kind == FORMAT_FASTA;
+    uint64_t lines = varies ? scan_count(record, format->terminator) : format->lines;
+    bool blank = format_is_blank(format, record);
+    if (blank || (batcher->dropped && batcher->dropped[at[0] / 8] >> at[0] % 8 & 1)) {
+        TRY(skip_lines(batcher, lines));
+        if (blank)
+            count_fault(batcher, ROW_BLANK, batcher_line(batcher, batcher->count) - 1);
         batcher->at = at[1];
         return FARO_OK;
     }
-    uint64_t lines = format->kind == FORMAT_CSV ? scan_count(record, format->terminator) : 1;
-    if (lines > 1) {
+    if (lines > format->lines || format->kind == FORMAT_FASTA) {
         uint64_t below = 0;
-        faro_status status = scan_check_quotes(format, record, &below);
+        faro_status status = scan_check_record(format, record, &below);
         if (status != FARO_OK)
             return fail_below(batcher, status, below);
         /* Once the record is taken, noting its lines must not fail. */
@@ -158,16 +177,20 @@ static faro_status take_carefully(struct batcher *batcher, const uint32_t *at, s
         return fail(FARO_E_LIMIT, "a record of %s is over the limit of %s",
                     size_text(record.size).text, size_text(batcher->record_limit_bytes).text);
     }
+    enum row_fault fault = fault_of(batcher, at, doubts);
+    if (fault == ROW_SHIFTED)
+        return row_refuse_escapes();
     TRY(take_records(batcher, at, 1, memory_bytes));
-    return lines > 1 ? skip_lines(batcher, lines - 1) : FARO_OK;
+    if (fault)
+        count_fault(batcher, fault, batcher_line(batcher, batcher->count - 1));
+    return lines > format->lines ? skip_lines(batcher, lines - 1) : FARO_OK;
 }
 
-/* The end of the chunk is not a whole record. Blank lines after the last of lines:N do no harm. */
+/* The end of the chunk is not a whole record. */
 static faro_status take_remainder(struct batcher *batcher)
 {
-    struct bytes rest = {batcher->chunk + batcher->at, batcher->size - batcher->at};
-    if (batcher->format->lines > 1 &&
-        scan_count(rest, '\r') + scan_count(rest, '\n') == rest.size) {
+    struct bytes rest = batcher_rest(batcher);
+    if (scan_is_padding(batcher->format, rest)) {
         batcher->at = batcher->size;
         return FARO_OK;
     }
@@ -176,17 +199,30 @@ static faro_status take_remainder(struct batcher *batcher)
     return fail_below(batcher, status, below);
 }
 
+static bool needs_care(const struct batcher *batcher, const struct slice *slice)
+{
+    if (slice->irregular || batcher->dropped ||
+        is_over_limit(batcher, slice->at[slice->count] - slice->at[0]))
+        return true;
+    if (slice->doubts || (batcher->checks && batcher->checks->comments.count))
+        for (uint32_t i = 0; i < slice->count; i++)
+            if (fault_of(batcher, slice->at + i, slice->doubts))
+                return true;
+    return false;
+}
+
 static faro_status take_slice(struct batcher *batcher, size_t memory_bytes)
 {
     struct slice slice;
     slice.at[0] = batcher->at;
-    scan_slice(batcher->format, (struct bytes){batcher->chunk, batcher->size}, &slice);
+    scan_slice(batcher->format, batcher->checks, (struct bytes){batcher->chunk, batcher->size},
+               &slice);
     if (!slice.count)
         return take_remainder(batcher);
-    if (!slice.irregular && !is_over_limit(batcher, slice.at[slice.count] - slice.at[0]))
+    if (!needs_care(batcher, &slice))
         return take_records(batcher, slice.at, slice.count, memory_bytes);
     for (uint32_t i = 0; i < slice.count && !is_full(batcher, memory_bytes); i++)
-        TRY(take_carefully(batcher, slice.at + i, memory_bytes));
+        TRY(take_carefully(batcher, slice.at + i, slice.doubts, memory_bytes));
     return FARO_OK;
 }
 

@@ -1,7 +1,7 @@
 /*
  * Turns a chunk of whole records into successive batches, each within a memory allowance.
  *
- * Records stay in the chunk, which is changed only to close the gaps that blank lines leave. One
+ * Records stay in the chunk, which is changed only to close the gaps of those left out. One
  * thread calls batcher_start(), then batcher_next() until a batch is empty, and so on for each
  * chunk.
  */
@@ -9,16 +9,27 @@
 #define RECORD_BATCH_H
 
 #include "record/key.h"
+#include "record/row_check.h"
+
+struct row_tally {
+    uint64_t count;
+    uint64_t line; /* of the first */
+};
 
 /* Set the first group and zero the rest. */
 struct batcher {
     struct budget *budget;
     const struct format *format;
-    const struct key_spec *key; /* NULL for batches without keys */
-    size_t extra_bytes;         /* what the caller will need for each record */
-    size_t record_limit_bytes;  /* 0 for none */
+    const struct key_spec *key;      /* NULL for batches without keys */
+    const struct row_checks *checks; /* optional */
+    size_t extra_bytes;              /* what the caller will need for each record */
+    size_t record_limit_bytes;       /* 0 for none */
 
-    bool over_limit; /* the failure was a record beyond `record_limit_bytes` */
+    bool over_limit;                     /* the failure was a record beyond `record_limit_bytes` */
+    struct row_tally faults[ROW_FAULTS]; /* since the caller last cleared them */
+    /* May be set after batcher_start(): a bit for each byte, set where a record is to be left out.
+     */
+    const uint8_t *dropped;
 
     /* Private. */
     uint8_t *chunk;
@@ -47,6 +58,12 @@ faro_status batcher_next(struct batcher *batcher, size_t memory_bytes, struct re
 
 /* The line on which a record of the last batch starts. A binary record counts as one line. */
 uint64_t batcher_line(const struct batcher *batcher, uint32_t ordinal);
+
+/* After a failure: the bad record, and all that follows it in the chunk. */
+static inline struct bytes batcher_rest(const struct batcher *batcher)
+{
+    return (struct bytes){batcher->chunk + batcher->at, batcher->size - batcher->at};
+}
 
 /* Gives back the memory. The batcher may be started again. */
 void batcher_free(struct batcher *batcher);

@@ -6,10 +6,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "record/cell.h"
 #include "record/version.h"
-
-/* Above JSON's missing and null, and below every number. */
-#define EMPTY_CELL 0x02
 
 faro_status key_buffer_grow(struct key_buffer *buffer, size_t size)
 {
@@ -82,16 +80,19 @@ struct bytes key_decode_text(const uint8_t **at, const uint8_t *end, uint8_t *sp
     return text;
 }
 
+static faro_status refuse_number(struct bytes text, const char *column)
+{
+    return fail(
+        FARO_E_INPUT, "%s in column %s is not a number; %s, or drop the flag n to compare as text",
+        quoted_text(text).text, quoted_text(bytes_of_string(column)).text, cell_advice(text).text);
+}
+
 faro_status collate_read_number(struct bytes text, const char *column, struct decimal *number,
                                 bool *empty)
 {
     enum decimal_result result = decimal_parse(text, number);
-    *empty = result == DECIMAL_EMPTY;
-    if (result != DECIMAL_TEXT)
-        return FARO_OK;
-    return fail(FARO_E_INPUT,
-                "%s in column %s is not a number; mend it, or drop the flag n to compare as text",
-                quoted_text(text).text, quoted_text(bytes_of_string(column)).text);
+    *empty = result != DECIMAL_NUMBER;
+    return result != DECIMAL_TEXT || cell_is_na(text) ? FARO_OK : refuse_number(text, column);
 }
 
 /*
@@ -126,7 +127,8 @@ static faro_status append_number(const struct decimal *number, struct key_buffer
     return key_buffer_end_at(buffer, decimal_encode(number, out));
 }
 
-faro_status collate_any_number(struct bytes text, const char *column, struct key_buffer *buffer)
+faro_status collate_any_number(struct bytes text, const char *column, uint8_t na,
+                               struct key_buffer *buffer)
 {
     struct decimal number;
     bool empty = false;
@@ -134,23 +136,29 @@ faro_status collate_any_number(struct bytes text, const char *column, struct key
         TRY(collate_read_number(text, column, &number, &empty));
     else
         TRY(read_gnu_number(text, buffer, &number));
-    return empty ? key_buffer_put(buffer, EMPTY_CELL) : append_number(&number, buffer);
+    if (empty)
+        return key_buffer_put(buffer, without_outer_blanks(text).size ? na : KEY_EMPTY_CELL);
+    return append_number(&number, buffer);
 }
 
 /* -h: the unit decides, and only then the number. Zero has no unit. */
-static faro_status collate_human(struct bytes text, struct key_buffer *buffer)
+static faro_status collate_human(struct bytes text, const char *units, struct key_buffer *buffer)
 {
-    static const char units[] = "KMGTPEZY";
     struct decimal number;
     size_t size = decimal_parse_prefix(text, &number);
     int rank = 0;
     if (size < text.size && (number.whole.size || without_leading_zeroes(number.fraction).size)) {
         uint8_t letter = text.data[size] == 'k' ? 'K' : text.data[size];
-        const char *unit = memchr(units, letter, sizeof units - 1);
+        const char *unit = memchr(units, letter, strlen(units));
         rank = unit ? unit - units + 1 : 0;
     }
     TRY(key_buffer_put(buffer, 0x80 + (number.negative ? -rank : rank)));
-    return collate_any_number(text, NULL, buffer);
+    return collate_any_number(text, NULL, 0, buffer);
+}
+
+faro_status collate_human_for_hash(struct bytes text, struct key_buffer *buffer)
+{
+    return collate_human(text, "KMGTPEZY", buffer);
 }
 
 static uint8_t month_of(struct bytes text)
@@ -241,7 +249,7 @@ faro_status collate_special(unsigned flags, uint64_t salt, struct bytes text,
     if (flags & KEY_GENERAL)
         return collate_general(text, buffer);
     if (flags & KEY_HUMAN)
-        return collate_human(text, buffer);
+        return collate_human(text, "KMGTPEZYRQ", buffer);
     if (flags & KEY_MONTH)
         return key_buffer_put(buffer, month_of(text));
     if (flags & KEY_RANDOM)

@@ -11,6 +11,7 @@
 #include "record/match.h"
 
 #define KEY_FILTERS (KEY_DICTIONARY | KEY_FOLD | KEY_PRINTABLE)
+#define KEY_NUMBERS (KEY_NUMERIC | KEY_GENERAL | KEY_HUMAN)
 /* The orders that have an encoding of their own, other than decimal_encode(). */
 #define KEY_COLLATIONS (KEY_GENERAL | KEY_HUMAN | KEY_MONTH | KEY_RANDOM | KEY_VERSION)
 
@@ -87,22 +88,32 @@ static ALWAYS_INLINE bool read_small_number(struct bytes text, uint64_t *value)
     return !(bad & EACH_BYTE(0x80));
 }
 
-/* Fails for text, naming `column`. Sets *empty in place of *number for an empty cell. */
+/* One-byte keys that sort around decimal_encode()'s, and above JSON's missing and null. */
+#define KEY_EMPTY_CELL 0x02
+#define KEY_MINUS_INFINITY 0x74
+#define KEY_PLUS_INFINITY 0x8b
+#define KEY_NOT_A_NUMBER 0x8c
+
+/* Fails for text, naming `column`. Sets *empty in place of *number for an empty cell or an NA. */
 faro_status collate_read_number(struct bytes text, const char *column, struct decimal *number,
                                 bool *empty);
-faro_status collate_any_number(struct bytes text, const char *column, struct key_buffer *buffer);
+faro_status collate_any_number(struct bytes text, const char *column, uint8_t na,
+                               struct key_buffer *buffer);
 
-/* Strictly if there is a `column` to blame, or else as `sort -n` reads it. */
-static ALWAYS_INLINE faro_status collate_number(struct bytes text, const char *column,
+/* Strictly if there is a `column` to blame, with NA as the byte `na`; or else as `sort -n` does. */
+static ALWAYS_INLINE faro_status collate_number(struct bytes text, const char *column, uint8_t na,
                                                 struct key_buffer *buffer)
 {
     uint64_t value;
     if (!read_small_number(without_leading_blanks(text), &value))
-        return collate_any_number(text, column, buffer);
+        return collate_any_number(text, column, na, buffer);
     uint8_t *out;
     TRY(key_buffer_room(buffer, 1 + sizeof value, &out));
     return key_buffer_end_at(buffer, decimal_encode_whole(value, false, out));
 }
+
+/* What is hashed for a size. R and Q count as no unit here, since a hash may never change. */
+faro_status collate_human_for_hash(struct bytes text, struct key_buffer *buffer);
 
 /* For `flags` with one of KEY_COLLATIONS. */
 faro_status collate_special(unsigned flags, uint64_t salt, struct bytes text,

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "record/ascii.h"
+#include "record/cell.h"
 #include "record/header.h"
 #include "record/split.h"
 
@@ -83,6 +83,8 @@ static faro_status bind_field(struct columns *columns, struct bytes text,
         if (number < 1 || number > GIB)
             return refuse_column(text, "columns are numbered from 1; a name that is all digits "
                                        "goes in double quotes");
+        if (number > 2 && columns->format.kind == FORMAT_FASTA)
+            return refuse_column(text, "in FASTA, 1 is the name line and 2 is the sequence");
         column->index = number - 1;
         if (header->count && column->index >= header->count)
             return header_names_refuse(header, text);
@@ -218,18 +220,18 @@ static faro_status refuse_row(const struct format *format, struct bytes row, siz
 }
 
 faro_status split_columns_slowly(const struct columns *columns, struct bytes record,
-                                 struct field *fields)
+                                 struct field *restrict fields)
 {
-    struct format format = columns->format;
-    struct bytes row = format_content(&format, record);
-    struct splitter splitter = splitter_at(&format, row.data, row.data + row.size);
+    const struct format *format = &columns->format;
+    struct bytes row = format_content(format, record);
+    struct splitter splitter = splitter_at(format, row.data, row.data + row.size);
     struct field field = {0};
     size_t passed = 0;
     for (size_t i = 0; i < columns->count; i++) {
         const struct column *column = &columns->at[columns->by_index[i]];
         for (; passed <= column->index; passed++) {
             if (UNLIKELY(splitter.at > splitter.end))
-                return refuse_row(&columns->format, row, passed, column);
+                return refuse_row(format, row, passed, column);
             field = splitter_next(&splitter);
         }
         fields[columns->by_index[i]] = field;
@@ -245,19 +247,37 @@ static faro_status pick_ranges(const struct columns *columns, struct bytes conte
         if (column->index + column->length > content.size)
             return fail(FARO_E_INPUT, "no column '%s': the record has only %zu bytes", column->name,
                         content.size);
-        fields[i] = (struct field){{content.data + column->index, column->length}, FIELD_PLAIN, 0};
+        fields[i] = plain_field((struct bytes){content.data + column->index, column->length});
     }
     return FARO_OK;
+}
+
+static void pick_fasta(const struct columns *columns, struct bytes record, struct field *fields)
+{
+    const uint8_t *line_end = memchr(record.data, columns->format.terminator, record.size);
+    struct bytes name = {record.data, line_end + 1 - record.data};
+    struct field parts[] = {
+        plain_field(format_content(&columns->format, name)),
+        {.raw = {line_end, record.size - name.size + 1}, .type = FIELD_WRAPPED, .escaped = true},
+    };
+    for (size_t i = 0; i < columns->count; i++)
+        fields[i] = parts[columns->at[i].index];
 }
 
 faro_status columns_pick(const struct columns *columns, struct bytes record, struct field *fields)
 {
     const struct format *format = &columns->format;
-    if (format->kind <= FORMAT_CSV)
-        return split_columns_quickly(columns, columns->count, record, fields)
-                   ? FARO_OK
-                   : split_columns_slowly(columns, record, fields);
-    if (format->kind == FORMAT_JSONL)
-        return json_find(format_content(format, record), columns->paths, columns->count, fields);
-    return pick_ranges(columns, format_content(format, record), fields);
+    if (format->kind == FORMAT_CSV || format->kind == FORMAT_LINES) {
+        if (!split_columns_quickly(columns, columns->count, record, fields))
+            TRY(split_columns_slowly(columns, record, fields));
+    } else if (format->kind == FORMAT_JSONL) {
+        TRY(json_find(format_content(format, record), columns->paths, columns->count, fields));
+    } else if (format->kind == FORMAT_FASTA) {
+        pick_fasta(columns, record, fields);
+    } else {
+        TRY(pick_ranges(columns, format_content(format, record), fields));
+    }
+    if (UNLIKELY(format->null_bytes))
+        cells_mark_nulls(format, fields, columns->count);
+    return FARO_OK;
 }

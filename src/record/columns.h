@@ -42,7 +42,8 @@ void columns_free(struct columns *columns);
 
 /*
  * Sets fields[i] to column i of a whole record, which is followed by SLACK_BYTES. Fails, naming
- * no place, if the record is too short or is not JSON. A JSON path that leads nowhere is missing.
+ * no place, if the record is too short or is not JSON. A JSON path that leads nowhere is missing,
+ * and a cell that the format calls null is FIELD_NULL.
  */
 faro_status columns_pick(const struct columns *columns, struct bytes record, struct field *fields);
 

@@ -3,14 +3,28 @@
 #include "record/json.h"
 #include "record/split.h"
 
+static size_t unwrap(struct bytes lines, uint8_t *out)
+{
+    size_t size = 0;
+    for (size_t at = 0; at < lines.size; at++) {
+        out[size] = lines.data[at];
+        size += lines.data[at] >= ' ';
+    }
+    return size;
+}
+
 size_t field_unescape(const struct field *field, uint8_t *out)
 {
     const uint8_t *at = field->raw.data + 1, *end = field->raw.data + field->raw.size;
     if (field->type == FIELD_STRING)
         return json_unescape((struct bytes){at, field->raw.size - 2}, out);
+    if (field->type == FIELD_WRAPPED)
+        return unwrap(field->raw, out);
     size_t size = 0;
     for (; at < end; at++) {
-        if (*at == '"' && (++at == end || *at != '"'))
+        if (field->escape && *at == field->escape && at + 1 < end)
+            at++;
+        else if (*at == '"' && (++at == end || *at != '"'))
             break;
         out[size++] = *at;
     }
@@ -56,13 +70,13 @@ uint8_t fields_other_separator(const struct format *format, struct bytes record)
     return best;
 }
 
-static size_t quote_csv(struct bytes value, uint8_t *out)
+static size_t quote_csv(struct bytes value, uint8_t escape, uint8_t *out)
 {
     size_t size = 0;
     out[size++] = '"';
     for (size_t at = 0; at < value.size; at++) {
-        if (value.data[at] == '"')
-            out[size++] = '"';
+        if (value.data[at] == '"' || value.data[at] == escape)
+            out[size++] = escape;
         out[size++] = value.data[at];
     }
     out[size++] = '"';
@@ -76,7 +90,7 @@ size_t field_count_bound(const struct format *format, struct bytes value)
 
     for (size_t at = 0; (json || format->kind == FORMAT_CSV) && at < value.size; at++) {
         uint8_t byte = value.data[at];
-        size += byte == '"' || (json && byte == '\\');
+        size += byte == '"' || byte == (json ? '\\' : format->escape);
         size += json && byte < ' ' ? ESCAPE_BYTES - 1 : 0;
     }
     return size;
@@ -96,7 +110,7 @@ faro_status field_write(const struct format *format, struct bytes value, uint8_t
     }
     *size = value.size;
     if (format->kind == FORMAT_CSV && (splits || special))
-        *size = quote_csv(value, out);
+        *size = quote_csv(value, format->escape ?: '"', out);
     else if (format->kind == FORMAT_LINES && splits)
         return fail(FARO_E_INPUT,
                     "the value %s holds a separator or a line end, which lines cannot quote; "

@@ -20,22 +20,36 @@ enum field_type {
     FIELD_STRING,
     FIELD_ARRAY,
     FIELD_OBJECT,
-    FIELD_PLAIN,  /* of the other formats: the raw bytes are the value */
-    FIELD_QUOTED, /* of CSV */
+    FIELD_PLAIN,   /* of the other formats: the raw bytes are the value */
+    FIELD_QUOTED,  /* of CSV */
+    FIELD_WRAPPED, /* a FASTA sequence: its line ends are no part of its value */
 };
 
 struct field {
     struct bytes raw; /* as it was written, quotes and all; empty when missing */
     enum field_type type;
-    bool escaped; /* dropping the outer quotes is not enough to get the value */
+    bool escaped;   /* dropping the outer quotes is not enough to get the value */
+    uint8_t escape; /* the format's, if FIELD_QUOTED */
 };
+
+static inline struct field plain_field(struct bytes value)
+{
+    return (struct field){.raw = value, .type = FIELD_PLAIN};
+}
 
 static inline bool field_is_null(const struct field *field)
 {
     return field->type <= FIELD_NULL;
 }
 
-/* Writes the value of an `escaped` field, which is shorter than `raw`. Returns its size. */
+/* A field of lines or CSV without its outer quotes. Escapes stay. */
+static inline struct bytes field_unquoted(const struct field *field)
+{
+    bool quoted = field->type == FIELD_QUOTED && field->raw.size >= 2;
+    return quoted ? (struct bytes){field->raw.data + 1, field->raw.size - 2} : field->raw;
+}
+
+/* Writes the value of an `escaped` field, which is no longer than `raw`. Returns its size. */
 size_t field_unescape(const struct field *field, uint8_t *out);
 
 /*

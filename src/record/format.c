@@ -7,18 +7,16 @@
 #include "codec/decoder.h"
 
 static const char *const kind_names[] = {
-    [FORMAT_LINES] = "lines",
-    [FORMAT_CSV] = "csv",
-    [FORMAT_JSONL] = "jsonl",
-    [FORMAT_FIXED] = "fixed",
-    [FORMAT_PREFIXED] = "length-prefixed",
+    [FORMAT_LINES] = "lines", [FORMAT_FASTA] = "fasta", [FORMAT_CSV] = "csv",
+    [FORMAT_JSONL] = "jsonl", [FORMAT_FIXED] = "fixed", [FORMAT_PREFIXED] = "length-prefixed",
 };
 
 static const struct {
     const char *extension, *format;
 } extensions[] = {
-    {".csv", "csv"},       {".jsonl", "jsonl"}, {".ndjson", "jsonl"},
-    {".fastq", "lines:4"}, {".fq", "lines:4"},  {".tsv", "lines"},
+    {".csv", "csv"},    {".jsonl", "jsonl"}, {".ndjson", "jsonl"}, {".fastq", "lines:4"},
+    {".fq", "lines:4"}, {".tsv", "lines"},   {".fasta", "fasta"},  {".fa", "fasta"},
+    {".fna", "fasta"},  {".faa", "fasta"},
 };
 
 struct format format_of_kind(enum format_kind kind)
@@ -28,6 +26,7 @@ struct format format_of_kind(enum format_kind kind)
         .lines = 1,
         .separator = kind == FORMAT_CSV ? ',' : '\t',
         .terminator = '\n',
+        .blanks = kind == FORMAT_CSV || kind == FORMAT_JSONL ? BLANK_EMPTY : BLANK_NONE,
     };
 }
 
@@ -59,22 +58,20 @@ faro_status format_parse(const char *name, struct format *format)
     }
     return fail(FARO_E_ARGUMENT,
                 "unknown format '%s'; use lines (also for tab-separated fields), lines:N, csv, "
-                "jsonl, fixed:N or length-prefixed",
+                "jsonl, fasta, fixed:N or length-prefixed",
                 name);
 }
 
-static bool ends_with(const char *path, size_t size, const char *suffix)
+bool path_has_extension(const char *path, const char *extension)
 {
-    size_t length = strlen(suffix);
-    return size >= length && strncasecmp(path + size - length, suffix, length) == 0;
+    size_t size = codec_suffix_start(path) - path, length = strlen(extension);
+    return size >= length && strncasecmp(path + size - length, extension, length) == 0;
 }
 
 bool format_from_path(const char *path, struct format *format)
 {
-    size_t size;
-    codec_of_name(path, &size);
     for (size_t i = 0; i < COUNT_OF(extensions); i++)
-        if (ends_with(path, size, extensions[i].extension))
+        if (path_has_extension(path, extensions[i].extension))
             return format_parse(extensions[i].format, format) == FARO_OK;
     *format = format_of_kind(FORMAT_LINES);
     return false;
@@ -87,6 +84,9 @@ faro_status format_check(const struct format *format)
         (separator == '"' || separator == '\r' || separator == format->terminator))
         return fail(FARO_E_ARGUMENT, "%s cannot separate the fields of CSV",
                     quoted_text((struct bytes){&separator, 1}).text);
+    uint8_t escape = format->escape;
+    if (escape && (escape == separator || escape == '\r' || escape == format->terminator))
+        return fail(FARO_E_ARGUMENT, "--escape cannot be the separator or a line end");
     return FARO_OK;
 }
 
@@ -103,11 +103,15 @@ struct short_text format_name(const struct format *format)
 
 const char *format_extension(const struct format *format)
 {
+    if (format->kind == FORMAT_FASTA)
+        return ".fasta";
     return format->kind == FORMAT_CSV ? ".csv" : format->kind == FORMAT_JSONL ? ".jsonl" : "";
 }
 
 bool format_equal(const struct format *a, const struct format *b)
 {
     return a->kind == b->kind && a->lines == b->lines && a->record_bytes == b->record_bytes &&
-           a->separator == b->separator && a->terminator == b->terminator;
+           a->separator == b->separator && a->terminator == b->terminator &&
+           a->escape == b->escape && a->numbers == b->numbers && a->null_bytes == b->null_bytes &&
+           memcmp(a->nulls, b->nulls, a->null_bytes) == 0;
 }

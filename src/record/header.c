@@ -42,16 +42,6 @@ void header_names_free(struct header_names *header)
     free(header->names);
 }
 
-static bool loosely_equal(struct bytes a, struct bytes b)
-{
-    a = without_outer_blanks(a);
-    b = without_outer_blanks(b);
-    for (size_t at = 0; at < a.size && a.size == b.size; at++)
-        if (to_upper(a.data[at]) != to_upper(b.data[at]))
-            return false;
-    return a.size == b.size;
-}
-
 faro_status header_names_find(const struct header_names *header, struct bytes name, size_t *index)
 {
     if (!header->count)
@@ -78,6 +68,13 @@ faro_status header_names_find(const struct header_names *header, struct bytes na
     return header_names_refuse(header, name);
 }
 
+struct short_text separator_argument(uint8_t separator)
+{
+    if (separator == '\t')
+        return (struct short_text){"$'\\t'"};
+    return quoted_text((struct bytes){&separator, 1});
+}
+
 struct short_text separator_advice(const struct format *format, struct bytes record)
 {
     struct short_text advice = {""};
@@ -100,16 +97,15 @@ static struct short_text header_advice(const struct header_names *header)
     struct short_text advice = separator_advice(header->format, line);
     if (*advice.text)
         return advice;
-    if (memchr(line.data, '\r', line.size) && !memchr(line.data, '\n', line.size))
-        return (struct short_text){"; lines seem to end in a lone CR: convert with tr '\\r' '\\n'"};
     if (header->format->kind == FORMAT_LINES && line.size && *line.data == '"')
         return (struct short_text){"; if the fields are quoted, try --format csv -t $'\\t'"};
     size_t named = 0;
     for (size_t i = 0; i < header->count; i++)
         named += header->names[i].size > 0;
-    if (named <= 1 || *line.data == '#')
-        return (struct short_text){
-            "; if that is a title line above the header, pass its start to --comment"};
+    if (line.size && *line.data == '#')
+        return (struct short_text){"; if that is a comment above the header, add --comment '#'"};
+    if (named <= 1)
+        return (struct short_text){"; if that is a title above the header, add --skip-lines 1"};
     return advice;
 }
 

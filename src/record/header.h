@@ -22,6 +22,8 @@ faro_status header_names_find(const struct header_names *header, struct bytes na
 /* Fails, saying that `column` is not there, what is there, and what may have gone wrong. */
 faro_status header_names_refuse(const struct header_names *header, struct bytes column);
 
+/* As it is typed after -t. */
+struct short_text separator_argument(uint8_t separator);
 /* "; the line has ';' ..." if it seems to be split at the wrong byte, or else "". */
 struct short_text separator_advice(const struct format *format, struct bytes record);
 

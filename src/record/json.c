@@ -185,6 +185,13 @@ static ALWAYS_INLINE bool read_word(struct parser *parser, const char *word)
     return true;
 }
 
+/* JSON has no such numbers, but Python writes them. */
+static bool read_nonfinite(struct parser *parser)
+{
+    bool negative = take_byte(parser, '-');
+    return read_word(parser, !negative && *parser->at == 'N' ? "NaN" : "Infinity");
+}
+
 static bool read_scalar(struct parser *parser, uint8_t first, struct field *value)
 {
     switch (first) {
@@ -202,7 +209,8 @@ static bool read_scalar(struct parser *parser, uint8_t first, struct field *valu
         return read_word(parser, "null");
     default:
         value->type = FIELD_NUMBER;
-        return first == '-' || is_digit(first) ? read_number(parser) : expected(parser, "a value");
+        return is_digit(first) || (first == '-' && parser->at[1] != 'I') ? read_number(parser)
+                                                                         : read_nonfinite(parser);
     }
 }
 
@@ -249,7 +257,7 @@ static bool enter_member(struct parser *parser, struct frame *frame, uint64_t *p
             : escaped  ? escaped_name_is(name, step->name)
                        : bytes_equal(name, step->name)) {
             *paths |= (uint64_t)1 << path;
-            parser->fields[path] = (struct field){{parser->end, 0}, FIELD_MISSING, false};
+            parser->fields[path] = (struct field){.raw.data = parser->end};
         }
     }
     frame->elements++;
@@ -279,7 +287,8 @@ static bool leave_value(struct parser *parser, const struct frame *frames)
             return true;
         parser->depth--;
         deliver(parser, frame->paths,
-                (struct field){{frame->start, 0}, in_object ? FIELD_OBJECT : FIELD_ARRAY, false});
+                (struct field){.raw.data = frame->start,
+                               .type = in_object ? FIELD_OBJECT : FIELD_ARRAY});
     }
     peek(parser);
     return parser->at == parser->end || expected(parser, "the end of the line");
@@ -317,7 +326,7 @@ faro_status json_find(struct bytes text, const struct json_path *paths, size_t c
 {
     struct parser parser = {text.data, text.data + text.size, NULL, paths, fields, 0};
     for (size_t i = 0; i < count; i++)
-        fields[i] = (struct field){{parser.end, 0}, FIELD_MISSING, false};
+        fields[i] = (struct field){.raw.data = parser.end};
     if (LIKELY(parse(&parser, low_bits(count))))
         return FARO_OK;
     if (!parser.expected)

@@ -1,4 +1,7 @@
-/* Finds values in a JSON text by path, and checks all of the text against RFC 8259 on the way. */
+/*
+ * Finds values in a JSON text by path, and checks all of the text against RFC 8259 on the way.
+ * NaN, Infinity and -Infinity are numbers too.
+ */
 #ifndef RECORD_JSON_H
 #define RECORD_JSON_H
 

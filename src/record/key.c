@@ -9,6 +9,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "record/cell.h"
 #include "record/collate.h"
 #include "record/gnu_line.h"
 #include "record/key_parts.h"
@@ -28,20 +29,48 @@ static enum shape shape_of(const struct key_spec *spec)
 {
     if (spec->source != KEY_FROM_COLUMNS)
         return spec->source == KEY_FROM_GNU ? SHAPE_GNU : SHAPE_RECORD;
-    bool one_field = spec->part_count == 1 && spec->columns.format.kind <= FORMAT_CSV;
-    return one_field ? SHAPE_ONE_FIELD : SHAPE_COLUMNS;
+    const struct format *format = &spec->columns.format;
+    bool splits = format->kind == FORMAT_LINES || format->kind == FORMAT_CSV;
+    return spec->part_count == 1 && splits && !format->null_bytes ? SHAPE_ONE_FIELD : SHAPE_COLUMNS;
 }
 
-static struct field plain_field(struct bytes value)
+static faro_status apply_number_format(const struct key_spec *spec, const struct key_part *part,
+                                       struct key_buffer *buffer, struct bytes *value)
 {
-    return (struct field){value, FIELD_PLAIN, false};
+    size_t size;
+    TRY(region_grow(&buffer->spare, buffer->budget, MAX(value->size, 1)));
+    if (number_make_plain(spec->columns.format.numbers, *value, buffer->spare.data, &size))
+        *value = (struct bytes){buffer->spare.data, size};
+    else if (part->name)
+        return fail(FARO_E_INPUT, "%s in column %s is not written like %s; mend it",
+                    quoted_text(*value).text, quoted_text(bytes_of_string(part->name)).text,
+                    number_format_example(spec->columns.format.numbers));
+    return FARO_OK;
 }
 
-/* A field's value after the flags b, d, f and i. */
-static faro_status filtered_value(const struct key_part *part, const struct field *field,
-                                  struct key_buffer *buffer, struct bytes *value)
+static void note_grouping(struct key_note *note, struct bytes value)
+{
+    uint64_t marks =
+        match64(value.data, ',') | match64(value.data, ' ') | match64(value.data, '\'');
+    uint64_t points = match64(value.data, '.') & low_bits(value.size);
+    if (!(marks & low_bits(value.size)) && !(points & (points - 1)))
+        return;
+    unsigned formats = number_formats_reading(value);
+    note->grouped += formats != 0;
+    note->wrong_formats |= formats ? ~formats : 0;
+}
+
+/* A field's value after the number format and the flags b, d, f and i. */
+static faro_status filtered_value(const struct key_spec *spec, const struct key_part *part,
+                                  const struct field *field, struct key_buffer *buffer,
+                                  struct bytes *value)
 {
     TRY(field_value(field, &buffer->spare, buffer->budget, value));
+    if (UNLIKELY(spec->columns.format.numbers) && part->flags & KEY_NUMBERS &&
+        field->type != FIELD_NUMBER)
+        TRY(apply_number_format(spec, part, buffer, value));
+    if (part->flags & KEY_GENERAL && part->name)
+        note_grouping(&buffer->notes[part - spec->parts], *value);
     if (part->flags & KEY_BLANKS_START)
         *value = without_leading_blanks(*value);
     return part->flags & KEY_FILTERS ? collate_filter(part->flags, buffer, value) : FARO_OK;
@@ -68,22 +97,29 @@ static faro_status append(struct key_buffer *buffer, const void *data, size_t si
 static faro_status encode_ascending(const struct key_spec *spec, const struct key_part *part,
                                     const struct field *field, struct key_buffer *buffer)
 {
+    static const uint8_t nonfinite_keys[] = {[PLUS_INFINITY] = KEY_PLUS_INFINITY,
+                                             [MINUS_INFINITY] = KEY_MINUS_INFINITY,
+                                             [NOT_A_NUMBER] = KEY_NOT_A_NUMBER};
     if (part->kind == PART_BYTES)
         return append(buffer, field->raw.data, field->raw.size);
+    if (UNLIKELY(field->type == FIELD_MISSING))
+        buffer->notes[part - spec->parts].missing++;
+    if (UNLIKELY(field_nonfinite(field)) && is_numeric(part, field))
+        return key_buffer_put(buffer, nonfinite_keys[field_nonfinite(field)]);
     if (part->kind == PART_JSON) {
-        uint8_t type = field->type;
+        uint8_t type = field->type < FIELD_PLAIN ? field->type : FIELD_STRING;
         if (field_is_null(field) || (is_typed(part) && type < FIELD_NUMBER))
             return key_buffer_put(buffer, type);
         if (is_typed(part) && type == FIELD_NUMBER)
-            return collate_number(field->raw, part->name, buffer);
+            return collate_number(field->raw, part->name, spec->na, buffer);
         type = ABOVE_NUMBERS + (is_typed(part) ? type : FIELD_STRING);
         if (!(part->flags & KEY_NUMERIC))
             TRY(key_buffer_put(buffer, type));
     }
     struct bytes value;
-    TRY(filtered_value(part, field, buffer, &value));
+    TRY(filtered_value(spec, part, field, buffer, &value));
     if (part->flags & KEY_NUMERIC)
-        return collate_number(value, part->name, buffer);
+        return collate_number(value, part->name, spec->na, buffer);
     if (part->flags & KEY_COLLATIONS)
         return collate_special(part->flags, spec->salt, value, buffer);
     return collate_text(value, buffer);
@@ -99,7 +135,7 @@ static ALWAYS_INLINE faro_status encode_part(const struct key_spec *spec,
     if (plain && !flags)
         TRY(collate_text(field.raw, buffer));
     else if (plain && flags == KEY_NUMERIC)
-        TRY(collate_number(field.raw, part->name, buffer));
+        TRY(collate_number(field.raw, part->name, spec->na, buffer));
     else /* A copy, so that `field` can stay in registers on the other paths. */
         TRY(encode_ascending(spec, part, (struct field[]){field}, buffer));
     if (part->flags & KEY_REVERSE)
@@ -212,12 +248,14 @@ static faro_status hashed_form(const struct key_spec *spec, const struct key_par
                                const struct field *field, struct key_buffer *buffer,
                                struct bytes *form)
 {
+    if (UNLIKELY(field->type == FIELD_MISSING))
+        buffer->notes[part - spec->parts].missing++;
     if (is_typed(part) && field->type <= FIELD_NUMBER)
         TRY(field_value(field, &buffer->spare, buffer->budget, form));
     else
-        TRY(filtered_value(part, field, buffer, form));
+        TRY(filtered_value(spec, part, field, buffer, form));
     size_t start = buffer->used;
-    if (is_numeric(part, field)) {
+    if (is_numeric(part, field) && !field_nonfinite(field)) {
         struct decimal number;
         bool empty;
         uint8_t *out;
@@ -225,7 +263,8 @@ static faro_status hashed_form(const struct key_spec *spec, const struct key_par
         TRY(key_buffer_room(buffer, form->size + DECIMAL_EXTRA_BYTES, &out));
         *form = (struct bytes){out, empty ? 0 : decimal_spell(&number, out) - out};
     } else if ((part->flags & KEY_COLLATIONS) && !(part->flags & KEY_RANDOM)) {
-        TRY(collate_special(part->flags, spec->salt, *form, buffer));
+        TRY(part->flags & KEY_HUMAN ? collate_human_for_hash(*form, buffer)
+                                    : collate_special(part->flags, spec->salt, *form, buffer));
         *form = (struct bytes){buffer->keys.data + start, buffer->used - start};
         buffer->used = start;
     }

@@ -29,6 +29,8 @@ struct key_options {
     uint64_t salt;       /* for R */
     /* For matching JSON with other formats: 17 is "17", and null and missing are "". */
     bool json_as_text;
+    /* For a join: NA under n equals no key of a spec with the other side's number, 1 or 2. */
+    uint8_t side;
 };
 
 struct gnu_options {
@@ -68,14 +70,23 @@ const char *key_spec_description(const struct key_spec *spec);
  */
 const char *key_spec_by(const struct key_spec *spec);
 
+/* What was amiss with one column, in the keys made since a caller last cleared this. */
+struct key_note {
+    uint32_t missing;      /* JSON records that lack it */
+    uint32_t grouped;      /* numbers such as 1,234.5, of which the flag g read only the start */
+    uint8_t wrong_formats; /* the set of number formats that would not read them all */
+};
+
 /* Where keys are built. Set `budget` and zero the rest. */
 struct key_buffer {
     struct budget *budget;
     struct region keys;
     size_t used; /* of `keys`; the caller may lower it */
     struct region spare;
+    struct key_note notes[COLUMNS_MAX];
 };
 
+/* Leaves the notes. */
 void key_buffer_free(struct key_buffer *buffer);
 
 /* One record's key, in place of all that `buffer` held. */

@@ -12,8 +12,9 @@ enum key_source {
 
 enum part_kind {
     PART_TEXT,
-    PART_JSON,  /* its type comes first */
-    PART_BYTES, /* always of one length, so that it needs no escapes and no end */
+    PART_FORMATTED, /* text, with numbers that are not written plainly */
+    PART_JSON,      /* its type comes first; so too for text that may be null */
+    PART_BYTES,     /* always of one length, so that it needs no escapes and no end */
 };
 
 struct key_part {
@@ -29,6 +30,7 @@ struct key_spec {
     struct order order;
     int separator; /* for KEY_FROM_GNU */
     uint64_t salt;
+    uint8_t na; /* the key of NA under the flag n */
     char *description, *by;
     size_t part_count;
     struct key_part parts[];

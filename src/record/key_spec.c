@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "record/ascii.h"
+#include "record/collate.h"
 #include "record/key_parts.h"
 
 static faro_status allocate(const struct format *format, size_t most_parts, struct key_spec **spec)
@@ -11,6 +11,7 @@ static faro_status allocate(const struct format *format, size_t most_parts, stru
     if (!*spec)
         return fail_memory();
     (*spec)->columns.format = *format;
+    (*spec)->na = KEY_EMPTY_CELL;
     return FARO_OK;
 }
 
@@ -108,6 +109,8 @@ static faro_status finish(faro_status status, struct key_spec **spec)
 
 static faro_status add_part(struct key_spec *spec, struct key_part part)
 {
+    if (part.kind == PART_TEXT && spec->columns.format.numbers && part.flags & KEY_NUMBERS)
+        part.kind = PART_FORMATTED;
     spec->parts[spec->part_count++] = part;
     return key_flags_check(part.flags);
 }
@@ -139,7 +142,7 @@ static faro_status add_columns(struct key_spec *spec, const struct key_options *
             TRY(parse_flags(&columns->at[i], &part.flags));
         if (options->json_as_text)
             part.kind = PART_TEXT;
-        else if (columns->format.kind == FORMAT_JSONL)
+        else if (columns->format.kind == FORMAT_JSONL || columns->format.null_bytes)
             part.kind = PART_JSON;
         else if (!format_is_text(&columns->format) && !(part.flags & ~KEY_REVERSE))
             part.kind = PART_BYTES;
@@ -153,6 +156,7 @@ faro_status key_spec_open(const struct format *format, const struct key_options 
 {
     TRY(allocate(format, COLUMNS_MAX, spec));
     (*spec)->salt = options->salt;
+    (*spec)->na -= options->side;
     if (options->by)
         return finish(add_columns(*spec, options), spec);
     return finish(add_part(*spec, (struct key_part){.flags = options->flags, .name = "1"}), spec);

@@ -7,7 +7,7 @@
 
 #include "base/bytes.h"
 
-#ifdef __AVX2__
+#if defined __AVX2__ || defined __BMI2__
 #include <immintrin.h>
 #elif defined __SSE2__
 #include <emmintrin.h>
@@ -60,6 +60,35 @@ static ALWAYS_INLINE uint64_t match64(const uint8_t *at, uint8_t byte)
 #else
     return match16(at, byte) | match16(at + 16, byte) << 16 |
            (uint64_t)match16(at + 32, byte) << 32 | (uint64_t)match16(at + 48, byte) << 48;
+#endif
+}
+
+/* `limit` is from 1 to 128. */
+static ALWAYS_INLINE uint64_t match64_below(const uint8_t *at, uint8_t limit)
+{
+#ifdef __AVX2__
+    __m256i most = _mm256_set1_epi8(limit - 1);
+    __m256i first = _mm256_loadu_si256((void *)at), second = _mm256_loadu_si256((void *)(at + 32));
+    uint32_t low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(first, _mm256_min_epu8(first, most)));
+    uint32_t high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(second, _mm256_min_epu8(second, most)));
+    return low | (uint64_t)high << 32;
+#else
+    return match16_below(at, limit) | match16_below(at + 16, limit) << 16 |
+           (uint64_t)match16_below(at + 32, limit) << 32 |
+           (uint64_t)match16_below(at + 48, limit) << 48;
+#endif
+}
+
+/* Moves bit i of `bits` to the place of the ith set bit of `places`. */
+static ALWAYS_INLINE uint64_t deposit_bits(uint64_t bits, uint64_t places)
+{
+#ifdef __BMI2__
+    return _pdep_u64(bits, places);
+#else
+    uint64_t deposited = 0;
+    for (; places; places &= places - 1, bits >>= 1)
+        deposited |= places & -places & -(bits & 1);
+    return deposited;
 #endif
 }
 

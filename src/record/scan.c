@@ -24,26 +24,28 @@ uint64_t scan_count(struct bytes bytes, uint8_t byte)
 }
 
 /*
- * Reads the chunk from all three states at once. Readings that have come to the same state share
+ * Reads the chunk from all its states at once. Readings that have come to the same state share
  * the work from there on, and one that is inside quotes has nothing to do until the next quote.
  */
 static void summarize_csv(const struct format *format, struct bytes chunk,
                           struct scan_summary *summary)
 {
     const struct scan_kernel *kernel = scan_kernel();
-    for (int start = 0; start < QUOTING_STATES; start++)
+    int states = format->escape ? QUOTING_STATES : QUOTING_ESCAPED;
+    for (int start = 0; start < states; start++)
         summary->from[start].quoting = start;
     for (size_t begin = 0; begin < chunk.size; begin += STRIDE_BYTES) {
         struct bytes stride = {chunk.data + begin, MIN(STRIDE_BYTES, chunk.size - begin)};
         struct scan_outcome steps[QUOTING_STATES];
         unsigned taken = 0;
         int64_t lines = -1;
-        for (int start = 0; start < QUOTING_STATES; start++) {
+        for (int start = 0; start < states; start++) {
             struct scan_outcome *outcome = &summary->from[start], *step = &steps[outcome->quoting];
             if (!(taken & 1U << outcome->quoting)) {
                 taken |= 1U << outcome->quoting;
                 *step = (struct scan_outcome){.quoting = outcome->quoting};
-                if (step->quoting != QUOTING_OPEN || memchr(stride.data, '"', stride.size))
+                if (step->quoting != QUOTING_OPEN || format->escape ||
+                    memchr(stride.data, '"', stride.size))
                     lines = kernel->tally(format, chunk.data, begin, begin + stride.size, step);
             }
             *outcome = (struct scan_outcome){outcome->records + step->records,
@@ -53,15 +55,40 @@ static void summarize_csv(const struct format *format, struct bytes chunk,
     }
 }
 
+/* Where the next FASTA record starts after offset `from`, or 0. */
+static size_t next_sequence(const struct format *format, struct bytes bytes, size_t from)
+{
+    const uint8_t *at = bytes.data + from, *end = bytes.data + bytes.size;
+    while (++at < end && (at = memchr(at, '>', end - at)))
+        if (at[-1] == format->terminator)
+            return at - bytes.data;
+    return 0;
+}
+
+static void summarize_fasta(const struct format *format, struct bytes chunk,
+                            struct scan_summary *summary)
+{
+    summary->lines = scan_count(chunk, format->terminator);
+    for (size_t at = 0; (at = next_sequence(format, chunk, at)); summary->from->records++)
+        summary->from->cut = at;
+}
+
+static bool counts_every_line(const struct format *format)
+{
+    return format->kind == FORMAT_LINES && format->blanks == BLANK_NONE;
+}
+
 void scan_summarize(const struct format *format, struct bytes chunk, struct scan_summary *summary)
 {
     *summary = (struct scan_summary){0};
-    if (format->kind == FORMAT_LINES)
+    if (counts_every_line(format))
         summary->lines = scan_count(chunk, format->terminator);
-    else if (format->kind == FORMAT_JSONL)
-        summary->lines = scan_kernel()->tally(format, chunk.data, 0, chunk.size, summary->from);
     else if (format->kind == FORMAT_CSV)
         summarize_csv(format, chunk, summary);
+    else if (format->kind == FORMAT_FASTA)
+        summarize_fasta(format, chunk, summary);
+    else if (format_is_text(format))
+        summary->lines = scan_kernel()->tally(format, chunk.data, 0, chunk.size, summary->from);
 }
 
 static size_t advance_lines(const struct format *format, struct bytes chunk,
@@ -83,28 +110,35 @@ static size_t advance_lines(const struct format *format, struct bytes chunk,
 static bool starts_blank(const struct format *format, struct bytes chunk,
                          const struct scan_state *state)
 {
-    bool crlf = format->terminator == '\n';
-    if (chunk.data[0] == format->terminator)
-        return !state->partial_bytes ||
-               (crlf && state->partial_bytes == 1 && state->last_byte == '\r');
-    return crlf && !state->partial_bytes && chunk.size > 1 && memcmp(chunk.data, "\r\n", 2) == 0;
+    size_t spaces = state->has_text ? chunk.size : format_count_spaces(format, chunk);
+    return format->blanks != BLANK_NONE && spaces < chunk.size &&
+           chunk.data[spaces] == format->terminator;
 }
 
 static size_t advance_rows(const struct format *format, struct bytes chunk,
                            const struct scan_summary *summary, struct scan_state *state)
 {
     const struct scan_outcome *outcome = &summary->from[state->quoting];
+    struct bytes tail = {chunk.data + outcome->cut, chunk.size - outcome->cut};
     state->records += outcome->records - starts_blank(format, chunk, state);
     state->quoting = outcome->quoting;
     state->last_byte = chunk.data[chunk.size - 1];
+    state->has_text =
+        (state->has_text && !outcome->cut) || format_count_spaces(format, tail) < tail.size;
     state->partial_lines += summary->lines;
     if (outcome->cut) {
-        struct bytes tail = {chunk.data + outcome->cut, chunk.size - outcome->cut};
         uint64_t tail_lines = scan_count(tail, format->terminator);
         state->lines += state->partial_lines - tail_lines;
         state->partial_lines = tail_lines;
     }
     return outcome->cut;
+}
+
+void scan_finish(const struct format *format, struct scan_state *state)
+{
+    if (format->kind == FORMAT_FASTA && state->partial_bytes)
+        *state = (struct scan_state){.records = state->records + 1,
+                                     .lines = state->lines + state->partial_lines};
 }
 
 static size_t advance_fixed(const struct format *format, struct bytes chunk,
@@ -136,7 +170,10 @@ size_t scan_advance(const struct format *format, struct bytes chunk,
 {
     if (!chunk.size)
         return 0;
-    size_t cut = format->kind == FORMAT_LINES      ? advance_lines(format, chunk, summary, state)
+    /* A FASTA record that ended with the chunk before shows it only now. */
+    if (state->last_byte == format->terminator && chunk.data[0] == '>')
+        scan_finish(format, state);
+    size_t cut = counts_every_line(format)         ? advance_lines(format, chunk, summary, state)
                  : format->kind == FORMAT_FIXED    ? advance_fixed(format, chunk, state)
                  : format->kind == FORMAT_PREFIXED ? advance_prefixed(chunk, state)
                                                    : advance_rows(format, chunk, summary, state);
@@ -154,22 +191,28 @@ static uint64_t binary_record_size(const struct format *format, struct bytes byt
     return LENGTH_PREFIX_BYTES + (uint64_t)load_be32(bytes.data);
 }
 
-void scan_slice(const struct format *format, struct bytes chunk, struct slice *slice)
+void scan_slice(const struct format *format, const struct row_checks *checks, struct bytes chunk,
+                struct slice *slice)
 {
-    if (format_is_text(format)) {
-        scan_kernel()->index(format, chunk, slice);
+    bool fasta = format->kind == FORMAT_FASTA;
+    if (format_is_text(format) && !fasta) {
+        scan_kernel()->index(format, checks, chunk, slice);
         return;
     }
     size_t at = slice->at[0];
     uint32_t count = 0;
     while (count < SLICE_RECORDS && at < chunk.size) {
-        at += binary_record_size(format, (struct bytes){chunk.data + at, chunk.size - at});
+        if (fasta)
+            at = next_sequence(format, chunk, at) ?: chunk.size;
+        else
+            at += binary_record_size(format, (struct bytes){chunk.data + at, chunk.size - at});
         if (at > chunk.size)
             break;
         slice->at[++count] = at;
     }
     slice->count = count;
-    slice->irregular = false;
+    slice->irregular = fasta;
+    slice->doubts = 0;
 }
 
 size_t scan_first(const struct format *format, struct bytes bytes)
@@ -178,14 +221,24 @@ size_t scan_first(const struct format *format, struct bytes bytes)
         uint64_t size = binary_record_size(format, bytes);
         return size <= bytes.size ? size : 0;
     }
+    if (format->kind == FORMAT_FASTA)
+        return next_sequence(format, bytes, 0);
     /* A slice goes on for a thousand records, so it is shown little more than one. */
     for (size_t shown = 128;; shown *= 4) {
         struct slice slice;
         slice.at[0] = 0;
-        scan_slice(format, (struct bytes){bytes.data, MIN(shown, bytes.size)}, &slice);
+        scan_slice(format, NULL, (struct bytes){bytes.data, MIN(shown, bytes.size)}, &slice);
         if (slice.count || shown >= bytes.size)
             return slice.count ? slice.at[1] : 0;
     }
+}
+
+size_t scan_first_of_rest(const struct format *format, struct bytes bytes)
+{
+    size_t size = scan_first(format, bytes);
+    bool last = !size && format->kind == FORMAT_FASTA && bytes.size &&
+                bytes.data[bytes.size - 1] == format->terminator;
+    return last ? bytes.size : size;
 }
 
 static uint64_t lines_between(const struct format *format, const uint8_t *from, const uint8_t *to)
@@ -193,16 +246,16 @@ static uint64_t lines_between(const struct format *format, const uint8_t *from, 
     return scan_count((struct bytes){from, to - from}, format->terminator);
 }
 
-faro_status scan_check_quotes(const struct format *format, struct bytes record, uint64_t *lines)
+static faro_status check_quotes(const struct format *format, struct bytes record, uint64_t *lines)
 {
     const uint8_t *end = record.data + record.size;
     struct splitter splitter = splitter_at(format, record.data, end);
     for (const uint8_t *at = record.data; at < end; at = splitter_stop(&splitter, at) + 1) {
         if (*at != '"')
             continue;
-        bool doubled = false;
+        bool escaped = false;
         const uint8_t *open = at;
-        at = closing_quote(open, end, &doubled);
+        at = closing_quote(open, end, format->escape, &escaped);
         bool ends_field =
             end - at > 1 && (at[1] == format->separator || at[1] == format->terminator ||
                              (at[1] == '\r' && end - at == 3));
@@ -210,6 +263,9 @@ faro_status scan_check_quotes(const struct format *format, struct bytes record, 
         if (at < end && !spanned)
             continue;
         *lines = lines_between(format, record.data, open);
+        const uint8_t *quote = memchr(open + 1, '"', end - open - 1);
+        if (!format->escape && quote && quote[-1] == '\\')
+            return row_refuse_escapes();
         if (at == end)
             return fail(FARO_E_INPUT, "unclosed quote: the field that opens here never ends; "
                                       "close it, or use --format lines if quotes are data");
@@ -221,11 +277,23 @@ faro_status scan_check_quotes(const struct format *format, struct bytes record, 
     return FARO_OK;
 }
 
-faro_status scan_refuse_partial(const struct format *format, struct bytes partial, uint64_t *lines)
+faro_status scan_check_record(const struct format *format, struct bytes record, uint64_t *lines)
 {
     *lines = 0;
-    if (format->kind == FORMAT_CSV)
-        TRY(scan_check_quotes(format, partial, lines));
+    if (format->kind == FORMAT_FASTA && *record.data != '>')
+        return fail(FARO_E_INPUT, "a FASTA record starts with '>'; drop the lines above the first "
+                                  "with --skip-lines N, or use --format lines");
+    return format->kind == FORMAT_CSV ? check_quotes(format, record, lines) : FARO_OK;
+}
+
+bool scan_is_padding(const struct format *format, struct bytes rest)
+{
+    return format->lines > 1 && scan_count(rest, '\r') + scan_count(rest, '\n') == rest.size;
+}
+
+faro_status scan_refuse_partial(const struct format *format, struct bytes partial, uint64_t *lines)
+{
+    TRY(scan_check_record(format, partial, lines));
     if (format->lines > 1)
         return fail(FARO_E_INPUT,
                     "the last record has only %" PRIu64 " of its %u lines; the input is cut "

@@ -2,6 +2,7 @@
 #ifndef RECORD_SCAN_KERNEL_H
 #define RECORD_SCAN_KERNEL_H
 
+#include "record/row_check.h"
 #include "record/scan.h"
 
 /* Few and short enough that the records are still in the first cache when their keys are made. */
@@ -11,7 +12,8 @@
 /* Where some records, and any blank lines among them, start and end. */
 struct slice {
     uint32_t count;
-    bool irregular; /* there may be blank lines, or terminators in quotes */
+    bool irregular;  /* there may be blank lines, or terminators in quotes */
+    unsigned doubts; /* for row_check() */
     uint32_t at[1 + SLICE_RECORDS + 64];
 };
 
@@ -23,22 +25,30 @@ struct scan_kernel {
      */
     uint32_t (*tally)(const struct format *format, const uint8_t *chunk, size_t begin, size_t end,
                       struct scan_outcome *outcome);
-    /* Fills `slice` from the record that starts at slice->at[0]; with none, if that is not whole.
+    /*
+     * Fills `slice` from the record that starts at slice->at[0]; with none, if that is not whole.
+     * `checks` may be NULL.
      */
-    void (*index)(const struct format *format, struct bytes chunk, struct slice *slice);
+    void (*index)(const struct format *format, const struct row_checks *checks, struct bytes chunk,
+                  struct slice *slice);
 };
 
 extern const struct scan_kernel scan_kernel_portable, scan_kernel_avx2;
 
 const struct scan_kernel *scan_kernel(void);
 
-/* The kernel's `index`, for every format. */
-void scan_slice(const struct format *format, struct bytes chunk, struct slice *slice);
+/* The kernel's `index`, for every format. In FASTA, the chunk's end ends a record. */
+void scan_slice(const struct format *format, const struct row_checks *checks, struct bytes chunk,
+                struct slice *slice);
 
 /*
  * Fails if a quote in a CSV record never closes, or closes on a later line in mid-field, which is
  * how a lone quote shows when another follows. That quote is *lines below the record's first line.
+ * Also fails for FASTA without a name line.
  */
-faro_status scan_check_quotes(const struct format *format, struct bytes record, uint64_t *lines);
+faro_status scan_check_record(const struct format *format, struct bytes record, uint64_t *lines);
+
+/* Whether what follows the last whole record does no harm: blank lines, too few for lines:N. */
+bool scan_is_padding(const struct format *format, struct bytes rest);
 
 #endif

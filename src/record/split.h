@@ -53,19 +53,23 @@ static ALWAYS_INLINE const uint8_t *splitter_stop(struct splitter *splitter, con
     return splitter_next_stop(splitter);
 }
 
-/* The quote that closes the one at `open`, or else `end`. Sets *doubled if it passes a pair. */
-static inline const uint8_t *closing_quote(const uint8_t *open, const uint8_t *end, bool *doubled)
+/*
+ * The quote that closes the one at `open`, or else `end`. Sets *escaped if it passes a pair of
+ * quotes or an `escape`, which may be 0 for none.
+ */
+static inline const uint8_t *closing_quote(const uint8_t *open, const uint8_t *end, uint8_t escape,
+                                           bool *escaped)
 {
     for (const uint8_t *at = open + 1; at < end;) {
-        unsigned quotes = match16(at, '"');
-        if (!quotes) {
+        unsigned special = match16(at, '"') | (UNLIKELY(escape) ? match16(at, escape) : 0);
+        if (!special) {
             at += 16;
             continue;
         }
-        at += __builtin_ctz(quotes);
-        if (at + 1 >= end || at[1] != '"')
+        at += __builtin_ctz(special);
+        if (at >= end || (*at == '"' && (at + 1 == end || at[1] != '"')))
             return MIN(at, end);
-        *doubled = true;
+        *escaped = true;
         at += 2;
     }
     return end;
@@ -78,9 +82,10 @@ static ALWAYS_INLINE struct field splitter_next(struct splitter *splitter)
     const uint8_t *start = splitter->at, *stop;
     struct field field = {.type = FIELD_PLAIN};
     if (format->kind == FORMAT_CSV && *start == '"') {
-        const uint8_t *close = closing_quote(start, splitter->end, &field.escaped);
+        const uint8_t *close = closing_quote(start, splitter->end, format->escape, &field.escaped);
         stop = splitter_stop(splitter, close);
         field.type = FIELD_QUOTED;
+        field.escape = format->escape;
         field.escaped |= stop != close + 1;
     } else {
         stop = splitter_next_stop(splitter);
@@ -121,7 +126,7 @@ static ALWAYS_INLINE bool split_columns_quickly(const struct columns *columns, s
         if (!stops)
             return false;
         size_t start = __builtin_ctzll(starts), stop = __builtin_ctzll(stops);
-        fields[column] = (struct field){{row.data + start, stop - start}, FIELD_PLAIN, false};
+        fields[column] = plain_field((struct bytes){row.data + start, stop - start});
     }
     return true;
 }

@@ -13,6 +13,7 @@
 #include <xxhash.h>
 
 #include "io/directory.h"
+#include "record/cell.h"
 #include "shuffle/manifest_value.h"
 
 #define HEX_DIGITS "0123456789abcdef"
@@ -180,9 +181,31 @@ static faro_status parse_lines(struct parser *parser)
     return FARO_OK;
 }
 
-static faro_status get_framing(const json_t *framing, struct schema *schema)
+static faro_status get_dialect(struct parser *parser, const json_t *dialect, struct format *format)
 {
+    uint64_t escape;
+    TRY(get_number(dialect, "escape", format->kind == FORMAT_CSV ? UINT8_MAX : 0, &escape));
+    format->escape = escape;
+    const char *numbers = json_string_value(json_object_get(dialect, "number_format"));
+    if (!numbers || format_set_numbers(format, numbers) != FARO_OK)
+        return damaged("\"number_format\" is missing or unknown");
+    arena_clear(&parser->texts);
+    TRY(add_bytes(&parser->texts, json_object_get(dialect, "nulls"), "nulls"));
+    const char *nulls = (const char *)parser->texts.values.data;
+    for (size_t at = 0; at < parser->texts.value_bytes; at += strlen(nulls + at) + 1)
+        if (format_add_null(format, nulls + at) != FARO_OK)
+            return damaged("\"nulls\" is too long");
+    return FARO_OK;
+}
+
+static faro_status get_framing(struct parser *parser, struct schema *schema)
+{
+    const json_t *framing = json_object_get(parser->settings, "framing"), *dialect = NULL;
     const char *format = json_string_value(json_object_get(framing, "format"));
+    if (format && strcmp(format, "dialect") == 0) {
+        dialect = json_object_get(parser->settings, "dialect");
+        format = json_string_value(json_object_get(dialect, "format"));
+    }
     schema->raw = format && strcmp(format, "raw") == 0;
     if (!format || (!schema->raw && format_parse(format, &schema->format) != FARO_OK))
         return damaged("\"format\" is missing or unknown");
@@ -191,6 +214,8 @@ static faro_status get_framing(const json_t *framing, struct schema *schema)
     TRY(get_number(framing, "terminator", UINT8_MAX, &terminator));
     schema->format.separator = separator;
     schema->format.terminator = terminator;
+    if (dialect)
+        TRY(get_dialect(parser, dialect, &schema->format));
     if (schema->format.kind == FORMAT_CSV && format_check(&schema->format) != FARO_OK)
         return FARO_E_CORRUPT;
     schema->stores_keys = json_is_true(json_object_get(framing, "stores_keys"));
@@ -249,7 +274,7 @@ static faro_status get_schema(struct parser *parser, struct schema *schema)
         .partitioning = {partitioner, count, .bounds = arena_records(&parser->bounds)},
         .sorting = order,
     };
-    TRY(get_framing(json_object_get(settings, "framing"), schema));
+    TRY(get_framing(parser, schema));
     return get_texts(parser, partition_key, sort_key, schema);
 }
 

@@ -13,6 +13,7 @@
 #include <xxhash.h>
 
 #include "io/directory.h"
+#include "record/cell.h"
 
 struct lines {
     FILE *file;
@@ -84,10 +85,24 @@ static json_t *json_of_key(struct bytes description, struct bytes by)
                      "encoding_version", KEY_ENCODING_VERSION);
 }
 
+static json_t *json_of_dialect(const struct format *format)
+{
+    struct bytes nulls = {(const uint8_t *)format->nulls, format->null_bytes};
+    return json_pack("{ss si ss so}", "format", format_name(format).text, "escape", format->escape,
+                     "number_format", number_format_example(format->numbers), "nulls",
+                     json_of_bytes(nulls));
+}
+
 static void put_schema(struct lines *lines, const struct schema *schema)
 {
     const struct partitioning *partitioning = &schema->partitioning;
     struct short_text format = format_name(&schema->format);
+    /* A reader that knows no dialects then refuses the format, where it would misread the records.
+     */
+    if (schema->format.escape || schema->format.numbers || schema->format.null_bytes) {
+        put_setting(lines, "dialect", json_of_dialect(&schema->format));
+        format = (struct short_text){"dialect"};
+    }
     put_setting(lines, "layout", json_string(layout_names[schema->layout]));
     put_setting(lines, "codec",
                 json_string(schema->codec_by_suffix ? CODEC_BY_SUFFIX

@@ -77,7 +77,9 @@ static faro_status cut(struct record_stream *stream, struct records *records)
     size_t size = stream->end - stream->begin;
     for (size_t at = 0; records->count < most && at < size && at < cutter->batch_bytes / 2;) {
         struct bytes rest = {records->values + at, size - at};
-        size_t length = scan_first(&dataset->manifest.schema.format, rest);
+        const struct format *format = &dataset->manifest.schema.format;
+        size_t length =
+            stream->bytes.ended ? scan_first_of_rest(format, rest) : scan_first(format, rest);
         if (!length)
             break;
         value_at[++records->count] = at += length;

@@ -154,7 +154,8 @@ Test(join, a_json_member_that_no_record_has_is_refused)
 
     write_text("l.jsonl", "{}\n{\"id\":null}\n");
     write_text("r.jsonl", "{\"ID\":1}\n");
-    assert_shell("for f in l r; do faro partition -n 3 --by id -o $f $f.jsonl || exit; done");
+    assert_shell(
+        "faro partition -n 3 --by id -o l l.jsonl && faro partition -n 3 --by ID -o r r.jsonl");
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
         assert_refused("no record has a member 'id'", "faro join --by id %s", ways[i]);
         cr_assert_eq(shell_err()[strlen("faro: ")], 'r', "%s", shell_err());

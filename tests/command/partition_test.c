@@ -177,7 +177,7 @@ Test(partition, bad_input_publishes_nothing)
     assert_refused("missing", "faro partition -n 2 -o out rows missing");
     assert_refused("'k', 'v'", "faro partition -n 2 --by key -o out short.csv");
     assert_refused("UTF-16",
-                   "iconv -t UTF-16 short.csv > wide.csv; faro partition -n 2 -o out wide.csv");
+                   "iconv -t UTF-16LE short.csv > wide.csv; faro partition -n 2 -o out wide.csv");
     assert_refused("raise --memory", "head -c 9M /dev/zero | faro partition -n 2 -S 64M -o out");
     assert_refused("rows", "faro partition -n 2 --format fixed:1000 -o out rows");
     assert_refused("standard output", "faro partition -n 2 -o - rows");

@@ -250,10 +250,11 @@ Test(sort_command, merge_does_not_read_back_its_own_output)
                  "cp in a && faro sort -S 1M -m a in 1<> a && cmp merged a");
 }
 
-Test(sort_command, warns_of_a_json_path_that_no_record_has)
+Test(sort_command, warns_of_a_json_path_that_some_records_lack_and_refuses_one_that_all_do)
 {
     write_text("a.jsonl", "{\"b\":1}\n\n{\"id\":null}\n");
-    assert_prints("", "faro sort --by id a.jsonl 2>&1 > out");
-    assert_shell("faro sort --by b,ID a.jsonl");
-    cr_assert(strstr(shell_err(), "'ID' is missing from the first 2 records"), "%s", shell_err());
+    assert_shell("faro sort --by id a.jsonl");
+    cr_assert(strstr(shell_err(), "a.jsonl: 1 record has no member 'id'"), "%s", shell_err());
+    assert_refused("no record has a member 'ID'; did you mean 'id'?",
+                   "faro sort --by b,ID a.jsonl");
 }

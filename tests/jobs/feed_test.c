@@ -132,7 +132,8 @@ Test(feed, skips_blank_rows_and_a_long_top)
     struct bytes expected;
     char *text = read_file("expected", &expected.size);
     expected.data = (uint8_t *)text;
-    assert_always((struct input_options){.format = "csv", .comment = "#"}, NULL, expected, NULL);
+    assert_always((struct input_options){.format = "csv", .comments = TEXTS("#")}, NULL, expected,
+                  NULL);
     free(text);
 }
 

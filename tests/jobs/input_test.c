@@ -60,7 +60,7 @@ static faro_status try_reading(const char *const *operands, struct input_options
 Test(input, keeps_mark_comments_and_header_on_top)
 {
     write_text("a.CSV", "\xef\xbb\xbf# it's \"open\n\r\n#2\nid,\"x\ny\"\r\n1,a\r\n\r\n#3,b");
-    assert_reads(OPERANDS("a.CSV"), OPTIONS(.comment = "#", .by = "ID"),
+    assert_reads(OPERANDS("a.CSV"), OPTIONS(.comments = TEXTS("#"), .by = "ID"),
                  "\xef\xbb\xbf# it's \"open\n#2\nid,\"x\ny\"\r\n", "1,a\r\n#3,b\n");
 }
 
@@ -111,7 +111,7 @@ Test(input, warns_once_of_comments_that_it_drops)
 {
     write_text("a", "#a\n1\n");
     write_text("b", "#b\n2\n");
-    struct input_options options = {.comment = "#", .warn = count_warning};
+    struct input_options options = {.comments = TEXTS("#"), .warn = count_warning};
     assert_reads(OPERANDS("a", "a"), options, "#a\n", "1\n1\n");
     cr_assert_eq(warnings, 0);
     assert_reads(OPERANDS("a", "b", "b"), options, "#a\n", "1\n2\n2\n");
@@ -123,10 +123,10 @@ Test(input, refuses_what_it_would_misread)
     assert_shell(
         "printf 'name\\tv\\n' > ok; iconv -t UTF-16 ok > marked; iconv -t UTF-16BE ok > bare;"
         "gzip < ok > packed; printf 'k,v\\r1,2\\r' > mac.csv; echo k,v | tee a a.csv a.jsonl");
-    assert_fails(try_reading(OPERANDS("marked"), DEFAULTS), FARO_E_INPUT, "marked is UTF-16");
+    assert_reads(OPERANDS("marked"), DEFAULTS, "", "name\tv\n");
     assert_fails(try_reading(OPERANDS("ok", "bare"), DEFAULTS), FARO_E_INPUT, "bare is UTF-16");
     assert_fails(try_reading(OPERANDS("packed"), DEFAULTS), FARO_E_INPUT, "gzip");
-    assert_fails(try_reading(OPERANDS("mac.csv"), DEFAULTS), FARO_E_INPUT, "CR alone");
+    assert_reads(OPERANDS("mac.csv"), DEFAULTS, "k,v\n", "1,2\n");
     assert_fails(try_reading(OPERANDS("a.csv", "a.jsonl"), DEFAULTS), FARO_E_ARGUMENT, "--format");
     assert_fails(try_reading(OPERANDS("ok", "gone"), DEFAULTS), FARO_E_IO, "gone: No such file");
     assert_fails(try_reading(OPERANDS("a"), OPTIONS(.by = "1")), FARO_E_ARGUMENT,
@@ -137,22 +137,22 @@ Test(input, refuses_what_it_would_misread)
 
 Test(input, asks_about_another_separator_or_a_title)
 {
-    write_text("a.csv", "k;v\n1,5;2\n");
-    assert_fails(try_reading(OPERANDS("a.csv"), OPTIONS(.by = "1")), FARO_E_ARGUMENT, "has ';'");
-    assert_reads(OPERANDS("a.csv"), OPTIONS(.by = "v", .separator_given = true, .separator = ';'),
-                 "k;v\n", "1,5;2\n");
+    write_text("a.csv", "k|v\n1,5|2\n");
+    assert_fails(try_reading(OPERANDS("a.csv"), OPTIONS(.by = "1")), FARO_E_ARGUMENT, "-t '|'");
+    assert_reads(OPERANDS("a.csv"), OPTIONS(.by = "v", .separator_given = true, .separator = '|'),
+                 "k|v\n", "1,5|2\n");
     write_text("padded.csv", "Sales,,\nk,v,w\n");
     write_text("b.csv", "Sales\n\nk,v\n1,2\n");
     assert_fails(try_reading(OPERANDS("padded.csv"), DEFAULTS), FARO_E_INPUT, "title line");
     assert_fails(try_reading(OPERANDS("b.csv"), OPTIONS(.by = "1")), FARO_E_INPUT, "title line");
-    assert_reads(OPERANDS("b.csv"), OPTIONS(.comment = "Sales"), "Sales\nk,v\n", "1,2\n");
+    assert_reads(OPERANDS("b.csv"), OPTIONS(.comments = TEXTS("Sales")), "Sales\nk,v\n", "1,2\n");
     assert_reads(OPERANDS("b.csv"), OPTIONS(.header = INPUT_HEADER_PRESENT), "Sales\n",
                  "k,v\n1,2\n");
 }
 
 Test(input, sees_a_title_above_empty_rows_and_other_titles)
 {
-    static const char *const tops[] = {"Sales,,\n,,\n", "# Today\n# Shop\n", "Sales,\n", "sep=,\n"};
+    static const char *const tops[] = {"Sales,,\n,,\n", "# Today\n# Shop\n", "Sales,\n"};
     for (size_t i = 0; i < COUNT_OF(tops); i++) {
         assert_shell("printf '%sk,v,w\\n1,2,3\\n' > a.csv", tops[i]);
         assert_fails(try_reading(OPERANDS("a.csv"), DEFAULTS), FARO_E_INPUT, "title line");

@@ -61,7 +61,8 @@ static faro_status work(struct worker *worker, void *context)
 {
     struct collector *collector = context;
     struct input *input = collector->reading->input;
-    struct feed_options options = {input->key, collector->reading->extra_bytes};
+    struct feed_options options = {.key = input->key,
+                                   .extra_bytes = collector->reading->extra_bytes};
     struct feed *feed;
     TRY(feed_open(input, worker, &options, &feed));
     faro_status status = drain(collector, worker, feed);

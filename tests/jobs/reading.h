@@ -8,6 +8,7 @@
 #include "support/support.h"
 
 #define OPERANDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define TEXTS(text) ((struct text_list){(const char *[]){text}, 1})
 
 struct reading {
     /* What to do. Only `input` is needed. */

@@ -29,6 +29,15 @@ static size_t model_binary(const struct format *format, struct bytes input, stru
     return count;
 }
 
+static bool model_is_blank(const struct format *format, const uint8_t *at, const uint8_t *end)
+{
+    bool spaces = format->blanks == BLANK_SPACES;
+    while (at < end && ((*at == '\r' && *end == '\n') || (spaces && *at == ' ') ||
+                        (spaces && *at == '\t' && format->kind != FORMAT_LINES)))
+        at++;
+    return at == end && format->blanks != BLANK_NONE;
+}
+
 static size_t model(const struct format *format, struct bytes input, struct row *rows)
 {
     if (!format_is_text(format))
@@ -37,6 +46,7 @@ static size_t model(const struct format *format, struct bytes input, struct row 
         START,
         UNQUOTED,
         QUOTED,
+        ESCAPED,
         CLOSED
     } state = START;
     struct row row = {0};
@@ -44,15 +54,18 @@ static size_t model(const struct format *format, struct bytes input, struct row 
     for (size_t at = 0; at < input.size; at++) {
         uint8_t byte = input.data[at];
         row.next_line += byte == format->terminator;
-        if (state == QUOTED) {
-            state = byte == '"' ? CLOSED : QUOTED;
+        if (state == ESCAPED) {
+            state = QUOTED;
+        } else if (state == QUOTED) {
+            state = byte == '"'                                ? CLOSED
+                    : format->escape && byte == format->escape ? ESCAPED
+                                                               : QUOTED;
         } else if (byte == '"' && state != UNQUOTED && format->kind == FORMAT_CSV) {
             state = QUOTED;
         } else if (byte != format->terminator) {
             state = byte == format->separator ? START : UNQUOTED;
         } else if (row.next_line - row.line >= format->lines) {
-            bool lone_cr = at == row.start + 1 && input.data[row.start] == '\r' && byte == '\n';
-            row.blank = format->kind != FORMAT_LINES && (at == row.start || lone_cr);
+            row.blank = model_is_blank(format, input.data + row.start, input.data + at);
             row.end = at + 1;
             rows[count++] = row;
             row = (struct row){.start = at + 1, .line = row.next_line, .next_line = row.next_line};
@@ -69,6 +82,10 @@ static struct format random_format(uint64_t *seed)
     struct format format = format_named(names[random_below(seed, COUNT_OF(names))]);
     if (!random_below(seed, 6))
         format.terminator = '\0';
+    if (format_is_text(&format) && format.lines == 1 && random_below(seed, 2))
+        format.blanks = format.kind == FORMAT_JSONL ? BLANK_SPACES : random_below(seed, 3);
+    if (format.kind == FORMAT_CSV && random_below(seed, 2))
+        format.escape = '\\';
     return format;
 }
 
@@ -92,8 +109,8 @@ static uint8_t text[INPUT_BYTES];
 static void check_cuts(void)
 {
     static const char *const alphabets[] = {
-        "a|\"|,|\n|\r|@",
-        "abcdefghijklmnopqrstuvw|,|\n|\r\n|@",
+        "a|\"|,|\n|\r|@| |\t|\\",
+        "abcdefghijklmnopqrstuvw|,|\n|\r\n|@|                      ",
         "\"\",|\"\"\n|,\"a\nb\",|5\" disk|abcdefghijklmnopqrstuvw",
     };
     for (uint64_t round = 0; round < 3000; round++) {

@@ -52,12 +52,15 @@ static faro_status apply_right_options(const struct join_settings *settings,
 static faro_status open_side(const struct invocation *invocation, enum join_side side,
                              struct input **input)
 {
+    const struct join_settings *settings = invocation->settings;
     const char *const *operand = &invocation->operands.items[side];
     struct input_options records = invocation->records;
     struct format format;
 
+    records.rejects_follow = side == SIDE_RIGHT;
+    records.output = side == SIDE_LEFT ? settings->output : NULL;
     if (side == SIDE_RIGHT)
-        TRY(apply_right_options(invocation->settings, &records));
+        TRY(apply_right_options(settings, &records));
     if (records.format)
         TRY(format_parse(records.format, &format));
     else
@@ -116,8 +119,10 @@ static faro_status write_join(const struct invocation *invocation, struct join *
 static faro_status run(struct invocation *invocation)
 {
     const struct join_settings *settings = invocation->settings;
-    struct join_options request = {
-        .how = settings->how, .strategy = settings->strategy, .sorted = settings->sorted};
+    struct join_options request = {.how = settings->how,
+                                   .strategy = settings->strategy,
+                                   .warn = warn_user,
+                                   .sorted = settings->sorted};
     struct join *join = NULL;
 
     TRY(output_check_name(settings->output));

@@ -13,6 +13,7 @@
 
 #include "base/bytes.h"
 #include "base/status.h"
+#include "base/text.h"
 
 /* Rows leave out the fields that they do not need, and setters ignore what they do not need. */
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
@@ -38,12 +39,6 @@ struct option_spec {
     option_fn *set;     /* NULL ends the table */
     size_t offset;      /* of the field in the settings */
     uint64_t low, high; /* the bounds for option_count(), or whatever `set` likes */
-};
-
-/* Owned by the settings; the texts are the command line's. */
-struct text_list {
-    const char **items;
-    size_t count;
 };
 
 struct number_range {

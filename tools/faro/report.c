@@ -28,6 +28,7 @@ static json_t *json_of_run(const char *command, const struct faro_engine *engine
     } counts[] = {
         {"records_in", stats->records_in},
         {"records_out", stats->records_out},
+        {"records_rejected", stats->records_rejected},
         {"bytes_in", stats->bytes_in},
         {"bytes_out", stats->bytes_out},
         {"resumed_records", stats->resumed_records},

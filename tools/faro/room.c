@@ -30,9 +30,9 @@ static uint64_t less(uint64_t bytes, uint64_t spared)
 /* How many of the input's bytes are certain to be records. */
 static uint64_t least_record_bytes(const struct invocation *invocation, const struct input *input)
 {
-    /* Blank lines of CSV and JSON, and the comments of later operands, may be any share. */
-    if (!input || input->format.kind == FORMAT_CSV || input->format.kind == FORMAT_JSONL ||
-        invocation->records.comment)
+    /* Lines that are blank, skipped or rejected, and later operands' comments, may be any share. */
+    if (!input || input->format.blanks != BLANK_NONE || input->is_screened ||
+        invocation->records.comments.count || invocation->records.skip_lines)
         return 0;
     /* Each operand may repeat the header, or be in /sys, where every file claims a page. */
     return less(input->size_bytes, input->operand_count * (input->top.size + PAGE_BYTES));

@@ -195,6 +195,9 @@ static faro_status run_shuf(struct invocation *invocation)
     if (!settings->seed.given && getentropy(&job.seed, sizeof job.seed) != 0)
         return fail_errno("cannot get a random seed");
 
+    invocation->records.output = settings->shards          ? settings->suffix
+                                 : settings->outputs.count ? settings->outputs.items[0]
+                                                           : NULL;
     TRY(input_open(invocation->engine, invocation->operands.items, invocation->operands.count,
                    &invocation->records, &job.input));
     faro_status status = resumption_is_wanted(invocation) ? open_resume(invocation, &job) : FARO_OK;

@@ -109,8 +109,11 @@ static faro_status open_key(const struct invocation *invocation, const struct in
 
     bool is_gnu = records->raw || settings->key_count || (settings->flags & ~KEY_REVERSE);
     if (records->by || !is_gnu) {
-        struct key_options options = {
-            .by = records->by, .header = input->header, .flags = settings->flags, .salt = salt};
+        struct key_options options = {.by = records->by,
+                                      .header = input->header,
+                                      .input_is_empty = input->is_empty,
+                                      .flags = settings->flags,
+                                      .salt = salt};
         return key_spec_open(format, &options, key);
     }
     if (!format_is_text(format))
@@ -130,8 +133,7 @@ static faro_status open_key(const struct invocation *invocation, const struct in
 static void hint_at_format(const char *path)
 {
     struct format format;
-    if (format_from_path(path, &format) && (format.kind == FORMAT_CSV || format.lines > 1) &&
-        isatty(STDERR_FILENO))
+    if (format_from_path(path, &format) && format.kind == FORMAT_CSV && isatty(STDERR_FILENO))
         warn_user("sorting %s line by line, as GNU sort does; --format %s or --by would keep its "
                   "records and header in place",
                   path, format_name(&format).text);
@@ -205,7 +207,8 @@ static faro_status run_job(struct invocation *invocation, const struct sort_job 
     };
     struct output *output;
     TRY(output_open(invocation->engine, &options, &output));
-    bool merges = settings->merge && !writes_into_input(settings, job->input);
+    bool merges =
+        settings->merge && !job->input->is_screened && !writes_into_input(settings, job->input);
     faro_status status = merges ? sort_merge(job, output) : sort_records(job, output);
     output_close(output);
     return status;
@@ -216,8 +219,8 @@ static faro_status sort_operands(struct invocation *invocation, const struct tex
     const struct sort_settings *settings = invocation->settings;
     struct input_options *records = &invocation->records;
     TRY(check_combination(invocation, operands));
-    records->raw = !records->by && !records->format && !records->comment &&
-                   records->header != INPUT_HEADER_PRESENT;
+    records->raw = !input_options_describe_records(records);
+    records->output = settings->output;
     records->sequential = settings->check != CHECK_NONE;
     if (records->raw)
         hint_at_format(operands->items[0]);
@@ -225,7 +228,7 @@ static faro_status sort_operands(struct invocation *invocation, const struct tex
     struct input *input;
     TRY(input_open(invocation->engine, operands->items, operands->count, records, &input));
     struct key_spec *key = NULL;
-    struct sort_job job = {input, operands->items, NULL, settings->unique, records->raw};
+    struct sort_job job = {input, input->paths, NULL, settings->unique, records->raw};
     uint64_t salt = 0;
     faro_status status = choose_salt(invocation, &salt);
     if (status == FARO_OK && resumption_is_wanted(invocation))
@@ -262,10 +265,9 @@ const struct command sort_command = {
     .name = "sort",
     .summary = "sort, merge or check files, with GNU sort's options",
     .usage = "[OPTION]... [FILE]...",
-    .description =
-        "Writes the records of all FILEs in order. This is GNU sort under LC_ALL=C,\n"
-        "unless --by, --format, --header or --comment is given. --by is stable, and knows\n"
-        "about CSV's quotes and JSON's paths.\n",
+    .description = "Writes the records of all FILEs in order. This is GNU sort under LC_ALL=C,\n"
+                   "unless a record option such as --by, --format or --header is given. --by is\n"
+                   "stable, and knows about CSV's quotes and JSON's paths.\n",
     .examples = "  faro sort -k1,1 -k2,2n -S 4G -o sorted.bed reads.bed\n"
                 "  faro sort --by country,amount:nr orders.csv\n"
                 "  faro sort --comment '#' --by 1:V,2:n -o sorted.vcf.gz calls.vcf.gz\n"

@@ -201,10 +201,8 @@ static faro_status run_hash_and_sort(struct join *join)
     return status;
 }
 
-faro_status join_run(struct join *join, struct output *output)
+static faro_status run_strategy(struct join *join)
 {
-    join->output = output;
-    join->memory = divide_memory(join);
     if (merges(&join->options)) {
         stats_note(&join->engine->stats, "strategy", "%s", join_strategy_name(STRATEGY_MERGE));
         stats_note(&join->engine->stats, "shuffle", SHUFFLE_TO_SORT);
@@ -213,4 +211,25 @@ faro_status join_run(struct join *join, struct output *output)
     if (join->options.sorted)
         return run_hash_and_sort(join);
     return goes_aligned(join) ? run_aligned(join) : run_hash(join);
+}
+
+faro_status join_run(struct join *join, struct output *output)
+{
+    struct input *const *inputs = join->options.inputs;
+    _Atomic uint64_t empty_keys[2] = {0};
+
+    join->output = output;
+    join->memory = divide_memory(join);
+    join->empty_keys = empty_keys;
+    faro_status status = run_strategy(join);
+    join->empty_keys = NULL;
+    TRY(status);
+    TRY(input_finish(inputs[SIDE_LEFT]));
+    TRY(input_finish(inputs[SIDE_RIGHT]));
+    if (empty_keys[SIDE_LEFT] && empty_keys[SIDE_RIGHT] && join->options.warn)
+        join->options.warn("the key is empty in %" PRIu64 " of %s's rows and %" PRIu64 " of %s's, "
+                           "and these all match each other; with --null '' they match nothing",
+                           empty_keys[SIDE_LEFT], inputs[SIDE_LEFT]->name, empty_keys[SIDE_RIGHT],
+                           inputs[SIDE_RIGHT]->name);
+    return FARO_OK;
 }

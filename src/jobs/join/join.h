@@ -33,6 +33,7 @@ struct join_options {
     struct input *inputs[2]; /* by side, each opened with its key; they outlast the join */
     enum join_how how;
     enum join_strategy strategy;
+    void (*warn)(const char *format, ...) PRINTF_LIKE(1); /* optional */
     bool sorted; /* by key, then in the left's order, then in the right's */
 };
 

@@ -56,7 +56,23 @@ static char *spell_with_flags(const struct key_spec *own, const struct key_spec 
     return list;
 }
 
-static faro_status bind_key(const struct input *own, const struct input *other,
+static faro_status encode_empty_key(const struct input *own, struct join_key *key)
+{
+    struct field fields[COLUMNS_MAX];
+    struct key_buffer buffer = {.budget = &own->engine->budget};
+    static const uint8_t quotes[2 + SLACK_BYTES] = "\"\"";
+    struct bytes encoded;
+
+    for (size_t i = 0; i < key->columns->count; i++)
+        fields[i] = (struct field){.raw = {quotes, 2}, .type = FIELD_STRING};
+    faro_status status = key_of_fields(key->spec, fields, &buffer, &encoded);
+    if (status == FARO_OK && encoded.size <= sizeof key->empty)
+        memcpy(key->empty, encoded.data, key->empty_size = encoded.size);
+    key_buffer_free(&buffer);
+    return status;
+}
+
+static faro_status bind_key(const struct input *own, const struct input *other, enum join_side side,
                             struct join_key *key)
 {
     bool json = own->format.kind == FORMAT_JSONL, other_json = other->format.kind == FORMAT_JSONL;
@@ -64,7 +80,8 @@ static faro_status bind_key(const struct input *own, const struct input *other,
 
     if (column_count(own->key) && !(by = spell_with_flags(own->key, other->key)))
         return fail_memory();
-    struct key_options options = {.by = by, .header = own->header, .json_as_text = !other_json};
+    struct key_options options = {
+        .by = by, .header = own->header, .json_as_text = !(json && other_json), .side = side + 1};
     faro_status status = key_spec_open(&own->format, &options, &key->spec);
     free(by);
     TRY(status);
@@ -72,8 +89,8 @@ static faro_status bind_key(const struct input *own, const struct input *other,
     if (!column_count(key->spec))
         return FARO_OK;
     key->columns = key_spec_columns(key->spec);
-    key->checked = json;
-    return FARO_OK;
+    key->checked = json || own->format.null_bytes;
+    return format_is_text(&own->format) ? encode_empty_key(own, key) : FARO_OK;
 }
 
 faro_status join_keys_open(struct input *const inputs[2], struct join_key keys[2])
@@ -85,7 +102,7 @@ faro_status join_keys_open(struct input *const inputs[2], struct join_key keys[2
         if (input_is_blank(other))
             other = own;
         TRY(check_comparable(own, other));
-        TRY(bind_key(own, other, &keys[side]));
+        TRY(bind_key(own, other, side, &keys[side]));
     }
     return FARO_OK;
 }
@@ -116,10 +133,9 @@ faro_status join_key_check(const struct join_key *key, enum join_side side,
 faro_status join_key_check_met(const struct join_key *key, const struct input *input, uint64_t met)
 {
     for (size_t i = 0; key->checked && i < key->columns->count; i++)
-        if (!(met >> i & 1))
-            return fail(FARO_E_INPUT,
-                        "%s: no record has a member %s; check its spelling and letter case, "
-                        "and give --right-by if the sides' names differ",
-                        input->name, quoted_text(bytes_of_string(key->columns->at[i].name)).text);
+        if (!(met >> i & 1)) {
+            faro_status status = input_refuse_member(input, key->columns->at[i].name);
+            return fail(status, "%s (give --right-by if the sides' names differ)", message_get());
+        }
     return FARO_OK;
 }

@@ -2,8 +2,9 @@
  * A join's keys: the two sides' columns, bound so that rows match exactly when their encoded keys
  * are equal. No strategy needs to know about nulls or flags.
  *
- * The usual encoding would let null match null. So JSON keys are *checked*: one with a null or
- * missing column gets one more byte, its side, and then equals no key of the other side.
+ * The usual encoding would let null match null. So keys of JSON, or under --null, are *checked*:
+ * one with a null or missing column gets one more byte, its side, and then equals no key of the
+ * other side.
  */
 #ifndef JOBS_JOIN_MATCH_H
 #define JOBS_JOIN_MATCH_H
@@ -14,6 +15,8 @@ struct join_key {
     struct key_spec *spec;         /* NULL for an input with neither header nor records */
     const struct columns *columns; /* NULL then too, and for a whole record */
     bool checked;
+    uint8_t empty[2 * COLUMNS_MAX]; /* the key of a row whose key columns are all empty */
+    size_t empty_size;              /* or 0 if that is not worth a warning */
 };
 
 /* `keys` starts as zeroes, and is closed after a failure too. */

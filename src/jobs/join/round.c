@@ -93,11 +93,11 @@ static faro_status apply_limits(struct pour *pour, struct tap *tap, const struct
         too_large = pour->table_bytes > limits->table_bytes;
     }
     if (too_large && limits->refuse)
-        return feed_reject(tap->feed, tap->next - 1,
-                           fail(FARO_E_LIMIT,
-                                "neither side fits in the %s of memory that a broadcast can have; "
-                                "raise --memory, or use --strategy auto",
-                                size_text(hash_broadcast_bytes(pour->round->join)).text));
+        return feed_blame(tap->feed, tap->next - 1,
+                          fail(FARO_E_LIMIT,
+                               "neither side fits in the %s of memory that a broadcast can have; "
+                               "raise --memory, or use --strategy auto",
+                               size_text(hash_broadcast_bytes(pour->round->join)).text));
     if (too_large || pour->source->input_bytes > limits->input_bytes)
         feed_stop(tap->feed);
     return FARO_OK;

@@ -20,11 +20,6 @@ struct draft {
     struct pen name;
 };
 
-static bool has_fields(const struct format *format)
-{
-    return format->kind == FORMAT_CSV || (format->kind == FORMAT_LINES && format->lines == 1);
-}
-
 static faro_status measure_side(struct draft *draft, enum join_side side,
                                 const struct columns *columns)
 {
@@ -32,12 +27,12 @@ static faro_status measure_side(struct draft *draft, enum join_side side,
     const struct input *input = draft->inputs[side];
     struct bytes sample = input->header.size ? input->header : input->first;
 
-    if (!has_fields(&input->format) && input->format.kind != FORMAT_JSONL)
+    if (!format_is_table(&input->format) && input->format.kind != FORMAT_JSONL)
         return fail(FARO_E_ARGUMENT,
                     "%s: %s records have no columns to put side by side; "
                     "they can be filtered, with --how semi or --how anti",
                     input->name, format_name(&input->format).text);
-    if (!has_fields(&input->format))
+    if (!format_is_table(&input->format))
         return FARO_OK;
 
     /* A blank side is as wide as its key needs. Names that it never gave are put in front. */

@@ -30,6 +30,13 @@ static faro_status start_load(struct tap *tap)
     return FARO_OK;
 }
 
+static faro_status check_key(void *context, struct bytes record, struct key_buffer *keys)
+{
+    const struct tap *tap = context;
+    struct bytes unused;
+    return key_of_record(tap->renderer.key->spec, record, keys, &unused);
+}
+
 faro_status tap_open(struct tap *tap, const struct join *join, struct source *source,
                      struct worker *worker, size_t extra_bytes)
 {
@@ -41,7 +48,9 @@ faro_status tap_open(struct tap *tap, const struct join *join, struct source *so
     tap->feed_bytes = join->memory.feed_bytes;
     tap->piece_bytes = join->memory.piece_bytes;
     renderer_open(&tap->renderer, &join->shape, key, source->side);
-    struct feed_options options = {key->checked ? NULL : key->spec, extra_bytes};
+    struct feed_options options = {key->checked ? NULL : key->spec, extra_bytes,
+                                   key->checked ? check_key : NULL, tap};
+    tap->empty_keys = &join->empty_keys[source->side];
     return feed_open(source->input, worker, &options, &tap->feed);
 }
 
@@ -87,6 +96,15 @@ static faro_status next_loaded(struct tap *tap, struct records *rows)
     return FARO_OK;
 }
 
+static uint64_t count_empty_keys(const struct join_key *key, const struct records *rows)
+{
+    uint64_t count = 0;
+    for (uint32_t i = 0; key->empty_size && i < rows->count; i++)
+        if (UNLIKELY(rows->key_at[i + 1] - rows->key_at[i] == key->empty_size))
+            count += memcmp(rows->keys + rows->key_at[i], key->empty, key->empty_size) == 0;
+    return count;
+}
+
 static faro_status next_rendered(struct tap *tap, struct records *rows)
 {
     const struct records *records = &tap->batch.records;
@@ -104,7 +122,10 @@ static faro_status next_rendered(struct tap *tap, struct records *rows)
     tap->position.record += tap->next;
     faro_status status =
         render_rows(&tap->renderer, &tap->batch, tap->piece_bytes, &tap->next, rows);
-    return status == FARO_E_INPUT ? feed_reject(tap->feed, tap->next, status) : status;
+    if (status != FARO_OK)
+        return status == FARO_E_INPUT ? feed_reject(tap->feed, tap->next, status) : status;
+    *tap->empty_keys += count_empty_keys(tap->renderer.key, rows);
+    return feed_take_notes(tap->feed, tap->renderer.key->spec, &tap->renderer.buffer);
 }
 
 faro_status tap_next(struct tap *tap, struct records *rows)

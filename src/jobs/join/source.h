@@ -32,6 +32,7 @@ struct tap {
     size_t piece_bytes;       /* ... and for render_rows() */
     struct position position; /* of the first of the last rows, from an input */
 
+    _Atomic uint64_t *empty_keys; /* of its side */
     struct feed *feed;
     struct feed_batch batch;
     uint32_t next;

@@ -1,5 +1,5 @@
 /*
- * What the parts of a join share. None of it changes while workers run.
+ * What the parts of a join share. Only `empty_keys` counts while workers run.
  *
  *     source    a side's rows, from its input (through render) or from a spill
  *     hash      broadcast and shuffled hash joins, from table, scatter, probe and cross
@@ -31,6 +31,8 @@ struct join {
     bool alone[2][2]; /* by side, then by whether it has a match: a row comes out by itself */
 
     uint64_t members_met[2]; /* by side: a bit for each JSON key column that some record has had */
+
+    _Atomic uint64_t *empty_keys; /* by side: how many rows have had one */
 
     struct output *output;
     bool top_written;

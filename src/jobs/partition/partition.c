@@ -48,6 +48,7 @@ faro_status partition_open_input(struct faro_engine *engine, const char *const *
 {
     options->appends = appends_in_order(operands, count, options);
     reading.sequential = options->appends || options->partitioner == PARTITIONER_ROUND_ROBIN;
+    reading.output = options->suffix;
     reading.columns = &options->sort_by;
     reading.column_count = options->sort_by != NULL;
     return input_open(engine, operands, count, &reading, input);
@@ -188,6 +189,8 @@ static faro_status emit(struct lane *lane, const struct feed_batch *batch)
         assign_partitions(&lane->assigner, &batch->records, batch->serial, partitions, &done);
     if (status)
         return lane->feed ? feed_reject(lane->feed, done, status) : status;
+    if (lane->feed)
+        TRY(feed_take_notes(lane->feed, job->input->key, &lane->assigner.keys));
     if (scattered_bytes) {
         segments_scatter(&batch->records, partitions, job->options->count, lane->space.data);
         return outlet_write_scattered(&lane->outlet, &batch->records, lane->space.data,
@@ -258,6 +261,7 @@ static faro_status sample_batch(struct lane *lane, struct feed_batch *batch, str
         assigner_visit_keys(&lane->assigner, &batch->records, sample_lot, &batch->position, &done);
     if (status)
         return feed_reject(lane->feed, done, status);
+    TRY(feed_take_notes(lane->feed, lane->job->input->key, &lane->assigner.keys));
     if (lane->job->input->rewindable)
         return FARO_OK;
     struct run run = {.position = batch->position};
@@ -397,6 +401,7 @@ faro_status partition_run(struct input *input, const struct partition_options *o
     };
     faro_status status = destination_open(&job);
     status = status ?: emit_all(&job);
+    status = status ?: input_finish(input);
     stats_note(&engine->stats, "merged", "%s", job.deferred.count ? "yes" : "no");
     status = status ?: outlet_write_deferred(&job);
     status = status ?: destination_commit(&job);

@@ -3,6 +3,8 @@
 
 #include "jobs/reduce/varint.h"
 
+#define INFINITE_EXPONENT (NUMBER_EXPONENT_MAX + NUMBER_DIGITS)
+
 /* The first byte of a packed number. */
 enum {
     PACKED_PRESENT = 1,
@@ -54,6 +56,19 @@ bool number_of_decimal(const struct decimal *decimal, struct number *number)
     return true;
 }
 
+struct number number_of_nonfinite(enum nonfinite which)
+{
+    return (struct number){1, INFINITE_EXPONENT + (which == NOT_A_NUMBER), which == MINUS_INFINITY,
+                           true};
+}
+
+enum nonfinite number_nonfinite(const struct number *number)
+{
+    if (number->exponent != INFINITE_EXPONENT)
+        return number->exponent > INFINITE_EXPONENT ? NOT_A_NUMBER : FINITE;
+    return number->negative ? MINUS_INFINITY : PLUS_INFINITY;
+}
+
 int number_magnitude(const struct number *number)
 {
     int count = 0;
@@ -95,6 +110,14 @@ uint8_t *number_print_integer(uint8_t *out, uint64_t value)
     return end;
 }
 
+uint8_t *number_print_nonfinite(uint8_t *out, enum nonfinite which)
+{
+    const char *text = which == NOT_A_NUMBER    ? "NaN"
+                       : which == PLUS_INFINITY ? "Infinity"
+                                                : "-Infinity";
+    return mempcpy(out, text, strlen(text));
+}
+
 static uint8_t *print_zeroes(uint8_t *out, size_t count)
 {
     return (uint8_t *)memset(out, '0', count) + count;
@@ -114,6 +137,8 @@ uint8_t *number_print_digits(uint8_t *out, bool negative, struct bytes digits, s
 
 uint8_t *number_print(uint8_t *out, const struct number *number)
 {
+    if (number_nonfinite(number))
+        return number_print_nonfinite(out, number_nonfinite(number));
     uint8_t text[NUMBER_DIGITS], *first = text + sizeof text;
     wide_t rest = number->digits;
     for (; rest >> 64; rest /= 10)

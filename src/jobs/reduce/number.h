@@ -2,6 +2,7 @@
 #ifndef JOBS_REDUCE_NUMBER_H
 #define JOBS_REDUCE_NUMBER_H
 
+#include "record/cell.h"
 #include "record/decimal.h"
 
 #define NUMBER_DIGITS 38 /* significant ones: as many as 128 bits always hold */
@@ -22,6 +23,9 @@ struct number {
 
 /* False if it has too many significant digits, or too large an exponent. */
 bool number_of_decimal(const struct decimal *decimal, struct number *number);
+/* These have exponents beyond any other number's, so they compare as keys do: NaN is greatest. */
+struct number number_of_nonfinite(enum nonfinite which);
+enum nonfinite number_nonfinite(const struct number *number);
 /* By value. */
 int number_compare(const struct number *a, const struct number *b);
 /* The digits before the point; for a number below 1, minus the zeroes that follow the point. */
@@ -29,6 +33,7 @@ int number_magnitude(const struct number *number);
 
 /* Each writes at `out` and returns the end. What they print is a JSON number. */
 uint8_t *number_print(uint8_t *out, const struct number *number);
+uint8_t *number_print_nonfinite(uint8_t *out, enum nonfinite which);
 uint8_t *number_print_integer(uint8_t *out, uint64_t value);
 /* Prints `digits`, which have no leading zeroes, with the last `decimals` after the point. */
 uint8_t *number_print_digits(uint8_t *out, bool negative, struct bytes digits, size_t decimals);

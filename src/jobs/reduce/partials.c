@@ -2,9 +2,14 @@
 #include "jobs/reduce/partials.h"
 
 #include "jobs/reduce/state.h"
-#include "record/ascii.h"
+#include "record/cell.h"
 
 _Static_assert(QUERY_COLUMNS_MAX <= 64, "columns_met has a bit for each");
+
+/* Longer text is no number that an aggregate could hold. */
+#define FORMATTED_NUMBER_BYTES 256
+
+static faro_status check_cells(void *context, struct bytes record, struct key_buffer *keys);
 
 faro_status partials_open(struct partials *partials, const struct query *query, struct input *input,
                           struct worker *worker, size_t memory_bytes)
@@ -14,7 +19,9 @@ faro_status partials_open(struct partials *partials, const struct query *query, 
         .query = query, .memory_bytes = memory_bytes, .key.budget = budget, .made.budget = budget};
     /* When columns must be picked anyway, the key is made of them, so a record is parsed once. */
     bool feed_makes_keys = query->keys_suffice && query->grouping != GROUPING_TOTAL;
-    struct feed_options options = {.key = feed_makes_keys ? input->key : NULL};
+    struct feed_options options = {.key = feed_makes_keys ? input->key : NULL,
+                                   .check = query->keys_suffice ? NULL : check_cells,
+                                   .context = partials};
     return feed_open(input, worker, &options, &partials->feed);
 }
 
@@ -34,29 +41,40 @@ static faro_status refuse_cell(const struct query *query, const struct aggregate
                 quoted_text(cell).text, quoted_text(bytes_of_string(name)).text, complaint);
 }
 
-static const char *complaint_about_text(const struct partials *partials,
-                                        const struct aggregate *aggregate)
+static faro_status refuse_text(const struct query *query, const struct aggregate *aggregate,
+                               struct bytes cell)
 {
-    const struct input *input = partials->query->input;
-    bool is_first = partials->batch.position.record + partials->done == 0;
-    if (is_first && !input->header.size && !input->dataset && input->format.kind <= FORMAT_CSV)
-        return "is not a number; if this line names the columns, add --header";
-    if (aggregate->function >= FUNCTION_MIN)
-        return "is not a number; empty the cell, or put :s after the column to compare text";
-    return "is not a number; write it like -1234.5, or empty the cell to have it skipped";
+    message_set(0, "is not a number; %s, or %s", cell_advice(cell).text,
+                aggregate->function >= FUNCTION_MIN ? "put :s after the column to compare text"
+                                                    : "empty the cell to have it skipped");
+    return refuse_cell(query, aggregate, cell, message_get());
 }
 
 /* Sets a numeric aggregate's item to that of one cell. */
-static faro_status read_number(const struct partials *partials, const struct aggregate *aggregate,
-                               struct bytes cell, void *item)
+static ALWAYS_INLINE faro_status read_number(const struct query *query,
+                                             const struct aggregate *aggregate,
+                                             const struct field *field, struct bytes cell,
+                                             void *item)
 {
-    const struct query *query = partials->query;
+    enum number_format numbers = query->columns.format.numbers;
+    uint8_t room[FORMATTED_NUMBER_BYTES];
+    struct bytes plain = cell;
     struct decimal decimal;
     struct number number = {0};
-    enum decimal_result result = decimal_parse(cell, &decimal);
 
-    if (result == DECIMAL_TEXT)
-        return refuse_cell(query, aggregate, cell, complaint_about_text(partials, aggregate));
+    if (UNLIKELY(numbers) && field->type != FIELD_NUMBER) {
+        plain.data = room;
+        if (cell.size > sizeof room || !number_make_plain(numbers, cell, room, &plain.size))
+            return refuse_cell(query, aggregate, cell,
+                               "is not written as --number-format says; mend it");
+    }
+    enum decimal_result result = decimal_parse(plain, &decimal);
+    if (UNLIKELY(result == DECIMAL_TEXT)) {
+        if (field_nonfinite(field))
+            number = number_of_nonfinite(field_nonfinite(field));
+        else if (!cell_is_na(cell))
+            return refuse_text(query, aggregate, cell);
+    }
     if (result == DECIMAL_NUMBER && !number_of_decimal(&decimal, &number))
         return refuse_cell(query, aggregate, cell,
                            "has over 38 significant digits or an exponent beyond 9999; round it");
@@ -75,11 +93,12 @@ static faro_status read_number(const struct partials *partials, const struct agg
 static bool takes_raw(const struct aggregate *aggregate, const struct field *field)
 {
     return field->type == FIELD_PLAIN ||
-           (aggregate->function == FUNCTION_SPELLING && field->type != FIELD_QUOTED);
+           (aggregate->function == FUNCTION_SPELLING && field->type < FIELD_PLAIN);
 }
 
 /* Makes `state` that of one record. It points into the record and partials->unescaped. */
-static faro_status read_cells(struct partials *partials, const struct field *fields, void *state)
+static ALWAYS_INLINE faro_status read_cells(struct partials *partials, const struct field *fields,
+                                            void *state)
 {
     const struct query *query = partials->query;
     const struct aggregate *end = query->aggregates + query->aggregate_count;
@@ -114,9 +133,20 @@ static faro_status read_cells(struct partials *partials, const struct field *fie
         if (aggregate->function >= FUNCTION_MIN_TEXT)
             *(struct text *)item = (struct text){.data = cell.data, .size = cell.size};
         else
-            TRY(read_number(partials, aggregate, cell, item));
+            TRY(read_number(query, aggregate, field, cell, item));
     }
     return FARO_OK;
+}
+
+static faro_status check_cells(void *context, struct bytes record, struct key_buffer *keys)
+{
+    struct partials *partials = context;
+    struct field fields[QUERY_COLUMNS_MAX];
+    struct state state;
+
+    (void)keys;
+    TRY(columns_pick(&partials->query->columns, record, fields));
+    return read_cells(partials, fields, &state);
 }
 
 static faro_status make_partial(struct partials *partials, struct bytes record)
@@ -154,7 +184,7 @@ static faro_status make_stretch(struct partials *partials, uint32_t end, struct 
         region_free(&partials->unescaped);
     }
     *stretch = arena_records(made);
-    return FARO_OK;
+    return feed_take_notes(partials->feed, partials->query->input->key, &partials->key);
 }
 
 faro_status partials_next(struct partials *partials, struct records *stretch)

@@ -53,7 +53,7 @@ static faro_status bind_key(struct query *query, const char *by)
     TRY(columns_add(&query->columns, by, input->header));
     query->key_columns = query->columns.count;
 
-    bool spelled = input->format.kind == FORMAT_JSONL;
+    bool spelled = input->format.kind == FORMAT_JSONL || input->format.null_bytes;
     for (size_t i = 0; i < query->key_columns; i++)
         spelled |= *query->columns.at[i].flags;
     query->grouping = spelled ? GROUPING_SPELLED : GROUPING_DECODED;
@@ -101,9 +101,8 @@ faro_status query_open(struct query *query, const struct input *input, const cha
     *query = (struct query){.input = input,
                             .row_format = input->format,
                             .grouping = request_count ? GROUPING_TOTAL : GROUPING_RECORD,
-                            .columns.format = input->format,
-                            .has_records = input->first.size};
-    query->columns.input_is_empty = !query->has_records && !input->header.size;
+                            .columns.format = input->format};
+    query->columns.input_is_empty = !input->first.size && !input->header.size;
     if (!format_is_text(&input->format) && request_count)
         query->row_format = format_of_kind(FORMAT_LINES);
     for (size_t i = 0; i < request_count; i++)

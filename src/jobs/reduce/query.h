@@ -46,7 +46,6 @@ struct query {
     size_t key_columns;
     struct aggregate aggregates[QUERY_COLUMNS_MAX];
     size_t aggregate_count;
-    bool has_records;
     bool counts;
     bool keys_suffice; /* no column needs to be picked from a record */
     size_t state_bytes;

@@ -11,6 +11,7 @@ static faro_status open_input(struct reduce *reduce, struct faro_engine *engine)
     const struct reduce_options *options = reduce->options;
     struct input_options input = options->input;
 
+    input.output = options->output_path;
     input.columns = reduce->column_lists;
     for (size_t i = 0; i < options->request_count; i++)
         if (options->requests[i].columns)
@@ -66,15 +67,12 @@ void reduce_close(struct reduce *reduce)
 static faro_status check_columns_met(const struct passes *passes)
 {
     const struct query *query = passes->query;
-    if (query->keys_suffice || !query->has_records)
+    TRY(input_finish(query->input));
+    if (query->keys_suffice || !passes->engine->stats.records_in)
         return FARO_OK;
-    for (size_t i = 0; i < query->columns.count; i++) {
-        const char *name = query->columns.at[i].name;
+    for (size_t i = 0; i < query->columns.count; i++)
         if (!(passes->columns_met >> i & 1))
-            return fail(FARO_E_INPUT,
-                        "%s: no record has a member %s; check its spelling and letter case",
-                        query->input->name, quoted_text(bytes_of_string(name)).text);
-    }
+            return input_refuse_member(query->input, query->columns.at[i].name);
     return FARO_OK;
 }
 

@@ -11,6 +11,9 @@
 #define MEAN_DIGITS 16
 #define MEAN_EXTRA_DECIMALS 6
 
+/* With an enum nonfinite in its low bits, this stands in place of the decimals. */
+#define NONFINITE 60
+
 /* The first byte of a packed sum is its decimals, with these flags. */
 enum {
     PACKED_ONE_TERM = 0x40, /* otherwise the count of terms follows */
@@ -56,8 +59,10 @@ bool sum_of(const struct number *term, struct sum *sum)
     wide_t digits = term->digits;
     int exponent = term->exponent;
 
-    if (exponent > 0 && number_magnitude(term) > SUM_DIGITS)
-        return false;
+    if (exponent > 0 && number_magnitude(term) > SUM_DIGITS) {
+        *sum = (struct sum){.terms = 1, .decimals = NONFINITE | number_nonfinite(term)};
+        return number_nonfinite(term);
+    }
     for (; exponent < -SUM_DIGITS; exponent++, digits /= 10)
         if (digits % 10)
             return false;
@@ -104,6 +109,8 @@ static struct bytes spell(const struct sum *sum, uint8_t *end)
 uint8_t *sum_print(uint8_t *out, const struct sum *sum)
 {
     uint8_t text[SUM_TEXT_BYTES];
+    if (sum->decimals > NONFINITE)
+        return number_print_nonfinite(out, sum->decimals - NONFINITE);
     return number_print_digits(out, is_negative(sum), spell(sum, text + sizeof text),
                                sum->decimals);
 }
@@ -128,6 +135,8 @@ uint8_t *sum_print_mean(uint8_t *out, const struct sum *sum)
     uint64_t divisor = sum->terms, remainder = 0;
     size_t extra = 0;
 
+    if (sum->decimals > NONFINITE)
+        return sum_print(out, sum);
     if (!dividend.size)
         return number_print_integer(out, 0);
     for (size_t i = 0; i < dividend.size ||
@@ -175,8 +184,10 @@ void sum_merge_packed(struct sum *sum, const uint8_t **in)
             words[i] = sign;
     }
 
-    unsigned decimals = flags & (PACKED_ONE_TERM - 1);
-    if (sum->decimals < decimals) {
+    unsigned decimals = flags & (PACKED_ONE_TERM - 1), own = sum->decimals;
+    if (own != decimals && MAX(own, decimals) > NONFINITE) {
+        sum->decimals = MAX(own, NONFINITE) | MAX(decimals, NONFINITE);
+    } else if (sum->decimals < decimals) {
         shift_left(sum->words, decimals - sum->decimals);
         sum->decimals = decimals;
     } else if (sum->decimals > decimals) {

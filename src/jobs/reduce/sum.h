@@ -18,7 +18,7 @@
 struct sum {
     uint64_t words[SUM_WORDS]; /* two's complement, lowest first, in units of 10^-decimals */
     uint64_t terms : 58;
-    uint64_t decimals : 6; /* the most that a term had */
+    uint64_t decimals : 6; /* the most that a term had; beyond SUM_DIGITS, the sum is not finite */
 };
 
 /* The sum of one term. False if that has too many digits. */

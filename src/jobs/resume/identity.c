@@ -58,11 +58,34 @@ void identity_note(struct packer *settings, const char *name, const char *format
     free(value);
 }
 
+static void note_if_given(struct packer *settings, const char *name, const char *value)
+{
+    if (value)
+        identity_note(settings, name, "%s", value);
+}
+
+/* Only when they are given, so that journals from before these options still match. */
+static void note_reading_options(struct packer *settings, const struct input_options *options)
+{
+    for (size_t i = 1; i < options->comments.count; i++)
+        note_if_given(settings, "--comment", options->comments.items[i]);
+    for (size_t i = 0; i < options->nulls.count; i++)
+        note_if_given(settings, "--null", options->nulls.items[i]);
+    note_if_given(settings, "--all-comments", options->all_comments ? "on" : NULL);
+    note_if_given(settings, "--escape", options->escape);
+    note_if_given(settings, "--encoding", options->encoding);
+    note_if_given(settings, "--number-format", options->number_format);
+    note_if_given(settings, "--rejects", options->rejects);
+    if (options->skip_lines)
+        identity_note(settings, "--skip-lines", "%" PRIu64, options->skip_lines);
+}
+
 void identity_note_input(struct packer *settings, const struct input *input)
 {
     const struct input_options *options = &input->supply->options;
     identity_note(settings, "--by", "%s", options->by ?: "");
-    identity_note(settings, "--comment", "%s", options->comment ?: "");
+    identity_note(settings, "--comment", "%s",
+                  options->comments.count ? options->comments.items[0] : "");
     identity_note(settings, "--header", "%s", input->supply->has_header ? "on" : "off");
     identity_note(settings, "--format", "%s", options->raw ? "" : format_name(&input->format).text);
     identity_note(settings, "-z", "%s", options->zero_terminated ? "on" : "off");
@@ -70,6 +93,7 @@ void identity_note_input(struct packer *settings, const struct input *input)
         identity_note(settings, "-t", "%c", options->separator);
     else
         identity_note(settings, "-t", "%s", options->separator_given ? "\\0" : "");
+    note_reading_options(settings, options);
 }
 
 void identity_save(const struct input *input, struct bytes settings, struct packer *packer)
@@ -84,13 +108,21 @@ void identity_save(const struct input *input, struct bytes settings, struct pack
     }
 }
 
+/* Where two lists part, one or both of the names are of options that only one run was given. */
+static faro_status refuse_options(struct bytes then, struct bytes now)
+{
+    return fail(FARO_E_ARGUMENT, "it had other options (see %.*s%s%.*s)", (int)then.size,
+                then.size ? (const char *)then.data : "", then.size && now.size ? " and " : "",
+                (int)now.size, now.size ? (const char *)now.data : "");
+}
+
 static faro_status check_settings(struct unpacker *then, struct unpacker *now)
 {
     while (then->rest.size || now->rest.size) {
         struct bytes old_name = unpack_string(then), old_value = unpack_string(then);
         struct bytes name = unpack_string(now), value = unpack_string(now);
         if (then->bad || now->bad || !bytes_equal(old_name, name))
-            return fail(FARO_E_ARGUMENT, "it had other options");
+            return refuse_options(old_name, name);
         if (!bytes_equal(old_value, value))
             return fail(FARO_E_ARGUMENT, "%.*s was %s, and is now %s", (int)name.size,
                         (const char *)name.data,

@@ -236,6 +236,7 @@ faro_status resume_checkpoint(struct resume *resume, const struct resumable *job
     input_save_mark(resume->input, &journal->entry);
     if (job->save)
         job->save(job->context, &journal->entry);
+    input_save_findings(resume->input, &journal->entry);
     TRY(journal->entry.status);
     TRY(scratch_keep(scratch, journal->sync));
     TRY(journal_append(journal));
@@ -258,6 +259,7 @@ static faro_status restore(struct resume *resume, const struct resumable *job)
     TRY(input_restore_mark(resume->input, &content));
     if (job->restore)
         TRY(job->restore(job->context, &content));
+    TRY(input_restore_findings(resume->input, &content));
     content.bad |= content.rest.size != 0;
     region_free(&resume->journal.entry.space);
     return unpack_check(&content);

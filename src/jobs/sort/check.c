@@ -43,8 +43,8 @@ static faro_status check_batch(struct check *check, struct worker *worker, struc
         const struct format *format = &check->job->input->format;
         struct bytes record = format_content(format, records_value(records, good));
         check->disorder = true;
-        return feed_reject(feed, good,
-                           fail(FARO_E_INPUT, "disorder: %.*s", (int)record.size, record.data));
+        return feed_blame(feed, good,
+                          fail(FARO_E_INPUT, "disorder: %.*s", (int)record.size, record.data));
     }
     arena_clear(&check->previous);
     TRY(arena_append(&check->previous, records_key(records, good - 1),
@@ -90,5 +90,5 @@ faro_status sort_check(const struct sort_job *job, bool *disorder)
         workers_run(engine, engine_workers_for(engine, job->input->size_bytes), check_work, &check);
     arena_free(&check.previous);
     *disorder = check.disorder && status == FARO_E_INPUT;
-    return *disorder ? FARO_OK : status;
+    return *disorder ? FARO_OK : status ?: input_finish(job->input);
 }

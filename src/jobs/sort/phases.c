@@ -40,7 +40,7 @@ static faro_status read_work(struct worker *worker, void *context)
     return status;
 }
 
-faro_status read_phase_run(const struct read_phase *phase)
+static faro_status read_all(const struct read_phase *phase)
 {
     const struct input *input = phase->input;
     struct faro_engine *engine = input->engine;
@@ -58,6 +58,12 @@ faro_status read_phase_run(const struct read_phase *phase)
             return FARO_OK;
     }
     return workers_run(engine, reading.workers, read_work, &reading);
+}
+
+faro_status read_phase_run(const struct read_phase *phase)
+{
+    TRY(read_all(phase));
+    return input_finish(phase->input);
 }
 
 faro_status merge_plan_open(struct runs *runs, size_t memory_bytes, struct merge_plan *plan)
@@ -119,5 +125,7 @@ faro_status write_phase_run(const struct write_phase *phase)
     if (status == FARO_OK)
         status = workers_run(phase->input->engine, plan.workers, write_work, &writing);
     merge_close(plan.merge);
-    return status ? status : output_commit(phase->output);
+    TRY(status);
+    TRY(input_finish(phase->input)); /* a merge has only now read it */
+    return output_commit(phase->output);
 }
