@@ -1,0 +1,35 @@
+/* Random tables from Python's csv module; tables.py has the test. FARO_TABLE_SEED=N picks others.
+ */
+#include "support/support.h"
+
+SANDBOX_SUITE(misreads_in_random_tables);
+
+static void try_tables(const char *separator)
+{
+    char list[1000] = "", *end = list;
+    size_t count;
+    for (const struct setting *setting = settings(&count); count--; setting++)
+        end = stpcpy(stpcpy(stpcpy(end, " '"), setting->flags), "'");
+    assert_shell("python3 \"$FARO_SOURCE/tests/misreads/tables.py\" ${FARO_TABLE_SEED:-1} %s%s",
+                 separator, list);
+}
+
+Test(misreads_in_random_tables, commas)
+{
+    try_tables("comma");
+}
+
+Test(misreads_in_random_tables, semicolons)
+{
+    try_tables("semicolon");
+}
+
+Test(misreads_in_random_tables, tabs)
+{
+    try_tables("tab");
+}
+
+Test(misreads_in_random_tables, a_sep_line)
+{
+    try_tables("declared");
+}
