@@ -33,8 +33,8 @@ faro_status scratch_open(const struct scratch_options *options, struct scratch *
     for (unsigned i = 0; i < options->dir_count; i++) {
         struct scratch_dir *dir = &scratch->dirs[i];
         dir->direct = (struct scratch_file){.dir = dir, .fd = -1};
-        for (unsigned lane = 0; lane < FILES_PER_DIR_MAX; lane++)
-            dir->cached[lane] = dir->direct;
+        for (unsigned file = 0; file < FILES_PER_DIR_MAX; file++)
+            dir->cached[file] = dir->direct;
         dir->path = strdup(options->dirs[i]);
         whole &= dir->path != NULL;
     }
@@ -46,17 +46,22 @@ faro_status scratch_open(const struct scratch_options *options, struct scratch *
     return FARO_OK;
 }
 
+static void close_file(struct scratch_file *file)
+{
+    if (file->fd >= 0)
+        close(file->fd);
+    free(file->gaps);
+}
+
 void scratch_close(struct scratch *scratch)
 {
     if (!scratch)
         return;
     for (unsigned i = 0; i < scratch->options.dir_count; i++) {
         struct scratch_dir *dir = &scratch->dirs[i];
-        for (unsigned lane = 0; lane < FILES_PER_DIR_MAX; lane++)
-            if (dir->cached[lane].fd >= 0)
-                close(dir->cached[lane].fd);
-        if (dir->direct.fd >= 0)
-            close(dir->direct.fd);
+        for (unsigned file = 0; file < FILES_PER_DIR_MAX; file++)
+            close_file(&dir->cached[file]);
+        close_file(&dir->direct);
         free(dir->path);
     }
     pthread_mutex_destroy(&scratch->mutex);
@@ -175,13 +180,59 @@ static void warn_of_memory(struct scratch *scratch, uint64_t bytes)
     }
 }
 
-static faro_status allocate(struct scratch *scratch, unsigned lane, size_t size,
+static struct scratch_gap remove_gap(struct scratch_file *file, size_t at)
+{
+    struct scratch_gap gap = file->gaps[at];
+    memmove(file->gaps + at, file->gaps + at + 1, (--file->gap_count - at) * sizeof gap);
+    return gap;
+}
+
+/* From the first gap that fits, which leaves the file's tail to come free; or else from the end. */
+static uint64_t take_space(struct scratch_file *file, size_t size)
+{
+    file->held_bytes += size;
+    for (size_t at = 0; at < file->gap_count; at++) {
+        struct scratch_gap *gap = &file->gaps[at];
+        if (gap->size == size)
+            return remove_gap(file, at).offset;
+        if (gap->size > size) {
+            *gap = (struct scratch_gap){gap->offset + size, gap->size - size};
+            return gap->offset - size;
+        }
+    }
+    file->end += size;
+    return file->end - size;
+}
+
+/* A gap that there is no room to list takes no disk, but is not reused until the file is empty. */
+static void return_space(struct scratch_file *file, struct scratch_gap gap)
+{
+    file->held_bytes -= gap.size;
+    size_t at = 0;
+    while (at < file->gap_count && file->gaps[at].offset + file->gaps[at].size < gap.offset)
+        at++;
+    while (at < file->gap_count && file->gaps[at].offset <= gap.offset + gap.size) {
+        struct scratch_gap next = remove_gap(file, at);
+        gap = (struct scratch_gap){MIN(gap.offset, next.offset), gap.size + next.size};
+    }
+    file->gaps = file->gaps ?: malloc(GAPS_MAX * sizeof gap);
+    if (!file->held_bytes) {
+        file->end = file->gap_count = 0;
+    } else if (gap.offset + gap.size == file->end) {
+        file->end = gap.offset;
+    } else if (file->gaps && file->gap_count < GAPS_MAX) {
+        memmove(file->gaps + at + 1, file->gaps + at, (file->gap_count++ - at) * sizeof gap);
+        file->gaps[at] = gap;
+    }
+}
+
+static faro_status allocate(struct scratch *scratch, unsigned worker_index, size_t size,
                             struct extent *extent)
 {
     bool direct = scratch->held_bytes >= scratch->options.cached_bytes;
     for (struct scratch_dir *dir; (dir = choose_dir(scratch, size));) {
         struct scratch_file *file =
-            direct ? &dir->direct : &dir->cached[lane % scratch->options.files_per_dir];
+            direct ? &dir->direct : &dir->cached[worker_index % scratch->options.files_per_dir];
         if (file->fd < 0) {
             file->fd =
                 *scratch->stem ? scratch_open_named_file(scratch, file) : open_nameless(dir->path);
@@ -191,8 +242,8 @@ static faro_status allocate(struct scratch *scratch, unsigned lane, size_t size,
             }
             file->direct = direct && file_set_direct(file->fd, true);
         }
-        *extent = (struct extent){file, file->end};
-        file->end += size;
+        *extent = (struct extent){file, take_space(file, size)};
+        /* Reused space lies within the file, so writes to it need no preallocation. */
         if (file->direct && file->end > file->allocated) {
             fallocate(file->fd, 0, (off_t)extent->offset, (off_t)(size + PREALLOCATE_BYTES));
             file->allocated = file->end + PREALLOCATE_BYTES;
@@ -205,7 +256,7 @@ static faro_status allocate(struct scratch *scratch, unsigned lane, size_t size,
     return give_up(scratch, scratch->held_bytes + size);
 }
 
-faro_status scratch_expect(struct scratch *scratch, uint64_t bytes, bool certain)
+static faro_status expect(struct scratch *scratch, uint64_t bytes, bool certain)
 {
     scratch->expected_bytes = bytes;
     warn_of_memory(scratch, bytes);
@@ -223,11 +274,19 @@ faro_status scratch_expect(struct scratch *scratch, uint64_t bytes, bool certain
     return least_busy(scratch, 0) ? FARO_OK : give_up(scratch, 0);
 }
 
-faro_status scratch_allocate(struct scratch *scratch, unsigned lane, size_t size,
+faro_status scratch_expect(struct scratch *scratch, uint64_t bytes, bool certain)
+{
+    pthread_mutex_lock(&scratch->mutex);
+    faro_status status = expect(scratch, bytes, certain);
+    pthread_mutex_unlock(&scratch->mutex);
+    return status;
+}
+
+faro_status scratch_allocate(struct scratch *scratch, unsigned worker_index, size_t size,
                              struct extent *extent)
 {
     pthread_mutex_lock(&scratch->mutex);
-    faro_status status = allocate(scratch, lane, size, extent);
+    faro_status status = allocate(scratch, worker_index, size, extent);
     pthread_mutex_unlock(&scratch->mutex);
     return status;
 }
@@ -236,10 +295,16 @@ static void release(struct scratch *scratch, struct extent extent, size_t size, 
 {
     if (extent.offset < extent.file->kept_end)
         return;
-    /* Where holes are not supported, the space comes back when the file is closed. */
+    /*
+     * The hole comes first, or it could wipe out the next owner's data. Where holes are not
+     * supported, the disk gets its space back when the file is closed.
+     */
     fallocate(extent.file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)extent.offset,
               (off_t)size);
     pthread_mutex_lock(&scratch->mutex);
+    /* Named files only grow: a journal tells what is kept in them by their ends. */
+    if (!*scratch->stem)
+        return_space(extent.file, (struct scratch_gap){extent.offset, size});
     scratch->held_bytes -= size;
     extent.file->dir->gained_room |= was_written;
     pthread_mutex_unlock(&scratch->mutex);

@@ -1,6 +1,7 @@
 /*
  * Space on the local dirs, in extents of a small pool of nameless files: a kill leaves nothing,
- * and descriptors stay few. Files are made on first use. Safe from any thread.
+ * and descriptors stay few. Files are made on first use. Released extents are reused, so a file
+ * stays about as long as the most that it ever held at once. Safe from any thread.
  * For space that outlives a kill, see io/scratch_named.h.
  */
 #ifndef IO_SCRATCH_H
@@ -35,15 +36,16 @@ faro_status scratch_expect(struct scratch *scratch, uint64_t bytes, bool certain
 
 /*
  * Finds `size` bytes, a multiple of IO_ALIGN, on the dir with the least work queued; ties rotate.
- * Writers with different `lane`s get different files, as far as there are any.
+ * Different workers get different files, as far as there are any.
  */
-faro_status scratch_allocate(struct scratch *scratch, unsigned lane, size_t size,
+faro_status scratch_allocate(struct scratch *scratch, unsigned worker_index, size_t size,
                              struct extent *extent);
+/* Once for each extent, and with no write to it in flight: the space may be reused at once. */
 void scratch_release(struct scratch *scratch, struct extent extent, size_t size);
 
 /* An operation on `size` bytes from `offset` within the extent. */
 struct io_op scratch_op(struct extent extent, bool write, void *data, size_t size, size_t offset);
-/* Reports how a write ended. After an error its dir is set aside: allocate again, and rewrite. */
+/* Reports how a write ended. An error releases the extent and sets its dir aside: start again. */
 void scratch_wrote(struct scratch *scratch, struct extent extent, size_t size, int error);
 /* Reports an extent that was read back wrong, and sets the message. */
 faro_status scratch_refuse_damaged(struct scratch *scratch, struct extent extent);

@@ -7,12 +7,23 @@
 #include "io/scratch.h"
 
 #define FILES_PER_DIR_MAX 8
+/* 64 KiB a file. A merge refills gaps as fast as it makes them, so few exist at once. */
+#define GAPS_MAX 4096
+
+/* Released space, to be allocated again. */
+struct scratch_gap {
+    uint64_t offset, size;
+};
 
 struct scratch_file {
     struct scratch_dir *dir;
     int fd; /* -1 until it is needed */
     bool direct;
-    uint64_t end, allocated;
+    uint64_t end;       /* nothing is held from here on */
+    uint64_t allocated; /* the size to which a direct file has been preallocated */
+    uint64_t held_bytes;
+    struct scratch_gap *gaps; /* by offset; none touches another, or `end` */
+    size_t gap_count;
     uint64_t kept_end; /* of a named file: no extent before this is ever released */
 };
 
