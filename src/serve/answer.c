@@ -1,8 +1,12 @@
-/* What each request does, and the reply that it gets. */
-#include <inttypes.h>
+#include "serve/answer.h"
 
+#include <inttypes.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include "base/machine.h"
 #include "base/text.h"
-#include "serve/connection.h"
 
 /* The most that a reply's fixed fields take, with its frame's. */
 #define FIELDS_BYTES 48
@@ -23,12 +27,15 @@ static faro_status set_text(struct connection *connection, struct reply *reply, 
     return FARO_OK;
 }
 
-static void put_failure(struct connection *connection, struct wire_writer *writer)
+/* Ends a failure's frame with this thread's message, and makes it the reply's text. */
+static faro_status finish_failure(struct connection *connection, struct reply *reply,
+                                  struct wire_writer *writer)
 {
     connection->counts[METRIC_FAILED_REQUESTS]++;
     log_complaint(&connection->service->log, "%s: %s", connection->peer, message_get());
     wire_put_str(writer, wire_text(message_get()));
     wire_end_frame(writer, 0, 0);
+    return set_text(connection, reply, writer->data, writer->size);
 }
 
 faro_status answer_block_failure(struct connection *connection, struct reply *reply)
@@ -42,11 +49,10 @@ faro_status answer_block_failure(struct connection *connection, struct reply *re
         wire_put_i64(&writer, reply->stream);
         wire_put_i32(&writer, reply->chunk);
     }
-    put_failure(connection, &writer);
     source_release(reply->source);
-    open_file_release(reply->bytes.file);
+    block_bytes_release(&reply->bytes);
     *reply = (struct reply){.text = reply->text};
-    return set_text(connection, reply, writer.data, writer.size);
+    return finish_failure(connection, reply, &writer);
 }
 
 static faro_status answer_rpc_failure(struct connection *connection, int64_t id)
@@ -55,22 +61,7 @@ static faro_status answer_rpc_failure(struct connection *connection, int64_t id)
     struct wire_writer writer = {frame, sizeof frame, 0};
     wire_begin_frame(&writer, WIRE_RPC_FAILURE);
     wire_put_i64(&writer, id);
-    put_failure(connection, &writer);
-    return set_text(connection, queue_reply(connection, (struct reply){0}), writer.data,
-                    writer.size);
-}
-
-static size_t fetch_bytes(uint32_t count)
-{
-    return sizeof(struct fetch) + count * sizeof(struct block);
-}
-
-void fetch_close(struct connection *connection, struct fetch *fetch)
-{
-    TAILQ_REMOVE(&connection->fetches, fetch, link);
-    connection->fetch_count--;
-    source_release(fetch->executor);
-    connection_free(connection, &(struct held){(uint8_t *)fetch, fetch_bytes(fetch->count)});
+    return finish_failure(connection, queue_reply(connection, (struct reply){0}), &writer);
 }
 
 /* Sets the reply's block to the chunk that it names. */
@@ -88,7 +79,7 @@ static faro_status take_chunk(struct connection *connection, struct reply *reply
     reply->source = source_hold(fetch->executor);
     reply->block = fetch->blocks[fetch->next++];
     if (fetch->next == fetch->count)
-        fetch_close(connection, fetch);
+        connection_close_fetch(connection, fetch);
     return reply->source ? FARO_OK : fail(FARO_E_ARGUMENT, "the executor is not registered");
 }
 
@@ -136,7 +127,7 @@ static faro_status open_fetch(struct connection *connection, const struct rpc *r
         return FARO_OK;
 
     struct held memory = {0};
-    TRY(connection_resize(connection, &memory, fetch_bytes(rpc->block_count)));
+    TRY(connection_resize(connection, &memory, FETCH_BYTES(rpc->block_count)));
     struct fetch *fetch = (struct fetch *)memory.data;
     *fetch = (struct fetch){.stream = connection->last_stream, .count = rpc->block_count};
     rpc_list_blocks(rpc, fetch->blocks);
@@ -267,8 +258,9 @@ static faro_status answer_rpc(struct connection *connection, const struct reques
                     writer.size);
 }
 
-faro_status answer_request(struct connection *connection, const struct request *request,
-                           struct runner *runner)
+/* Queues at most one reply. */
+static faro_status answer_request(struct connection *connection, const struct request *request,
+                                  struct runner *runner)
 {
     switch (request->type) {
     case WIRE_CHUNK_REQUEST:
@@ -286,4 +278,96 @@ faro_status answer_request(struct connection *connection, const struct request *
         message_set(0, REQUEST_NO_PUSH);
         return answer_rpc_failure(connection, request->id);
     }
+}
+
+static struct held input_of(struct connection *connection)
+{
+    return connection->long_frame.data ? connection->long_frame
+                                       : (struct held){connection->input, sizeof connection->input};
+}
+
+/* Makes room for more of a frame. It grows as its bytes come, not as its length promises. */
+static faro_status make_room(struct connection *connection, size_t frame_bytes)
+{
+    struct held input = input_of(connection);
+    size_t size = connection->input_end - connection->input_begin;
+    if (connection->input_begin)
+        memmove(input.data, input.data + connection->input_begin, size);
+    connection->input_begin = 0;
+    connection->input_end = size;
+    if (size < input.size)
+        return FARO_OK;
+    TRY(connection_resize(connection, &connection->long_frame, MIN(frame_bytes, 8 * size)));
+    if (input.data == connection->input)
+        memcpy(connection->long_frame.data, connection->input, size);
+    return FARO_OK;
+}
+
+/* The earlier a request is known to have come, the likelier that its files were checked since. */
+static void note_arrival(struct connection *connection, size_t size, bool more)
+{
+    if (size <= connection->backlog_bytes) {
+        connection->backlog_bytes -= size;
+        return;
+    }
+    int unread = 0;
+    if (more)
+        ioctl(connection->fd, SIOCINQ, &unread);
+    connection->backlog_bytes = unread;
+    connection->asked_ns = machine_now_ns();
+}
+
+/* Returns whether the socket may have more. */
+static bool receive(struct connection *connection)
+{
+    struct held input = input_of(connection);
+    size_t room = input.size - connection->input_end;
+    ssize_t size = recv(connection->fd, input.data + connection->input_end, room, 0);
+    if (size <= 0) {
+        connection->input_ended = !size || (errno != EAGAIN && errno != EINTR);
+        return false;
+    }
+    connection->input_end += size;
+    connection->active_ns = machine_now_ns();
+    note_arrival(connection, size, (size_t)size == room);
+    return (size_t)size == room;
+}
+
+/* Answers whole frames while there is room for replies. *wanted is the next frame's size. */
+static faro_status answer_frames(struct connection *connection, struct runner *runner,
+                                 size_t *wanted)
+{
+    while (connection->reply_count < CONNECTION_REPLIES) {
+        size_t skipped =
+            MIN(connection->skip_bytes, connection->input_end - connection->input_begin);
+        connection->skip_bytes -= skipped;
+        connection->input_begin += skipped;
+        struct bytes rest = {input_of(connection).data + connection->input_begin,
+                             connection->input_end - connection->input_begin};
+        TRY(request_measure(rest, wanted));
+        if (!*wanted || *wanted > rest.size)
+            break;
+        struct request request;
+        TRY(request_decode((struct bytes){rest.data, *wanted}, &request));
+        TRY(answer_request(connection, &request, runner));
+        connection->skip_bytes = request.upload_bytes;
+        connection->input_begin += *wanted;
+        connection->vain_turns = 0;
+        if (connection->long_frame.data) {
+            connection_free(connection, &connection->long_frame);
+            connection->input_begin = connection->input_end = 0;
+        }
+    }
+    return FARO_OK;
+}
+
+faro_status dispatch_requests(struct connection *connection, struct runner *runner, bool *readable)
+{
+    size_t wanted = 0;
+    TRY(answer_frames(connection, runner, &wanted));
+    if (connection->reply_count == CONNECTION_REPLIES || !*readable)
+        return FARO_OK;
+    TRY(make_room(connection, wanted));
+    *readable = receive(connection);
+    return answer_frames(connection, runner, &wanted);
 }

@@ -147,11 +147,16 @@ faro_status block_find(struct file_cache *cache, const struct source *source,
     faro_status status = block->kind == BLOCK_SHUFFLE
                              ? find_segments(cache, source, block, runner, bytes)
                              : find_range(cache, source, block, runner, bytes);
-    if (status != FARO_OK || !bytes->size) {
-        open_file_release(bytes->file);
-        *bytes = (struct block_bytes){0};
-    }
+    if (status != FARO_OK || !bytes->size)
+        block_bytes_release(bytes);
+    bytes->found = status == FARO_OK;
     return status;
+}
+
+void block_bytes_release(struct block_bytes *bytes)
+{
+    open_file_release(bytes->file);
+    *bytes = (struct block_bytes){0};
 }
 
 faro_status block_blame(faro_status status, const struct source *source, const struct block *block)
@@ -210,7 +215,7 @@ static faro_status compute_sum(struct file_cache *cache, const struct source *ex
         status = open_file_read(bytes.file, buffer, size, bytes.offset + done, NULL);
         segment_sums_add(&sums, 0, (struct bytes){buffer, size});
     }
-    open_file_release(bytes.file);
+    block_bytes_release(&bytes);
     return status;
 }
 

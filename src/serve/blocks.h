@@ -9,6 +9,7 @@
 struct block_bytes {
     struct open_file *file; /* to release; NULL if `size` is 0 */
     uint64_t offset, size;
+    bool found;
 };
 
 enum corruption_cause {
@@ -22,6 +23,8 @@ enum corruption_cause {
 /* `runner` may be NULL. May be DEFERRED. */
 faro_status block_find(struct file_cache *cache, const struct source *source,
                        const struct block *block, struct runner *runner, struct block_bytes *bytes);
+/* Leaves it zeroed. */
+void block_bytes_release(struct block_bytes *bytes);
 /* Puts the block's name before the message. */
 faro_status block_blame(faro_status status, const struct source *source, const struct block *block);
 

@@ -51,7 +51,7 @@ static struct outlook *outlook_of(const struct client_cache *cache, uint32_t mem
     return (struct outlook *)cache->outlooks.data + (member - cache->member_begin);
 }
 
-static uint64_t size_of(const struct client_cache *cache, uint32_t member)
+static uint64_t file_bytes(const struct client_cache *cache, uint32_t member)
 {
     const struct dataset *dataset = cache->dataset;
     return map_file_bytes(cache->file, dataset->partitions,
@@ -122,7 +122,7 @@ faro_status client_cache_get(struct client_cache *cache, uint32_t member, uint64
     if (!held) {
         TRY(link_wait(cache->link, request));
         uint64_t end = MAX(outlook->end, offset + MAP_BLOCK_BYTES);
-        fill(cache, slot, member, offset, MIN(end, size_of(cache, member)));
+        fill(cache, slot, member, offset, MIN(end, file_bytes(cache, member)));
     }
     bool new_piece = !held || !slot->begun;
     slot->begun = true;
@@ -142,7 +142,7 @@ faro_status client_cache_get(struct client_cache *cache, uint32_t member, uint64
 void client_cache_expect(struct client_cache *cache, uint32_t member, uint64_t offset, uint64_t end)
 {
     struct outlook *outlook = outlook_of(cache, member);
-    end = offset < end ? MIN(round_up(end, MAP_BLOCK_BYTES), size_of(cache, member)) : 0;
+    end = offset < end ? MIN(round_up(end, MAP_BLOCK_BYTES), file_bytes(cache, member)) : 0;
     if (end == outlook->end)
         return;
     *outlook = (struct outlook){offset & ~(MAP_BLOCK_BYTES - 1), end};

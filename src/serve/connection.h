@@ -14,12 +14,25 @@
 
 #include "serve/blocks.h"
 #include "serve/poller.h"
-#include "serve/service.h"
+#include "serve/registry.h"
+#include "serve/shelf.h"
 
 #define CONNECTION_REPLIES POLLER_BATCH
 #define CONNECTION_INPUT_BYTES (4 * KIB)
 #define CONNECTION_STREAMS_MAX 16384
 #define CONNECTION_BYTES_MAX (64 * MIB)
+
+/* What all of a server's connections share. */
+struct service {
+    struct budget *budget;
+    struct log log;
+    struct roots roots;
+    struct registry registry;
+    struct shelf shelf;
+    struct file_cache files;
+    struct lane registrar; /* the one thread that changes the registry */
+    struct lane chores;    /* for requests that touch several disks: removal and diagnosis */
+};
 
 /* What a connection waits for. */
 enum next {
@@ -44,6 +57,7 @@ struct fetch {
     uint32_t next, count;
     struct block blocks[];
 };
+#define FETCH_BYTES(count) (sizeof(struct fetch) + (count) * sizeof(struct block))
 
 struct reply {
     struct source *source; /* NULL if `text` is the whole reply */
@@ -51,8 +65,7 @@ struct reply {
     int64_t stream;
     int32_t chunk;
     bool is_stream;
-    bool found; /* `bytes` is set */
-    bool cold;  /* some of it was not in the page cache */
+    bool cold; /* some of it was not in the page cache */
     uint64_t asked_ns;
     struct block block;
     struct block_bytes bytes;
@@ -97,15 +110,13 @@ struct connection {
 faro_status connection_open(struct service *service, int fd, const char *peer,
                             struct connection **connection);
 void connection_close(struct connection *connection);
-/* Does a fair share of work. Never returns NEXT_NOTHING. */
-enum next connection_turn(struct connection *connection, struct runner *runner);
 /* Whether closing it would cut no request short. */
 bool connection_is_quiet(const struct connection *connection);
 
-/* For answer.c and transmit.c. */
-
 faro_status connection_resize(struct connection *connection, struct held *held, size_t size);
 void connection_free(struct connection *connection, struct held *held);
+void connection_pop_reply(struct connection *connection);
+void connection_close_fetch(struct connection *connection, struct fetch *fetch);
 /* Logs this thread's message as the reason. Returns NEXT_CLOSE. */
 enum next connection_refuse(struct connection *connection);
 
@@ -113,16 +124,5 @@ static inline struct reply *connection_reply(struct connection *connection, unsi
 {
     return &connection->replies[(connection->first_reply + number) % CONNECTION_REPLIES];
 }
-
-/* Queues at most one reply. A failure other than DEFERRED ends the connection. */
-faro_status answer_request(struct connection *connection, const struct request *request,
-                           struct runner *runner);
-/* Turns a block's reply into a failure with this thread's message. */
-faro_status answer_block_failure(struct connection *connection, struct reply *reply);
-void fetch_close(struct connection *connection, struct fetch *fetch);
-
-/* Sends some of the queue, which is not empty. */
-enum next transmit(struct connection *connection, struct runner *runner);
-void transmit_pop(struct connection *connection);
 
 #endif

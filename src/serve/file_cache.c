@@ -1,7 +1,6 @@
 #include "serve/file_cache.h"
 
 #include <stdlib.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
@@ -9,6 +8,7 @@
 
 #include "base/machine.h"
 #include "io/file.h"
+#include "serve/poller.h"
 
 /* Of a larger index, each request reads the words that it needs from the page cache. */
 #define INDEX_BYTES_MAX (32 * KIB)
@@ -190,11 +190,6 @@ void file_cache_close(struct file_cache *cache)
 {
     if (cache->budget)
         sweep(cache, 0);
-}
-
-static bool read_resident(int fd, void *data, size_t size, uint64_t offset)
-{
-    return preadv2(fd, &(struct iovec){data, size}, 1, offset, RWF_NOWAIT) == (ssize_t)size;
 }
 
 faro_status open_file_read(struct open_file *file, void *data, size_t size, uint64_t offset,

@@ -4,10 +4,20 @@
 
 #define STACK_BYTES (512 * KIB)
 
-faro_status thread_start(pthread_t *thread, void *(*run)(void *), void *context)
+faro_status server_thread_start(struct runner *runner, struct budget *budget, void *(*run)(void *),
+                                void *context)
 {
-    int error = thread_create(thread, STACK_BYTES, run, context);
+    TRY(region_reserve(&runner->buffer, budget, RUNNER_BUFFER_BYTES));
+    int error = thread_create(&runner->id, STACK_BYTES, run, context);
+    if (error)
+        region_free(&runner->buffer);
     return error ? fail_system(error, "cannot start a thread") : FARO_OK;
+}
+
+void server_thread_join(struct runner *runner)
+{
+    pthread_join(runner->id, NULL);
+    region_free(&runner->buffer);
 }
 
 /* NULL when the lane is closing and has nothing left. */
@@ -38,15 +48,11 @@ static void *run_tasks(void *context)
 
 static faro_status add_thread(struct lane *lane)
 {
-    struct lane_thread *thread = &lane->threads[lane->thread_count];
-    thread->runner.lane = lane;
-    TRY(region_reserve(&thread->runner.buffer, lane->budget, RUNNER_BUFFER_BYTES));
-    faro_status status = thread_start(&thread->thread, run_tasks, &thread->runner);
-    if (status == FARO_OK)
-        lane->thread_count++;
-    else
-        region_free(&thread->runner.buffer);
-    return status;
+    struct runner *runner = &lane->threads[lane->thread_count];
+    runner->lane = lane;
+    TRY(server_thread_start(runner, lane->budget, run_tasks, runner));
+    lane->thread_count++;
+    return FARO_OK;
 }
 
 faro_status lane_open(struct lane *lane, struct budget *budget, unsigned threads_max)
@@ -64,10 +70,8 @@ void lane_close(struct lane *lane)
     lane->closing = true;
     pthread_cond_broadcast(&lane->changed);
     pthread_mutex_unlock(&lane->mutex);
-    for (unsigned i = 0; i < lane->thread_count; i++) {
-        pthread_join(lane->threads[i].thread, NULL);
-        region_free(&lane->threads[i].runner.buffer);
-    }
+    for (unsigned i = 0; i < lane->thread_count; i++)
+        server_thread_join(&lane->threads[i]);
     lane->thread_count = 0;
 }
 

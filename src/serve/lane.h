@@ -21,6 +21,7 @@
 
 /* One thread's means. Where a function allows it, NULL stands for a thread that may always wait. */
 struct runner {
+    pthread_t id;
     struct lane *lane;     /* NULL on a loop */
     struct poller *poller; /* NULL on a lane */
     struct region buffer;
@@ -36,11 +37,6 @@ struct task {
 
 #define CONTAINER_OF(pointer, type, field) ((type *)((char *)(pointer)-offsetof(type, field)))
 
-struct lane_thread {
-    pthread_t thread;
-    struct runner runner;
-};
-
 struct lane {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
@@ -49,7 +45,7 @@ struct lane {
     unsigned queued, idle;
     bool closing;
     unsigned thread_count, threads_max;
-    struct lane_thread threads[LANE_THREADS_MAX];
+    struct runner threads[LANE_THREADS_MAX];
 };
 
 /* Starts one thread. More start when tasks wait, as far as the budget allows. */
@@ -59,8 +55,10 @@ void lane_close(struct lane *lane);
 /* `task` is the lane's until it runs. From any thread. */
 void lane_submit(struct lane *lane, struct task *task);
 
-/* Starts a thread with a small stack. */
-faro_status thread_start(pthread_t *thread, void *(*run)(void *), void *context);
+/* With a small stack, and a buffer that is there for just as long as the thread is. */
+faro_status server_thread_start(struct runner *runner, struct budget *budget, void *(*run)(void *),
+                                void *context);
+void server_thread_join(struct runner *runner);
 
 static inline faro_status runner_defer(struct runner *runner, struct lane *lane)
 {

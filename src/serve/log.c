@@ -8,8 +8,6 @@
 #include "io/atomic.h"
 #include "io/file.h"
 
-#define COMPLAINTS_PER_TICK 50
-
 static const struct {
     const char *name, *help;
 } metrics[METRICS] = {
@@ -31,34 +29,18 @@ static const struct {
     [METRIC_MEMORY_BYTES] = {"memory_bytes", "How much of the memory budget is in use."},
 };
 
-static __attribute__((format(printf, 2, 0))) void write_line(struct log *log, const char *format,
-                                                             va_list arguments)
+void log_event(struct log *log, const char *format, ...)
 {
     char line[MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
     text_vprint(line, sizeof line, format, arguments);
+    va_end(arguments);
     /* Messages from other layers may hold a client's path as it came. */
     for (char *at = line; *at; at++)
         if ((uint8_t)*at < ' ' || *at == 0x7f)
             *at = '?';
     log->write(log->context, line);
-}
-
-void log_event(struct log *log, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    write_line(log, format, arguments);
-    va_end(arguments);
-}
-
-void log_complaint(struct log *log, const char *format, ...)
-{
-    if (log->complaints++ >= COMPLAINTS_PER_TICK)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    write_line(log, format, arguments);
-    va_end(arguments);
 }
 
 void log_tick(struct log *log)

@@ -6,6 +6,8 @@
 
 #include "base/status.h"
 
+#define COMPLAINTS_PER_TICK 50
+
 enum metric {
     METRIC_SENT_BYTES,
     METRIC_ZERO_COPY_BYTES,
@@ -35,7 +37,8 @@ struct log {
 
 void log_event(struct log *log, const char *format, ...) PRINTF_LIKE(2);
 /* For what a client can cause at will: only a few are written between ticks. */
-void log_complaint(struct log *log, const char *format, ...) PRINTF_LIKE(2);
+#define log_complaint(log, ...)                                                                    \
+    ((log)->complaints++ < COMPLAINTS_PER_TICK ? log_event(log, __VA_ARGS__) : (void)0)
 void log_tick(struct log *log);
 
 /* Replaces the file with the metrics, as Prometheus text. */

@@ -1,10 +1,55 @@
 #include "serve/loop.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/eventfd.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/machine.h"
+#include "serve/answer.h"
+#include "serve/transmit.h"
+
+/* So that others wait less than a millisecond for each connection ahead of them. */
+#define TURN_BYTES (2 * MIB)
+#define TURN_STEPS 32
+/* Where nothing can be read without waiting, a block that needs two roots would bounce for ever. */
+#define VAIN_TURNS_MAX 4
+
+static enum next step(struct connection *connection, struct runner *runner, bool *readable)
+{
+    faro_status status = dispatch_requests(connection, runner, readable);
+    if (status != FARO_OK && status != DEFERRED)
+        return connection_refuse(connection);
+    if (connection->reply_count)
+        return transmit(connection, runner);
+    if (status == DEFERRED)
+        return NEXT_LANE;
+    if (connection->input_ended)
+        return NEXT_CLOSE;
+    return *readable ? NEXT_NOTHING : NEXT_READABLE;
+}
+
+/* Does a fair share of work. Never returns NEXT_NOTHING. */
+static enum next take_turn(struct connection *connection, struct runner *runner)
+{
+    bool readable = !connection->input_ended;
+    runner->unconfined = runner->lane && ++connection->vain_turns > VAIN_TURNS_MAX;
+    connection->counts[METRIC_DISK_WAITS] += !!runner->lane;
+    enum next next = NEXT_NOTHING;
+    const uint64_t *sent_bytes = &connection->counts[METRIC_SENT_BYTES];
+    for (int i = 0; i < TURN_STEPS && *sent_bytes < TURN_BYTES && next == NEXT_NOTHING; i++)
+        next = step(connection, runner, &readable);
+
+    if (connection->corked)
+        setsockopt(connection->fd, IPPROTO_TCP, TCP_CORK, &(int){0}, sizeof(int));
+    connection->corked = false;
+    for (int i = 0; i < METRICS; i++)
+        if (connection->counts[i])
+            connection->service->log.metrics[i] += connection->counts[i];
+    memset(connection->counts, 0, sizeof connection->counts);
+    /* With its share used up, it comes back as soon as it can send, behind the others. */
+    return next == NEXT_NOTHING ? NEXT_WRITABLE : next;
+}
 
 /* The wake-up is under the mutex, or the loop could take the last connection and be gone. */
 static void post(struct loop *loop, struct connection *connection, enum cull cull)
@@ -28,7 +73,7 @@ void loop_cull(struct loop *loop, enum cull cull)
 static void turn_on_lane(struct task *task, struct runner *runner)
 {
     struct connection *connection = CONTAINER_OF(task, struct connection, task);
-    connection->next = connection_turn(connection, runner);
+    connection->next = take_turn(connection, runner);
     if (connection->next == NEXT_LANE)
         lane_submit(runner->wanted, task);
     else
@@ -43,7 +88,7 @@ void loop_adopt(struct loop *loop, struct connection *connection)
     post(loop, connection, CULL_NONE);
 }
 
-static void dispatch(struct loop *loop, struct connection *connection, enum next next)
+static void route(struct loop *loop, struct connection *connection, enum next next)
 {
     if (next == NEXT_LANE) {
         lane_submit(loop->runner.wanted, &connection->task);
@@ -96,7 +141,7 @@ static void read_inbox(struct loop *loop)
         task = task->next;
         if (connection->next == NEXT_NOTHING)
             LIST_INSERT_HEAD(&loop->connections, connection, in_loop);
-        dispatch(loop, connection, connection->next);
+        route(loop, connection, connection->next);
     }
     if (cull != CULL_NONE)
         cull_connections(loop, cull);
@@ -114,7 +159,7 @@ static void *run(void *context)
             struct connection *connection = ready[i];
             if (connection) {
                 connection->armed = false;
-                dispatch(loop, connection, connection_turn(connection, &loop->runner));
+                route(loop, connection, take_turn(connection, &loop->runner));
             } else {
                 listening = false;
                 read_inbox(loop);
@@ -131,23 +176,19 @@ faro_status loop_open(struct loop *loop, struct service *service, bool uring,
                           .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     if (loop->wake_fd < 0)
         return fail_errno("cannot make an eventfd");
-    TRY(region_reserve(&loop->runner.buffer, service->budget, RUNNER_BUFFER_BYTES));
     TRY(poller_open(uring, connections_max + 1, &loop->runner.poller));
-    TRY(thread_start(&loop->thread, run, loop));
-    loop->started = true;
-    return FARO_OK;
+    return server_thread_start(&loop->runner, service->budget, run, loop);
 }
 
 void loop_close(struct loop *loop)
 {
     if (!loop->service)
         return;
-    if (loop->started) {
+    if (loop->runner.buffer.data) {
         loop_cull(loop, CULL_ALL);
-        pthread_join(loop->thread, NULL);
+        server_thread_join(&loop->runner);
     }
     poller_close(loop->runner.poller);
-    region_free(&loop->runner.buffer);
     if (loop->wake_fd >= 0)
         close(loop->wake_fd);
 }

@@ -16,8 +16,7 @@ struct loop {
     struct service *service;
     uint64_t idle_ns;
     struct runner runner;
-    pthread_t thread;
-    bool started, ending;
+    bool ending;
     int wake_fd;
     LIST_HEAD(, connection) connections;
 

@@ -119,6 +119,11 @@ static void read_by_ring(struct io_uring *ring, struct resident_read *reads, siz
     }
 }
 
+bool read_resident(int fd, void *data, size_t size, uint64_t offset)
+{
+    return preadv2(fd, &(struct iovec){data, size}, 1, offset, RWF_NOWAIT) == (ssize_t)size;
+}
+
 void poller_read(struct poller *poller, struct resident_read *reads, size_t count)
 {
     if (poller && poller->epoll_fd < 0 && count > 1) {
@@ -126,6 +131,5 @@ void poller_read(struct poller *poller, struct resident_read *reads, size_t coun
         return;
     }
     for (struct resident_read *read = reads; read < reads + count; read++)
-        read->done = preadv2(read->fd, &(struct iovec){read->data, read->size}, 1, read->offset,
-                             RWF_NOWAIT) == (ssize_t)read->size;
+        read->done = read_resident(read->fd, read->data, read->size, read->offset);
 }

@@ -20,7 +20,7 @@ struct resident_read {
     void *data;
     size_t size;
     uint64_t offset;
-    bool done; /* all of it was read, with no wait for a disk */
+    bool done;
 };
 
 faro_status poller_open(bool uring, size_t descriptors_max, struct poller **poller);
@@ -31,7 +31,9 @@ void poller_close(struct poller *poller);
 bool poller_arm(struct poller *poller, int fd, unsigned events, void *tag);
 size_t poller_wait(struct poller *poller, void *tags[POLLER_BATCH]);
 
-/* At most POLLER_BATCH. `poller` may be NULL. */
+/* Whether all of it was read, with no wait for a disk. */
+bool read_resident(int fd, void *data, size_t size, uint64_t offset);
+/* The same for at most POLLER_BATCH reads. `poller` may be NULL. */
 void poller_read(struct poller *poller, struct resident_read *reads, size_t count);
 
 #endif

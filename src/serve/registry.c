@@ -18,7 +18,6 @@
 #define STATE_MAGIC "FAROREG1"
 #define STATE_SUFFIX ".executor"
 #define STATE_WORD_BYTES sizeof(uint64_t)
-#define PRUNED_AT_ONCE 1024
 
 static XXH128_hash_t hash_of(struct bytes app, struct bytes executor)
 {
@@ -157,7 +156,7 @@ static bool is_gone(const struct source *source)
     return true;
 }
 
-static void prune(struct registry *registry, size_t most)
+void registry_prune(struct registry *registry, size_t most)
 {
     for (size_t buckets = 0, seen = 0; buckets < REGISTRY_BUCKETS && seen < most; buckets++) {
         struct source **link = &registry->buckets[registry->prune_from++ % REGISTRY_BUCKETS];
@@ -173,11 +172,6 @@ static void prune(struct registry *registry, size_t most)
             replace(registry, link, NULL);
         }
     }
-}
-
-void registry_prune(struct registry *registry)
-{
-    prune(registry, PRUNED_AT_ONCE);
 }
 
 static faro_status restore(struct registry *registry, struct bytes content)
@@ -235,7 +229,7 @@ faro_status registry_open(struct registry *registry)
                    ? fail(FARO_E_ARGUMENT, "another server keeps its state in %s", path)
                    : fail_errno("cannot lock %s", path);
     TRY(directory_list(registry->state_fd, ".", load_entry, registry));
-    prune(registry, SIZE_MAX);
+    registry_prune(registry, SIZE_MAX);
     log_event(registry->log, "registrations restored from %s: %" PRIu64, path,
               atomic_load(&registry->log->metrics[METRIC_REGISTRATIONS]));
     return FARO_OK;

@@ -36,7 +36,7 @@ faro_status registry_add(struct registry *registry, struct bytes body);
 /* The caller releases *source, which is NULL after a failure. */
 faro_status registry_find(struct registry *registry, struct bytes app, struct bytes executor,
                           struct source **source);
-/* Looks at the next thousand or so, and drops those whose directories are all gone. */
-void registry_prune(struct registry *registry);
+/* Looks at about the next `most`, and drops those whose directories are all gone. */
+void registry_prune(struct registry *registry, size_t most);
 
 #endif

@@ -18,6 +18,7 @@
 
 #define FILES_MAX 65536
 #define TICK_MS 1000
+#define PRUNED_PER_TICK 1024
 #define PAUSE_MS 20
 
 /* Work for a lane at each tick, unless the last tick's is not done. */
@@ -87,7 +88,7 @@ static void prune(struct task *task, struct runner *runner)
 {
     (void)runner;
     struct server *server = CONTAINER_OF(task, struct server, pruning.task);
-    registry_prune(&server->service.registry);
+    registry_prune(&server->service.registry, PRUNED_PER_TICK);
     server->pruning.pending = false;
 }
 

@@ -1,10 +1,5 @@
-/*
- * Sends a connection's replies.
- *
- * Heads and small blocks are gathered in the runner's buffer and leave in one send. A large block
- * ends the batch, and follows its head by sendfile(), with no copy. What the socket does not take
- * is gathered again later, which costs a copy from the page cache and saves holding it.
- */
+#include "serve/transmit.h"
+
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -12,7 +7,7 @@
 
 #include "base/machine.h"
 #include "base/text.h"
-#include "serve/connection.h"
+#include "serve/answer.h"
 
 /* Up to here, two copies cost less than the calls that avoid them: see perf/transfer.c. */
 #define SMALL_BLOCK_BYTES (16 * KIB)
@@ -62,28 +57,10 @@ static size_t head_bytes(const struct reply *reply)
     return measure.size;
 }
 
-static void forget_bytes(struct reply *reply)
-{
-    open_file_release(reply->bytes.file);
-    reply->bytes = (struct block_bytes){0};
-    reply->found = false;
-}
-
-void transmit_pop(struct connection *connection)
-{
-    struct reply *reply = connection_reply(connection, 0);
-    forget_bytes(reply);
-    source_release(reply->source);
-    connection_free(connection, &reply->text);
-    connection->first_reply++;
-    connection->reply_count--;
-    connection->sent_bytes = 0;
-}
-
 static faro_status find_bytes(struct connection *connection, struct reply *reply,
                               struct runner *runner)
 {
-    if (!reply->source || reply->found)
+    if (!reply->source || reply->bytes.found)
         return FARO_OK;
     runner->asked_ns = reply->asked_ns;
     TRY(block_find(&connection->service->files, reply->source, &reply->block, runner,
@@ -92,10 +69,9 @@ static faro_status find_bytes(struct connection *connection, struct reply *reply
         message_set(0,
                     "%s is too large for a chunk; lower spark.network.maxRemoteBlockSizeFetchToMem",
                     size_text(reply->bytes.size).text);
-        forget_bytes(reply);
+        block_bytes_release(&reply->bytes);
         return FARO_E_LIMIT;
     }
-    reply->found = true;
     return FARO_OK;
 }
 
@@ -197,7 +173,7 @@ static enum next send_batch(struct connection *connection, const struct batch *b
             connection->sent_bytes = reached - piece->begin;
             break;
         }
-        transmit_pop(connection);
+        connection_pop_reply(connection);
     }
     return reached < end ? NEXT_WRITABLE : NEXT_NOTHING;
 }
@@ -239,7 +215,7 @@ static enum next send_large(struct connection *connection, struct runner *runner
     connection->counts[METRIC_SENT_BYTES] += size;
     connection->counts[METRIC_ZERO_COPY_BYTES] += size;
     if (done + size == reply->bytes.size)
-        transmit_pop(connection);
+        connection_pop_reply(connection);
     return (size_t)size < wanted ? NEXT_WRITABLE : NEXT_NOTHING;
 }
 
@@ -256,7 +232,7 @@ static enum next send_small(struct connection *connection, struct runner *runner
         next = fail_first(connection, status);
     /* Only a reply that has begun is bound to its file. */
     for (unsigned i = !!connection->sent_bytes; i < connection->reply_count; i++)
-        forget_bytes(connection_reply(connection, i));
+        block_bytes_release(&connection_reply(connection, i)->bytes);
     return next;
 }
 
