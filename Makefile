@@ -45,7 +45,7 @@ BRIEFLY = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@echo 'making $@'
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
 LIBRARY_OBJECTS := $(call objects,$(addprefix src/,base io codec record sort shuffle api))
-JOB_OBJECTS     := $(call objects,src/jobs src/jobs/* src/serve)
+JOB_OBJECTS     := $(call objects,src/jobs src/jobs/* src/serve src/serve/*)
 COMMAND_OBJECTS := $(call objects,tools/faro)
 TEST_OBJECTS    := $(call objects,tests tests/*)
 
@@ -91,7 +91,7 @@ ifeq ($(SANITIZE),thread)
 TEST_FLAGS ?= --filter '!(record_*|codecs|kernels|table|fuzz|manual|install|kills|hard_hosts|disks)/*'
 # It does not see liburing map a ring, so whoever used those addresses before would seem to race
 # with these two files. It still watches each queue from src/io/queue.c.
-$(BUILD)/obj/src/io/uring.o $(BUILD)/obj/src/serve/poller.o: SANITIZER :=
+$(BUILD)/obj/src/io/uring.o $(BUILD)/obj/src/serve/transport/poller.o: SANITIZER :=
 endif
 
 test: all $(BUILD)/faro-tests

@@ -20,6 +20,6 @@ fuzzer:
 
 $(BUILD)/faro-fuzz: $(wildcard tests/fuzz/main/*.c) \
                     $(filter-out %/replay.o,$(call objects,tests/fuzz)) \
-                    $(LIBRARY_OBJECTS) $(BUILD)/obj/src/serve/request.o
+                    $(LIBRARY_OBJECTS) $(BUILD)/obj/src/serve/transport/request.o
 	$(COMPILE) -Itests -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@ \
 	    $(patsubst %,-Wl$(comma)--wrap=region_%,reserve grow try_reserve shrink free)

@@ -45,10 +45,10 @@ void log_event(struct log *log, const char *format, ...)
 
 void log_tick(struct log *log)
 {
-    unsigned complaints = atomic_exchange(&log->complaints, 0);
-    if (complaints > COMPLAINTS_PER_TICK)
+    unsigned limited_lines = atomic_exchange(&log->limited_lines, 0);
+    if (limited_lines > LIMITED_LINES_PER_TICK)
         log_event(log, "%u more lines about clients were left out",
-                  complaints - COMPLAINTS_PER_TICK);
+                  limited_lines - LIMITED_LINES_PER_TICK);
 }
 
 faro_status log_write_metrics(const struct log *log, const char *path)

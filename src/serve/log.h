@@ -6,7 +6,7 @@
 
 #include "base/status.h"
 
-#define COMPLAINTS_PER_TICK 50
+#define LIMITED_LINES_PER_TICK 50
 
 enum metric {
     METRIC_SENT_BYTES,
@@ -31,14 +31,14 @@ enum metric {
 struct log {
     void (*write)(void *context, const char *line);
     void *context;
-    _Atomic unsigned complaints; /* since the last tick */
+    _Atomic unsigned limited_lines; /* since the last tick */
     _Atomic uint64_t metrics[METRICS];
 };
 
 void log_event(struct log *log, const char *format, ...) PRINTF_LIKE(2);
 /* For what a client can cause at will: only a few are written between ticks. */
-#define log_complaint(log, ...)                                                                    \
-    ((log)->complaints++ < COMPLAINTS_PER_TICK ? log_event(log, __VA_ARGS__) : (void)0)
+#define log_limited(log, ...)                                                                      \
+    ((log)->limited_lines++ < LIMITED_LINES_PER_TICK ? log_event(log, __VA_ARGS__) : (void)0)
 void log_tick(struct log *log);
 
 /* Replaces the file with the metrics, as Prometheus text. */

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "serve/listener.h"
-#include "serve/loop.h"
+#include "serve/session/event_loop.h"
+#include "serve/transport/listener.h"
 
 #define DEFAULT_CONNECTIONS 16384
 #define DEFAULT_REGISTRATIONS 65536
@@ -21,9 +21,9 @@
 #define PRUNED_PER_TICK 1024
 #define PAUSE_MS 20
 
-/* Work for a lane at each tick, unless the last tick's is not done. */
-struct routine {
-    struct task task;
+/* Work for a pool at each tick, unless the last tick's is not done. */
+struct periodic_task {
+    struct blocking_task task;
     _Atomic bool pending;
 };
 
@@ -31,11 +31,11 @@ struct server {
     struct server_options options;
     struct service service;
     struct listener listener;
-    struct routine pruning, reporting;
+    struct periodic_task pruning, reporting;
     bool report_failed;
     size_t files_max;
     unsigned loop_count, next_loop;
-    struct loop loops[];
+    struct event_loop loops[];
 };
 
 /* Each connection may hold a socket and a file, and each loop the files of one batch. */
@@ -73,9 +73,9 @@ static faro_status write_metrics(struct server *server)
     return path ? log_write_metrics(&service->log, path) : FARO_OK;
 }
 
-static void report(struct task *task, struct runner *runner)
+static void report(struct blocking_task *task, struct server_thread *thread)
 {
-    (void)runner;
+    (void)thread;
     struct server *server = CONTAINER_OF(task, struct server, reporting.task);
     bool failed = write_metrics(server) != FARO_OK;
     if (failed && !server->report_failed)
@@ -84,9 +84,9 @@ static void report(struct task *task, struct runner *runner)
     server->reporting.pending = false;
 }
 
-static void prune(struct task *task, struct runner *runner)
+static void prune(struct blocking_task *task, struct server_thread *thread)
 {
-    (void)runner;
+    (void)thread;
     struct server *server = CONTAINER_OF(task, struct server, pruning.task);
     registry_prune(&server->service.registry, PRUNED_PER_TICK);
     server->pruning.pending = false;
@@ -99,15 +99,16 @@ static faro_status open_service(struct server *server)
     struct budget *budget = service->budget;
     service->log.write = options->log;
     service->log.context = options->log_context;
-    service->shelf = (struct shelf){&service->roots, budget, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    service->datasets =
+        (struct dataset_cache){&service->roots, budget, .mutex = PTHREAD_MUTEX_INITIALIZER};
     file_cache_open(&service->files, budget, &service->log, server->files_max);
     TRY(roots_open(&service->roots, options->roots, options->root_count, budget));
     service->registry =
         (struct registry){&service->roots, budget, &service->log, options->registrations_max,
                           .state_path = options->state_path};
     TRY(registry_open(&service->registry));
-    TRY(lane_open(&service->registrar, budget, 1));
-    return lane_open(&service->chores, budget, LANE_THREADS_MAX);
+    TRY(blocking_pool_open(&service->registry_pool, budget, 1));
+    return blocking_pool_open(&service->maintenance_pool, budget, BLOCKING_THREADS_MAX);
 }
 
 static faro_status start(struct server *server, const struct io_backend *backend)
@@ -123,8 +124,8 @@ static faro_status start(struct server *server, const struct io_backend *backend
     TRY(open_service(server));
     bool uring = backend == &io_uring_backend;
     for (unsigned i = 0; i < server->loop_count; i++)
-        TRY(loop_open(&server->loops[i], &server->service, uring, options->connections_max,
-                      options->idle_seconds * SECOND_NS));
+        TRY(event_loop_open(&server->loops[i], &server->service, uring, options->connections_max,
+                            options->idle_seconds * SECOND_NS));
     TRY(listener_open(&server->listener, options->listen ?: "127.0.0.1:" WIRE_DEFAULT_PORT));
     TRY(write_metrics(server));
 
@@ -145,7 +146,7 @@ faro_status server_open(struct faro_engine *engine, const struct server_options 
 {
     if (!options->root_count)
         return fail(FARO_E_ARGUMENT, "name the directories to serve with --root");
-    struct server *server = calloc(1, sizeof *server + engine->workers * sizeof(struct loop));
+    struct server *server = calloc(1, sizeof *server + engine->workers * sizeof(struct event_loop));
     if (!server)
         return fail_memory();
     server->options = *options;
@@ -164,9 +165,9 @@ static void stop_threads(struct server *server)
 {
     listener_close(&server->listener);
     for (; server->loop_count; server->loop_count--)
-        loop_close(&server->loops[server->loop_count - 1]);
-    lane_close(&server->service.registrar);
-    lane_close(&server->service.chores);
+        event_loop_close(&server->loops[server->loop_count - 1]);
+    blocking_pool_close(&server->service.registry_pool);
+    blocking_pool_close(&server->service.maintenance_pool);
 }
 
 void server_close(struct server *server)
@@ -176,7 +177,7 @@ void server_close(struct server *server)
     struct service *service = &server->service;
     stop_threads(server);
     file_cache_close(&service->files);
-    shelf_close(&service->shelf);
+    dataset_cache_close(&service->datasets);
     registry_close(&service->registry);
     roots_close(&service->roots);
     free(server);
@@ -196,7 +197,7 @@ static faro_status admit(struct server *server, int fd, const char *peer)
                     server->options.connections_max);
     TRY(connection_open(service, fd, peer, &connection));
     service->log.metrics[METRIC_ACCEPTED]++;
-    loop_adopt(&server->loops[server->next_loop++ % server->loop_count], connection);
+    event_loop_add(&server->loops[server->next_loop++ % server->loop_count], connection);
     return FARO_OK;
 }
 
@@ -207,40 +208,40 @@ static void accept_some(struct server *server)
         struct short_text peer;
         int fd = listener_accept(&server->listener, &peer);
         if (fd < 0 && (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)) {
-            log_complaint(log, "cannot accept a connection: %m");
+            log_limited(log, "cannot accept a connection: %m");
             poll(NULL, 0, PAUSE_MS);
         }
         if (fd < 0)
             return;
         if (admit(server, fd, peer.text) != FARO_OK) {
             log->metrics[METRIC_REFUSED]++;
-            log_complaint(log, "%s: closing: %s", peer.text, message_get());
+            log_limited(log, "%s: closing: %s", peer.text, message_get());
             close(fd);
         }
     }
 }
 
-static void cull(struct server *server, enum cull which)
+static void close_connections(struct server *server, enum close_scope which)
 {
     for (unsigned i = 0; i < server->loop_count; i++)
-        loop_cull(&server->loops[i], which);
+        event_loop_close_connections(&server->loops[i], which);
 }
 
-static void schedule(struct routine *routine, struct lane *lane)
+static void schedule(struct periodic_task *periodic, struct blocking_pool *pool)
 {
-    if (!atomic_exchange(&routine->pending, true))
-        lane_submit(lane, &routine->task);
+    if (!atomic_exchange(&periodic->pending, true))
+        blocking_pool_submit(pool, &periodic->task);
 }
 
 static void tick(struct server *server)
 {
     struct service *service = &server->service;
-    cull(server, CULL_IDLE);
+    close_connections(server, CLOSE_TIMED_OUT);
     log_tick(&service->log);
     file_cache_sweep(&service->files);
-    shelf_tick(&service->shelf);
-    schedule(&server->pruning, &service->registrar);
-    schedule(&server->reporting, &service->chores);
+    dataset_cache_tick(&service->datasets);
+    schedule(&server->pruning, &service->registry_pool);
+    schedule(&server->reporting, &service->maintenance_pool);
 }
 
 static void drain(struct server *server, int stop_fd)
@@ -251,7 +252,7 @@ static void drain(struct server *server, int stop_fd)
     listener_close(&server->listener);
     log_event(log, "draining; connections open: %" PRIu64, atomic_load(connections));
     while (*connections && machine_now_ns() < deadline_ns) {
-        cull(server, CULL_QUIET);
+        close_connections(server, CLOSE_QUIET);
         if (poll(&(struct pollfd){stop_fd, POLLIN, 0}, 1, PAUSE_MS) > 0)
             break;
     }

@@ -2,8 +2,8 @@
  * The segment server: Spark's external shuffle service, and byte ranges of our own datasets.
  *
  *     caller's thread   accepts, and once a second sweeps the caches
- *     loops             one for each core: sockets, and whatever the page cache has
- *     lanes             threads that wait for disks: some for each root, and some for chores
+ *     event loops       one for each core: sockets, and whatever the page cache has
+ *     blocking pools    wait for disks: one for each root, the registry, and maintenance
  *
  * The caller ignores or blocks SIGPIPE, which sendfile() cannot be told not to raise.
  */

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "fuzz/fuzz.h"
-#include "serve/request.h"
+#include "serve/transport/request.h"
 #include "shuffle/map_format.h"
 
 /* With no slack, as these decoders are promised none. */
@@ -25,7 +25,7 @@ static bool is_within(struct bytes part, struct bytes whole)
 static void check_blocks(const struct rpc *rpc)
 {
     require(rpc->block_count <= REQUEST_LIST_MAX);
-    struct block *blocks = malloc(MAX(rpc->block_count * sizeof *blocks, 1));
+    struct block_id *blocks = malloc(MAX(rpc->block_count * sizeof *blocks, 1));
     require(blocks);
     memset(blocks, 0xff, rpc->block_count * sizeof *blocks);
     rpc_list_blocks(rpc, blocks);
@@ -58,7 +58,7 @@ static void check_rpc(struct bytes body)
 
 static void check_stream_id(struct bytes text)
 {
-    struct stream_id id;
+    struct wire_stream_id id;
     if (stream_id_decode(text, &id) != FARO_OK || !id.is_range)
         return;
     require(is_within(id.dataset_id, text) && is_within(id.path, text));
@@ -66,7 +66,7 @@ static void check_stream_id(struct bytes text)
     require(id.block.kind == BLOCK_MANIFEST || (unsigned)id.block.group < MAP_FILES);
 }
 
-static void check_rewritten(const struct request *request, struct bytes frame)
+static void check_rewritten(const struct wire_request *request, struct bytes frame)
 {
     static uint8_t data[FUZZ_INPUT_BYTES];
     struct wire_writer writer = {data, sizeof data, 0};
@@ -86,7 +86,7 @@ static void check_rewritten(const struct request *request, struct bytes frame)
 
 static bool check_frame(struct bytes frame)
 {
-    struct request request;
+    struct wire_request request;
     if (request_decode(frame, &request) != FARO_OK)
         return false;
     require(is_within(request.body, frame));

@@ -67,7 +67,7 @@ static void leave(void)
 TestSuite(cat_connect, .init = enter, .fini = leave, .timeout = 600);
 
 #define FEW_MAPS "-n 7 --by k"
-/* More than a small budget has lanes for. */
+/* More than a small budget has read-ahead windows for. */
 #define MANY_MAPS "-n 7 --by k -S 512K"
 
 static void write_dataset(const char *flags)

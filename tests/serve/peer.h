@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "serve/wire.h"
+#include "serve/transport/wire.h"
 #include "support/support.h"
 
 /* Executor "1" of application "a" has these under root/, with 64 subdirectories. */

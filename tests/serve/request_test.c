@@ -1,16 +1,16 @@
 /* The vectors are bytes that Spark's own encoders produced. */
 #include "serve/peer.h"
-#include "serve/request.h"
+#include "serve/transport/request.h"
 
 static bool is(struct bytes bytes, const char *text)
 {
     return bytes_equal(bytes, wire_text(text));
 }
 
-static struct request decoded(const char *hex)
+static struct wire_request decoded(const char *hex)
 {
     struct bytes frame = from_hex(hex);
-    struct request request;
+    struct wire_request request;
     size_t size;
     assert_ok(request_measure(frame, &size));
     cr_assert(size == frame.size);
@@ -31,7 +31,7 @@ static struct rpc decoded_rpc(const char *hex)
     return rpc;
 }
 
-static bool is_block(struct block block, int shuffle, int map, unsigned begin, unsigned end)
+static bool is_block(struct block_id block, int shuffle, int map, unsigned begin, unsigned end)
 {
     return block.kind == BLOCK_SHUFFLE && block.group == shuffle && block.item == map &&
            block.begin == begin && block.end == end;
@@ -39,7 +39,7 @@ static bool is_block(struct block block, int shuffle, int map, unsigned begin, u
 
 Test(serve_request, frames)
 {
-    struct request request = decoded("0000000000000015 00 0000000000000007 00000001");
+    struct wire_request request = decoded("0000000000000015 00 0000000000000007 00000001");
     cr_assert(request.type == WIRE_CHUNK_REQUEST && request.id == 7 && request.chunk == 1);
     request = decoded("0000000000000017 03 0000000000000009 00000002 6869");
     cr_assert(request.type == WIRE_RPC_REQUEST && request.id == 9 && is(request.body, "hi"));
@@ -69,7 +69,7 @@ Test(serve_request, writing)
 
 Test(serve_request, calls)
 {
-    struct block blocks[2];
+    struct block_id blocks[2];
     struct rpc rpc = decoded_rpc("02 AE 00000001 000000022f64 00000040 000000016d");
     cr_assert(is(rpc.executor, "1") && rpc.subdirs == 64 && rpc.list.count == 1 &&
               is(wire_get_str(&rpc.list.items), "/d"));
@@ -125,7 +125,7 @@ Test(serve_request, names)
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         cr_assert(!is_block_file_name(wire_text(bad[i])), "%s", bad[i]);
 
-    struct stream_id id;
+    struct wire_stream_id id;
     assert_ok(stream_id_decode(wire_text("7_1"), &id));
     cr_assert(!id.is_range && id.stream == 7 && id.chunk == 1);
     assert_ok(stream_id_decode(wire_text("faro1:5f:7.xxh3:10:5:a:b"), &id));

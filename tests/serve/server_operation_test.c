@@ -5,10 +5,10 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
-#include "serve/connection.h"
-#include "serve/listener.h"
 #include "serve/peer.h"
 #include "serve/server.h"
+#include "serve/session/connection.h"
+#include "serve/transport/listener.h"
 
 SANDBOX_SUITE(serve_operation);
 
@@ -396,9 +396,9 @@ Test(serve_operation, only_loopback_is_spared_the_warning)
 
 static sem_t disk_answers;
 
-static void wait_for_disk(struct task *task, struct runner *runner)
+static void wait_for_disk(struct blocking_task *task, struct server_thread *thread)
 {
-    (void)task, (void)runner;
+    (void)task, (void)thread;
     while (sem_wait(&disk_answers) != 0)
         continue;
 }
@@ -418,7 +418,7 @@ static void *run_server(void *server)
     return NULL;
 }
 
-/* The disk is simulated by making all of its lane's threads wait. */
+/* The disk is simulated by making all of its pool's threads wait. */
 Test(serve_operation, a_stuck_disk_delays_only_its_own_readers)
 {
     signal(SIGPIPE, SIG_IGN);
@@ -433,11 +433,11 @@ Test(serve_operation, a_stuck_disk_delays_only_its_own_readers)
         assert_ok(engine_open(&(struct engine_options){.workers = 1, .io = io}, &engine));
         assert_ok(server_open(engine, &options, &server));
         cr_assert(pipe(stop_pipe) == 0 && pthread_create(&thread, NULL, run_server, server) == 0);
-        struct task stuck[LANE_THREADS_MAX];
+        struct blocking_task stuck[BLOCKING_THREADS_MAX];
         sem_init(&disk_answers, 0, 0);
         for (size_t i = 0; i < COUNT_OF(stuck); i++) {
             stuck[i].run = wait_for_disk;
-            lane_submit(&server_service(server)->roots.items[1].lane, &stuck[i]);
+            blocking_pool_submit(&server_service(server)->roots.items[1].pool, &stuck[i]);
         }
 
         /* Map 0 is on the other two disks. To learn that a file is absent takes its disk. */
@@ -445,7 +445,7 @@ Test(serve_operation, a_stuck_disk_delays_only_its_own_readers)
         char name[32] = "rdd_0_0";
         for (int split = 1; !strstr(spark_path(name), "/d1/"); split++)
             sprintf(name, "rdd_0_%d", split);
-        int fd = dial_registered(), waiting[2 * LANE_THREADS_MAX];
+        int fd = dial_registered(), waiting[2 * BLOCKING_THREADS_MAX];
         for (size_t i = 0; i < COUNT_OF(waiting); i++) {
             put_strings(rpc_begin(RPC_OPEN_BLOCKS, "1"), (const char *[]){name}, 1);
             rpc_call(waiting[i] = dial());

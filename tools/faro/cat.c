@@ -3,7 +3,7 @@
 
 #include "dataset_operand.h"
 #include "io/file.h"
-#include "serve/client.h"
+#include "serve/client/client.h"
 #include "shuffle/reader.h"
 
 #define TIMEOUT_SECONDS 120 /* as in Spark */

@@ -1,0 +1,166 @@
+#include "serve/client/client.h"
+
+#include <stdlib.h>
+
+#include "serve/client/read_ahead.h"
+
+#define MANIFEST_PIECE_BYTES (256 * KIB)
+#define MANIFEST_TRIES 3
+/* Read-ahead takes a quarter of the reader's memory at most, and beyond this only for many maps. */
+#define AHEAD_BYTES (32 * MIB)
+#define AHEAD_BYTES_PER_MAP (128 * KIB)
+#define AHEAD_BYTES_MIN MIB
+
+struct client {
+    struct remote_files files; /* first, so that a pointer to it is one to the client */
+    struct client_channel *channel;
+    struct dataset *dataset;
+    struct read_ahead read_ahead[MAP_FILES];
+};
+
+static faro_status get(struct remote_files *files, uint32_t member, enum map_file file,
+                       uint64_t offset, struct remote_block *block)
+{
+    return read_ahead_get(&((struct client *)files)->read_ahead[file], member, offset, block);
+}
+
+static void expect(struct remote_files *files, uint32_t member, enum map_file file, uint64_t offset,
+                   uint64_t end)
+{
+    read_ahead_expect(&((struct client *)files)->read_ahead[file], member, offset, end);
+}
+
+static void forget(struct remote_files *files, uint32_t member)
+{
+    for (unsigned file = 0; file < MAP_FILES; file++)
+        read_ahead_forget(&((struct client *)files)->read_ahead[file], member);
+}
+
+struct manifest_stream {
+    struct client_channel *channel;
+    uint64_t offset;
+    struct failure failure;
+};
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the channel writes through it. */
+static ssize_t read_manifest(void *context, char *data, size_t size)
+{
+    struct manifest_stream *stream = context;
+    struct range_request request = {
+        .member = MANIFEST_MEMBER, .offset = stream->offset, .size = size, .data = (uint8_t *)data};
+    channel_submit(stream->channel, &request);
+    if (failure_keep(&stream->failure, channel_wait(stream->channel, &request)) != FARO_OK)
+        return -1;
+    stream->offset += request.size;
+    return request.size;
+}
+
+static faro_status open_dataset(struct client *client, struct faro_engine *engine,
+                                const struct client_target *target, struct region buffer)
+{
+    struct manifest_stream stream = {.channel = client->channel};
+    FILE *file = fopencookie(&stream, "r", (cookie_io_functions_t){.read = read_manifest});
+    if (!file)
+        return fail_memory();
+    setvbuf(file, (char *)buffer.data, _IOFBF, MANIFEST_PIECE_BYTES);
+    faro_status status = dataset_open_remote(engine, target->address, target->path, file,
+                                             &client->files, &client->dataset);
+    fclose(file);
+    return failure_raise(&stream.failure) ?: status;
+}
+
+/* A manifest that seems damaged may have been corrupted in transit, or replaced between two pieces.
+ */
+static faro_status start(struct client *client, struct faro_engine *engine,
+                         const struct client_target *target)
+{
+    TRY(channel_open(target, &engine->stats, &client->channel));
+    struct region buffer = {0};
+    TRY(region_reserve(&buffer, &engine->budget, MANIFEST_PIECE_BYTES));
+    faro_status status = FARO_E_CORRUPT;
+    for (unsigned tries = 0; tries < MANIFEST_TRIES && status && !channel_failed(client->channel);
+         tries++)
+        status = open_dataset(client, engine, target, buffer);
+    region_free(&buffer);
+    if (status == FARO_OK)
+        channel_bind(client->channel, client->dataset);
+    return status;
+}
+
+faro_status client_open(struct faro_engine *engine, const struct client_target *target,
+                        struct client **opened)
+{
+    struct client *client = calloc(1, sizeof *client);
+    if (!client)
+        return fail_memory();
+    client->files = (struct remote_files){get, expect, forget};
+    faro_status status = start(client, engine, target);
+    if (status == FARO_OK)
+        *opened = client;
+    else
+        client_close(client);
+    return status;
+}
+
+void client_close(struct client *client)
+{
+    if (!client)
+        return;
+    channel_close(client->channel);
+    for (unsigned file = 0; file < MAP_FILES; file++)
+        read_ahead_close(&client->read_ahead[file]);
+    dataset_close(client->dataset);
+    free(client);
+}
+
+const struct dataset *client_dataset(const struct client *client)
+{
+    return client->dataset;
+}
+
+/*
+ * An equal share for each file, unless segments are so long that fewer and longer windows pay. When
+ * a window passes to another file, what it read ahead is lost, so it is a small part of a segment.
+ */
+static size_t data_window_bytes(const struct dataset *dataset, size_t memory_bytes,
+                                uint32_t members)
+{
+    size_t share = memory_bytes / members;
+    if (dataset->manifest.schema.sorting != SORTING_NONE && dataset->maps > 1)
+        return share;
+    uint64_t segment_bytes = dataset->manifest.bytes / dataset->maps / dataset->partitions;
+    return MAX(share, MIN(segment_bytes, memory_bytes) / 8);
+}
+
+faro_status client_prepare(struct client *client, struct reader_options *reading)
+{
+    const struct dataset *dataset = client->dataset;
+    struct read_range range = reading->range;
+    TRY(dataset_check_range(dataset, range));
+    bool has_maps = dataset->manifest.schema.layout == LAYOUT_MAPS;
+    uint32_t begin = has_maps ? range.map_begin : range.partition_begin;
+    uint32_t end = has_maps ? range.map_end : range.partition_end;
+    if (begin == end)
+        return FARO_OK;
+
+    size_t wanted = has_maps ? MAX(AHEAD_BYTES, (end - begin) * AHEAD_BYTES_PER_MAP) : AHEAD_BYTES;
+    size_t memory = MIN(wanted, reading->memory_bytes / 4);
+    reading->memory_bytes -= memory;
+    memory = MAX(memory, AHEAD_BYTES_MIN);
+    for (unsigned file = 0; file < MAP_FILES; file++) {
+        struct read_ahead *ahead = &client->read_ahead[file];
+        *ahead = (struct read_ahead){.channel = client->channel,
+                                     .dataset = dataset,
+                                     .file = file,
+                                     .member_begin = begin,
+                                     .member_end = end};
+        size_t share = file == MAP_DATA ? memory / 4 * 3 : memory / 8;
+        size_t window = file == MAP_DATA ? data_window_bytes(dataset, share, end - begin) : 0;
+        TRY(read_ahead_open(ahead, share, window));
+    }
+    /* Plain files have no index from which the reader would give hints. */
+    for (uint32_t member = begin; !has_maps && member < end; member++)
+        read_ahead_expect(&client->read_ahead[MAP_DATA], member, 0,
+                          manifest_member(&dataset->manifest, member)->bytes);
+    return FARO_OK;
+}

@@ -1,0 +1,28 @@
+/*
+ * A dataset that `faro serve` has, for the ordinary reader to read.
+ *
+ *     open; prepare; reader_open(client_dataset()) ... reader_close; close
+ *
+ * The server only sends byte ranges of files. Listing, checking, decoding and merging are the
+ * reader's, so the bytes are those of a local read, and checksums hold from the writer's memory to
+ * ours. A lost connection is reopened below the reader, which therefore repeats nothing.
+ */
+#ifndef SERVE_CLIENT_CLIENT_H
+#define SERVE_CLIENT_CLIENT_H
+
+#include "serve/client/channel.h"
+#include "shuffle/reader.h"
+
+struct client;
+
+/* Connects, and reads the manifest. The target's texts must outlast the client. */
+faro_status client_open(struct faro_engine *engine, const struct client_target *target,
+                        struct client **client);
+/* Takes NULL. */
+void client_close(struct client *client);
+
+const struct dataset *client_dataset(const struct client *client);
+/* Sets up read-ahead for the one reader, with memory that it takes out of the reader's. */
+faro_status client_prepare(struct client *client, struct reader_options *reading);
+
+#endif

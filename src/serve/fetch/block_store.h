@@ -1,0 +1,38 @@
+/*
+ * Where blocks come from: an executor's local dirs, or a dataset's directories. A store does not
+ * change once it is shared, and is freed with its last reference.
+ */
+#ifndef SERVE_FETCH_BLOCK_STORE_H
+#define SERVE_FETCH_BLOCK_STORE_H
+
+#include "serve/fetch/roots.h"
+#include "shuffle/manifest.h"
+
+struct block_store {
+    _Atomic size_t references;
+    uint64_t serial; /* never reused, so nothing cached for one store is taken for another's */
+    struct budget *budget;
+    size_t charged_bytes;
+    struct bytes request; /* a copy of what named it: a registration, or a dataset's path */
+
+    /* An executor's. */
+    struct bytes app, executor;
+    uint32_t subdirs;
+    struct block_store *next; /* in the registry's hash bucket */
+
+    /* A dataset's. */
+    struct manifest manifest;
+    struct stat manifest_stat;
+
+    uint32_t dir_count;
+    struct served_dir dirs[];
+};
+
+/* With empty dirs, for the caller to fill. `path_bytes` is what their paths may take. */
+faro_status block_store_create(struct budget *budget, struct bytes request, uint32_t dir_count,
+                               size_t path_bytes, struct block_store **store);
+/* Both take NULL. */
+struct block_store *block_store_retain(struct block_store *store);
+void block_store_release(struct block_store *store);
+
+#endif

@@ -1,0 +1,88 @@
+/*
+ * What a client asks for, decoded. These are pure functions of untrusted bytes: they allocate
+ * nothing, and their results point into the input.
+ */
+#ifndef SERVE_TRANSPORT_REQUEST_H
+#define SERVE_TRANSPORT_REQUEST_H
+
+#include "base/status.h"
+#include "serve/transport/wire.h"
+
+/* Spark asks for about 10 MiB of blocks at a time, and no block is much under 50 bytes. */
+#define REQUEST_FRAME_BYTES_MAX (16 * MIB)
+#define REQUEST_LIST_MAX 1048576
+#define REQUEST_DIRS_MAX 256
+#define REQUEST_SUBDIRS_MAX 65536
+#define REQUEST_NAME_BYTES_MAX 1024 /* of an application or an executor */
+
+#define REQUEST_NO_PUSH "push-based shuffle is not supported; unset spark.shuffle.push.enabled"
+
+enum block_kind {
+    BLOCK_SHUFFLE,  /* shuffle `group`, map `item`, partitions from `begin` up to `end` */
+    BLOCK_RDD,      /* RDD `group`, split `item` */
+    BLOCK_MEMBER,   /* enum map_file `group` of a dataset's member `item`; bytes `begin` to `end` */
+    BLOCK_MANIFEST, /* bytes `begin` to `end` */
+};
+
+struct block_id {
+    enum block_kind kind;
+    int32_t group;
+    int64_t item;
+    uint64_t begin, end;
+};
+
+struct wire_request {
+    enum wire_type type;
+    int64_t id; /* of the stream or the RPC */
+    int32_t chunk;
+    struct bytes body;     /* of an RPC; or a stream request's id */
+    uint64_t upload_bytes; /* which follow the frame */
+};
+
+/* Sets *size to the whole size of the frame that `input` begins with, or to 0 if it cannot tell. */
+faro_status request_measure(struct bytes input, size_t *size);
+/* Takes one whole frame. After a failure, nothing more on that connection can be trusted. */
+faro_status request_decode(struct bytes frame, struct wire_request *request);
+
+/* Strings that have been checked: read `count` of them from `items` with wire_get_str(). */
+struct string_list {
+    struct wire_reader items;
+    uint32_t count;
+};
+
+struct rpc {
+    enum wire_rpc kind;
+    struct bytes app, executor;
+    struct string_list list; /* dirs, block ids, file names or executors */
+    uint32_t subdirs;
+
+    uint32_t block_count; /* to open or fetch */
+    bool batch;
+    struct wire_reader maps, reduces;
+
+    struct block_id block; /* to diagnose; a fetch sets `group` */
+    int64_t checksum;
+    struct bytes algorithm;
+};
+
+/* Fails for what is malformed, beyond a limit or not supported; the connection may go on. */
+faro_status rpc_decode(struct bytes body, struct rpc *rpc);
+/* Writes the `block_count` blocks of a decoded RPC_OPEN_BLOCKS or RPC_FETCH_BLOCKS. */
+void rpc_list_blocks(const struct rpc *rpc, struct block_id *blocks);
+
+struct wire_stream_id {
+    bool is_range;
+    int64_t stream;
+    int32_t chunk;
+
+    struct bytes dataset_id; /* empty for whichever is there */
+    struct bytes path;
+    struct block_id block;
+};
+
+faro_status stream_id_decode(struct bytes text, struct wire_stream_id *id);
+
+/* Whether Spark could have given this name to a map output's file or a cached block. */
+bool is_block_file_name(struct bytes name);
+
+#endif
