@@ -236,9 +236,9 @@ struct wire_writer *rpc_begin(int kind, const char *executor)
 {
     begin_body();
     wire_put_u8(&rpc, kind);
-    wire_put_str(&rpc, wire_text("a"));
+    wire_put_str(&rpc, bytes_of_string("a"));
     if (executor)
-        wire_put_str(&rpc, wire_text(executor));
+        wire_put_str(&rpc, bytes_of_string(executor));
     return &rpc;
 }
 
@@ -246,7 +246,7 @@ void put_strings(struct wire_writer *out, const char *const *strings, size_t cou
 {
     wire_put_i32(out, count);
     for (size_t i = 0; i < count; i++)
-        wire_put_str(out, wire_text(strings[i]));
+        wire_put_str(out, bytes_of_string(strings[i]));
 }
 
 void rpc_send(int fd)
@@ -275,7 +275,7 @@ struct answer register_dirs(int fd, const char *executor, const char *const *dir
 {
     put_strings(rpc_begin(RPC_REGISTER, executor), dirs, count);
     wire_put_i32(&rpc, 64);
-    wire_put_str(&rpc, wire_text("org.apache.spark.shuffle.sort.SortShuffleManager"));
+    wire_put_str(&rpc, bytes_of_string("org.apache.spark.shuffle.sort.SortShuffleManager"));
     return rpc_call(fd);
 }
 
@@ -339,7 +339,7 @@ void ask_stream(int fd, const char *format, ...)
     va_end(arguments);
     struct wire_writer out = {outgoing, sizeof outgoing, 0};
     wire_begin_frame(&out, WIRE_STREAM_REQUEST);
-    wire_put_str(&out, wire_text(id));
+    wire_put_str(&out, bytes_of_string(id));
     wire_end_frame(&out, 0, 0);
     send_bytes(fd, out.data, out.size);
 }

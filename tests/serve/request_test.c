@@ -4,7 +4,7 @@
 
 static bool is(struct bytes bytes, const char *text)
 {
-    return bytes_equal(bytes, wire_text(text));
+    return bytes_equal(bytes, bytes_of_string(text));
 }
 
 static struct wire_request decoded(const char *hex)
@@ -56,7 +56,7 @@ Test(serve_request, writing)
     uint8_t data[64];
     struct wire_writer out = {data, sizeof data, 0};
     wire_begin_rpc(&out, WIRE_RPC_RESPONSE, 9);
-    wire_put_bytes(&out, wire_text("hi"));
+    wire_put_bytes(&out, bytes_of_string("hi"));
     wire_end_rpc(&out, 0);
     size_t start = wire_begin_frame(&out, WIRE_CHUNK_SUCCESS);
     wire_put_i64(&out, 7);
@@ -121,18 +121,18 @@ Test(serve_request, names)
                                       "shuffle_1_2_0.checksum./a",
                                       "shuffle_0_9223372036854775808_0.data"};
     for (size_t i = 0; i < COUNT_OF(good); i++)
-        cr_assert(is_block_file_name(wire_text(good[i])), "%s", good[i]);
+        cr_assert(is_block_file_name(bytes_of_string(good[i])), "%s", good[i]);
     for (size_t i = 0; i < COUNT_OF(bad); i++)
-        cr_assert(!is_block_file_name(wire_text(bad[i])), "%s", bad[i]);
+        cr_assert(!is_block_file_name(bytes_of_string(bad[i])), "%s", bad[i]);
 
     struct wire_stream_id id;
-    assert_ok(stream_id_decode(wire_text("7_1"), &id));
+    assert_ok(stream_id_decode(bytes_of_string("7_1"), &id));
     cr_assert(!id.is_range && id.stream == 7 && id.chunk == 1);
-    assert_ok(stream_id_decode(wire_text("faro1:5f:7.xxh3:10:5:a:b"), &id));
+    assert_ok(stream_id_decode(bytes_of_string("faro1:5f:7.xxh3:10:5:a:b"), &id));
     cr_assert(id.is_range && is(id.dataset_id, "5f") && is(id.path, "a:b") && id.block.item == 7 &&
               id.block.group == 2 && id.block.begin == 10 && id.block.end == 15);
     static const char *const ids[] = {
         "", "7", "7_-1", "7_1_", "faro1:-:7.x:0:1:a", "faro1:-:manifest:0:1:"};
     for (size_t i = 0; i < COUNT_OF(ids); i++)
-        assert_fails(stream_id_decode(wire_text(ids[i]), &id), FARO_E_INPUT, "not the id");
+        assert_fails(stream_id_decode(bytes_of_string(ids[i]), &id), FARO_E_INPUT, "not the id");
 }

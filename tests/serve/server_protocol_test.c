@@ -75,7 +75,7 @@ static struct answer diagnose(int fd, int64_t map, int64_t checksum, const char 
     wire_put_i64(out, map);
     wire_put_i32(out, 1);
     wire_put_i64(out, checksum);
-    wire_put_str(out, wire_text(algorithm));
+    wire_put_str(out, bytes_of_string(algorithm));
     return rpc_call(fd);
 }
 

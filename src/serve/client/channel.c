@@ -53,7 +53,7 @@ static struct bytes id_of(const struct client_channel *channel, const struct ran
     snprintf(id->text, sizeof id->text, WIRE_RANGE_PREFIX "%s:%s:%" PRIu64 ":%zu:%s",
              channel->dataset ? channel->dataset->manifest.id : "-", file, request->offset,
              request->size, channel->target.path);
-    return wire_text(id->text);
+    return bytes_of_string(id->text);
 }
 
 static faro_status resolve(struct client_channel *channel)

@@ -12,29 +12,10 @@
 #define AHEAD_BYTES_MIN MIB
 
 struct client {
-    struct remote_files files; /* first, so that a pointer to it is one to the client */
     struct client_channel *channel;
     struct dataset *dataset;
-    struct read_ahead read_ahead[MAP_FILES];
+    struct read_ahead_files files;
 };
-
-static faro_status get(struct remote_files *files, uint32_t member, enum map_file file,
-                       uint64_t offset, struct remote_block *block)
-{
-    return read_ahead_get(&((struct client *)files)->read_ahead[file], member, offset, block);
-}
-
-static void expect(struct remote_files *files, uint32_t member, enum map_file file, uint64_t offset,
-                   uint64_t end)
-{
-    read_ahead_expect(&((struct client *)files)->read_ahead[file], member, offset, end);
-}
-
-static void forget(struct remote_files *files, uint32_t member)
-{
-    for (unsigned file = 0; file < MAP_FILES; file++)
-        read_ahead_forget(&((struct client *)files)->read_ahead[file], member);
-}
 
 struct manifest_stream {
     struct client_channel *channel;
@@ -64,7 +45,7 @@ static faro_status open_dataset(struct client *client, struct faro_engine *engin
         return fail_memory();
     setvbuf(file, (char *)buffer.data, _IOFBF, MANIFEST_PIECE_BYTES);
     faro_status status = dataset_open_remote(engine, target->address, target->path, file,
-                                             &client->files, &client->dataset);
+                                             &client->files.operations, &client->dataset);
     fclose(file);
     return failure_raise(&stream.failure) ?: status;
 }
@@ -93,7 +74,7 @@ faro_status client_open(struct faro_engine *engine, const struct client_target *
     struct client *client = calloc(1, sizeof *client);
     if (!client)
         return fail_memory();
-    client->files = (struct remote_files){get, expect, forget};
+    client->files.operations = read_ahead_operations;
     faro_status status = start(client, engine, target);
     if (status == FARO_OK)
         *opened = client;
@@ -108,7 +89,7 @@ void client_close(struct client *client)
         return;
     channel_close(client->channel);
     for (unsigned file = 0; file < MAP_FILES; file++)
-        read_ahead_close(&client->read_ahead[file]);
+        read_ahead_close(&client->files.kinds[file]);
     dataset_close(client->dataset);
     free(client);
 }
@@ -148,7 +129,7 @@ faro_status client_prepare(struct client *client, struct reader_options *reading
     reading->memory_bytes -= memory;
     memory = MAX(memory, AHEAD_BYTES_MIN);
     for (unsigned file = 0; file < MAP_FILES; file++) {
-        struct read_ahead *ahead = &client->read_ahead[file];
+        struct read_ahead *ahead = &client->files.kinds[file];
         *ahead = (struct read_ahead){.channel = client->channel,
                                      .dataset = dataset,
                                      .file = file,
@@ -160,7 +141,7 @@ faro_status client_prepare(struct client *client, struct reader_options *reading
     }
     /* Plain files have no index from which the reader would give hints. */
     for (uint32_t member = begin; !has_maps && member < end; member++)
-        read_ahead_expect(&client->read_ahead[MAP_DATA], member, 0,
-                          manifest_member(&dataset->manifest, member)->bytes);
+        read_ahead_operations.expect(&client->files.operations, member, MAP_DATA, 0,
+                                     manifest_member(&dataset->manifest, member)->bytes);
     return FARO_OK;
 }

@@ -114,9 +114,10 @@ static void reassign_windows(struct read_ahead *ahead, uint32_t member)
         look_ahead(ahead, ahead->next_member++);
 }
 
-faro_status read_ahead_get(struct read_ahead *ahead, uint32_t member, uint64_t offset,
-                           struct remote_block *block)
+static faro_status get(struct remote_files *files, uint32_t member, enum map_file file,
+                       uint64_t offset, struct remote_block *block)
 {
+    struct read_ahead *ahead = &((struct read_ahead_files *)files)->kinds[file];
     offset &= ~(MAP_BLOCK_BYTES - 1);
     struct unread_range *unread = unread_of(ahead, member);
     struct read_ahead_slot *slot = slot_for(ahead, member, offset);
@@ -142,8 +143,10 @@ faro_status read_ahead_get(struct read_ahead *ahead, uint32_t member, uint64_t o
     return FARO_OK;
 }
 
-void read_ahead_expect(struct read_ahead *ahead, uint32_t member, uint64_t offset, uint64_t end)
+static void expect(struct remote_files *files, uint32_t member, enum map_file file, uint64_t offset,
+                   uint64_t end)
 {
+    struct read_ahead *ahead = &((struct read_ahead_files *)files)->kinds[file];
     struct unread_range *unread = unread_of(ahead, member);
     end = offset < end ? MIN(round_up(end, MAP_BLOCK_BYTES), file_bytes(ahead, member)) : 0;
     if (end == unread->end)
@@ -153,10 +156,15 @@ void read_ahead_expect(struct read_ahead *ahead, uint32_t member, uint64_t offse
         look_ahead(ahead, member);
 }
 
-void read_ahead_forget(struct read_ahead *ahead, uint32_t member)
+static void forget(struct remote_files *files, uint32_t member)
 {
-    struct read_ahead_slot *window = slot_for(ahead, member, 0);
-    for (struct read_ahead_slot *slot = window; slot < window + ahead->depth; slot++)
-        if (slot->request.member == member && slot->begun)
-            *slot = (struct read_ahead_slot){0};
+    for (unsigned file = 0; file < MAP_FILES; file++) {
+        struct read_ahead *ahead = &((struct read_ahead_files *)files)->kinds[file];
+        struct read_ahead_slot *window = slot_for(ahead, member, 0);
+        for (struct read_ahead_slot *slot = window; slot < window + ahead->depth; slot++)
+            if (slot->request.member == member && slot->begun)
+                *slot = (struct read_ahead_slot){0};
+    }
 }
+
+const struct remote_files read_ahead_operations = {get, expect, forget};

@@ -28,15 +28,15 @@ struct read_ahead {
     struct region unread_ranges, slots, pieces;
 };
 
+struct read_ahead_files {
+    struct remote_files operations; /* first, so that a pointer to it is one to the whole */
+    struct read_ahead kinds[MAP_FILES];
+};
+extern const struct remote_files read_ahead_operations;
+
 /* Makes as many windows of about `window_bytes` as fit. Close it even after a failure. */
 faro_status read_ahead_open(struct read_ahead *ahead, size_t memory_bytes, size_t window_bytes);
 /* The channel must not be used afterwards. */
 void read_ahead_close(struct read_ahead *ahead);
-
-/* As in struct remote_files. */
-faro_status read_ahead_get(struct read_ahead *ahead, uint32_t member, uint64_t offset,
-                           struct remote_block *block);
-void read_ahead_expect(struct read_ahead *ahead, uint32_t member, uint64_t offset, uint64_t end);
-void read_ahead_forget(struct read_ahead *ahead, uint32_t member);
 
 #endif

@@ -232,7 +232,7 @@ enum corruption_cause block_diagnose(struct file_cache *cache, const struct bloc
         [FARO_CHECKSUM_CRC32C] = ".checksum.CRC32C",
     };
     for (size_t kind = FARO_CHECKSUM_ADLER32; kind < COUNT_OF(suffixes); kind++) {
-        if (!bytes_equal(rpc->algorithm, wire_text(strrchr(suffixes[kind], '.') + 1)))
+        if (!bytes_equal(rpc->algorithm, bytes_of_string(strrchr(suffixes[kind], '.') + 1)))
             continue;
         uint64_t stored = 0, computed = 0;
         if (read_stored_sum(cache, executor, &rpc->block, suffixes[kind], &stored) ||

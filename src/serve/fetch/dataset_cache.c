@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "io/directory.h"
 
 #define KEPT_TICKS 30
 
@@ -61,7 +60,7 @@ static bool locate_claimed(const struct roots *roots, const char *path, const ch
                            struct served_dir *dir)
 {
     struct stat about;
-    if (roots_locate(roots, wire_text(path), NULL, dir) == FARO_OK &&
+    if (roots_locate(roots, bytes_of_string(path), NULL, dir) == FARO_OK &&
         stat_file(dir, claim, NULL, &about) == FARO_OK)
         return true;
     free(dir->path);
@@ -84,7 +83,7 @@ static faro_status locate_other_dir(const struct roots *roots, struct block_stor
         locate_claimed(roots, beside, claim.text, &dataset->dirs[dir]))
         return FARO_OK;
     return fail(FARO_E_CORRUPT, "part of %s should be in %s, which is gone or not beneath a --root",
-                quoted_text(dataset->request).text, quoted_text(wire_text(recorded)).text);
+                quoted_text(dataset->request).text, quoted_text(bytes_of_string(recorded)).text);
 }
 
 /* Sets *loaded, for the caller to release, even on some failures. */
@@ -177,7 +176,7 @@ faro_status dataset_cache_find(struct dataset_cache *cache, const struct wire_st
     if (id->dataset_id.size && status == FARO_E_IO)
         status = fail(status, WIRE_CHANGED "%s", message_get());
     if (id->dataset_id.size && status == FARO_OK &&
-        !bytes_equal(id->dataset_id, wire_text((*dataset)->manifest.id)))
+        !bytes_equal(id->dataset_id, bytes_of_string((*dataset)->manifest.id)))
         status = changed(id->path);
     if (status != FARO_OK) {
         block_store_release(*dataset);

@@ -181,7 +181,7 @@ static faro_status restore(struct registry *registry, struct bytes content)
     struct wire_reader reader = {.rest = content};
     struct bytes magic = wire_get_bytes(&reader, STATE_WORD_BYTES);
     uint64_t checksum = wire_get_i64(&reader);
-    if (reader.bad || !bytes_equal(magic, wire_text(STATE_MAGIC)) ||
+    if (reader.bad || !bytes_equal(magic, bytes_of_string(STATE_MAGIC)) ||
         checksum != XXH3_64bits(reader.rest.data, reader.rest.size))
         return fail(FARO_E_CORRUPT, "it is damaged, or from a later release");
     struct block_store *store = NULL;

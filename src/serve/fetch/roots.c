@@ -26,10 +26,10 @@ static faro_status append_components(char normalized[PATH_MAX], struct bytes pat
         const uint8_t *slash = memchr(path.data + at, '/', path.size - at);
         end = slash ? (size_t)(slash - path.data) : path.size;
         struct bytes part = {path.data + at, end - at};
-        if (bytes_equal(part, wire_text("..")) || memchr(part.data, 0, part.size))
+        if (bytes_equal(part, bytes_of_string("..")) || memchr(part.data, 0, part.size))
             return fail(FARO_E_ARGUMENT, "%s is refused: a path may have no '..' and no NUL",
                         quoted_text(path).text);
-        if (part.size && !bytes_equal(part, wire_text(".")))
+        if (part.size && !bytes_equal(part, bytes_of_string(".")))
             used += sprintf(normalized + used, "%.*s/", (int)part.size, (const char *)part.data);
     }
     return FARO_OK;
@@ -41,8 +41,8 @@ static faro_status open_root(struct root *root, const char *path, struct budget 
     root->fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root->fd < 0 || !realpath(path, resolved))
         return fail_errno("cannot open the root %s", path);
-    TRY(append_components(real, wire_text(resolved)));
-    bool usable = path[0] == '/' && append_components(given, wire_text(path)) == FARO_OK;
+    TRY(append_components(real, bytes_of_string(resolved)));
+    bool usable = path[0] == '/' && append_components(given, bytes_of_string(path)) == FARO_OK;
     root->real = strdup(real);
     root->given = strdup(usable ? given : real);
     if (!root->real || !root->given)

@@ -33,7 +33,7 @@ static faro_status finish_failure(struct connection *connection, struct reply *r
 {
     connection->counts[METRIC_FAILED_REQUESTS]++;
     log_limited(&connection->service->log, "%s: %s", connection->peer, message_get());
-    wire_put_str(writer, wire_text(message_get()));
+    wire_put_str(writer, bytes_of_string(message_get()));
     wire_end_frame(writer, 0, 0);
     return set_text(connection, reply, writer->data, writer->size);
 }

@@ -69,11 +69,6 @@ enum wire_rpc {
     RPC_KEY_EXCHANGE = 0xfb,
 };
 
-static inline struct bytes wire_text(const char *text)
-{
-    return (struct bytes){(const uint8_t *)text, strlen(text)};
-}
-
 /* Reading past the end sets `bad` and yields zeroes, so one check after the last field will do. */
 struct wire_reader {
     struct bytes rest;
