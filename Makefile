@@ -48,6 +48,10 @@ LIBRARY_OBJECTS := $(call objects,$(addprefix src/,base io codec record sort shu
 JOB_OBJECTS     := $(call objects,src/jobs src/jobs/* src/serve src/serve/*)
 COMMAND_OBJECTS := $(call objects,tools/faro)
 TEST_OBJECTS    := $(call objects,tests tests/*)
+WRAP_OBJECTS    := $(call objects,tests/support/wrap)
+
+# In a recipe: the linker's flags for each WRAPPER in the objects; see tests/support/wrap/wrap.h.
+WRAPS = $$(nm $(filter %.o,$^) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
 
 .DELETE_ON_ERROR:
 .PHONY: all test demo clean
@@ -57,7 +61,7 @@ $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(BRIEFLY) $(COMPILE) $(if $(filter %_avx2.c,$<),$(AVX2)) -MMD -MP -c $< -o $@
 
-$(TEST_OBJECTS): LANGUAGE += -Itests
+$(BUILD)/obj/tests/%.o $(BUILD)/obj/perf/%.o: LANGUAGE += -Itests
 
 # Everything with its internal names, for the command and the tests.
 $(BUILD)/internal.a: $(LIBRARY_OBJECTS) $(JOB_OBJECTS)
@@ -104,4 +108,5 @@ clean:
 	$(RM) -r build
 
 include $(wildcard mk/*.mk)
--include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(JOB_OBJECTS) $(COMMAND_OBJECTS) $(TEST_OBJECTS))
+-include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(JOB_OBJECTS) $(COMMAND_OBJECTS) $(TEST_OBJECTS) \
+                            $(WRAP_OBJECTS))

@@ -3,11 +3,10 @@
 # `make test` tries a sample of the same faults. FARO_FAULT_SEED=N picks another sample.
 
 RIG_OBJECTS := $(call objects,tests/faults/rig)
-$(RIG_OBJECTS): LANGUAGE += -Itests
 
 # The command's own objects, with every call that the rig has a wrapper for led through it.
-$(BUILD)/faro-faults: $(RIG_OBJECTS) $(COMMAND_OBJECTS) $(BUILD)/internal.a
-	$(LINK) $$(nm $(RIG_OBJECTS) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p') $^ $(LIBS) -o $@
+$(BUILD)/faro-faults: $(RIG_OBJECTS) $(WRAP_OBJECTS) $(COMMAND_OBJECTS) $(BUILD)/internal.a
+	$(BRIEFLY) $(LINK) $(WRAPS) $^ $(LIBS) -o $@
 
 test: $(BUILD)/faro-faults
 

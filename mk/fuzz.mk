@@ -18,8 +18,7 @@ fuzzer:
 	$(MAKE) CC=clang BUILD=build/fuzz SANITIZE=address,undefined,fuzzer-no-link \
 	    CFLAGS='-O1 -gline-tables-only' $(FUZZER)
 
-$(BUILD)/faro-fuzz: $(wildcard tests/fuzz/main/*.c) \
-                    $(filter-out %/replay.o,$(call objects,tests/fuzz)) \
-                    $(LIBRARY_OBJECTS) $(BUILD)/obj/src/serve/transport/request.o
-	$(COMPILE) -Itests -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@ \
-	    $(patsubst %,-Wl$(comma)--wrap=region_%,reserve grow try_reserve shrink free)
+FUZZER_OBJECTS := $(filter-out %/replay.o,$(call objects,tests/fuzz tests/fuzz/main))
+$(BUILD)/faro-fuzz: $(FUZZER_OBJECTS) $(LIBRARY_OBJECTS) $(BUILD)/obj/src/serve/transport/request.o
+	$(LINK) -fsanitize=fuzzer $(WRAPS) $^ $(LIBS) -o $@
+-include $(FUZZER_OBJECTS:.o=.d)

@@ -4,11 +4,10 @@ LANGUAGE += -fno-omit-frame-pointer
 PACKAGES += systemtap-sdt-dev
 
 # The command with simulated disks in place of its back ends.
-SIMULATED_OBJECTS := $(call objects,perf/simulated)
-SIMULATED_CALLS   := io_backend_choose file_device file_set_direct fallocate
+SIMULATED_OBJECTS := $(call objects,perf/simulated) $(filter %/deferred.o,$(WRAP_OBJECTS))
 $(BUILD)/perf/faro-simulated: $(COMMAND_OBJECTS) $(SIMULATED_OBJECTS) $(BUILD)/internal.a
 	@mkdir -p $(@D)
-	$(LINK) $(SIMULATED_CALLS:%=-Wl,--wrap=%) $^ $(LIBS) $(ALLOCATOR) -o $@
+	$(BRIEFLY) $(LINK) $(WRAPS) $^ $(LIBS) $(ALLOCATOR) -o $@
 -include $(SIMULATED_OBJECTS:.o=.d)
 
 test: $(BUILD)/perf/faro-simulated

@@ -81,9 +81,10 @@ $(SPARK_BUILD)/tests.jar: $(wildcard tests/spark/*.java perf/spark/*.java) $(SPA
 	    $(filter %.java,$^)
 	$(JAVA_HOME)/bin/jar --create --file $@ -C $(SPARK_BUILD)/tests .
 
-$(SPARK_BUILD)/libhost.so: tests/spark/preload/host.c
+$(SPARK_BUILD)/libhost.so: tests/spark/preload/host.c tests/support/wrap/blocks.c \
+                           tests/support/wrap/blocks.h tests/support/seccomp.h
 	@mkdir -p $(@D)
-	$(COMPILE) $(JNI_FLAGS) -Wno-missing-prototypes $(LDFLAGS) -shared $< -o $@
+	$(COMPILE) $(JNI_FLAGS) -Itests -Wno-missing-prototypes $(LDFLAGS) -shared $(filter %.c,$^) -o $@
 
 SPARK_TESTS ?= $(basename $(notdir $(wildcard tests/spark/*Test.java)))
 

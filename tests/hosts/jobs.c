@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define NO_SECCOMP 77
+#include "support/supervisor.h"
 
 const struct job jobs[] = {
     {"sort --by text -o w/out", RESULT_FILE},
@@ -56,5 +56,5 @@ const char *job_digest_command(const struct job *job)
 void need_launcher(void)
 {
     if (shell("hard-host -o report true") == NO_SECCOMP)
-        cr_skip_test("this host lets no process answer for its child's system calls");
+        cr_skip_test(NO_SECCOMP_REASON);
 }

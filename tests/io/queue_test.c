@@ -1,13 +1,10 @@
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "io/backend.h"
 #include "io/stream.h"
+#include "support/seccomp.h"
 #include "support/support.h"
 
 SANDBOX_SUITE(io_queue);
@@ -73,14 +70,7 @@ Test(io_queue, short_and_interrupted_transfers_are_continued)
 
 Test(io_queue, the_plain_back_end_steps_in_where_io_uring_is_refused)
 {
-    struct sock_filter refuse[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(refuse), refuse}))
+    if (!seccomp_refuse_uring())
         cr_skip_test("this kernel has no seccomp filters");
     assert_shell("seq 200000 > in && faro sort -n -S 256K --stats stats in | cmp - in &&"
                  "grep -q '\"io_backend\": \"sync\"' stats");

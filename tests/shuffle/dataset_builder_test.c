@@ -2,14 +2,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "dataset_model.h"
 #include "io/directory.h"
 #include "shuffle/map_output.h"
+#include "support/supervisor.h"
 
 MODEL_SUITE(dataset_builder);
 
@@ -152,52 +150,29 @@ static faro_status replace(const struct dataset_target *target, bool plain, cons
     return status;
 }
 
-/* Whether a stopped child is about to make, move or remove a name. Files are made in staging. */
-static bool changes_a_name(pid_t child)
+struct replacement {
+    const struct dataset_target *target;
+    bool plain;
+};
+
+static int replace_by_new(void *context)
 {
-    static const long calls[] = {
-        SYS_mkdirat,  SYS_linkat, SYS_unlinkat, SYS_renameat2,
-#ifdef SYS_renameat
-        SYS_renameat,
-#endif
-#ifdef SYS_rmdir
-        SYS_rmdir,
-#endif
-    };
-    struct __ptrace_syscall_info call = {0};
-    ptrace(PTRACE_GET_SYSCALL_INFO, child, sizeof call, &call);
-    for (size_t i = 0; i < COUNT_OF(calls); i++)
-        if (call.op == PTRACE_SYSCALL_INFO_ENTRY && (long)call.entry.nr == calls[i])
-            return true;
-    return false;
+    const struct replacement *replacement = context;
+    return replace(replacement->target, replacement->plain, "new\n");
 }
 
-/* Replaces in a child, killed as it enters the nth such call. False if it made fewer. */
+/*
+ * Replaces in a child, killed as it is about to change a name for the nth time, from 0. False if it
+ * changed fewer. Files are made in staging, so opening one does not count.
+ */
 static bool replace_until_killed(const struct dataset_target *target, bool plain, int nth)
 {
-    pid_t child = fork();
-    cr_assert(child >= 0);
-    if (!child) {
-        if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) != 0 || raise(SIGSTOP) != 0)
-            _exit(1);
-        _exit(replace(target, plain, "new\n"));
-    }
-    int state;
-    waitpid(child, &state, 0);
-    if (!WIFSTOPPED(state))
-        cr_skip_test("this host does not let a process trace its child");
-    ptrace(PTRACE_SETOPTIONS, child, NULL, PTRACE_O_TRACESYSGOOD);
-    for (int seen = 0; seen <= nth && WIFSTOPPED(state); seen += changes_a_name(child)) {
-        ptrace(PTRACE_SYSCALL, child, NULL, NULL);
-        waitpid(child, &state, 0);
-    }
-    if (!WIFSTOPPED(state)) {
-        cr_assert(WIFEXITED(state) && WEXITSTATUS(state) == FARO_OK);
-        return false;
-    }
-    kill(child, SIGKILL);
-    waitpid(child, &state, 0);
-    return true;
+    struct supervisor supervisor = {.watched = CALLS(NAMING_CALLS), .kill = {SIGKILL, nth + 1}};
+    int status = supervise(&supervisor, replace_by_new, &(struct replacement){target, plain});
+    if (status == NO_SECCOMP)
+        cr_skip_test(NO_SECCOMP_REASON);
+    cr_assert(status == FARO_OK || status == 128 + SIGKILL, "the child ended with %d", status);
+    return status != FARO_OK;
 }
 
 static faro_status count_entries(void *count, int dir_fd, const char *name, bool is_dir)

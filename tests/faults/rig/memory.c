@@ -16,43 +16,12 @@
 
 #include "base/bytes.h"
 
-#define BLOCKS_MAX 65536
-
-_Atomic int64_t live_allocations, live_mapped_bytes, live_threads;
-
-/*
- * A list and not a count, because free() also gets blocks that the C library made for us, as in
- * getline(). They are inverted, so that LeakSanitizer does not take them for references.
- */
-static uintptr_t blocks[BLOCKS_MAX];
-static pthread_mutex_t blocks_mutex = PTHREAD_MUTEX_INITIALIZER;
-
-static void *remember(void *block)
-{
-    pthread_mutex_lock(&blocks_mutex);
-    if (live_allocations == BLOCKS_MAX)
-        abort();
-    if (block)
-        blocks[live_allocations++] = ~(uintptr_t)block;
-    pthread_mutex_unlock(&blocks_mutex);
-    return block;
-}
-
-static void forget(const void *block)
-{
-    pthread_mutex_lock(&blocks_mutex);
-    int64_t at = block ? live_allocations : 0;
-    while (at && blocks[at - 1] != ~(uintptr_t)block)
-        at--;
-    if (at)
-        blocks[at - 1] = blocks[--live_allocations];
-    pthread_mutex_unlock(&blocks_mutex);
-}
+_Atomic int64_t live_mapped_bytes, live_threads;
 
 #define ALLOCATOR(name, parameters, arguments)                                                     \
     WRAPPER(void *, name, parameters)                                                              \
     {                                                                                              \
-        return fault_strikes(#name, MAY(MEMORY)) ? NULL : remember(real_##name arguments);         \
+        return fault_strikes(#name, MAY(MEMORY)) ? NULL : blocks_remember(real_##name arguments);  \
     }
 
 ALLOCATOR(malloc, (size_t size), (size))
@@ -63,7 +32,7 @@ ALLOCATOR(strndup, (const char *text, size_t size), (text, size))
 
 WRAPPER(void, free, (void *block))
 {
-    forget(block);
+    blocks_forget(block);
     real_free(block);
 }
 
@@ -71,8 +40,8 @@ WRAPPER(void *, realloc, (void *block, size_t size))
 {
     if (fault_strikes("realloc", MAY(MEMORY)))
         return NULL;
-    forget(block);
-    return remember(real_realloc(block, size));
+    blocks_forget(block);
+    return blocks_remember(real_realloc(block, size));
 }
 
 WRAPPER(void *, reallocarray, (void *block, size_t count, size_t size))
@@ -86,7 +55,7 @@ WRAPPER(int, vasprintf, (char **text, const char *format, va_list arguments))
         return -1;
     int size = real_vasprintf(text, format, arguments);
     if (size >= 0)
-        remember(*text);
+        blocks_remember(*text);
     return size;
 }
 
@@ -103,7 +72,7 @@ WRAPPER(char *, realpath, (const char *path, char *room))
 {
     if (fault_strikes("realpath", MAY(EIO) | (room ? 0 : MAY(MEMORY))))
         return NULL;
-    return room ? real_realpath(path, room) : remember(real_realpath(path, NULL));
+    return room ? real_realpath(path, room) : blocks_remember(real_realpath(path, NULL));
 }
 
 FALLIBLE(FILE *, open_memstream, MAY(MEMORY), NULL, (char **text, size_t *size), (text, size))

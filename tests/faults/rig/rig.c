@@ -14,7 +14,7 @@
 #define DESCRIPTORS_SEEN 256
 
 enum fault_kind fault_kind;
-_Atomic uint64_t spill_reads, overtakings;
+_Atomic uint64_t spill_reads;
 
 static uint64_t nth; /* from 1; 0 is no fault */
 static bool lasting;
@@ -75,7 +75,7 @@ WRAPPER(int, main, (int count, char **arguments))
 
     struct fault_report report = {
         .spill_reads = spill_reads,
-        .overtakings = overtakings,
+        .overtakings = deferred_overtakings,
         .allocations = live_allocations,
         .mapped_bytes = live_mapped_bytes,
         .descriptors = open_descriptors() - descriptors,

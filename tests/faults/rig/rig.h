@@ -1,19 +1,13 @@
-/*
- * build/faro-faults is the command's own objects, linked with `ld --wrap` so that their calls come
- * here first. mk/faults.mk wraps whatever is declared with WRAPPER.
- */
+/* build/faro-faults is the command's own objects, linked so that their calls come here first. */
 #ifndef TESTS_FAULTS_RIG_H
 #define TESTS_FAULTS_RIG_H
 
 #include <stddef.h>
 
 #include "faults/fault.h"
-
-/* Declares real_NAME(), and begins the definition of wrap_NAME(). */
-#define WRAPPER(type, name, parameters)                                                            \
-    type real_##name parameters __asm__("__real_" #name);                                          \
-    type wrap_##name parameters __asm__("__wrap_" #name);                                          \
-    type wrap_##name parameters
+#include "support/wrap/blocks.h"
+#include "support/wrap/deferred.h"
+#include "support/wrap/wrap.h"
 
 /* For a call that either gives `failure` or is left alone. */
 #define FALLIBLE(type, name, kinds, failure, parameters, arguments)                                \
@@ -34,8 +28,8 @@ bool fault_strikes(const char *call, unsigned kinds);
 /* Differs from run to run and from call to call, and is the same when a run is repeated. */
 uint64_t fault_random(void);
 
-extern _Atomic int64_t live_allocations, live_mapped_bytes, live_threads;
-extern _Atomic uint64_t spill_reads, overtakings;
+extern _Atomic int64_t live_mapped_bytes, live_threads;
+extern _Atomic uint64_t spill_reads;
 
 void watch_library_allocations(void);
 /* `faro-faults library SCENE`: a user of faro.h, which reports as the command does. */

@@ -5,12 +5,7 @@
 #include <stdlib.h>
 
 #include "fuzz/fuzz.h"
-
-faro_status __wrap_region_reserve(struct region *region, struct budget *budget, size_t size);
-faro_status __wrap_region_grow(struct region *region, struct budget *budget, size_t size);
-bool __wrap_region_try_reserve(struct region *region, struct budget *budget, size_t size);
-void __wrap_region_shrink(struct region *region, size_t size);
-void __wrap_region_free(struct region *region);
+#include "support/wrap/wrap.h"
 
 static void move(struct region *region, struct budget *budget, size_t size)
 {
@@ -23,7 +18,7 @@ static void move(struct region *region, struct budget *budget, size_t size)
     *region = (struct region){data, size, budget};
 }
 
-faro_status __wrap_region_reserve(struct region *region, struct budget *budget, size_t size)
+WRAPPER(faro_status, region_reserve, (struct region * region, struct budget *budget, size_t size))
 {
     if (region->data && size <= region->size)
         return FARO_OK;
@@ -32,19 +27,19 @@ faro_status __wrap_region_reserve(struct region *region, struct budget *budget, 
     return FARO_OK;
 }
 
-faro_status __wrap_region_grow(struct region *region, struct budget *budget, size_t size)
+WRAPPER(faro_status, region_grow, (struct region * region, struct budget *budget, size_t size))
 {
     if (size > region->size)
         size = MAX(size, region->size + region->size / 4);
-    return __wrap_region_reserve(region, budget, size);
+    return wrap_region_reserve(region, budget, size);
 }
 
-bool __wrap_region_try_reserve(struct region *region, struct budget *budget, size_t size)
+WRAPPER(bool, region_try_reserve, (struct region * region, struct budget *budget, size_t size))
 {
-    return __wrap_region_reserve(region, budget, size) == FARO_OK;
+    return wrap_region_reserve(region, budget, size) == FARO_OK;
 }
 
-void __wrap_region_shrink(struct region *region, size_t size)
+WRAPPER(void, region_shrink, (struct region * region, size_t size))
 {
     if (size >= region->size)
         return;
@@ -52,7 +47,7 @@ void __wrap_region_shrink(struct region *region, size_t size)
     move(region, region->budget, size);
 }
 
-void __wrap_region_free(struct region *region)
+WRAPPER(void, region_free, (struct region * region))
 {
     if (region->data)
         budget_release(region->budget, region->size);

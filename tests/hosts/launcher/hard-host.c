@@ -4,39 +4,23 @@
  *     hard-host [-r FEATURE]... [-k SIGNAL:CALL:MICROSECONDS] [-t FILE] -o REPORT COMMAND...
  *
  * -r refuses a feature, as a seccomp profile, an older kernel or a poorer file system would. -k
- * sends a signal so long after the command's threads have made so many system calls, a clock that
- * no load on the machine can upset. -t cuts FILE to half as the command first reads it. REPORT is
- * JSON: how many `calls` were made, how many `refused`, and how many were `flushes` of the page
- * cache.
+ * sends a signal so long after the command's threads have made so many system calls. -t cuts FILE
+ * to half as the command first reads it. REPORT is JSON: how many `calls` were made, how many
+ * `refused`, and how many were `flushes` of the page cache.
  *
- * A seccomp filter hands the calls to this process, which can read its arguments and count. The
- * status is the command's, as a shell gives it, or NO_SECCOMP.
+ * The status is the command's, as a shell gives it, or NO_SECCOMP.
  */
-#include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
+#include <inttypes.h>
 #include <linux/io_uring.h>
-#include <linux/seccomp.h>
-#include <poll.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "io/directory.h"
+#include "support/supervisor.h"
 
-#define NO_SECCOMP 77
 #define TROUBLE 125
-/* From Linux 6.6, and only a matter of speed. */
-#define SET_LISTENER_FLAGS SECCOMP_IOW(4, uint64_t)
-#define WAKE_ON_SAME_CORE 1UL
 #define RING_FLAGS_OF_5_6 (2 * IORING_SETUP_ATTACH_WQ - 1)
 
 typedef bool call_test(const struct seccomp_notif *call);
@@ -107,13 +91,8 @@ static struct refusal {
     {"zero-copy", SYS_copy_file_range, ENOSYS, NULL, false},
 };
 
-static struct {
-    int signal;
-    unsigned long call, microseconds;
-} planned_kill;
-
 static const char *file_to_cut;
-static unsigned long calls, refused, flushes;
+static unsigned long refused, flushes;
 
 static _Noreturn void give_up(const char *what)
 {
@@ -121,71 +100,25 @@ static _Noreturn void give_up(const char *what)
     exit(TROUBLE);
 }
 
-/* The clock of -k: calls that change what is on a disk, or may. */
-static const int changing_calls[] = {
-    SYS_openat,    SYS_write,     SYS_pwrite64,   SYS_io_uring_enter, SYS_fallocate,
-    SYS_ftruncate, SYS_renameat2, SYS_linkat,     SYS_unlinkat,       SYS_mkdirat,
-    SYS_flock,     SYS_fchmod,    SYS_exit_group,
-#ifdef SYS_rename
-    SYS_rename,    SYS_unlink,    SYS_mkdir,      SYS_rmdir,
-#endif
-#ifdef SYS_renameat
-    SYS_renameat,
-#endif
-};
-
-static void trap(struct sock_fprog *filter, int call)
+static void watch(struct calls *watched, struct calls more)
 {
-    filter->filter[filter->len++] =
-        (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1);
-    filter->filter[filter->len++] =
-        (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF);
+    for (unsigned i = 0; i < more.count; i++)
+        watched->numbers[watched->count++] = more.numbers[i];
 }
 
-/* Only the calls that matter, as each costs two trips through the scheduler. */
-static int install_filter(void)
+static struct calls calls_to_watch(bool kills)
 {
-    struct sock_filter steps[2 * (COUNT_OF(refusals) + COUNT_OF(changing_calls)) + 16] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
-    struct sock_fprog filter = {1, steps};
+    struct calls watched = CALLS(SYS_sync_file_range, SYS_fdatasync);
     for (size_t i = 0; i < COUNT_OF(refusals); i++)
         if (refusals[i].chosen)
-            trap(&filter, refusals[i].call);
-    for (size_t i = 0; planned_kill.call && i < COUNT_OF(changing_calls); i++)
-        trap(&filter, changing_calls[i]);
-    if (file_to_cut) {
-        trap(&filter, SYS_read);
-        trap(&filter, SYS_pread64);
-    }
-    trap(&filter, SYS_sync_file_range);
-    trap(&filter, SYS_fdatasync);
-    steps[filter.len++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)
-        return -1;
-    return (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
-                        &filter);
-}
-
-/* The child cannot make a call to pass its listener on, so it shares our descriptors until exec. */
-static pid_t start(char **command, int *listener)
-{
-    _Atomic int *shared =
-        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    pid_t child = shared == MAP_FAILED ? -1 : syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
-    if (child < 0)
-        give_up("clone");
-    if (!child) {
-        signal(SIGINT, SIG_DFL); /* which a shell ignores in its background jobs */
-        *shared = install_filter();
-        if (*shared < 0)
-            _exit(NO_SECCOMP);
-        execvp(*command, command);
-        give_up(*command);
-    }
-    while (!*shared)
-        usleep(100);
-    *listener = *shared;
-    return child;
+            watch(&watched, CALLS(refusals[i].call));
+    /* The clock of -k: calls that change what is on a disk, or may. */
+    if (kills)
+        watch(&watched, CALLS(NAMING_CALLS, SYS_openat, SYS_write, SYS_pwrite64, SYS_io_uring_enter,
+                              SYS_fallocate, SYS_ftruncate, SYS_flock, SYS_fchmod, SYS_exit_group));
+    if (file_to_cut)
+        watch(&watched, CALLS(SYS_read, SYS_pread64));
+    return watched;
 }
 
 static int error_for(const struct seccomp_notif *call)
@@ -210,43 +143,14 @@ static void cut_if_read(const struct seccomp_notif *call)
     file_to_cut = NULL;
 }
 
-/* Either ioctl fails if a signal has taken the caller away, and then there is nothing to do. */
-static void answer(int listener, pid_t child)
+static int inspect(struct supervisor *supervisor, const struct seccomp_notif *call)
 {
-    struct seccomp_notif call = {0};
-    if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
-        return;
-    cut_if_read(&call);
-    int error = error_for(&call);
-    bool due = ++calls == planned_kill.call;
+    (void)supervisor;
+    cut_if_read(call);
+    int error = error_for(call);
     refused += error != 0;
-    flushes += call.data.nr == SYS_sync_file_range || call.data.nr == SYS_fdatasync;
-    if (due && !planned_kill.microseconds)
-        kill(child, planned_kill.signal);
-    struct seccomp_notif_resp reply = {
-        .id = call.id, .error = -error, .flags = error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-    ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &reply);
-    if (due && planned_kill.microseconds) {
-        usleep(planned_kill.microseconds);
-        kill(child, planned_kill.signal);
-    }
-}
-
-static int supervise(char **command)
-{
-    int listener, status;
-    pid_t child = start(command, &listener);
-    struct pollfd events[] = {{(int)syscall(SYS_pidfd_open, child, 0), POLLIN, 0},
-                              {listener, POLLIN, 0}};
-    if (events[0].fd < 0)
-        return NO_SECCOMP;
-    ioctl(listener, SET_LISTENER_FLAGS, WAKE_ON_SAME_CORE);
-    while (poll(events, COUNT_OF(events), -1) > 0 && !events[0].revents)
-        if (events[1].revents & POLLIN)
-            answer(listener, child);
-    if (waitpid(child, &status, 0) != child)
-        give_up("waitpid");
-    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    flushes += call->data.nr == SYS_sync_file_range || call->data.nr == SYS_fdatasync;
+    return error;
 }
 
 static bool choose(const char *feature)
@@ -260,6 +164,7 @@ static bool choose(const char *feature)
 
 int main(int count, char **arguments)
 {
+    struct supervisor supervisor = {.inspect = inspect};
     const char *report_path = NULL;
     bool understood = true;
     for (int option; (option = getopt(count, arguments, "+r:k:t:o:")) != -1;) {
@@ -268,8 +173,8 @@ int main(int count, char **arguments)
         else if (option == 't')
             file_to_cut = optarg;
         else if (option == 'k')
-            understood &= sscanf(optarg, "%d:%lu:%lu", &planned_kill.signal, &planned_kill.call,
-                                 &planned_kill.microseconds) == 3;
+            understood &= sscanf(optarg, "%d:%" SCNu64 ":%u", &supervisor.kill.signal,
+                                 &supervisor.kill.call, &supervisor.kill.delay_us) == 3;
         else
             understood &= option == 'r' && choose(optarg);
     }
@@ -277,11 +182,12 @@ int main(int count, char **arguments)
     if (!understood || !report_path || optind == count)
         give_up("hard-host");
 
-    int status = supervise(arguments + optind);
+    supervisor.watched = calls_to_watch(supervisor.kill.call);
+    int status = supervise(&supervisor, execute_words, arguments + optind);
     FILE *report = fopen(report_path, "w");
     if (!report)
         give_up(report_path);
-    fprintf(report, "{\"calls\": %lu, \"refused\": %lu, \"flushes\": %lu}\n", calls, refused,
-            flushes);
+    fprintf(report, "{\"calls\": %" PRIu64 ", \"refused\": %lu, \"flushes\": %lu}\n",
+            supervisor.calls, refused, flushes);
     return fclose(report) == 0 ? status : TROUBLE;
 }

@@ -5,22 +5,19 @@
 #include <errno.h>
 #include <jni.h>
 #include <link.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "support/seccomp.h"
+#include "support/wrap/blocks.h"
+
 #define CALLED_BY_PLUGIN ((uintptr_t)__builtin_return_address(0) - code_begin < code_bytes)
 #define EXPORTED __attribute__((visibility("default")))
-#define BLOCKS_MAX 256
 
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
@@ -28,29 +25,11 @@ void *__libc_realloc(void *block, size_t size);
 void __libc_free(void *block);
 
 static _Atomic uintptr_t code_begin, code_bytes;
-static _Atomic long mapped_bytes, block_count, maps_left = -1;
-static void *_Atomic blocks[BLOCKS_MAX];
-
-static bool replace(void *old, void *new)
-{
-    for (size_t i = 0; i < BLOCKS_MAX; i++)
-        if (blocks[i] == old && atomic_compare_exchange_strong(&blocks[i], &(void *){old}, new))
-            return true;
-    return false;
-}
+static _Atomic long mapped_bytes, maps_left = -1;
 
 static void *note(void *block, bool ours)
 {
-    if (ours && block && replace(NULL, block))
-        block_count++;
-    return block;
-}
-
-static bool forget(void *block)
-{
-    bool ours = block && block_count && replace(block, NULL);
-    block_count -= ours;
-    return ours;
+    return ours ? blocks_remember(block) : block;
 }
 
 EXPORTED void *malloc(size_t size)
@@ -65,13 +44,13 @@ EXPORTED void *calloc(size_t count, size_t size)
 
 EXPORTED void *realloc(void *block, size_t size)
 {
-    bool ours = forget(block) || CALLED_BY_PLUGIN;
+    bool ours = blocks_forget(block) || CALLED_BY_PLUGIN;
     return note(__libc_realloc(block, size), ours);
 }
 
 EXPORTED void free(void *block)
 {
-    forget(block);
+    blocks_forget(block);
     __libc_free(block);
 }
 
@@ -139,7 +118,7 @@ JNIEXPORT jlong JNICALL Java_Host_mappedBytes(JNIEnv *env, jclass class)
 JNIEXPORT jlong JNICALL Java_Host_heapBlocks(JNIEnv *env, jclass class)
 {
     (void)env, (void)class;
-    return block_count;
+    return live_allocations;
 }
 
 JNIEXPORT void JNICALL Java_Host_allowMappings(JNIEnv *env, jclass class, jint count)
@@ -151,13 +130,5 @@ JNIEXPORT void JNICALL Java_Host_allowMappings(JNIEnv *env, jclass class, jint c
 JNIEXPORT jboolean JNICALL Java_Host_refuseUring(JNIEnv *env, jclass class)
 {
     (void)env, (void)class;
-    struct sock_filter refuse[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_io_uring_setup, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {sizeof refuse / sizeof *refuse, refuse};
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-           syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) == 0;
+    return seccomp_refuse_uring();
 }
