@@ -8,7 +8,7 @@ SANDBOX_SUITE(many_workers);
 /* `job` writes "out", which `print` prints in an order that workers may not change. */
 static void assert_same_on_64(const char *job, const char *print)
 {
-    assert_shell("faro %s --parallel 1 && %s >expected && rm -r out", job, print);
+    assert_shell("faro %s --parallel 1 && test -s out && %s >expected && rm -r out", job, print);
     /* The second budget is the least that has room for them all. */
     static const unsigned budgets_gib[] = {4, 1};
     for (size_t i = 0; i < (sanitized() ? 1 : COUNT_OF(budgets_gib)); i++) {
@@ -57,6 +57,11 @@ Test(many_workers, join)
 {
     assert_shell(TOOLS
                  "generate orders 650000 20000 1 >o.csv; generate customers 20000 1 1 >c.csv");
-    assert_same_on_64("join --by customer_id -o out o.csv c.csv",
-                      "$FARO_BUILD/perf/digest <out | cut -d' ' -f-3");
+    const char *print = "$FARO_BUILD/perf/digest <out | cut -d' ' -f-3";
+    assert_same_on_64("join --by customer_id -o out o.csv c.csv", print);
+    assert_shell("grep '\"strategy\": \"broadcast' stats");
+    assert_same_on_64("join --strategy hash --by customer_id -o out o.csv c.csv", print);
+    assert_shell("grep '\"shuffle\": \"yes' stats");
+    assert_same_on_64("join --strategy merge --by customer_id -o out o.csv c.csv", print);
+    assert_shell("grep '\"shuffle\": \"yes' stats");
 }
