@@ -20,8 +20,9 @@ Test(api_linking, the_static_library_has_no_other_global_symbol)
 {
     if (sanitized())
         cr_skip_test("sanitizers add symbols of their own");
+    assert_shell(DECLARED " | sort > declared && grep -qx faro_version declared");
     assert_shell("nm -g --defined-only " STATIC " | awk 'NF == 3 { print $3 }' | sort | "
-                 "diff <(" DECLARED " | sort) -");
+                 "diff declared -");
 }
 
 Test(api_linking, neither_library_needs_jemalloc)

@@ -38,12 +38,14 @@ Test(compressed_files, shards_and_partitions_take_their_suffix)
                                        "partition -n 3 --by v --files"};
     assert_shell(WRITE_ROWS);
     for (size_t j = 0; j < COUNT_OF(jobs); j++) {
-        assert_shell("faro %s --force -o plain in.csv && cat plain/*.csv > files", jobs[j]);
+        assert_shell("faro %s --force -o plain in.csv && cat plain/*.csv > files && "
+                     "faro cat plain > records",
+                     jobs[j]);
         for (size_t t = 0; t < COUNT_OF(tools); t++)
             assert_prints("",
                           "faro %s --force --suffix .csv.%s -o out in.csv &&"
                           "cat out/part-* | %s -dc | cmp - files &&"
-                          "faro cat out | cmp - <(faro cat plain)",
+                          "faro cat out | cmp - records",
                           jobs[j], tools[t].ending, tools[t].tool);
     }
 }

@@ -16,7 +16,7 @@ Test(frame, every_command_has_help_with_examples_that_fits_a_terminal)
         "set -e; for name in $(cat names); do faro $name --help > help;"
         "faro help $name | cmp - help; grep -q \"^  .*faro $name \" help;"
         "grep -q -- '-S, --memory SIZE' help; sed '/^Examples/q' help | awk 'length > 80'; done");
-    assert_shell("faro cat -h | cmp - <(faro cat --help)");
+    assert_shell("faro cat --help > help && test -s help && faro cat -h | cmp - help");
     assert_prints("2K\n1M\n", "printf '1M\\n2K\\n' | faro sort -h");
     assert_refused("Usage", "faro");
     assert_refused("'srot' is not a command", "faro srot");

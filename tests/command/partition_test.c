@@ -145,7 +145,8 @@ Test(partition, semicolon_tables_and_fixed_records)
     assert_shell(
         "seq -w 10000 99999 > in && faro partition -n 5 --format fixed:6 --by 3+2"
         " --codec lz4 -o f in && faro cat f | sort | cmp - in &&"
-        "test $(for p in {0..4}; do faro cat f -p $p | cut -c4,5 | sort -u; done | wc -l) = 100");
+        "for p in {0..4}; do faro cat f -p $p | cut -c4,5 | sort -u || exit; done | wc -l |"
+        " grep -x 100");
 }
 
 Test(partition, ten_thousand_files_with_few_descriptors)

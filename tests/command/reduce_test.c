@@ -177,7 +177,7 @@ Test(reduce, stays_within_its_memory)
     assert_shell("for i in {1..6} 1; do printf '%%08000000d\\n' $i; done > huge");
     assert_within_64m("--by 1 --count", "cat huge", 6);
     assert_within_64m("--by 1:f --count", "cat huge", 6);
-    assert_within_64m("--by 1 --count set", "faro partition -n 16 --by 1 -o set huge; :", 6);
+    assert_within_64m("--by 1 --count set", "faro partition -n 16 --by 1 -o set huge && :", 6);
 }
 
 Test(reduce, long_text_beyond_ascii_needs_no_more_memory)

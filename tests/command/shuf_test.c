@@ -76,14 +76,14 @@ Test(shuf_command, files_with_equally_many_lines_stay_aligned)
 {
     assert_shell(
         "seq 30000 > short; awk '{ printf \"%%d %%*s\\n\", $1, $1 %% 97, \"\" }' short > long");
-    assert_shell("cmp <(faro shuf --seed 3 --parallel 1 short) "
-                 "<(faro shuf --seed 3 -S 256K --parallel 3 < long | cut -d' ' -f1)");
+    assert_prints("30000\n", "faro shuf --seed 3 --parallel 1 short | tee expected | wc -l");
+    assert_shell("faro shuf --seed 3 -S 256K --parallel 3 < long | cut -d' ' -f1 | cmp - expected");
 }
 
 Test(shuf_command, without_a_seed_it_picks_one_and_reports_it)
 {
     assert_shell("seq 100 > in; faro shuf --stats s.json in > out");
-    cr_assert_eq(shell("faro shuf in | cmp - out"), 1);
+    assert_shell("faro shuf in > again && ! cmp again out");
     assert_shell(
         "faro shuf --seed $(sed -n 's/.*\"seed\": \"\\(.*\\)\".*/\\1/p' s.json) in | cmp - out");
 }
@@ -101,7 +101,7 @@ Test(shuf_command, a_small_sample_spills_nothing)
 Test(shuf_command, keeps_records_whole_and_the_header_on_top)
 {
     write_text("x.csv", "k,v\n\"a\nb\",1\n");
-    assert_prints("k,v\n\"a\nb\",1\n", "faro shuf -o x.csv x.csv; cat x.csv");
+    assert_prints("k,v\n\"a\nb\",1\n", "faro shuf -o x.csv x.csv && cat x.csv");
     assert_prints("a\nb:c:", "printf 'c\\0a\\nb' | faro shuf -z | sort -z | tr '\\0' :");
     assert_shell(
         "seq 400 > r.fq; faro shuf r.fq | paste - - - - | sort -n | xargs -n1 | cmp - r.fq");
@@ -112,12 +112,13 @@ Test(shuf_command, shards_have_equal_counts_and_each_the_header)
     assert_shell("(echo id; seq 10) > x.csv; faro shuf --seed 1 --shards 4 -o out x.csv");
     assert_prints("4 4 3 3\n", "for f in out/part-0000?.csv; do wc -l < $f; done | xargs");
     assert_prints("id\n", "head -qn1 out/part-* | uniq");
-    assert_shell("faro cat out | cmp - <(faro shuf --seed 1 x.csv)");
-    assert_shell("faro shuf --seed 1 -n 150 --shards 200 --suffix .gz -o few <(seq 999) &&"
-                 "zcat few/part-* | cmp - <(seq 999 | faro shuf --seed 1 | head -n 150)");
+    assert_shell("faro shuf --seed 1 x.csv > whole && faro cat out | cmp - whole");
+    assert_shell(
+        "faro shuf --seed 1 -n 150 --shards 200 --suffix .gz -o few <(seq 999) &&"
+        "seq 999 | faro shuf --seed 1 > all && zcat few/part-* | cmp - <(head -n 150 all)");
     assert_prints("200\n", "ls few/part-*.gz | wc -l");
     assert_prints("0 0\n",
-                  "faro shuf --shards 2 -o none /dev/null; stat -c %%s none/part-* | xargs");
+                  "faro shuf --shards 2 -o none /dev/null && stat -c %%s none/part-* | xargs");
 }
 
 Test(shuf_command, bad_input_publishes_nothing)

@@ -34,9 +34,9 @@ Test(sort_command, nans_of_one_sign_are_equal)
 
 Test(sort_command, output_may_replace_an_input)
 {
-    assert_prints("a\nb\n", "printf 'b\\na' > f; faro sort -o f f; cat f");
-    assert_prints("a\na\nb\nb\n", "faro sort -m -o f f f; cat f");
-    assert_prints("", "faro sort -o f /dev/null; cat f");
+    assert_prints("a\nb\n", "printf 'b\\na' > f; faro sort -o f f && cat f");
+    assert_prints("a\na\nb\nb\n", "faro sort -m -o f f f && cat f");
+    assert_prints("", "faro sort -o f /dev/null && cat f");
 }
 
 Test(sort_command, without_record_options_a_csv_file_is_just_lines)
@@ -147,8 +147,8 @@ Test(sort_command, random_order_groups_equal_keys_and_follows_its_source)
                  "faro sort -R --random-source one in > out");
     assert_shell("uniq out | sort -n | cmp - <(seq 300) && sort out | cmp - <(sort in)");
     assert_shell("faro sort -R --random-source one in | cmp - out");
-    cr_assert_eq(shell("faro sort -R --random-source two in | cmp - out"), 1);
-    cr_assert_eq(shell("cmp <(faro sort -R in) <(faro sort -R in)"), 1);
+    assert_shell("faro sort -R --random-source two in > other && ! cmp other out");
+    assert_shell("faro sort -R in > first && faro sort -R in > second && ! cmp first second");
 }
 
 Test(sort_command, check_names_the_first_disorder)

@@ -155,7 +155,7 @@ Test(kills, a_dataset_keeps_the_mode_of_its_directory_and_a_link_to_it)
             "750\n",
             "set -e; rm -rf w real; mkdir -m 750 w real; ln -s ../real w/out;"
             "for in in old new; do faro %s $in.csv; done; test -L w/out; stat -c %%a real;"
-            "cmp <(faro cat real | sort) <(sort new.csv)",
+            "faro cat real | sort | cmp - <(sort new.csv)",
             job->arguments);
     }
 }

@@ -13,8 +13,9 @@ Test(install, a_staged_tree_is_whole_and_names_only_its_final_place)
         "share/man/man1/faro{,-cat}.1 share/man/man3/{libfaro,faro_sorter_put}.3 "
         "share/bash-completion/completions/faro share/zsh/site-functions/_faro "
         "share/doc/faro/{LICENSE,docs/guide.md}");
-    assert_prints("", "find 'the stage'/opt ! -perm -o=r; ! grep -rIlE 'the stage|@[A-Z_]+DIR@' . "
-                      "--exclude='*.md'");
+    assert_prints("",
+                  "find 'the stage'/opt ! -perm -o=r && ! grep -rIlE 'the stage|@[A-Z_]+DIR@' . "
+                  "--exclude='*.md'");
     assert_prints(FARO_VERSION "\n/opt/a&b/lib64\n",
                   "export PKG_CONFIG_PATH='the stage/opt/a&b/lib64/pkgconfig';"
                   "pkg-config --modversion faro && pkg-config --variable libdir faro");

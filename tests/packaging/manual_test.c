@@ -4,9 +4,10 @@
 INSTALLED_SUITE(manual);
 
 #define COMMANDS "$(faro --help | sed -n '/^Commands/,/^$/s/^  \\([a-z]*\\) .*/\\1/p')"
-/* The long options in the help of command $name. */
+/* Writes the long options in the help of command $name to the file "options". */
 #define HELP_OPTIONS                                                                               \
-    "faro $name --help | sed -nE 's/^  (-., |    )(--[a-z0-9-]+).*/\\2/p' | sort -u"
+    "faro $name --help | sed -nE 's/^  (-., |    )(--[a-z0-9-]+).*/\\2/p' | sort -u > options;"    \
+    "grep -qx -- --help options;"
 #define RENDER "groff -ww -man -Tascii -P-cbou "
 
 Test(manual, each_command_has_a_page_with_its_options_and_examples)
@@ -15,10 +16,9 @@ Test(manual, each_command_has_a_page_with_its_options_and_examples)
     cr_assert_str_empty(shell_err());
     assert_shell(
         "set -e; for name in " COMMANDS "; do grep -q \"faro-$name(1)\" overview;" RENDER
-        "-rLL=200n usr/share/man/man1/faro-$name.1 > page;"
-        "sed -nE 's/^ {7}(-., )?(--[a-z0-9-]+).*/\\2/p' page | sort -u | diff - <(" HELP_OPTIONS
-        ");"
-        "faro $name --help | sed '1,/^Examples/d' > examples;"
+        "-rLL=200n usr/share/man/man1/faro-$name.1 > page;" HELP_OPTIONS
+        "sed -nE 's/^ {7}(-., )?(--[a-z0-9-]+).*/\\2/p' page | sort -u | diff - options;"
+        "faro $name --help | sed '1,/^Examples/d' > examples; test -s examples;"
         "test $(grep -cFf examples page) = $(wc -l < examples); done; grep -q -- --help page");
     cr_assert_str_empty(shell_err());
 }
@@ -57,8 +57,8 @@ Test(manual, bash_completes_commands_options_and_arguments)
     assert_prints("data\n", BASH "offers partition -o d");
     assert_prints("data\n", BASH "offers cat d");
     assert_prints("\n\n\n", BASH "offers cat -p d; offers sort -- --m; offers nothing d");
-    assert_shell(BASH "set -e; for name in " COMMANDS
-                      "; do offers $name -- | diff - <(" HELP_OPTIONS "); done");
+    assert_shell(BASH "set -e; for name in " COMMANDS "; do " HELP_OPTIONS
+                      "offers $name -- | diff - options; done; test -s options");
 }
 
 Test(manual, zsh_completes_commands_options_and_arguments)

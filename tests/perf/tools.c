@@ -7,7 +7,7 @@ SANDBOX_SUITE(bench_tools);
 
 Test(bench_tools, the_digest_tells_lines_and_orders_apart)
 {
-    assert_shell(TOOLS "generate intervals 40000 1 1 >a; sort -k1,1 -k2,2n a >sorted; "
+    assert_shell(TOOLS "set -e; generate intervals 40000 1 1 >a; sort -k1,1 -k2,2n a >sorted; "
                        "sed '30000s/chr/chx/' a >changed");
     assert_shell(TOOLS "test \"$(digest <a | cut -d' ' -f1,2)\" = \"$(wc -lc <a | xargs)\"");
     assert_prints("2\n3\n", TOOLS "for f in a sorted changed; do digest <$f; done >digests; "
@@ -19,11 +19,12 @@ Test(bench_tools, the_digest_tells_lines_and_orders_apart)
 
 Test(bench_tools, the_generator_knows_its_answers)
 {
-    assert_shell(TOOLS "cmp <(generate words 50000 30000 1 answer | sort) "
-                       "<(generate words 50000 30000 1 | sort | uniq -c | "
-                       "awk '{ print $2 \"\\t\" $1 }')");
-    assert_shell(TOOLS "generate orders 3000 500 1 >o; generate customers 500 1 1 >c; "
-                       "cmp <(generate orders 3000 500 1 answer) <(sqlite3 -csv -header :memory: "
-                       "'.import o o' '.import c c' "
-                       "'SELECT * FROM o JOIN c USING (customer_id) ORDER BY order_id')");
+    assert_shell(TOOLS "generate words 50000 30000 1 answer | sort >answer && test -s answer && "
+                       "generate words 50000 30000 1 | sort | uniq -c | "
+                       "awk '{ print $2 \"\\t\" $1 }' | cmp - answer");
+    assert_shell(TOOLS "set -e; generate orders 3000 500 1 >o; generate customers 500 1 1 >c; "
+                       "generate orders 3000 500 1 answer >answer; test -s answer; "
+                       "sqlite3 -csv -header :memory: '.import o o' '.import c c' "
+                       "'SELECT * FROM o JOIN c USING (customer_id) ORDER BY order_id' | "
+                       "cmp - answer");
 }

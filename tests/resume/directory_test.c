@@ -274,8 +274,8 @@ Test(resume_dir, the_golden_samples_are_resumed)
 {
     assert_shell("seq -f %%059.0f 1500 >in");
     uint64_t seed = adopt_golden("shuf");
-    assert_shell("faro shuf --resume kept --stats stats in | cmp - <(faro shuf --seed %" PRIu64
-                 " in)",
+    assert_shell("faro shuf --seed %" PRIu64 " in >expected && "
+                 "faro shuf --resume kept --stats stats in | cmp - expected",
                  seed);
     cr_assert(stats_number("stats", "resumed_records") && stats_number("stats", "records_in"));
 

@@ -142,7 +142,8 @@ Test(cat_connect, reads_ahead_with_a_small_part_of_its_budget)
         cr_skip_test("a sanitizer's memory would count");
     assert_shell("head -c 60000000 < <(yes $(seq 250)) >big; faro partition -n 2 -S 8M "
                  "--partitioner round-robin -o out big");
-    assert_shell("faro cat --connect $SERVER -S 64M --stats stats out | cmp - <(faro cat out)");
+    assert_shell(
+        "faro cat out >all && faro cat --connect $SERVER -S 64M --stats stats out | cmp - all");
     cr_assert(stats_number("stats", "peak_rss_bytes") < 32 * MIB);
 }
 
@@ -190,8 +191,9 @@ Test(cat_connect, bytes_harmed_on_the_way_are_fetched_again)
     write_dataset(FEW_MAPS);
     struct proxy proxy = {.mischief.flip_replies_at = {MIB}};
     proxy_start(&proxy);
-    assert_prints("1\n",
-                  "faro cat --connect $PROXY --no-verify out >got; cmp -l got all | wc -l; :");
+    assert_prints(
+        "1\n", "faro cat --connect $PROXY --no-verify out >got && ! cmp -l got all >differences && "
+               "wc -l <differences");
     proxy_stop(&proxy);
 }
 
