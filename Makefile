@@ -44,8 +44,8 @@ AVX2 := $(if $(filter x86_64%,$(TARGET)),-mavx2 -mbmi -mbmi2 -mpclmul -mpopcnt)
 BRIEFLY = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@echo 'making $@';)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
-LIBRARY_OBJECTS := $(call objects,$(addprefix src/,base io codec record sort shuffle api))
-JOB_OBJECTS     := $(call objects,src/jobs src/jobs/* src/serve src/serve/*)
+LIBRARY_OBJECTS := $(call objects,$(filter-out src/serve%,$(wildcard src/* src/*/*)))
+SERVE_OBJECTS   := $(call objects,src/serve src/serve/*)
 COMMAND_OBJECTS := $(call objects,tools/faro)
 TEST_OBJECTS    := $(call objects,tests tests/*)
 WRAP_OBJECTS    := $(call objects,tests/support/wrap)
@@ -64,7 +64,7 @@ $(BUILD)/obj/%.o: %.c
 $(BUILD)/obj/tests/%.o $(BUILD)/obj/perf/%.o: LANGUAGE += -Itests
 
 # Everything with its internal names, for the command and the tests.
-$(BUILD)/internal.a: $(LIBRARY_OBJECTS) $(JOB_OBJECTS)
+$(BUILD)/internal.a: $(LIBRARY_OBJECTS) $(SERVE_OBJECTS)
 	$(RM) $@
 	$(BRIEFLY) $(AR) rcs $@ $^
 
@@ -92,7 +92,7 @@ $(BUILD)/faro-tests: $(TEST_OBJECTS) $(BUILD)/internal.a
 
 # ThreadSanitizer is slow. It is spared the suites that have one thread, or repeat a job on many hosts.
 ifeq ($(SANITIZE),thread)
-TEST_FLAGS ?= --filter '!(record_*|codecs|kernels|table|fuzz|manual|install|kills|hard_hosts|disks)/*'
+TEST_FLAGS ?= --filter '!(format_*|key_*|codecs|kernels|table|fuzz|manual|install|kills|hard_hosts|disks)/*'
 # It does not see liburing map a ring, so whoever used those addresses before would seem to race
 # with these two files. It still watches each queue from src/io/queue.c.
 $(BUILD)/obj/src/io/uring.o $(BUILD)/obj/src/serve/transport/poller.o: SANITIZER :=
@@ -108,5 +108,5 @@ clean:
 	$(RM) -r build
 
 include $(wildcard mk/*.mk)
--include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(JOB_OBJECTS) $(COMMAND_OBJECTS) $(TEST_OBJECTS) \
+-include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(SERVE_OBJECTS) $(COMMAND_OBJECTS) $(TEST_OBJECTS) \
                             $(WRAP_OBJECTS))

@@ -2,6 +2,7 @@
  * faro: a single-node shuffle engine. It sorts and partitions more records than fit in memory.
  *
  *     engine    a memory budget and scratch directories, shared by the handles below
+ *     job       partitions, sorts, shuffles, groups or joins files, as the faro command does
  *     sorter    takes keys and values, and gives them back in order
  *     writer    divides one map's records into partitions, for a dataset or a file of yours
  *     builder   collects the writers' maps and publishes them as a dataset
@@ -20,23 +21,25 @@
  *     faro_sorter_close(sorter);
  *     faro_engine_close(engine);
  *
- * Errors. A call that can fail returns a status and leaves its reason in faro_message(). A sorter,
- * writer or reader keeps its first failure and returns it from every later call, so checking the
- * last one is enough. A failed open gives a NULL handle, and every close takes NULL. The library
- * never prints, exits, raises SIGPIPE, installs a signal handler or pins your threads. Soon after
- * a thread has used io_uring through it, the kernel may end one of that thread's own waits, such as
- * epoll_wait(), with EINTR, or cut a blocking transfer on a pipe or socket short, as a signal does.
+ * Errors. A call that can fail returns a status and leaves its reason in faro_message(). A job,
+ * sorter, writer or reader keeps its first failure and returns it from every later call, so
+ * checking the last one is enough. A failed open gives a NULL handle, and every close takes NULL.
+ * The library never prints, exits, raises SIGPIPE, installs a signal handler or pins your threads.
+ * Soon after a thread has used io_uring through it, the kernel may end one of that thread's own
+ * waits, such as epoll_wait(), with EINTR, or cut a blocking transfer on a pipe or socket short, as
+ * a signal does.
  *
  * Options. Zero the struct, set `size` to its sizeof, then set the fields you need: zero is each
  * one's default, and a NULL struct is all defaults. Options are copied, with their strings.
  *
- * Threads. Engines, builders and datasets may be shared. A sorter, writer or reader takes one call
- * at a time, from any thread; only *_cancel() and faro_writer_spill() may overlap its other calls,
- * close excepted. Close a handle before whatever it was opened from. Handles do not survive fork().
+ * Threads. Engines, builders and datasets may be shared. The other handles take one call at a time,
+ * from any thread; only *_cancel(), faro_job_progress() and faro_writer_spill() may overlap their
+ * other calls, close excepted. Close a handle before whatever it was opened from. Handles do not
+ * survive fork().
  *
  * Callbacks may run on any thread that uses the engine, or on the library's own, and on several at
- * once. They must return normally, and call nothing here that takes a handle but *_cancel() and
- * faro_writer_spill().
+ * once. They must return normally, and call nothing here that takes a handle but *_cancel(),
+ * faro_job_progress() and faro_writer_spill().
  *
  * Limits. 16,777,216 partitions. A key and its value together may take an eighth of the budget,
  * though 8 MiB is always allowed and 1 GiB is the most.
@@ -51,7 +54,7 @@
 extern "C" {
 #endif
 
-#define FARO_VERSION "0.1.0"
+#define FARO_VERSION "0.2.0"
 #define FARO_API __attribute__((visibility("default")))
 
 /* The version of the library that is running, which may be later than FARO_VERSION. */
@@ -68,6 +71,7 @@ typedef enum faro_status {
     FARO_E_NO_SPACE = 6,  /* a disk or a quota is full */
     FARO_E_CORRUPT = 7,   /* stored bytes are not the ones that were written */
     FARO_E_CANCELLED = 8, /* cancelled, or the reader of a pipe went away */
+    FARO_E_DISORDER = 9,  /* a sort that was asked to check its input found it out of order */
 } faro_status;
 
 /* Why this thread's last call failed, in words for people. Any call but a close may change it.
@@ -171,6 +175,86 @@ typedef struct faro_usage {
 } faro_usage;
 
 FARO_API faro_status faro_engine_usage(const faro_engine *engine, faro_usage *usage);
+
+/* ---- Job: create, set ..., add inputs ..., run or next ..., destroy ---- */
+
+typedef struct faro_job faro_job;
+
+/*
+ * `type` is "partition", "sort", "shuf", "reduce" or "join". With a NULL engine, the job makes one
+ * of its own from its options. Jobs that share an engine each get half of the memory that is left,
+ * or what their option "memory" says, and may wait for others to end when little is left.
+ */
+FARO_API faro_status faro_job_create(faro_engine *engine, const char *type, faro_job **job);
+
+/*
+ * Sets one of the command's long options, named without its dashes: "by", "output", "unique".
+ * `value` is as on the command line, and NULL for an option that takes none. It is copied.
+ */
+FARO_API faro_status faro_job_set(faro_job *job, const char *option, const char *value);
+
+/* A file, a directory of files or a dataset. A join takes two inputs: the left, then the right. */
+FARO_API faro_status faro_job_add_input(faro_job *job, const char *path);
+
+/*
+ * The rest of a descriptor, which stays yours. `name` is for messages, and gives the format and the
+ * compression as a file's name does.
+ */
+FARO_API faro_status faro_job_add_input_fd(faro_job *job, int fd, const char *name);
+
+/* Puts up to `capacity` bytes in `buffer` and returns how many: 0 at the end, or FARO_READ_FAILED.
+ */
+typedef size_t faro_read_fn(void *context, void *buffer, size_t capacity);
+#define FARO_READ_FAILED ((size_t)-1)
+
+/* The bytes that `read` gives, on one thread at a time. It may take records from another job. */
+FARO_API faro_status faro_job_add_input_fn(faro_job *job, faro_read_fn *read, void *context,
+                                           const char *name);
+
+/* Where results go if the option "output" is not set. The descriptor stays yours. */
+FARO_API faro_status faro_job_set_output_fd(faro_job *job, int fd);
+
+/* Is told of doubtful input, such as rows with too many fields. By default nobody is. */
+typedef void faro_warning_fn(void *context, const char *message);
+FARO_API faro_status faro_job_on_warning(faro_job *job, faro_warning_fn *warn, void *context);
+
+/* Runs the job to its end. A file or dataset named by "output" appears whole or not at all. */
+FARO_API faro_status faro_job_run(faro_job *job);
+
+/*
+ * In place of an output and faro_job_run(): gives 1 to `capacity` records of the result, each with
+ * its line end, or none at the end. Their bytes last until the next call. The job runs on threads
+ * of its own, and only as far ahead as its buffers allow.
+ */
+FARO_API faro_status faro_job_next(faro_job *job, faro_bytes *records, size_t capacity,
+                                   size_t *count);
+
+/* After the first faro_job_next(): the comments and column names that go above those records. */
+FARO_API faro_bytes faro_job_header(const faro_job *job);
+
+typedef struct faro_progress {
+    size_t size;          /* set by the caller */
+    const char *phase;    /* such as "read" or "merge"; NULL before and after the job's work */
+    uint64_t done_bytes;  /* of this phase */
+    uint64_t total_bytes; /* of this phase; 0 if unknown */
+    uint64_t records_in, records_out;
+} faro_progress;
+
+FARO_API faro_status faro_job_progress(const faro_job *job, faro_progress *progress);
+
+/* Makes later calls, and soon the running one, fail with FARO_E_CANCELLED. */
+FARO_API void faro_job_cancel(faro_job *job);
+
+typedef enum faro_report {
+    FARO_REPORT_PLAN = 0, /* what the job would do. It opens the inputs, and fixes the options */
+    FARO_REPORT_STATISTICS = 1, /* what it did, once it has ended or failed */
+} faro_report;
+
+/* Gives a JSON object, which lasts until the job's next report. */
+FARO_API faro_status faro_job_report(faro_job *job, faro_report which, const char **json);
+
+/* May come at any point. An unfinished job is cancelled, and leaves nothing behind. */
+FARO_API void faro_job_destroy(faro_job *job);
 
 /* ---- Sorter: open, put ..., finish, next ..., close ---- */
 

@@ -1,4 +1,5 @@
 # `make lint` checks the whole tree; LINT_FILES='a.c b.h' narrows the C checks.
+# `make lint-layers` checks only the structure: see tools/check-layers.sh.
 
 LINT_FILES ?= $(shell find include src tools tests perf examples -name '*.[ch]' 2>/dev/null)
 # The analyser's steps in each function. Its own default of 225000 takes six times as long.

@@ -13,7 +13,7 @@ deps-ports: deps
 check-release: test-packages check-abi check-clang check-arm64
 test-ports: test-arm64 test-flags
 
-objects: $(LIBRARY_OBJECTS) $(JOB_OBJECTS) $(COMMAND_OBJECTS)
+objects: $(LIBRARY_OBJECTS) $(SERVE_OBJECTS) $(COMMAND_OBJECTS)
 
 # $(call try_build,NAME,SETTINGS,EMULATOR) builds in a directory of its own, and runs the result.
 define try_build

@@ -45,7 +45,7 @@ SPARK_LIBRARY := org/apache/spark/shuffle/faro/libfaro-spark.so
 # Jansson and libbz2, whose archives cannot go into a shared object.
 SPARK_LIBS    := -luring -lzstd -llz4 -ldeflate
 SPLIT_OBJECTS := $(patsubst %.c,$(SPARK_BUILD)/obj/%.o, \
-                            $(wildcard src/api/*.c src/codec/*.c src/shuffle/*.c))
+                            $(wildcard src/api/*.c src/codec/*.c src/dataset/*.c))
 SPARK_OBJECTS := $(SPLIT_OBJECTS) \
                  $(filter-out $(SPLIT_OBJECTS:$(SPARK_BUILD)/%=$(BUILD)/%),$(LIBRARY_OBJECTS))
 -include $(SPLIT_OBJECTS:.o=.d)

@@ -1,10 +1,15 @@
 /* The public calls for the library as a whole, and for the engine. */
-#include "api/sized.h"
-#include "api/tenant.h"
+#include "runtime/engine.h"
+#include "api/sized_struct.h"
 
 const char *faro_version(void)
 {
     return FARO_VERSION;
+}
+
+const char *faro_message(void)
+{
+    return message_get();
 }
 
 static faro_status check_options(const faro_engine_options *options)
@@ -35,27 +40,18 @@ faro_status faro_engine_open(const faro_engine_options *given, faro_engine **eng
         .spill_codec = options.spill_codec,
         .host = {options.acquire, options.release, options.context},
     };
-    struct faro_engine *opened;
-    TRY(engine_open(&settings, &opened));
-    faro_status status = tenants_open(opened);
-    if (status)
-        engine_close(opened);
-    else
-        *engine = opened;
-    return status;
+    return engine_open(&settings, engine);
 }
 
 void faro_engine_close(faro_engine *engine)
 {
-    if (!engine)
-        return;
-    tenants_close(engine);
+
     engine_close(engine);
 }
 
 faro_status faro_engine_usage(const faro_engine *engine, faro_usage *usage)
 {
     faro_usage now = {.memory_bytes = engine->budget.used_bytes,
-                      .spill_bytes = engine->stats.spill_bytes};
+                      .spill_bytes = engine->cache.written_bytes};
     return sized_write(usage, &now, sizeof now);
 }

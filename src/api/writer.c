@@ -1,235 +1,147 @@
-#include "api/writer.h"
-
+/* The public writer of map outputs, and the builder that collects them into a dataset. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include "api/sized_struct.h"
+#include "api/writer_options.h"
+#include "dataset/dataset_builder.h"
+#include "ops/partition/map_commit.h"
 
-#include "api/shape.h"
-#include "sort/partition_sort.h"
+/* It tracks map numbers, so that a map committed twice, or never, stops the publishing. */
+struct faro_builder {
+    struct dataset_builder *files;
+    struct schema schema;
 
-/* An entry and its spare. */
-#define PARTITION_SORT_BYTES (2 * sizeof(uint64_t))
+    pthread_mutex_t mutex;
+    void *claims; /* a tsearch() tree of the numbers that are committed or under way */
+    uint32_t under_way;
+    uint64_t committed;
+    bool sealed; /* publishing has been tried */
+};
 
-/*
- * A host that refuses a batch more memory would refuse what it takes to spill that batch as well.
- * So that is asked for ahead, and handed back just before it is needed.
- */
-static faro_status promise(struct faro_writer *writer)
+/* The tree's keys are the numbers themselves, never dereferenced. */
+static void *claim_of(uint32_t map)
 {
-    const struct intake *intake = &writer->intake;
-    size_t needed =
-        tenant_spiller_bytes(&writer->tenant) + intake_peak_bytes(intake) - intake_bytes(intake);
-    if (!tenant_has_host(&writer->tenant) || needed <= writer->promised_bytes)
-        return FARO_OK;
-    TRY(budget_charge(intake->arena.budget, needed - writer->promised_bytes));
-    writer->promised_bytes = needed;
-    return FARO_OK;
+    return (void *)(uintptr_t)map; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-static void redeem_promise(struct faro_writer *writer)
+static int compare_claims(const void *a, const void *b)
 {
-    budget_release(writer->intake.arena.budget, writer->promised_bytes);
-    writer->promised_bytes = 0;
+    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-static faro_status sort_by_partition(struct faro_writer *writer, const struct records *batch,
-                                     struct selection *sorted)
+static void forget_claim(void *claim)
 {
-    struct region *space = &writer->worker.sort_space;
-    TRY(region_reserve(space, writer->intake.arena.budget, batch->count * PARTITION_SORT_BYTES));
-    uint64_t *entries = (uint64_t *)space->data;
-    for (uint32_t i = 0; i < batch->count; i++)
-        entries[i] = entry_make(load_be32(batch->keys + i * PARTITION_KEY_BYTES), 0, i);
-    entries =
-        partition_sort(entries, entries + batch->count, batch->count, writer->options.partitions);
-    *sorted = (struct selection){batch, entries, batch->count};
-    return FARO_OK;
+    (void)claim;
 }
 
-faro_status writer_sort(struct faro_writer *writer, struct records parts[2],
-                        struct selection *sorted)
+static bool is_claimed(const struct faro_builder *builder, uint32_t map)
 {
-    struct records batch = parts[0] = arena_records(&writer->intake.arena);
-    *sorted = (struct selection){.parts = parts};
-    redeem_promise(writer);
-    if (!batch.count)
-        return FARO_OK;
-    return writer->options.sorted ? runs_sort(&writer->runs, &writer->worker, &batch, parts, sorted)
-                                  : sort_by_partition(writer, parts, sorted);
+    return tfind(claim_of(map), &builder->claims, compare_claims) != NULL;
 }
 
-static faro_status add_run(struct faro_writer *writer)
+faro_status faro_builder_open(faro_engine *engine, const faro_builder_options *given,
+                              const faro_writer_options *maps, faro_builder **opened)
 {
-    struct records batch = arena_records(&writer->intake.arena);
-    struct position position = {.record = writer->earlier_records};
-    struct selection sorted;
-    redeem_promise(writer);
-    if (!batch.count)
-        return FARO_OK;
-    writer->earlier_records += batch.count;
-    if (writer->options.sorted)
-        return runs_add(&writer->runs, &writer->worker, &batch, position);
-    TRY(sort_by_partition(writer, &batch, &sorted));
-    return runs_add_segments(&writer->runs, &writer->worker, &sorted, position);
-}
+    faro_builder_options options;
+    faro_writer_options map_options;
+    *opened = NULL;
+    TRY(sized_read(&options, sizeof options, given));
+    TRY(writer_options_read(&map_options, maps));
+    if (!options.dirs || !options.dir_count || options.dir_count > MANIFEST_DIRS_MAX)
+        return fail(FARO_E_ARGUMENT, "a dataset takes from 1 to %d `dirs`", MANIFEST_DIRS_MAX);
 
-/* Leaves no I/O in flight, because the next call may come from another thread. */
-static faro_status spill_batch(struct faro_writer *writer, bool keep_buffers)
-{
-    tenant_take_permit(&writer->tenant);
-    faro_status status = add_run(writer);
-    if (!status)
-        status = keep_buffers ? spill_flush(&writer->worker) : worker_rest(&writer->worker);
-    if (status)
-        worker_close(&writer->worker);
-    tenant_return_permit(&writer->tenant);
-    return status;
-}
-
-void writer_hold(struct faro_writer *writer)
-{
-    tenant_hold(&writer->tenant, intake_peak_bytes(&writer->intake) + bins_bytes(&writer->bins));
-}
-
-faro_status writer_unload(struct faro_writer *writer)
-{
-    faro_status status = binning_flush(writer);
-    if (!status)
-        status = spill_batch(writer, false);
-    intake_free(&writer->intake);
-    writer_hold(writer);
-    return status;
-}
-
-static faro_status shed(void *writer)
-{
-    return writer_unload(writer);
-}
-
-void writer_discard(struct faro_writer *writer)
-{
-    redeem_promise(writer);
-    worker_close(&writer->worker);
-    runs_free(&writer->runs);
-    bins_free(&writer->bins);
-    intake_free(&writer->intake);
-    tenant_hold(&writer->tenant, 0);
-}
-
-/*
- * Sorting by key is fastest in batches that fit the cache, and the engine keeps their runs in
- * memory while it can. Under a host it keeps none, so a batch is all that we can hold.
- */
-static size_t batch_limit(const struct faro_writer *writer)
-{
-    size_t allowance = tenant_allowance(&writer->tenant);
-    if (!writer->options.sorted || tenant_has_host(&writer->tenant))
-        return allowance - binning_share(writer, allowance);
-    return runs_batch_bytes(&writer->runs, allowance, 1, 0);
-}
-
-/* An empty batch is never full. */
-static faro_status grow(struct faro_writer *writer, size_t key_size, size_t frame_size, bool *full)
-{
-    struct intake *intake = &writer->intake;
-    TRY(intake_grow(intake, key_size, frame_size, batch_limit(writer)));
-    writer_hold(writer);
-    faro_status status = promise(writer);
-    *full = status || !intake_has_room(intake, key_size, frame_size);
-    return status == FARO_E_MEMORY && intake->arena.count ? FARO_OK : status;
-}
-
-/* The bins stay as they are, because one of them is waiting for this room. */
-static faro_status make_room_for_bin(struct faro_writer *writer, size_t key_size, size_t frame_size)
-{
-    bool full;
-    TRY(grow(writer, key_size, frame_size, &full));
-    if (!full)
-        return FARO_OK;
-    TRY(spill_batch(writer, false));
-    writer->bins_refused = false;
-    intake_clear(&writer->intake, batch_limit(writer));
-    if (grow(writer, key_size, frame_size, &full) == FARO_OK)
-        return FARO_OK;
-    intake_free(&writer->intake);
-    return grow(writer, key_size, frame_size, &full);
-}
-
-faro_status writer_make_room(struct faro_writer *writer, size_t key_size, size_t frame_size)
-{
-    bool full;
-    TRY(tenant_check(&writer->tenant));
-    if (writer->bins.count)
-        return make_room_for_bin(writer, key_size, frame_size);
-    if (atomic_exchange(&writer->tenant.asked, false))
-        TRY(writer_unload(writer));
-    TRY(grow(writer, key_size, frame_size, &full));
-    if (!full)
-        return FARO_OK;
-    if (tenant_has_host(&writer->tenant)) {
-        TRY(writer_unload(writer));
-    } else {
-        TRY(spill_batch(writer, !tenant_is_crowded(&writer->tenant)));
-        intake_clear(&writer->intake, batch_limit(writer));
+    struct faro_builder *builder = calloc(1, sizeof *builder);
+    if (!builder)
+        return fail_memory();
+    struct dataset_target target = {options.dirs, options.dir_count, .force = options.replace,
+                                    .sync = options.sync};
+    faro_status status = dataset_builder_open(engine, &target, &builder->files);
+    if (status) {
+        free(builder);
+        return status;
     }
-    return grow(writer, key_size, frame_size, &full);
-}
-
-static inline uint32_t partition_of(const faro_writer_options *options, const faro_record *record)
-{
-    if (options->numbered)
-        return record->partition;
-    if (options->partition)
-        return options->partition(options->context, record->key, options->partitions);
-    return XXH3_64bits(record->key.data, record->key.size) % options->partitions;
-}
-
-static inline faro_status append(struct faro_writer *writer, const faro_record *record)
-{
-    const struct framing *framing = &writer->callbacks.framing;
-    struct arena *arena = &writer->intake.arena;
-    TRY(intake_admit(writer->tenant.engine, record));
-    uint32_t partition = partition_of(&writer->options, record);
-    TRY(writer_check_partition(writer, partition));
-
-    size_t key_size = PARTITION_KEY_BYTES + (writer->options.sorted ? record->key.size : 0);
-    size_t frame_size = framing_overhead(framing, record->key.size) + record->value.size;
-    if (UNLIKELY(!intake_has_room(&writer->intake, key_size, frame_size)))
-        TRY(writer_make_room(writer, key_size, frame_size));
-
-    uint8_t *key = arena->keys.data + arena->key_bytes;
-    uint8_t *frame = arena->values.data + arena->value_bytes;
-    store_be32(key, partition);
-    if (writer->options.sorted)
-        bytes_store(key + PARTITION_KEY_BYTES, record->key);
-    bytes_store(frame + framing_head(framing, record->key.size), record->value);
-    TRY(framing_seal(framing, frame, record->key, record->value.size));
-    arena_commit(arena, key_size, frame_size);
+    builder->schema = schema_of_options(&map_options);
+    pthread_mutex_init(&builder->mutex, NULL);
+    *opened = builder;
     return FARO_OK;
 }
 
-faro_status writer_check_uncommitted(const struct faro_writer *writer)
+void faro_builder_close(faro_builder *builder)
 {
-    return writer->committed ? fail(FARO_E_ARGUMENT, "the writer has already committed") : FARO_OK;
+    if (!builder)
+        return;
+    dataset_builder_close(builder->files);
+    tdestroy(builder->claims, forget_claim);
+    pthread_mutex_destroy(&builder->mutex);
+    free(builder);
 }
 
-static faro_status put(struct faro_writer *writer, const faro_record *records, size_t count)
+static faro_status check_unsealed(const struct faro_builder *builder)
 {
-    TRY(writer_check_uncommitted(writer));
-    if (!writer->binned_records && !writer->earlier_records && !writer->intake.arena.count)
-        binning_choose(writer);
-    if (writer->bins.count)
-        return binning_put(writer, records, count);
-    for (size_t i = 0; i < count; i++)
-        TRY(append(writer, &records[i]));
+    return builder->sealed ? fail(FARO_E_ARGUMENT, "the builder has already been told to publish")
+                           : FARO_OK;
+}
+
+static faro_status claim(struct faro_builder *builder, uint32_t map)
+{
+    TRY(check_unsealed(builder));
+    if (is_claimed(builder, map))
+        return fail(FARO_E_ARGUMENT, "another writer has taken map %u", map);
+    if (!tsearch(claim_of(map), &builder->claims, compare_claims))
+        return fail_memory();
+    builder->under_way++;
     return FARO_OK;
 }
 
-faro_status faro_writer_put(faro_writer *writer, const faro_record *records, size_t count)
+/* Reserves a number for a map with that schema, until builder_resolve() keeps or frees it. */
+static faro_status builder_claim(struct faro_builder *builder, uint32_t map,
+                                 const struct schema *schema)
 {
-    faro_status status = tenant_enter(&writer->tenant);
-    return tenant_leave(&writer->tenant, status ? status : put(writer, records, count));
+    TRY(schemas_match(schema, &builder->schema));
+    pthread_mutex_lock(&builder->mutex);
+    faro_status status = claim(builder, map);
+    pthread_mutex_unlock(&builder->mutex);
+    return status;
+}
+
+static void builder_resolve(struct faro_builder *builder, uint32_t map, bool committed)
+{
+    pthread_mutex_lock(&builder->mutex);
+    builder->under_way--;
+    if (committed)
+        builder->committed++;
+    else
+        tdelete(claim_of(map), &builder->claims, compare_claims);
+    pthread_mutex_unlock(&builder->mutex);
+}
+
+static faro_status publish(struct faro_builder *builder, uint32_t map_count)
+{
+    TRY(check_unsealed(builder));
+    if (builder->under_way)
+        return fail(FARO_E_ARGUMENT, "a writer is still committing");
+    for (uint32_t map = 0; map < map_count; map++)
+        if (!is_claimed(builder, map))
+            return fail(FARO_E_ARGUMENT, "map %u has not been committed", map);
+    if (builder->committed != map_count)
+        return fail(FARO_E_ARGUMENT, "%" PRIu64 " maps were committed, not %u", builder->committed,
+                    map_count);
+    builder->sealed = true;
+    return dataset_builder_commit(builder->files, &builder->schema);
+}
+
+faro_status faro_builder_publish(faro_builder *builder, uint32_t map_count)
+{
+    pthread_mutex_lock(&builder->mutex);
+    faro_status status = publish(builder, map_count);
+    pthread_mutex_unlock(&builder->mutex);
+    return status;
 }
 
 faro_status faro_writer_open(faro_engine *engine, const faro_writer_options *given,
@@ -237,53 +149,91 @@ faro_status faro_writer_open(faro_engine *engine, const faro_writer_options *giv
 {
     faro_writer_options options;
     *opened = NULL;
-    TRY(shape_read(&options, given));
-    struct faro_writer *writer = calloc(1, sizeof *writer);
-    if (!writer)
-        return fail_memory();
-    faro_status status = worker_open(engine, &writer->worker);
-    if (status) {
-        free(writer);
-        return status;
-    }
+    TRY(writer_options_read(&options, given));
+    struct schema schema = schema_of_options(&options);
+    return writer_open(engine, &options, framing_of_schema(&schema), opened);
+}
 
-    struct schema schema = shape_schema(&options);
-    writer->options = options;
-    writer->worker.cancelled = &writer->tenant.cancelled;
-    writer->callbacks = (struct callbacks){
-        .compare = options.compare,
-        .combine = options.combine,
-        .context = options.context,
-        .prefix_bytes = PARTITION_KEY_BYTES,
-        .framing = shape_framing(&schema),
-        .record_limit_bytes = engine->record_limit_bytes,
-    };
-    writer->intake = (struct intake){
-        .arena.budget = &engine->budget,
-        .sort_bytes = options.sorted ? KEY_SORT_BYTES : PARTITION_SORT_BYTES,
-        .combines = options.combine != NULL,
-    };
-    writer->runs = callbacks_runs(&writer->callbacks, engine);
-    tenant_open(&writer->tenant, engine, shed, writer);
-    *opened = writer;
+static faro_status check_uncommitted(const struct faro_writer *writer)
+{
+    return writer->committed ? fail(FARO_E_ARGUMENT, "the writer has already committed") : FARO_OK;
+}
+
+faro_status faro_writer_put(faro_writer *writer, const faro_record *records, size_t count)
+{
+    return JOB_CALL(&writer->job, check_uncommitted(writer) ?: writer_put(writer, records, count));
+}
+
+static faro_status commit_to_builder(struct faro_writer *writer, struct faro_builder *builder,
+                                     uint32_t map)
+{
+    struct schema schema = schema_of_options(&writer->options);
+    TRY(builder_claim(builder, map, &schema));
+    faro_status status = map_commit_run(
+        &(struct map_commit){.writer = writer, .builder = builder->files, .map = map});
+    builder_resolve(builder, map, status == FARO_OK);
+    return status;
+}
+
+faro_status faro_writer_commit(faro_writer *writer, faro_builder *builder, uint32_t map)
+{
+    return JOB_CALL(&writer->job,
+                    check_uncommitted(writer) ?: commit_to_builder(writer, builder, map));
+}
+
+static faro_status find_end(int fd, uint64_t *offset)
+{
+    struct stat file;
+    int flags = fcntl(fd, F_GETFL);
+    if (flags < 0 || fstat(fd, &file) != 0)
+        return fail_errno("cannot use descriptor %d", fd);
+    /* Writes overlap, and O_APPEND would place them in the order that they happen to run. */
+    if (!S_ISREG(file.st_mode) || (flags & O_ACCMODE) == O_RDONLY || flags & (O_APPEND | O_DIRECT))
+        return fail(FARO_E_ARGUMENT,
+                    "descriptor %d must be a regular file, open for writing without O_APPEND or "
+                    "O_DIRECT",
+                    fd);
+    *offset = file.st_size;
     return FARO_OK;
+}
+
+static faro_status commit_to_file(struct map_commit *commit)
+{
+    const struct segment_sums *sums = &commit->sums;
+    TRY(check_uncommitted(commit->writer));
+    if ((unsigned)sums->kind > FARO_CHECKSUM_CRC32C)
+        return fail(FARO_E_ARGUMENT, "`checksum` has an unknown value");
+    if (!commit->lengths || (sums->kind && !sums->values))
+        return fail(FARO_E_ARGUMENT, "`lengths` or `checksums` is NULL");
+    TRY(find_end(commit->fd, &commit->offset));
+    if (sums->kind)
+        segment_sums_reset(sums, commit->writer->options.partitions);
+    faro_status status = map_commit_run(commit);
+    if (status && ftruncate(commit->fd, (off_t)commit->offset) != 0)
+        message_set(errno, "%s; nor can the file be cut back", message_get());
+    return status;
+}
+
+faro_status faro_writer_commit_fd(faro_writer *writer, int fd, faro_checksum checksum,
+                                  uint64_t *lengths, uint64_t *checksums)
+{
+    struct map_commit commit = {
+        .writer = writer, .fd = fd, .lengths = lengths, .sums = {checksum, checksums}};
+    return JOB_CALL(&writer->job, commit_to_file(&commit));
 }
 
 size_t faro_writer_spill(faro_writer *writer)
 {
-    return tenant_ask(&writer->tenant);
+    return lease_request_spill(&writer->job.lease);
 }
 
 void faro_writer_cancel(faro_writer *writer)
 {
-    writer->tenant.cancelled = true;
+    writer->job.cancelled = true;
 }
 
 void faro_writer_close(faro_writer *writer)
 {
-    if (!writer)
-        return;
-    tenant_close(&writer->tenant);
-    writer_discard(writer);
-    free(writer);
+    if (writer)
+        writer_close(writer);
 }

@@ -17,6 +17,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define PRINTF_LIKE(at) __attribute__((format(printf, (at), (at) + 1)))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* Every region ends with this many spare bytes, so that loops may read and write whole vectors. */
@@ -49,6 +50,15 @@ static inline bool bytes_start_with(struct bytes text, struct bytes prefix)
     return text.size >= prefix.size && bytes_equal((struct bytes){text.data, prefix.size}, prefix);
 }
 
+/* Cuts up to `most` bytes off the front. */
+static inline struct bytes take_front(struct bytes *bytes, size_t most)
+{
+    struct bytes front = {bytes->data, MIN(bytes->size, most)};
+    bytes->data += front.size;
+    bytes->size -= front.size;
+    return front;
+}
+
 /* memcpy for short strings. It may read and overwrite up to SLACK_BYTES beyond `size`. */
 static ALWAYS_INLINE void copy_loosely(uint8_t *to, const uint8_t *from, size_t size)
 {
@@ -73,7 +83,7 @@ static inline unsigned bit_width(uint64_t value)
     return value ? 64 - __builtin_clzll(value) : 0;
 }
 
-/* Defines load_be32(), store_be32() and their kin. */
+/* Defines the loads and stores of one byte order and width, such as load_be32(). */
 #define DEFINE_ENDIAN(order, bits)                                                                 \
     static inline uint##bits##_t load_##order##bits(const void *from)                              \
     {                                                                                              \

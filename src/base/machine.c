@@ -50,7 +50,7 @@ static void limit_cores(struct machine *machine, uint64_t quota, uint64_t period
         machine->cores = CLAMP((quota + period - 1) / period, 1, machine->cores);
 }
 
-static void apply_unified(struct machine *machine, const char *dir)
+static void apply_v2(struct machine *machine, const char *dir)
 {
     uint64_t hard = read_number(dir, "memory.max", ""), soft = read_number(dir, "memory.high", "");
     if (MIN(hard, soft) < machine->memory_bytes)
@@ -58,7 +58,7 @@ static void apply_unified(struct machine *machine, const char *dir)
     limit_cores(machine, read_number(dir, "cpu.max", ""), read_number(dir, "cpu.max", " "));
 }
 
-static void apply_memory(struct machine *machine, const char *dir)
+static void apply_v1_memory(struct machine *machine, const char *dir)
 {
     /* The second counts the ancestors that a container cannot see. */
     uint64_t own = read_number(dir, "memory.limit_in_bytes", "");
@@ -68,7 +68,7 @@ static void apply_memory(struct machine *machine, const char *dir)
         limit_memory(machine, limit, read_number(dir, "memory.stat", "total_rss "));
 }
 
-static void apply_cpu(struct machine *machine, const char *dir)
+static void apply_v1_cpu(struct machine *machine, const char *dir)
 {
     limit_cores(machine, read_number(dir, "cpu.cfs_quota_us", ""),
                 read_number(dir, "cpu.cfs_period_us", ""));
@@ -76,23 +76,23 @@ static void apply_cpu(struct machine *machine, const char *dir)
 
 /*
  * Applies a group's limits and its ancestors'. In a container the path may name levels that are
- * not mounted; the walk still ends at the mount's top, which is the container's own group.
+ * not mounted; the walk still ends at the mount's root, which is the container's own group.
  */
 static void apply_ancestry(struct machine *machine, const char *root, const char *mount,
                            const char *group, void (*apply)(struct machine *, const char *))
 {
     char dir[PATH_MAX];
-    int top = snprintf(dir, sizeof dir, "%s/sys/fs/cgroup/%s", root, mount);
-    if (top >= (int)sizeof dir)
+    int mount_size = snprintf(dir, sizeof dir, "%s/sys/fs/cgroup/%s", root, mount);
+    if (mount_size >= (int)sizeof dir)
         return;
-    snprintf(dir + top, sizeof dir - top, "%s", strcmp(group, "/") != 0 ? group : "");
-    for (char *cut = dir + strlen(dir); cut; cut = strrchr(dir + top, '/')) {
+    snprintf(dir + mount_size, sizeof dir - mount_size, "%s", strcmp(group, "/") != 0 ? group : "");
+    for (char *cut = dir + strlen(dir); cut; cut = strrchr(dir + mount_size, '/')) {
         *cut = '\0';
         apply(machine, dir);
     }
 }
 
-static bool lists(const char *controllers, const char *name)
+static bool has_controller(const char *controllers, const char *name)
 {
     char padded[128], wanted[32];
     snprintf(padded, sizeof padded, ",%s,", controllers);
@@ -113,11 +113,11 @@ static void apply_cgroups(struct machine *machine, const char *root)
         if (!group)
             continue;
         if (!*controllers)
-            apply_ancestry(machine, root, "", group, apply_unified);
-        if (lists(controllers, "memory"))
-            apply_ancestry(machine, root, controllers, group, apply_memory);
-        if (lists(controllers, "cpu"))
-            apply_ancestry(machine, root, controllers, group, apply_cpu);
+            apply_ancestry(machine, root, "", group, apply_v2);
+        if (has_controller(controllers, "memory"))
+            apply_ancestry(machine, root, controllers, group, apply_v1_memory);
+        if (has_controller(controllers, "cpu"))
+            apply_ancestry(machine, root, controllers, group, apply_v1_cpu);
     }
     fclose(file);
 }
@@ -165,7 +165,7 @@ static unsigned long runnable_tasks(void)
     return fields == 1 ? strtoul(count, NULL, 10) : 0;
 }
 
-bool machine_is_ours(unsigned threads)
+bool machine_is_exclusive(unsigned threads)
 {
     /* The count of runnable tasks includes the caller. */
     return threads == allowed_cores() && runnable_tasks() == 1;

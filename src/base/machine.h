@@ -19,7 +19,7 @@ struct machine machine_probe(const char *root);
 uint64_t machine_soft_limit(int resource);
 
 /* Whether `threads` would cover the allowed cores exactly, with nothing else running there. */
-bool machine_is_ours(unsigned threads);
+bool machine_is_exclusive(unsigned threads);
 /* Binds the calling thread to the `index`th of the cores that it is allowed. */
 void machine_pin(unsigned index);
 

@@ -2,8 +2,6 @@
 
 #include <sys/mman.h>
 
-#include "base/text.h"
-
 static bool charge_within(struct budget *budget, size_t bytes, size_t mark)
 {
     size_t used = budget->used_bytes;
@@ -28,7 +26,7 @@ faro_status budget_charge(struct budget *budget, size_t bytes)
         /* Another thread may have evicted the last of the cache meanwhile. */
         if (charge_within(budget, bytes, budget->limit_bytes))
             break;
-        return fail(FARO_E_MEMORY, "no room for %s more with %s in use; raise --memory",
+        return fail(FARO_E_MEMORY, "no room for %s more with %s in use; raise {memory}",
                     size_text(bytes).text, size_text(budget->used_bytes).text);
     }
     return FARO_OK;
@@ -94,7 +92,7 @@ faro_status region_reserve(struct region *region, struct budget *budget, size_t 
         return FARO_OK;
     TRY(budget_charge(budget, span_for(size) - span_of(region)));
     if (!remap(region, budget, span_for(size)))
-        return fail(FARO_E_MEMORY, "the system refused %s of memory; lower --memory",
+        return fail(FARO_E_MEMORY, "the system refused %s of memory; lower {memory}",
                     size_text(size).text);
     return FARO_OK;
 }
@@ -112,6 +110,14 @@ bool region_try_reserve(struct region *region, struct budget *budget, size_t siz
         return true;
     return charge_within(budget, span_for(size) - span_of(region), budget->plan_bytes) &&
            remap(region, budget, span_for(size));
+}
+
+faro_status region_copy(struct region *region, struct budget *budget, struct bytes bytes,
+                        struct bytes *copy)
+{
+    TRY(region_reserve(region, budget, bytes.size));
+    *copy = (struct bytes){memcpy(region->data, bytes.data, bytes.size), bytes.size};
+    return FARO_OK;
 }
 
 void region_shrink(struct region *region, size_t size)

@@ -1,10 +1,10 @@
 /*
  * The memory budget, and regions: the large pieces that are drawn from it.
  *
- * A budget has two marks. Jobs divide up `plan_bytes`; a charge fails only at `limit_bytes`. They
- * differ when the user wished for less than the largest record needs. Whatever nobody has asked
- * for holds spills that have not yet had to go to a disk, and a charge that does not fit evicts
- * them through `reclaim`. So a job sizes its buffers and never minds what else is cached.
+ * A budget has two sizes. Jobs divide up `plan_bytes`; a charge fails only at `limit_bytes`. They
+ * differ when the user asked for less than the largest record needs. Unused memory caches spills
+ * that have not gone to a disk yet, and a charge that does not fit evicts them through `reclaim`.
+ * So a job can size its buffers without regard to that cache.
  *
  * A budget may be used from any thread. A region has one owner.
  */
@@ -19,7 +19,7 @@
 #define PAGE_BYTES (4 * KIB)
 #define HUGE_PAGE_BYTES (2 * MIB)
 
-/* A host program that wants a say in each charge. `acquire` returns nonzero to grant it whole. */
+/* A host program that must approve each charge. `acquire` returns nonzero to grant it whole. */
 struct memory_host {
     int (*acquire)(void *context, size_t bytes);
     void (*release)(void *context, size_t bytes);
@@ -53,6 +53,9 @@ faro_status region_reserve(struct region *region, struct budget *budget, size_t 
 faro_status region_grow(struct region *region, struct budget *budget, size_t size);
 /* Like region_reserve(), but only from memory that is unused within `plan_bytes`. */
 bool region_try_reserve(struct region *region, struct budget *budget, size_t size);
+/* Makes `region` hold `bytes`, and sets *copy to them there. */
+faro_status region_copy(struct region *region, struct budget *budget, struct bytes bytes,
+                        struct bytes *copy);
 /* Gives back all but the first `size` bytes. */
 void region_shrink(struct region *region, size_t size);
 void region_free(struct region *region);

@@ -30,7 +30,7 @@ bool numa_narrow(const char *root, unsigned index, unsigned count, cpu_set_t *co
     cpu_set_t nodes = read_list(root, "has_cpu");
     if (CPU_COUNT(&nodes) < 2)
         return false;
-    /* With the cores in the order of their nodes, the workers stand at equal distances. */
+    /* List the cores node by node, and space the workers evenly along that list. */
     int place = (int)((2 * (uint64_t)index + 1) * CPU_COUNT(cores) / (2 * (uint64_t)count));
     for (int node = 0; node < CPU_SETSIZE; node++) {
         if (!CPU_ISSET(node, &nodes))
@@ -49,7 +49,7 @@ bool numa_narrow(const char *root, unsigned index, unsigned count, cpu_set_t *co
     return false;
 }
 
-void numa_settle(unsigned index, unsigned count)
+void numa_bind_thread(unsigned index, unsigned count)
 {
     cpu_set_t cores;
     if (sched_getaffinity(0, sizeof cores, &cores) == 0 && numa_narrow("", index, count, &cores))

@@ -15,6 +15,6 @@
  */
 bool numa_narrow(const char *root, unsigned index, unsigned count, cpu_set_t *cores);
 /* Keeps the calling thread on that node. */
-void numa_settle(unsigned index, unsigned count);
+void numa_bind_thread(unsigned index, unsigned count);
 
 #endif

@@ -12,6 +12,12 @@
 
 #define RECORDS_BITS 28
 #define RECORDS_MAX ((uint32_t)1 << RECORDS_BITS)
+/* A record's offsets, for its value and its key. */
+#define RECORD_OFFSET_BYTES (2 * sizeof(uint32_t))
+/* With a record of the greatest size in front of such a batch, offsets still fit in 32 bits. */
+#define BATCH_BYTES_MAX GIB
+/* A batch of this size, with its entries, is sorted and gathered within the last-level cache. */
+#define CACHED_BATCH_BYTES (12 * MIB)
 
 struct records {
     const uint8_t *values;
@@ -58,32 +64,6 @@ struct position {
 static inline bool position_before(struct position a, struct position b)
 {
     return a.input != b.input ? a.input < b.input : a.record < b.record;
-}
-
-/* An arena that records are copied into. Set `budget` and zero the rest. Holds under 4 GiB. */
-struct arena {
-    struct budget *budget;
-    struct region values, value_at, keys, key_at;
-    size_t value_bytes, key_bytes;
-    uint32_t count;
-};
-
-/* Makes room for `count` more records with that many bytes between them. */
-faro_status arena_reserve(struct arena *arena, size_t count, size_t key_bytes, size_t value_bytes);
-faro_status arena_append(struct arena *arena, struct bytes key, struct bytes value);
-faro_status arena_append_all(struct arena *arena, const struct records *records);
-/* Valid until the arena changes. */
-struct records arena_records(const struct arena *arena);
-/* Forgets the records and keeps the memory. */
-void arena_clear(struct arena *arena);
-void arena_free(struct arena *arena);
-
-/* Ends a record whose bytes the caller has written, after arena_reserve(), at the arena's ends. */
-static inline void arena_commit(struct arena *arena, size_t key_size, size_t value_size)
-{
-    arena->count++;
-    ((uint32_t *)arena->key_at.data)[arena->count] = arena->key_bytes += key_size;
-    ((uint32_t *)arena->value_at.data)[arena->count] = arena->value_bytes += value_size;
 }
 
 #endif

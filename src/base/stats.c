@@ -5,8 +5,8 @@
 
 #include "base/machine.h"
 #include "base/probe.h"
+#include "base/profiler.h"
 #include "base/text.h"
-#include "base/watch.h"
 
 static void add_time(struct stats *stats, const char *name, uint64_t elapsed_ns)
 {
@@ -27,7 +27,7 @@ void stats_phase(struct stats *stats, const char *name, uint64_t total_bytes)
     if (ended) {
         uint64_t elapsed_ns = now_ns - stats->phase_began_ns;
         add_time(stats, ended, elapsed_ns);
-        watch_phase(ended, stats->phase_began_ns, now_ns);
+        profiler_phase(ended, stats->phase_began_ns, now_ns);
         PROBE(phase_end, ended, elapsed_ns);
     }
     stats->phase_began_ns = now_ns;
@@ -38,17 +38,17 @@ void stats_phase(struct stats *stats, const char *name, uint64_t total_bytes)
         PROBE(phase_begin, name, total_bytes);
 }
 
-void stats_note(struct stats *stats, const char *name, const char *format, ...)
+void notes_set(struct notes *notes, const char *name, const char *format, ...)
 {
     unsigned at = 0;
-    while (at < stats->note_count && strcmp(stats->notes[at].name, name) != 0)
+    while (at < notes->count && strcmp(notes->list[at].name, name) != 0)
         at++;
     if (at == STATS_NOTES)
         return;
-    stats->note_count = MAX(stats->note_count, at + 1);
-    stats->notes[at].name = name;
+    notes->count = MAX(notes->count, at + 1);
+    notes->list[at].name = name;
     va_list arguments;
     va_start(arguments, format);
-    text_vprint(stats->notes[at].text, sizeof stats->notes[at].text, format, arguments);
+    text_vprint(notes->list[at].text, sizeof notes->list[at].text, format, arguments);
     va_end(arguments);
 }

@@ -14,9 +14,13 @@ struct stats_phase {
     uint64_t elapsed_ns;
 };
 
-struct stats_note {
-    const char *name;
-    char text[160];
+/* Decisions that a job has made, as text for --explain and --stats. */
+struct notes {
+    struct note {
+        const char *name;
+        char text[160];
+    } list[STATS_NOTES];
+    unsigned count;
 };
 
 struct stats {
@@ -36,13 +40,12 @@ struct stats {
     uint64_t phase_began_ns;
     struct stats_phase phases[STATS_PHASES];
     unsigned phase_count;
-    struct stats_note notes[STATS_NOTES];
-    unsigned note_count;
+    struct notes notes;
 };
 
 /* Ends the present phase and begins `name`, a literal, or none for NULL. Equal names add up. */
 void stats_phase(struct stats *stats, const char *name, uint64_t total_bytes);
 /* Records a decision under `name`, a literal, in place of an earlier one. */
-void stats_note(struct stats *stats, const char *name, const char *format, ...) PRINTF_LIKE(3);
+void notes_set(struct notes *notes, const char *name, const char *format, ...) PRINTF_LIKE(3);
 
 #endif

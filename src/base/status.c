@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/text.h"
-
 static _Thread_local char message[MESSAGE_BYTES];
 
 __attribute__((format(printf, 2, 0))) static void compose(const char *cause, const char *format,

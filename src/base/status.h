@@ -1,23 +1,20 @@
 /*
- * Errors: a status travels up the return path, and its message waits in the failing thread.
- *
- * A message names the place, the cause and the remedy. It has no "faro:" and no full stop.
+ * Errors: a function returns a status, and leaves a message in a thread-local buffer. A message
+ * names the place, the cause and the remedy. It has no "faro:" and no full stop.
  */
 #ifndef BASE_STATUS_H
 #define BASE_STATUS_H
 
 #include <errno.h>
 
+#include "base/text.h"
 #include "faro.h"
-
-#define MESSAGE_BYTES 1024
-#define PRINTF_LIKE(at) __attribute__((format(printf, (at), (at) + 1)))
 
 /* Returns from the calling function if `call` fails. */
 #define TRY(call)                                                                                  \
     do {                                                                                           \
         faro_status tried = (call);                                                                \
-        if (__builtin_expect(tried != FARO_OK, 0))                                                 \
+        if (UNLIKELY(tried != FARO_OK))                                                            \
             return tried;                                                                          \
     } while (0)
 
@@ -29,6 +26,14 @@
 #define fail_errno(...) fail_system(errno, __VA_ARGS__)
 /* Puts a place and ": " before the present message. */
 #define fail_at(status, ...) (message_prefix(__VA_ARGS__), (status))
+
+/* Like TRY(), and puts a place before the message as fail_at() does. */
+#define TRY_AT(call, ...)                                                                          \
+    do {                                                                                           \
+        faro_status tried = (call);                                                                \
+        if (UNLIKELY(tried != FARO_OK))                                                            \
+            return fail_at(tried, __VA_ARGS__);                                                    \
+    } while (0)
 
 /* The arguments may include message_get(). Returns `number`. */
 int message_set(int number, const char *format, ...) PRINTF_LIKE(2) __attribute__((cold));

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 struct short_text size_text(uint64_t bytes)
 {
@@ -60,7 +61,8 @@ struct bytes utf8_first(const char *text)
 
 void text_vprint(char *out, size_t capacity, const char *format, va_list arguments)
 {
-    if (vsnprintf(out, capacity, format, arguments) >= (int)capacity)
+#pragma GCC diagnostic ignored "-Wformat-nonliteral" /* spelling adds no conversion */
+    if (vsnprintf(out, capacity, spell_options(format).text, arguments) >= (int)capacity)
         out[utf8_cut(out, capacity - 1)] = '\0';
 }
 
@@ -70,4 +72,11 @@ void text_print(char *out, size_t capacity, const char *format, ...)
     va_start(arguments, format);
     text_vprint(out, capacity, format, arguments);
     va_end(arguments);
+}
+
+struct short_text short_text_of(const char *text)
+{
+    struct short_text spelled;
+    text_print(spelled.text, sizeof spelled.text, "%s", spell_options(text).text);
+    return spelled;
 }

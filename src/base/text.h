@@ -1,22 +1,18 @@
-/* Sizes and users' bytes, spelled for messages. Pass size_text(n).text straight to printf. */
+/* Formats sizes and users' bytes for messages. Pass size_text(n).text straight to printf. */
 #ifndef BASE_TEXT_H
 #define BASE_TEXT_H
 
 #include <stdarg.h>
 
 #include "base/bytes.h"
-#include "base/status.h"
-
-/* The values of an option that may be repeated. */
-struct text_list {
-    const char **items;
-    size_t count;
-};
+#include "base/option_names.h"
 
 struct short_text {
     char text[96];
 };
 
+/* With its options spelled (base/option_names.h). */
+struct short_text short_text_of(const char *text);
 /* "512 B", "1.5 MiB". */
 struct short_text size_text(uint64_t bytes);
 /* In single quotes, with control bytes escaped, and cut short with "..." if long. */
@@ -26,7 +22,7 @@ struct short_text quoted_text(struct bytes bytes);
 size_t utf8_cut(const char *text, size_t size);
 /* The character that `text` starts with. */
 struct bytes utf8_first(const char *text);
-/* Like snprintf(), but what does not fit is cut between characters. */
+/* Like snprintf(), but what does not fit is cut between characters. It spells options. */
 void text_print(char *out, size_t capacity, const char *format, ...) PRINTF_LIKE(3);
 void text_vprint(char *out, size_t capacity, const char *format, va_list arguments)
     __attribute__((format(printf, 3, 0)));

@@ -1,4 +1,4 @@
-/* One-shot compression of spill blocks, at the codecs' fastest useful levels. One thread's. */
+/* One-shot compression of spill blocks, at the codecs' fastest useful levels. Not thread-safe. */
 #ifndef CODEC_BLOCK_H
 #define CODEC_BLOCK_H
 

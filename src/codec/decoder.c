@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "codec/decoder_method.h"
-#include "codec/framing.h"
 
 /* A window may have three quarters of what the budget holds beyond this. */
 #define JOB_LEAST_BYTES (48 * MIB)
@@ -91,9 +90,9 @@ faro_status decoder_finish(struct decoder *decoder)
     const struct decoder_method *method = decoder->method;
     if (!decoder->begun)
         return fail(FARO_E_CORRUPT, "the %s stream is cut short: it has no bytes", method->name);
-    if (!decoder->whole)
+    if (!decoder->at_end)
         return decoder_refuse_cut(decoder);
-    decoder->begun = decoder->whole = false;
+    decoder->begun = decoder->at_end = false;
     return method->finish ? method->finish(decoder) : FARO_OK;
 }
 
@@ -127,7 +126,8 @@ faro_status decoder_charge(struct decoder *decoder, size_t bytes)
     return FARO_OK;
 }
 
-faro_status decoder_admit(struct decoder *decoder, uint64_t window_bytes, size_t context_bytes)
+faro_status decoder_charge_window(struct decoder *decoder, uint64_t window_bytes,
+                                  size_t context_bytes)
 {
     decoder->window_bytes = window_bytes;
     if (window_bytes > decoder->window_limit_bytes)
@@ -178,7 +178,7 @@ faro_status decoder_refuse_window(const struct decoder *decoder, uint64_t window
     uint64_t needed_mib = howmany(window_bytes + decoder->budget->used_bytes, MIB);
     uint64_t budget_mib = round_up(howmany(4 * needed_mib, 3) + JOB_LEAST_BYTES / MIB, 32);
     return fail(FARO_E_LIMIT,
-                "the %s stream needs a window of %s; decompress it into a pipe, or use --memory "
+                "the %s stream needs a window of %s; decompress it into a pipe, or use {memory} "
                 "%" PRIu64 "M",
                 decoder->method->name, size_text(window_bytes).text, budget_mib);
 }

@@ -3,7 +3,6 @@
 #include <limits.h>
 
 #include "codec/decoder_method.h"
-#include "codec/framing.h"
 
 /* From bzip2's manual: four bytes for each byte of the largest block, and the tables. */
 #define BLOCK_BYTES ((size_t)4 * 900000)
@@ -33,7 +32,7 @@ static faro_status decompress_some(struct bzip2_decoder *bzip2, struct bytes *in
     int result = BZ2_bzDecompress(stream);
     take_front(input, (uint8_t *)stream->next_in - input->data);
     room_advance(room, (uint8_t *)stream->next_out - room->data);
-    bzip2->base.whole = result == BZ_STREAM_END;
+    bzip2->base.at_end = result == BZ_STREAM_END;
 
     switch (result) {
     case BZ_OK:
@@ -54,9 +53,9 @@ static faro_status decompress_some(struct bzip2_decoder *bzip2, struct bytes *in
 
 static faro_status bzip2_run(struct decoder *decoder, struct bytes *input, struct room *room)
 {
-    TRY(decoder_admit(decoder, BLOCK_BYTES, CONTEXT_BYTES));
+    TRY(decoder_charge_window(decoder, BLOCK_BYTES, CONTEXT_BYTES));
     do {
-        if (input->size || !decoder->whole)
+        if (input->size || !decoder->at_end)
             TRY(decompress_some((struct bzip2_decoder *)decoder, input, room));
     } while (input->size && room->size);
     return FARO_OK;

@@ -18,7 +18,7 @@ struct gzip_decoder {
     struct decoder base;
     z_stream zlib;
     struct libdeflate_decompressor *deflate;
-    uint8_t head[BGZF_HEADER_BYTES]; /* how the member in zlib's hands began */
+    uint8_t head[BGZF_HEADER_BYTES]; /* the start of the member that zlib is on */
     size_t head_size;                /* 0 between members */
     bool seen_member;
     bool in_padding;
@@ -52,11 +52,11 @@ static bool is_bgzf(const uint8_t *head, size_t size)
 static void end_member(struct gzip_decoder *gzip, bool needs_end_marker)
 {
     gzip->needs_end_marker = needs_end_marker;
-    gzip->seen_member = gzip->base.whole = true;
+    gzip->seen_member = gzip->base.at_end = true;
     gzip->head_size = 0;
 }
 
-/* When this declines, even for damage, zlib takes the member and has the last word. */
+/* If this returns false, even for damage, zlib decodes the member and reports any error. */
 static bool inflate_whole_member(struct gzip_decoder *gzip, struct bytes *input, struct room *room)
 {
     if (!is_bgzf(input->data, input->size))
@@ -85,7 +85,7 @@ static faro_status inflate_some(struct gzip_decoder *gzip, struct bytes *input, 
     struct bytes used = take_front(input, zlib->next_in - input->data);
     decoder_collect(&used, gzip->head, &gzip->head_size, sizeof gzip->head);
     room_advance(room, zlib->next_out - room->data);
-    gzip->base.whole = false;
+    gzip->base.at_end = false;
 
     if (result == Z_STREAM_END) {
         end_member(gzip, zlib->total_out && is_bgzf(gzip->head, gzip->head_size));

@@ -82,14 +82,14 @@ static faro_status decode_block(struct lz4_decoder *lz4, const struct spark_bloc
         lz4->waiting = plain;
     lz4->header_size = lz4->stored_held = 0;
     /* Spark always writes the end marker, and without it a cut between blocks would not show. */
-    lz4->base.whole = plain.size == 0;
+    lz4->base.at_end = plain.size == 0;
     return FARO_OK;
 }
 
 /* Takes input until it has decoded a block, or there is no more. */
 static faro_status take_block(struct lz4_decoder *lz4, struct bytes *input, struct room *room)
 {
-    lz4->base.whole = false;
+    lz4->base.at_end = false;
     if (!decoder_collect(input, lz4->header, &lz4->header_size, SPARK_HEADER_BYTES))
         return FARO_OK;
     struct spark_block block;

@@ -3,7 +3,6 @@
 #include <lz4frame.h>
 
 #include "codec/decoder_method.h"
-#include "codec/framing.h"
 
 /* The library holds a block of up to 4 MiB both stored and plain, and the history before it. */
 #define BLOCKS_BYTES (8 * MIB)
@@ -40,9 +39,9 @@ static faro_status refuse(const struct lz4_frame_decoder *lz4, size_t error)
 static faro_status lz4_frame_run(struct decoder *decoder, struct bytes *input, struct room *room)
 {
     struct lz4_frame_decoder *lz4 = (struct lz4_frame_decoder *)decoder;
-    if (!input->size && decoder->whole)
+    if (!input->size && decoder->at_end)
         return FARO_OK;
-    TRY(decoder_admit(decoder, BLOCKS_BYTES, CONTEXT_BYTES));
+    TRY(decoder_charge_window(decoder, BLOCKS_BYTES, CONTEXT_BYTES));
     do {
         size_t used = input->size, produced = room->size;
         size_t wanted =
@@ -51,8 +50,8 @@ static faro_status lz4_frame_run(struct decoder *decoder, struct bytes *input, s
             return refuse(lz4, wanted);
         take_front(input, used);
         room_advance(room, produced);
-        decoder->whole = wanted == 0;
-        lz4->seen_frame |= decoder->whole;
+        decoder->at_end = wanted == 0;
+        lz4->seen_frame |= decoder->at_end;
     } while (input->size && room->size);
     return FARO_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef CODEC_DECODER_METHOD_H
 #define CODEC_DECODER_METHOD_H
 
-#include "codec/decoder.h"
+#include "base/memory.h"
 
 /* The first member of each codec's own state, which starts as zeroes. */
 struct decoder {
@@ -12,7 +12,7 @@ struct decoder {
     size_t window_limit_bytes;
     uint64_t window_bytes; /* the latest that the stream has asked for */
     bool begun;            /* the stream has at least one byte */
-    bool whole;            /* it could end here; the codec keeps this true to the facts */
+    bool at_end;           /* the stream may validly end here; each codec updates this */
 };
 
 /* The part of the caller's buffer that is still free. */
@@ -27,7 +27,7 @@ struct decoder_method {
     faro_status (*open)(struct decoder *decoder); /* optional */
     /* Returns when `room` is full, or when `input` is empty and nothing is held back. */
     faro_status (*run)(struct decoder *decoder, struct bytes *input, struct room *room);
-    faro_status (*finish)(struct decoder *decoder); /* optional: further checks at a whole end */
+    faro_status (*finish)(struct decoder *decoder); /* optional: further checks at the end */
     void (*close)(struct decoder *decoder);
 };
 
@@ -37,7 +37,8 @@ extern const struct decoder_method gzip_method, zstd_method, lz4_method, xz_meth
 /* Raises what the decoder holds of the budget to `bytes`. */
 faro_status decoder_charge(struct decoder *decoder, size_t bytes);
 /* The same for a window and `context_bytes` beside it, unless the window is beyond the limit. */
-faro_status decoder_admit(struct decoder *decoder, uint64_t window_bytes, size_t context_bytes);
+faro_status decoder_charge_window(struct decoder *decoder, uint64_t window_bytes,
+                                  size_t context_bytes);
 /* Moves input to `buffer` until it holds `wanted` bytes. False if the input ran out first. */
 bool decoder_collect(struct bytes *input, uint8_t *buffer, size_t *held, size_t wanted);
 

@@ -1,9 +1,7 @@
-/* xz. liblzma stops whenever a block needs more memory than it was allowed, and is then given it.
- */
+/* xz. liblzma stops when a block needs more memory than it may use; we then raise its limit. */
 #include <lzma.h>
 
 #include "codec/decoder_method.h"
-#include "codec/framing.h"
 
 struct xz_decoder {
     struct decoder base;
@@ -22,14 +20,14 @@ static void xz_close(struct decoder *decoder)
     lzma_end(&((struct xz_decoder *)decoder)->stream);
 }
 
-static faro_status judge(struct xz_decoder *xz, lzma_ret result)
+static faro_status handle_result(struct xz_decoder *xz, lzma_ret result)
 {
     switch (result) {
     case LZMA_OK:
     case LZMA_BUF_ERROR: /* there was nothing to do */
         return FARO_OK;
     case LZMA_MEMLIMIT_ERROR:
-        TRY(decoder_admit(&xz->base, lzma_memusage(&xz->stream), 0));
+        TRY(decoder_charge_window(&xz->base, lzma_memusage(&xz->stream), 0));
         lzma_memlimit_set(&xz->stream, lzma_memusage(&xz->stream));
         return FARO_OK;
     case LZMA_MEM_ERROR:
@@ -56,9 +54,9 @@ static faro_status xz_run(struct decoder *decoder, struct bytes *input, struct r
         result = lzma_code(stream, LZMA_RUN);
         take_front(input, input->size - stream->avail_in);
         room_advance(room, room->size - stream->avail_out);
-        TRY(judge(xz, result));
+        TRY(handle_result(xz, result));
     } while (result == LZMA_MEMLIMIT_ERROR);
-    decoder->whole = true; /* only xz_finish() can tell */
+    decoder->at_end = true; /* only xz_finish() can tell */
     return FARO_OK;
 }
 

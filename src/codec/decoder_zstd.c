@@ -7,7 +7,6 @@
 #include <zstd_errors.h>
 
 #include "codec/decoder_method.h"
-#include "codec/framing.h"
 
 /* The library's tables. Beside them it holds the window and up to three blocks. */
 #define CONTEXT_BYTES (128 * KIB)
@@ -49,12 +48,12 @@ static faro_status decompress_some(struct zstd_decoder *zstd, struct bytes *inpu
         return fail_memory();
     if (ZSTD_isError(result))
         return decoder_refuse_damage(&zstd->base, ZSTD_getErrorName(result));
-    zstd->base.whole = result == 0;
+    zstd->base.at_end = result == 0;
     zstd->in_frame = result != 0;
     return FARO_OK;
 }
 
-static faro_status admit_frame(struct decoder *decoder, const ZSTD_frameHeader *frame)
+static faro_status charge_frame(struct decoder *decoder, const ZSTD_frameHeader *frame)
 {
     if (frame->frameType == ZSTD_skippableFrame)
         return FARO_OK;
@@ -62,14 +61,15 @@ static faro_status admit_frame(struct decoder *decoder, const ZSTD_frameHeader *
         return fail(FARO_E_INPUT, "the zstd stream needs a dictionary; decompress it into a pipe");
     /* An unknown content size is the largest number. */
     uint64_t window_bytes = MIN(frame->windowSize, frame->frameContentSize);
-    return decoder_admit(decoder, window_bytes, CONTEXT_BYTES + (size_t)3 * frame->blockSizeMax);
+    return decoder_charge_window(decoder, window_bytes,
+                                 CONTEXT_BYTES + (size_t)3 * frame->blockSizeMax);
 }
 
 /* Takes input until it has a whole header, or there is no more. */
 static faro_status begin_frame(struct zstd_decoder *zstd, struct bytes *input, struct room *room)
 {
-    bool follows_frame = zstd->base.whole;
-    zstd->base.whole = false;
+    bool follows_frame = zstd->base.at_end;
+    zstd->base.at_end = false;
 
     ZSTD_frameHeader frame;
     size_t wanted;
@@ -81,7 +81,7 @@ static faro_status begin_frame(struct zstd_decoder *zstd, struct bytes *input, s
         if (!decoder_collect(input, zstd->header, &zstd->header_size, wanted))
             return FARO_OK;
     }
-    TRY(admit_frame(&zstd->base, &frame));
+    TRY(charge_frame(&zstd->base, &frame));
 
     struct bytes header = {zstd->header, zstd->header_size};
     zstd->header_size = 0;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <zstd.h>
 
-#include "codec/encoder_method.h"
+#include "codec/encoder.h"
 #include "codec/framing.h"
 
 /* Spark's defaults. */

@@ -34,4 +34,16 @@ faro_status encoder_run(struct encoder *encoder, struct bytes plain, uint8_t *ou
  */
 struct bytes encoder_trailer(enum codec codec, bool empty);
 
+/* For encoder_file.c: what encoder.c needs from each codec. */
+struct encoder_method {
+    /* Optional, as a pair. `open` returns NULL if memory ran out. */
+    void *(*open)(void);
+    void (*close)(void *context);
+    /* Compresses `plain`, which is not empty. Returns the size, or 0 if memory ran out. */
+    size_t (*put)(void *context, struct bytes plain, uint8_t *out, size_t capacity);
+};
+
+faro_status encoder_start(enum codec codec, const struct encoder_method *method,
+                          struct budget *budget, struct encoder **encoder);
+
 #endif

@@ -1,11 +1,11 @@
-/* The codecs that only files have. They lie apart so that the Spark plugin links none of them. */
+/* The codecs that only files use. They are separate so that the Spark plugin links none of them. */
 #include <bzlib.h>
 #include <libdeflate.h>
 #include <lz4frame.h>
 #include <lzma.h>
 #include <stdlib.h>
 
-#include "codec/encoder_method.h"
+#include "codec/encoder.h"
 #include "codec/framing.h"
 
 /* Far faster than gzip's default, for files that are about a tenth larger. */

@@ -38,13 +38,4 @@ enum {
 /* 0 for the block that ends a stream. */
 uint32_t spark_check(struct bytes plain);
 
-/* Cuts up to `most` bytes off the front. */
-static inline struct bytes take_front(struct bytes *bytes, size_t most)
-{
-    struct bytes front = {bytes->data, MIN(bytes->size, most)};
-    bytes->data += front.size;
-    bytes->size -= front.size;
-    return front;
-}
-
 #endif

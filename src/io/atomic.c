@@ -13,15 +13,15 @@
 
 /* As many as the kernel follows. */
 #define LINKS_MAX 40
-/* Jobs aimed at one output hold a hidden name each. Few names, so that leftovers can be found. */
+/* Each job that writes one output takes a hidden name. There are few, so leftovers are found. */
 #define HIDDEN_NAMES 64
 #define HIDDEN_STEM_BYTES 200
 
 /* The file whose `hidden_name` is, or is about to be, in its directory. A command has one. */
-static const struct atomic_file *_Atomic abandonable;
+static const struct atomic_file *_Atomic file_to_abandon;
 
 /* Sets `dir_fd` and `name` from `path`, which is relative to the present `dir_fd`. */
-static faro_status move_to(struct atomic_file *file, char *path)
+static faro_status set_location(struct atomic_file *file, char *path)
 {
     char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
@@ -45,14 +45,14 @@ static faro_status move_to(struct atomic_file *file, char *path)
 }
 
 /* Follows symbolic links by hand, because the last one may point at nothing yet. */
-static faro_status locate(struct atomic_file *file)
+static faro_status resolve_links(struct atomic_file *file)
 {
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s", file->path) >= (int)sizeof path)
         return fail_system(ENAMETOOLONG, "cannot create %s", file->path);
 
     for (unsigned links = 0; links <= LINKS_MAX; links++) {
-        TRY(move_to(file, path));
+        TRY(set_location(file, path));
         ssize_t size = readlinkat(file->dir_fd, file->name, path, sizeof path - 1);
         if (size < 0)
             return FARO_OK;
@@ -127,7 +127,7 @@ static int link_as(struct atomic_file *file, const char *name)
 
 static void forget_hidden_name(struct atomic_file *file)
 {
-    abandonable = NULL;
+    file_to_abandon = NULL;
     file->hidden_name[0] = '\0';
 }
 
@@ -139,7 +139,7 @@ static faro_status take_hidden_name(struct atomic_file *file,
     for (unsigned i = 0; i < HIDDEN_NAMES && error == EEXIST; i++) {
         snprintf(file->hidden_name, sizeof file->hidden_name, ".%.*s.faro-%u", kept, file->name, i);
         remove_if_abandoned(file, file->hidden_name);
-        abandonable = file;
+        file_to_abandon = file;
         error = take(file, file->hidden_name);
         if (error)
             forget_hidden_name(file);
@@ -159,7 +159,7 @@ static bool open_nameless(struct atomic_file *file)
     return true;
 }
 
-/* Linux 5.8 and later can say. */
+/* Always false before Linux 5.8. */
 static bool is_mount_point(const struct atomic_file *file)
 {
     struct statx about;
@@ -170,14 +170,14 @@ static bool is_mount_point(const struct atomic_file *file)
 static faro_status open_output(struct atomic_file *file, const char *path, bool try_nameless)
 {
     *file = (struct atomic_file){.fd = -1, .path = path, .dir_fd = AT_FDCWD};
-    /* The kernel goes first, so that its rules on whose links may be followed hold. */
+    /* stat() comes first, so that the kernel's rules on following links apply. */
     file->replaces = stat(path, &file->old) == 0;
     if (!file->replaces && errno != ENOENT)
         return fail_errno("cannot write %s", path);
     if (file->replaces && !S_ISREG(file->old.st_mode))
         return open_in_place(file);
 
-    TRY(locate(file));
+    TRY(resolve_links(file));
     if (file->in_place)
         return open_in_place(file);
     /* A rename would get past the old file's write protection. */
@@ -285,7 +285,7 @@ void atomic_close(struct atomic_file *file)
 
 void atomic_abandon(void)
 {
-    const struct atomic_file *file = abandonable;
+    const struct atomic_file *file = file_to_abandon;
     if (file && has_name(file, file->fd, file->hidden_name))
         unlinkat(file->dir_fd, file->hidden_name, 0);
     else if (file)

@@ -18,10 +18,9 @@
 #include "base/bytes.h"
 #include "base/status.h"
 
-/* Is shown a finished file just before it gets its name. A failure stops that. `tell` may be NULL.
- */
-struct announcer {
-    faro_status (*tell)(void *context, const struct stat *file);
+/* Optional. Called with a finished file just before it gets its name; a failure prevents that. */
+struct publish_hook {
+    faro_status (*call)(void *context, const struct stat *file);
     void *context;
 };
 

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* Gives up what open_parent() returned, and passes on `result` with its errno. */
-static int leave_parent(int dir_fd, int parent, int result)
+/* Closes what open_parent() returned, and passes on `result` with its errno. */
+static int close_parent(int dir_fd, int parent, int result)
 {
     int error = errno;
     if (parent != dir_fd)
@@ -23,9 +23,9 @@ static int open_parent(int dir_fd, const char **path, bool create)
         char name[NAME_MAX + 2]; /* so that a name cut to fit is still too long for the kernel */
         snprintf(name, sizeof name, "%.*s", (int)(slash - *path), *path);
         if (create && mkdirat(parent, name, 0777) != 0 && errno != EEXIST)
-            return leave_parent(dir_fd, parent, -1);
+            return close_parent(dir_fd, parent, -1);
         int child = openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-        parent = leave_parent(dir_fd, parent, child);
+        parent = close_parent(dir_fd, parent, child);
     }
     return parent;
 }
@@ -35,7 +35,7 @@ int directory_open(int dir_fd, const char *path, int flags)
     int parent = open_parent(dir_fd, &path, flags & O_CREAT);
     if (parent == -1)
         return -1;
-    return leave_parent(dir_fd, parent, openat(parent, path, flags | O_NOFOLLOW | O_CLOEXEC, 0666));
+    return close_parent(dir_fd, parent, openat(parent, path, flags | O_NOFOLLOW | O_CLOEXEC, 0666));
 }
 
 int directory_stat(int dir_fd, const char *path, struct stat *about)
@@ -43,7 +43,7 @@ int directory_stat(int dir_fd, const char *path, struct stat *about)
     int parent = open_parent(dir_fd, &path, false);
     if (parent == -1)
         return -1;
-    return leave_parent(dir_fd, parent, fstatat(parent, path, about, AT_SYMLINK_NOFOLLOW));
+    return close_parent(dir_fd, parent, fstatat(parent, path, about, AT_SYMLINK_NOFOLLOW));
 }
 
 int directory_link(int dir_fd, const char *path, int to_fd)
@@ -53,8 +53,8 @@ int directory_link(int dir_fd, const char *path, int to_fd)
     if (from == -1)
         return -1;
     int to = open_parent(to_fd, &path, true);
-    int result = to == -1 ? -1 : leave_parent(to_fd, to, linkat(from, name, to, name, 0));
-    return leave_parent(dir_fd, from, result);
+    int result = to == -1 ? -1 : close_parent(to_fd, to, linkat(from, name, to, name, 0));
+    return close_parent(dir_fd, from, result);
 }
 
 int directory_unlink(int dir_fd, const char *path)
@@ -65,7 +65,7 @@ int directory_unlink(int dir_fd, const char *path)
         const char *name = rest;
         int parent = open_parent(dir_fd, &name, false);
         int result =
-            parent == -1 ? -1 : leave_parent(dir_fd, parent, unlinkat(parent, name, flags));
+            parent == -1 ? -1 : close_parent(dir_fd, parent, unlinkat(parent, name, flags));
         if (result != 0 && errno != ENOENT)
             return flags ? 0 : -1;
         char *slash = strrchr(rest, '/');
@@ -125,4 +125,29 @@ faro_status directory_remove_tree(int dir_fd, const char *name)
     if (directory_stat(dir_fd, name, &about) != 0)
         return errno == ENOENT ? FARO_OK : fail_errno("cannot remove %s", name);
     return remove_entry(NULL, dir_fd, name, true);
+}
+
+bool file_device(int fd, dev_t *device)
+{
+    struct stat about;
+    if (fstat(fd, &about) != 0)
+        return false;
+    *device = S_ISBLK(about.st_mode) ? about.st_rdev : about.st_dev;
+    return S_ISREG(about.st_mode) || S_ISDIR(about.st_mode) || S_ISBLK(about.st_mode);
+}
+
+int directory_make(char *path, unsigned *created)
+{
+    int result = mkdir(path, 0777);
+    char *slash = strrchr(path, '/');
+    if (result != 0 && errno == ENOENT && slash && slash != path) {
+        *slash = '\0';
+        result = directory_make(path, created);
+        *slash = '/';
+        if (result != 0)
+            return result;
+        result = mkdir(path, 0777);
+    }
+    *created += result == 0;
+    return result == 0 || errno == EEXIST ? 0 : -1;
 }

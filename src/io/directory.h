@@ -31,4 +31,10 @@ static inline bool same_file(const struct stat *a, const struct stat *b)
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+/* The device that holds a file or directory. False for a pipe, a socket or a terminal. */
+bool file_device(int fd, dev_t *device);
+
+/* Like `mkdir -p`. Adds the directories that it makes to *created. */
+int directory_make(char *path, unsigned *created);
+
 #endif

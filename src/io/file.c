@@ -1,17 +1,45 @@
 #include "io/file.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/limits.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "io/queue.h"
-#include "io/watched.h"
+#include "io/directory.h"
 #include "io/write_behind.h"
 
 #define ACL_ATTRIBUTE "system.posix_acl_access"
+
+#define CANCEL_CHECK_MS 50
+
+struct profiled_disk *profiled_transfer(int fd)
+{
+    struct profiler *profiler = profiler_current();
+    dev_t device;
+    return profiler && file_device(fd, &device) ? profiler_transfer_begin(profiler, device) : NULL;
+}
+
+struct profiled_disk *profiled_call_begin(int fd)
+{
+    int error = errno;
+    profiler_pause();
+    struct profiled_disk *disk = profiled_transfer(fd);
+    errno = error;
+    return disk;
+}
+
+void profiled_call_end(struct profiled_disk *disk, bool write, uint64_t bytes)
+{
+    int error = errno;
+    profiler_transfer_end(disk, write, bytes);
+    profiler_resume(!write ? WAIT_INPUT : disk ? WAIT_DISK : WAIT_OUTPUT, disk);
+    errno = error;
+}
 
 /* After a failed call: whether to make it again. */
 static bool worth_retrying(int fd, short event)
@@ -42,9 +70,9 @@ static faro_status read_whole(int fd, const char *name, void *data, size_t size,
 faro_status file_read(int fd, const char *name, void *data, size_t size, uint64_t offset,
                       size_t *done)
 {
-    struct watched_disk *disk = watched_call_begin(fd);
+    struct profiled_disk *disk = profiled_call_begin(fd);
     faro_status status = read_whole(fd, name, data, size, offset, done);
-    watched_call_end(disk, false, *done);
+    profiled_call_end(disk, false, *done);
     return status;
 }
 
@@ -67,23 +95,32 @@ static faro_status write_whole(int fd, const char *name, const void *data, size_
 
 faro_status file_write(int fd, const char *name, const void *data, size_t size, uint64_t offset)
 {
-    struct watched_disk *disk = watched_call_begin(fd);
+    struct profiled_disk *disk = profiled_call_begin(fd);
     faro_status status = write_whole(fd, name, data, size, offset);
-    watched_call_end(disk, true, status ? 0 : size);
+    profiled_call_end(disk, true, status ? 0 : size);
     return status;
 }
 
-bool file_device(int fd, dev_t *device)
+faro_status file_write_cancellably(int fd, const char *name, struct bytes bytes,
+                                   const _Atomic bool *cancelled)
 {
-    struct stat about;
-    if (fstat(fd, &about) != 0)
-        return false;
-    *device = S_ISBLK(about.st_mode) ? about.st_rdev : about.st_dev;
-    return S_ISREG(about.st_mode) || S_ISDIR(about.st_mode) || S_ISBLK(about.st_mode);
+    while (bytes.size && !*cancelled) {
+        if (poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, CANCEL_CHECK_MS) == 0)
+            continue;
+        /* The descriptor's flags are the caller's, so only this write is made non-blocking. */
+        ssize_t moved =
+            pwritev2(fd, &(struct iovec){(void *)bytes.data, bytes.size}, 1, -1, RWF_NOWAIT);
+        if (moved < 0 && errno == EOPNOTSUPP) /* a pipe that polls as writable takes this much */
+            moved = write(fd, bytes.data, MIN(bytes.size, PIPE_BUF));
+        if (moved >= 0)
+            bytes = (struct bytes){bytes.data + moved, bytes.size - moved};
+        else if (errno != EAGAIN && errno != EINTR)
+            return fail_errno("cannot write %s", name);
+    }
+    return bytes.size ? fail(FARO_E_CANCELLED, "cancelled") : FARO_OK;
 }
 
-/* Only Linux 6.1 and later can say. Where it cannot, the queue learns it from the first transfer.
- */
+/* Linux 6.1 and later can tell. On older ones, the first transfer fails and the queue adapts. */
 static bool wants_larger_alignment(int fd)
 {
 #ifdef STATX_DIOALIGN

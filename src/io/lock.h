@@ -1,7 +1,7 @@
 /*
  * Keeps a second writer out of a directory. A lock on the directory itself never reaches an NFS
  * server, so a regular file in it is locked too. That file exists only while it is held, or after
- * a kill. The directory's own lock stays because early releases know no other.
+ * a kill. The directory's own lock stays because early releases take only that one.
  */
 #ifndef IO_LOCK_H
 #define IO_LOCK_H

@@ -1,7 +1,5 @@
-#include "io/backend.h"
+#include "io/queue.h"
 
-#include "io/file.h"
-#include "io/watched.h"
 #include "io/write_behind.h"
 
 faro_status io_backend_choose(faro_io choice, const struct io_backend **backend)
@@ -15,17 +13,12 @@ faro_status io_backend_choose(faro_io choice, const struct io_backend **backend)
     return choice == FARO_IO_URING ? status : FARO_OK;
 }
 
-const char *io_backend_name(const struct io_backend *backend)
+faro_status io_queue_open(const struct io_backend *backend, bool movable, struct io_queue **queue)
 {
-    return backend->name;
-}
-
-faro_status io_queue_open(const struct io_backend *backend, bool roaming, struct io_queue **queue)
-{
-    faro_status status = backend->open(roaming, queue);
-    /* One ring too many, for descriptors or locked memory, costs only this queue its overlap. */
+    faro_status status = backend->open(movable, queue);
+    /* If descriptors or locked memory run out, only this queue falls back to blocking calls. */
     if (status && backend == &io_uring_backend)
-        status = io_sync_backend.open(roaming, queue);
+        status = io_sync_backend.open(movable, queue);
     return status;
 }
 
@@ -44,10 +37,10 @@ void io_register(struct io_queue *queue, const struct iovec *buffers, unsigned c
         queue->backend->pin(queue, buffers, count);
 }
 
-/* Of all that is read, only spills count towards a local dir's load. */
+/* A read with a `load` is of a spill, so it waits for a disk. Other reads wait for input. */
 static void resume_after(const struct io_op *op)
 {
-    watch_resume(op->write || op->load ? WAIT_DISK : WAIT_INPUT, op->disk);
+    profiler_resume(op->write || op->load ? WAIT_DISK : WAIT_INPUT, op->disk);
 }
 
 static void enqueue(struct io_queue *queue, struct io_op *op)
@@ -59,14 +52,14 @@ static void enqueue(struct io_queue *queue, struct io_op *op)
         return;
     if (op->load)
         *op->load += op->size;
-    op->disk = watched_transfer(op->fd);
+    op->disk = profiled_transfer(op->fd);
     queue->running++;
     queue->backend->enqueue(queue, op);
 }
 
 void io_enqueue(struct io_queue *queue, struct io_op *op)
 {
-    watch_pause();
+    profiler_pause();
     enqueue(queue, op);
     resume_after(op);
 }
@@ -95,7 +88,7 @@ void io_complete(struct io_queue *queue, struct io_op *op, ssize_t result)
         op->error = write_behind(op->fd, op->size);
     if (op->load)
         *op->load -= op->size;
-    watch_transfer_end(op->disk, op->write, op->done);
+    profiler_transfer_end(op->disk, op->write, op->done);
     op->busy = false;
     queue->running--;
 }
@@ -108,7 +101,7 @@ void io_submit(struct io_queue *queue)
 
 void io_start(struct io_queue *queue, struct io_op *op)
 {
-    watch_pause();
+    profiler_pause();
     enqueue(queue, op);
     io_submit(queue);
     resume_after(op);
@@ -116,7 +109,7 @@ void io_start(struct io_queue *queue, struct io_op *op)
 
 void io_await(struct io_queue *queue, const struct io_op *oldest)
 {
-    watch_pause();
+    profiler_pause();
     queue->backend->reap(queue, true);
     resume_after(oldest);
 }

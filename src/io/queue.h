@@ -14,11 +14,7 @@
 #include <stdatomic.h>
 #include <sys/uio.h>
 
-#include "base/bytes.h"
-#include "base/status.h"
-
-/* O_DIRECT wants buffers, sizes and offsets in multiples of this. */
-#define IO_ALIGN (4 * KIB)
+#include "io/file.h"
 
 struct io_op {
     bool write;
@@ -27,27 +23,41 @@ struct io_op {
     void *data;
     size_t size;
     uint64_t offset;
-    _Atomic uint64_t *load; /* optional: holds `size` more while the operation runs */
+    _Atomic uint64_t *load; /* optional: raised by `size` while the operation runs */
 
     /* Results. */
     bool busy;
     int error; /* an errno value */
     size_t done;
 
-    struct watched_disk *disk; /* the queue's, for base/watch.h */
+    struct profiled_disk *disk; /* the queue's, for base/profiler.h */
 };
 
-struct io_queue;
-struct io_backend;
+/* A back end's own queue begins with this. */
+struct io_queue {
+    const struct io_backend *backend;
+    unsigned running;
+};
+
+/* Each transfer is tried once and reported with io_complete(). The queue does any retrying. */
+struct io_backend {
+    const char *name;
+    faro_status (*open)(bool movable, struct io_queue **queue);
+    void (*close)(struct io_queue *queue);
+    void (*enqueue)(struct io_queue *queue, struct io_op *op);
+    /* Submits, and completes what it can; with `wait`, one transfer at least. */
+    void (*reap)(struct io_queue *queue, bool wait);
+    /* Optional. */
+    void (*pin)(struct io_queue *queue, const struct iovec *buffers, unsigned count);
+};
 
 extern const struct io_backend io_uring_backend, io_sync_backend;
 
 /* Tries io_uring once, and falls back or fails as `choice` says. */
 faro_status io_backend_choose(faro_io choice, const struct io_backend **backend);
-const char *io_backend_name(const struct io_backend *backend);
 
-/* `roaming` lets the queue pass between threads, while it is idle, at a small cost. */
-faro_status io_queue_open(const struct io_backend *backend, bool roaming, struct io_queue **queue);
+/* `movable` lets the queue pass between threads, while it is idle, at a small cost. */
+faro_status io_queue_open(const struct io_backend *backend, bool movable, struct io_queue **queue);
 /* Waits for whatever still runs. Takes NULL. */
 void io_queue_close(struct io_queue *queue);
 
@@ -59,9 +69,16 @@ void io_enqueue(struct io_queue *queue, struct io_op *op);
 /* Sends what is queued, and notices what has completed. Never waits. */
 void io_submit(struct io_queue *queue);
 void io_start(struct io_queue *queue, struct io_op *op);
-/* Waits for any one transfer. `oldest` is busy, and takes the blame for the time. */
+/* Waits for any one transfer. The profiler charges the wait to `oldest`, which is busy. */
 void io_await(struct io_queue *queue, const struct io_op *oldest);
 /* Waits until `op` is not busy. Returns its errno value, or 0. */
 int io_finish(struct io_queue *queue, struct io_op *op);
+
+/* For the back ends. */
+/* Whether this host lets us make a ring that reads and writes. */
+faro_status io_uring_backend_probe(void);
+
+/* `result` is a count of bytes or a negated errno value. May enqueue `op` again. */
+void io_complete(struct io_queue *queue, struct io_op *op, ssize_t result);
 
 #endif

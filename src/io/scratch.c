@@ -2,22 +2,47 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "io/file.h"
-#include "io/scratch_files.h"
 #include "io/space.h"
 
-#define HEAD_START_BYTES (4 * MIB)
+/* Added to what each dir has taken, so that the first few writes do not rank the dirs. */
+#define SMOOTHING_BYTES (4 * MIB)
 /* As in io/stream.c: direct writes that extend a file run one at a time. */
 #define PREALLOCATE_BYTES (64 * MIB)
 /* Less than this in a tmpfs is not worth a warning. */
 #define LARGE_BYTES (64 * MIB)
 /* In one message, which must have room left for the remedy. */
 #define DIRS_NAMED_MAX 4
+#define FILES_PER_DIR_MAX 8
+
+struct scratch_dir {
+    char *path;
+    int error;        /* why it was set aside */
+    bool gained_room; /* since then */
+    bool warned;
+    _Atomic uint64_t queued_bytes;
+    _Atomic uint64_t written_bytes;
+    struct scratch_file cached[FILES_PER_DIR_MAX], direct;
+};
+
+struct scratch {
+    pthread_mutex_t mutex;
+    struct scratch_options options;
+    char stem[32];         /* of the files' names; empty if they have none */
+    struct extent damaged; /* one that came back wrong, if any did */
+    uint64_t held_bytes, expected_bytes;
+    bool is_large;
+    unsigned rotation;
+    const struct scratch_dir *last_failed;
+    struct scratch_dir dirs[];
+};
 
 faro_status scratch_open(const struct scratch_options *options, struct scratch **out)
 {
@@ -68,6 +93,36 @@ void scratch_close(struct scratch *scratch)
     free(scratch);
 }
 
+#define DIRECT_FILE FILES_PER_DIR_MAX
+_Static_assert(SCRATCH_NAMED_FILES == DIRECT_FILE + 1, "journals give the files by number");
+
+struct file_path {
+    char text[PATH_MAX];
+};
+
+static struct scratch_file *file_at(struct scratch *scratch, unsigned number)
+{
+    return number == DIRECT_FILE ? &scratch->dirs->direct : &scratch->dirs->cached[number];
+}
+
+unsigned scratch_file_number(const struct scratch_file *file)
+{
+    return file == &file->dir->direct ? DIRECT_FILE : file - file->dir->cached;
+}
+
+static struct file_path path_of(const struct scratch *scratch, unsigned number)
+{
+    struct file_path path;
+    snprintf(path.text, sizeof path.text, "%s/%s%u", scratch->dirs->path, scratch->stem, number);
+    return path;
+}
+
+static int open_named(struct scratch *scratch, const struct scratch_file *file)
+{
+    return open(path_of(scratch, scratch_file_number(file)).text,
+                O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+}
+
 static int open_nameless(const char *dir)
 {
     int fd = open(dir, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
@@ -83,8 +138,8 @@ static int open_nameless(const char *dir)
 
 /*
  * The dir that would be first to finish `size` more bytes. Busy dirs are written in proportion to
- * their speeds, so one that has taken half as much as another is held to be twice as slow. Only
- * whole multiples count, and none at first, so that chance does not feed on itself.
+ * their speeds, so one that has taken half as much as another counts as twice as slow. The ratio is
+ * rounded down, so that a small chance lead does not grow.
  */
 static struct scratch_dir *least_busy(struct scratch *scratch, size_t size)
 {
@@ -96,7 +151,7 @@ static struct scratch_dir *least_busy(struct scratch *scratch, size_t size)
     for (unsigned i = 1; i <= count; i++) {
         struct scratch_dir *dir = &scratch->dirs[(scratch->rotation + i) % count];
         uint64_t slowness =
-            (most_written + HEAD_START_BYTES) / (dir->written_bytes + HEAD_START_BYTES);
+            (most_written + SMOOTHING_BYTES) / (dir->written_bytes + SMOOTHING_BYTES);
         uint64_t wait = (dir->queued_bytes + size) * MAX(slowness, 1);
         if (!dir->error && wait < least_wait) {
             best = dir;
@@ -118,10 +173,10 @@ static void set_aside(struct scratch *scratch, struct scratch_dir *dir, int erro
         return;
     dir->error = error;
     dir->gained_room = false;
-    scratch->last_lost = dir;
-    if (dir->warned_lost || !least_busy(scratch, 0))
+    scratch->last_failed = dir;
+    if (dir->warned || !least_busy(scratch, 0))
         return;
-    dir->warned_lost = true;
+    dir->warned = true;
     message_set(error, "going on without the local dir %s", dir->path);
     warn(scratch);
 }
@@ -140,10 +195,10 @@ static struct scratch_dir *choose_dir(struct scratch *scratch, size_t size)
     return best;
 }
 
-/* Fails one job. An engine may serve many, for days, so the next tries every dir afresh. */
+/* Fails the current job. An engine may outlive it, so the next job tries every dir again. */
 static faro_status give_up(struct scratch *scratch, uint64_t needed_bytes)
 {
-    faro_status status = status_of_errno(scratch->last_lost->error);
+    faro_status status = status_of_errno(scratch->last_failed->error);
     unsigned count = scratch->options.dir_count, named = MIN(count, DIRS_NAMED_MAX);
     message_set(0, "cannot spill");
     for (unsigned i = 0; i < named; i++)
@@ -153,13 +208,14 @@ static faro_status give_up(struct scratch *scratch, uint64_t needed_bytes)
         message_set(0, "%s, nor to %u more", message_get(), count - named);
     for (unsigned i = 0; i < count; i++) {
         scratch->dirs[i].error = 0;
-        scratch->dirs[i].warned_lost = true;
+        scratch->dirs[i].warned = true;
     }
     return fail(status, "%s; %s %s of scratch space is needed: %s", message_get(),
                 scratch->expected_bytes > needed_bytes ? "about" : "more than",
                 size_text(MAX(scratch->expected_bytes, needed_bytes)).text,
-                *scratch->stem ? "make room there, and run the same command again"
-                               : "name a directory with -T");
+                short_text_of(*scratch->stem ? "make room there, and run the same command again"
+                                             : "name a directory with {temporary-directory}")
+                    .text);
 }
 
 /* Looks once, when the spills are first known to be large. */
@@ -172,9 +228,10 @@ static void warn_of_memory(struct scratch *scratch, uint64_t bytes)
         if (scratch->dirs[i].error || !space_is_memory(scratch->dirs[i].path))
             continue;
         message_set(0,
-                    "%s is a tmpfs, so spills there take memory beyond --memory; name a "
+                    "%s is a tmpfs, so spills there take memory beyond {memory}; name a "
                     "directory on a disk with %s",
-                    scratch->dirs[i].path, *scratch->stem ? "--resume" : "-T");
+                    scratch->dirs[i].path,
+                    short_text_of(*scratch->stem ? "{resume}" : "{temporary-directory}").text);
         warn(scratch);
         return;
     }
@@ -215,12 +272,12 @@ static void return_space(struct scratch_file *file, struct scratch_gap gap)
         struct scratch_gap next = remove_gap(file, at);
         gap = (struct scratch_gap){MIN(gap.offset, next.offset), gap.size + next.size};
     }
-    file->gaps = file->gaps ?: malloc(GAPS_MAX * sizeof gap);
+    file->gaps = file->gaps ?: malloc(SCRATCH_GAPS_MAX * sizeof gap);
     if (!file->held_bytes) {
         file->end = file->gap_count = 0;
     } else if (gap.offset + gap.size == file->end) {
         file->end = gap.offset;
-    } else if (file->gaps && file->gap_count < GAPS_MAX) {
+    } else if (file->gaps && file->gap_count < SCRATCH_GAPS_MAX) {
         memmove(file->gaps + at + 1, file->gaps + at, (file->gap_count++ - at) * sizeof gap);
         file->gaps[at] = gap;
     }
@@ -234,8 +291,7 @@ static faro_status allocate(struct scratch *scratch, unsigned worker_index, size
         struct scratch_file *file =
             direct ? &dir->direct : &dir->cached[worker_index % scratch->options.files_per_dir];
         if (file->fd < 0) {
-            file->fd =
-                *scratch->stem ? scratch_open_named_file(scratch, file) : open_nameless(dir->path);
+            file->fd = *scratch->stem ? open_named(scratch, file) : open_nameless(dir->path);
             if (file->fd < 0) {
                 set_aside(scratch, dir, errno);
                 continue;
@@ -260,7 +316,7 @@ static faro_status expect(struct scratch *scratch, uint64_t bytes, bool certain)
 {
     scratch->expected_bytes = bytes;
     warn_of_memory(scratch, bytes);
-    /* A named file is made by its first extent, and by no trial. */
+    /* Named files are made only when an extent needs them. */
     if (!certain || *scratch->stem)
         return FARO_OK;
     for (unsigned i = 0; i < scratch->options.dir_count; i++) {
@@ -348,7 +404,9 @@ faro_status scratch_refuse_damaged(struct scratch *scratch, struct extent extent
     pthread_mutex_unlock(&scratch->mutex);
     return fail(FARO_E_CORRUPT, "a spill in %s came back damaged; check that disk, %s",
                 scratch_dir_of(extent),
-                *scratch->stem ? "and run the same command again to redo it" : "or use -T");
+                short_text_of(*scratch->stem ? "and run the same command again to redo it"
+                                             : "or use {temporary-directory}")
+                    .text);
 }
 
 const char *scratch_dir_of(struct extent extent)
@@ -369,4 +427,102 @@ const char *scratch_dir_path(const struct scratch *scratch, unsigned dir)
 uint64_t scratch_dir_bytes_written(const struct scratch *scratch, unsigned dir)
 {
     return scratch->dirs[dir].written_bytes;
+}
+
+faro_status scratch_open_named(const struct scratch *model, const char *dir, const char *stem,
+                               struct scratch **scratch)
+{
+    struct scratch_options options = model->options;
+    options.dirs = &dir;
+    options.dir_count = 1;
+    TRY(scratch_open(&options, scratch));
+    snprintf((*scratch)->stem, sizeof(*scratch)->stem, "%s", stem);
+    return FARO_OK;
+}
+
+struct scratch_mark scratch_mark_now(struct scratch *scratch)
+{
+    struct scratch_mark mark;
+    for (unsigned number = 0; number < SCRATCH_NAMED_FILES; number++)
+        mark.ends[number] = file_at(scratch, number)->end;
+    return mark;
+}
+
+faro_status scratch_keep(struct scratch *scratch, bool sync)
+{
+    for (unsigned number = 0; number < SCRATCH_NAMED_FILES; number++) {
+        struct scratch_file *file = file_at(scratch, number);
+        if (sync && file->end > file->kept_end && fdatasync(file->fd) != 0)
+            return fail_errno("cannot sync %s", path_of(scratch, number).text);
+        file->kept_end = file->end;
+    }
+    return FARO_OK;
+}
+
+bool scratch_is_kept(struct extent extent)
+{
+    return extent.offset < extent.file->kept_end;
+}
+
+bool scratch_reaches(struct scratch *scratch, const struct scratch_mark *mark)
+{
+    for (unsigned number = 0; number < SCRATCH_NAMED_FILES; number++) {
+        struct stat about;
+        if (!mark->ends[number])
+            continue;
+        /* Other errors may be temporary. scratch_recall() reports them, and no work is lost. */
+        if (lstat(path_of(scratch, number).text, &about) != 0
+                ? errno == ENOENT
+                : (uint64_t)about.st_size < mark->ends[number])
+            return false;
+    }
+    return true;
+}
+
+static faro_status remove_file(const struct scratch *scratch, unsigned number)
+{
+    struct file_path path = path_of(scratch, number);
+    if (unlink(path.text) != 0 && errno != ENOENT)
+        return fail_errno("cannot remove %s", path.text);
+    return FARO_OK;
+}
+
+static faro_status recall_file(struct scratch *scratch, unsigned number, uint64_t end)
+{
+    struct scratch_file *file = file_at(scratch, number);
+    file->fd = open_named(scratch, file);
+    if (file->fd < 0 || ftruncate(file->fd, (off_t)end) != 0)
+        return fail_errno("cannot reopen %s", path_of(scratch, number).text);
+    file->direct = number == DIRECT_FILE && scratch->options.cached_bytes != UINT64_MAX &&
+                   file_set_direct(file->fd, true);
+    file->end = file->allocated = file->kept_end = end;
+    scratch->held_bytes += end;
+    return FARO_OK;
+}
+
+faro_status scratch_recall(struct scratch *scratch, const struct scratch_mark *mark)
+{
+    for (unsigned number = 0; number < SCRATCH_NAMED_FILES; number++)
+        TRY(mark->ends[number] ? recall_file(scratch, number, mark->ends[number])
+                               : remove_file(scratch, number));
+    return FARO_OK;
+}
+
+struct extent scratch_extent(struct scratch *scratch, unsigned file, uint64_t offset)
+{
+    return (struct extent){file_at(scratch, file), offset};
+}
+
+void scratch_cut_damage(struct scratch *scratch)
+{
+    struct extent damaged = scratch->damaged;
+    if (damaged.file && ftruncate(damaged.file->fd, (off_t)damaged.offset) != 0)
+        unlink(path_of(scratch, scratch_file_number(damaged.file)).text);
+}
+
+faro_status scratch_remove(struct scratch *scratch)
+{
+    for (unsigned number = 0; number < SCRATCH_NAMED_FILES; number++)
+        TRY(remove_file(scratch, number));
+    return FARO_OK;
 }

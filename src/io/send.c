@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "io/file.h"
-#include "io/watched.h"
 #include "io/write_behind.h"
 
 /* What one call may add to the dirty page cache. */
@@ -62,9 +61,9 @@ faro_status sender_send(struct sender *sender, int from, const char *from_name, 
                         uint64_t size)
 {
     for (uint64_t end = offset + size; offset < end;) {
-        struct watched_disk *disk = watched_call_begin(sender->fd);
+        struct profiled_disk *disk = profiled_call_begin(sender->fd);
         ssize_t sent = send_some(sender, from, offset, MIN(end - offset, SEND_BYTES_MAX));
-        watched_call_end(disk, true, MAX(sent, 0));
+        profiled_call_end(disk, true, MAX(sent, 0));
         int error = sent > 0 ? write_behind(sender->fd, sent) : 0;
         if (error)
             return fail_system(error, "cannot write %s", sender->name);

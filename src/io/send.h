@@ -1,5 +1,5 @@
 /*
- * Moves stretches of files to a pipe, socket or file without a copy through our buffers.
+ * Moves ranges of files to a pipe, socket or file without a copy through our buffers.
  *
  * The pages themselves may sit in the pipe or socket afterwards, so the files must never change.
  */
@@ -9,7 +9,7 @@
 #include "base/bytes.h"
 #include "base/status.h"
 
-/* A method that the kernel refuses gives way, for good, to the next that may apply. */
+/* In order of preference. Once the kernel refuses a method, the sender uses a later one. */
 enum send_method {
     SEND_SPLICE,
     SEND_COPY_RANGE,
@@ -23,9 +23,9 @@ struct sender {
     enum send_method method;
 };
 
-/* `fd` is written where it stands. It and `name` stay the caller's. */
+/* `fd` is written at its current position. It and `name` stay the caller's. */
 struct sender sender_for(int fd, const char *name);
-/* Sends all of the stretch, waiting if `fd` is non-blocking. A file that ends early is corrupt. */
+/* Sends all of the range, waiting if `fd` is non-blocking. A file that ends early is corrupt. */
 faro_status sender_send(struct sender *sender, int from, const char *from_name, uint64_t offset,
                         uint64_t size);
 

@@ -6,10 +6,10 @@
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 
-static const struct space untold = {UINT64_MAX, UINT64_MAX};
+static const struct space unknown = {UINT64_MAX, UINT64_MAX};
 
-/* These need a byte for each byte. The ext2, ext3 and ext4 magic numbers are one. */
-static bool stores_plainly(const struct statfs *system)
+/* ext2, ext3 and ext4 share one magic number. */
+static bool never_compresses(const struct statfs *system)
 {
     return system->f_type == EXT4_SUPER_MAGIC || system->f_type == XFS_SUPER_MAGIC ||
            system->f_type == TMPFS_MAGIC;
@@ -19,15 +19,15 @@ static struct space space_at(const char *path)
 {
     struct statfs system;
     if (statfs(path, &system) != 0)
-        return errno == ENOENT || errno == ENOTDIR ? (struct space){0} : untold;
+        return errno == ENOENT || errno == ENOTDIR ? (struct space){0} : unknown;
     if (system.f_flags & ST_RDONLY)
         return (struct space){0};
     /* No blocks at all is how ramfs, and tmpfs without a size, say that they have no limit. */
     if (!system.f_blocks)
-        return untold;
+        return unknown;
     uint64_t block_bytes = system.f_frsize;
     return (struct space){system.f_bavail * block_bytes,
-                          stores_plainly(&system) ? system.f_bfree * block_bytes : UINT64_MAX};
+                          never_compresses(&system) ? system.f_bfree * block_bytes : UINT64_MAX};
 }
 
 /* One file system may be mounted twice, and only once for writing. */

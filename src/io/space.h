@@ -7,7 +7,7 @@
 /* Either size is UINT64_MAX if it cannot be told. */
 struct space {
     uint64_t free_bytes; /* what `df` shows as available */
-    /* More certainly does not fit. Some file systems compress, and root may use their reserve. */
+    /* A sure upper bound: some file systems compress, and root may use their reserve. */
     uint64_t most_bytes;
 };
 

@@ -8,30 +8,28 @@
 /* Direct writes that extend a file run one at a time, so its size is set this far ahead. */
 #define PREALLOCATE_BYTES (32 * MIB)
 
+static faro_status check_write(void *context, struct ring_write *write, bool dropped)
+{
+    const struct stream *stream = context;
+    if (!write->op.error || dropped)
+        return FARO_OK;
+    return fail_system(write->op.error, "cannot write %s", stream->name);
+}
+
 faro_status stream_open(struct stream *stream, struct io_queue *queue, struct budget *budget,
                         size_t buffer_bytes)
 {
-    *stream = (struct stream){.queue = queue, .buffer_bytes = buffer_bytes};
-    /* A page between the buffers keeps one's slack out of the next, which may be in flight. */
-    size_t stride = buffer_bytes + IO_ALIGN;
-    TRY(region_reserve(&stream->memory, budget, STREAM_BUFFERS * stride - SLACK_BYTES));
+    *stream = (struct stream){
+        .ring = {.queue = queue, .count = STREAM_BUFFERS, .ended = check_write, .context = stream},
+        .buffer_bytes = buffer_bytes};
     for (unsigned i = 0; i < STREAM_BUFFERS; i++)
-        stream->ops[i] = (struct io_op){.write = true, .data = stream->memory.data + i * stride};
-    return FARO_OK;
-}
-
-static faro_status finish(struct stream *stream, struct io_op *op)
-{
-    int error = io_finish(stream->queue, op);
-    op->error = 0;
-    return error ? fail_system(error, "cannot write %s", stream->name) : FARO_OK;
+        TRY(region_reserve(&stream->ring.writes[i].buffer, budget, buffer_bytes));
+    return write_ring_take(&stream->ring, &stream->current);
 }
 
 void stream_close(struct stream *stream)
 {
-    for (unsigned i = 0; i < STREAM_BUFFERS; i++)
-        io_finish(stream->queue, &stream->ops[i]);
-    region_free(&stream->memory);
+    write_ring_close(&stream->ring);
 }
 
 void stream_begin(struct stream *stream, int fd, const char *name, uint64_t offset, bool direct)
@@ -46,18 +44,19 @@ void stream_begin(struct stream *stream, int fd, const char *name, uint64_t offs
 /* Writes the first `size` bytes of the current buffer, and moves on to the next. */
 static faro_status send_buffer(struct stream *stream, size_t size)
 {
-    struct io_op *op = &stream->ops[stream->current];
+    uint8_t *data = stream->current->buffer.data;
     if (stream->observe)
-        TRY(stream->observe(stream->context, (struct bytes){op->data, stream->filled}));
-    op->fd = stream->fd;
-    op->direct = stream->direct;
-    op->size = size;
-    op->offset = stream->offset;
-    io_start(stream->queue, op);
+        TRY(stream->observe(stream->context, (struct bytes){data, stream->filled}));
+    stream->current->op = (struct io_op){.write = true,
+                                         .direct = stream->direct,
+                                         .fd = stream->fd,
+                                         .data = data,
+                                         .size = size,
+                                         .offset = stream->offset};
+    io_start(stream->ring.queue, &stream->current->op);
     stream->offset += stream->filled;
     stream->filled = 0;
-    stream->current = (stream->current + 1) % STREAM_BUFFERS;
-    return finish(stream, &stream->ops[stream->current]);
+    return write_ring_take(&stream->ring, &stream->current);
 }
 
 faro_status stream_advance(struct stream *stream, size_t size)
@@ -92,10 +91,7 @@ faro_status stream_end(struct stream *stream)
     faro_status status = FARO_OK;
     if (stream->filled)
         status = send_buffer(stream, round_up(stream->filled, stream->direct ? IO_ALIGN : 1));
-    for (unsigned i = 0; i < STREAM_BUFFERS; i++) {
-        faro_status finished = finish(stream, &stream->ops[i]);
-        status = finished ? finished : status;
-    }
+    status = status ?: write_ring_drain(&stream->ring);
     if (stream->direct) {
         file_set_direct(stream->fd, false);
         if (!status && ftruncate(stream->fd, (off_t)stream->offset) != 0)

@@ -1,23 +1,19 @@
 /*
- * Writes a file from front to back through a ring of buffers, so that one fills while the others
- * are on their way to the disk. One stream serves many files in turn, and keeps its buffers.
+ * Writes a file from front to back. One stream serves many files in turn, and keeps its buffers.
  *
  *     open, { begin, { room + advance | write }, end }, close
  */
 #ifndef IO_STREAM_H
 #define IO_STREAM_H
 
-#include "base/memory.h"
-#include "io/queue.h"
+#include "io/write_ring.h"
 
 #define STREAM_BUFFERS 4
 
 struct stream {
-    struct io_queue *queue;
-    struct region memory;
+    struct write_ring ring;
+    struct ring_write *current;
     size_t buffer_bytes;
-    struct io_op ops[STREAM_BUFFERS];
-    unsigned current;
     size_t filled;
 
     int fd;
@@ -49,7 +45,7 @@ faro_status stream_end(struct stream *stream);
 static inline uint8_t *stream_room(const struct stream *stream, size_t *size)
 {
     *size = stream->buffer_bytes - stream->filled;
-    return (uint8_t *)stream->ops[stream->current].data + stream->filled;
+    return stream->current->buffer.data + stream->filled;
 }
 
 faro_status stream_advance(struct stream *stream, size_t size);

@@ -2,11 +2,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "io/backend.h"
+#include "io/queue.h"
 
-static faro_status sync_open(bool roaming, struct io_queue **queue)
+static faro_status sync_open(bool movable, struct io_queue **queue)
 {
-    (void)roaming;
+    (void)movable;
     *queue = calloc(1, sizeof **queue);
     if (!*queue)
         return fail_memory();

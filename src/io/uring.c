@@ -3,10 +3,10 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "io/backend.h"
+#include "io/queue.h"
 
 #define RING_ENTRIES 64
-#define PINNED_MAX 4
+#define PINNED_MAX 16
 
 struct ring {
     struct io_queue queue;
@@ -21,7 +21,7 @@ static struct ring *ring_of(struct io_queue *queue)
     return (struct ring *)queue;
 }
 
-static faro_status ring_open(bool roaming, struct io_queue **queue)
+static faro_status ring_open(bool movable, struct io_queue **queue)
 {
     struct ring *ring = calloc(1, sizeof *ring);
     if (!ring)
@@ -31,17 +31,17 @@ static faro_status ring_open(bool roaming, struct io_queue **queue)
      * of retries idle through a long sort, and tie the ring to one thread. The cooperative form,
      * from Linux 5.19, saves the same interrupts.
      */
-    unsigned flags = roaming ? 0 : IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG;
+    unsigned flags = movable ? 0 : IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG;
     int result = io_uring_queue_init(RING_ENTRIES, &ring->uring, flags);
     if (result == -EINVAL)
         result = io_uring_queue_init(RING_ENTRIES, &ring->uring, 0);
     if (result < 0) {
         free(ring);
-        return fail_system(-result, "io_uring is refused here; use --io sync");
+        return fail_system(-result, "io_uring is refused here; use {io sync}");
     }
     /* The kernel's helper threads copy buffered writes, and do so fastest where they were made. */
     cpu_set_t cores;
-    if (!roaming && sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1)
+    if (!movable && sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1)
         io_uring_register_iowq_aff(&ring->uring, sizeof cores, &cores);
     ring->queue.backend = &io_uring_backend;
     *queue = &ring->queue;
@@ -63,7 +63,7 @@ faro_status io_uring_backend_probe(void)
     io_uring_prep_nop(io_uring_get_sqe(uring));
     int result = uring->features & IORING_FEAT_RW_CUR_POS ? io_uring_submit(uring) : -ENOSYS;
     ring_close(queue);
-    return result < 0 ? fail_system(-result, "io_uring is refused here; use --io sync") : FARO_OK;
+    return result < 0 ? fail_system(-result, "io_uring is refused here; use {io sync}") : FARO_OK;
 }
 
 static void ring_reap(struct io_queue *queue, bool wait)

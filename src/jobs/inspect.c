@@ -1,5 +1,7 @@
 #include "jobs/inspect.h"
 
+#include "dataset/read_plan.h"
+
 #include <inttypes.h>
 
 #define SIZES_AT_ONCE ((uint32_t)32768)
@@ -14,7 +16,7 @@ faro_status inspect_each_size(const struct dataset *dataset, partition_size_fn *
     faro_status status = FARO_OK;
     for (uint32_t begin = 0, end; begin < dataset->partitions && status == FARO_OK; begin = end) {
         end = MIN(begin + SIZES_AT_ONCE, dataset->partitions);
-        status = dataset_sizes(dataset, (struct read_range){begin, end, 0, dataset->maps}, sizes);
+        status = dataset_sizes(dataset, (faro_range){begin, end, 0, dataset->maps}, sizes);
         for (uint32_t i = begin; i < end && status == FARO_OK; i++)
             visit(context, (struct partition_size){i, sizes[i - begin]});
     }
@@ -47,18 +49,18 @@ faro_status inspect_sizes(const struct dataset *dataset, struct size_survey *sur
     return inspect_each_size(dataset, add_size, survey);
 }
 
-static faro_status open_unmerged(const struct dataset *dataset, struct read_range range,
+static faro_status open_unmerged(struct job *job, const struct dataset *dataset, faro_range range,
                                  struct reader **reader)
 {
     struct reader_options options = {range, .unmerged = true, .memory_bytes = READER_BYTES};
-    return reader_open(dataset, &options, reader);
+    return reader_open(job, dataset, &options, reader);
 }
 
-faro_status inspect_records(const struct dataset *dataset, struct read_range range,
+faro_status inspect_records(struct job *job, const struct dataset *dataset, faro_range range,
                             inspect_records_fn *visit, void *context)
 {
     struct reader *reader;
-    TRY(open_unmerged(dataset, range, &reader));
+    TRY(open_unmerged(job, dataset, range, &reader));
     faro_status status = FARO_OK;
     for (struct selection records = {.count = 1}; records.count && status == FARO_OK;) {
         uint32_t partition;
@@ -77,10 +79,10 @@ static faro_status count_records(void *count, const struct selection *records, u
     return FARO_OK;
 }
 
-static faro_status verify_raw(const struct dataset *dataset, struct read_range range)
+static faro_status verify_raw(struct job *job, const struct dataset *dataset, faro_range range)
 {
     struct reader *reader;
-    TRY(open_unmerged(dataset, range, &reader));
+    TRY(open_unmerged(job, dataset, range, &reader));
     uint8_t bytes[32 * KIB];
     faro_status status = FARO_OK;
     for (size_t done = sizeof bytes; done == sizeof bytes && status == FARO_OK;)
@@ -89,17 +91,17 @@ static faro_status verify_raw(const struct dataset *dataset, struct read_range r
     return status;
 }
 
-static faro_status verify_member(const struct dataset *dataset, uint32_t index)
+static faro_status verify_member(struct job *job, const struct dataset *dataset, uint32_t index)
 {
     const struct manifest *manifest = &dataset->manifest;
     const struct member *member = manifest_member(manifest, index);
-    struct read_range range = manifest->schema.layout == LAYOUT_MAPS
-                                  ? (struct read_range){0, dataset->partitions, index, index + 1}
-                                  : (struct read_range){index, index + 1, 0, 1};
+    faro_range range = manifest->schema.layout == LAYOUT_MAPS
+                           ? (faro_range){0, dataset->partitions, index, index + 1}
+                           : (faro_range){index, index + 1, 0, 1};
     if (manifest->schema.raw)
-        return verify_raw(dataset, range);
+        return verify_raw(job, dataset, range);
     uint64_t count = 0;
-    TRY(inspect_records(dataset, range, count_records, &count));
+    TRY(inspect_records(job, dataset, range, count_records, &count));
     if (count != member->records)
         return fail(FARO_E_CORRUPT,
                     "%s/%s is damaged: it holds %" PRIu64 " records, but was written with %" PRIu64,
@@ -108,12 +110,12 @@ static faro_status verify_member(const struct dataset *dataset, uint32_t index)
     return FARO_OK;
 }
 
-faro_status inspect_verify(const struct dataset *dataset)
+faro_status inspect_verify(struct job *job, const struct dataset *dataset)
 {
-    struct stats *stats = &dataset->engine->stats;
+    struct stats *stats = &job->stats;
     stats_phase(stats, "verify", dataset->manifest.bytes);
     for (uint32_t i = 0; i < dataset->manifest.member_count; i++) {
-        TRY(verify_member(dataset, i));
+        TRY(verify_member(job, dataset, i));
         stats->done_bytes += manifest_member(&dataset->manifest, i)->bytes;
         stats->records_in += manifest_member(&dataset->manifest, i)->records;
     }

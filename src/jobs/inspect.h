@@ -1,9 +1,8 @@
-/* Looks a dataset over: how its bytes are spread, which keys weigh most, and whether it is whole.
- */
+/* Examines a dataset: how its bytes are spread, its heaviest keys, and whether it is intact. */
 #ifndef JOBS_INSPECT_H
 #define JOBS_INSPECT_H
 
-#include "shuffle/reader.h"
+#include "dataset/reader.h"
 
 #define INSPECT_LARGEST 64
 #define INSPECT_KEYS 10
@@ -39,7 +38,7 @@ struct key_survey {
     struct heavy_key keys[INSPECT_KEYS]; /* heaviest first; each occurs twice or more */
     unsigned key_count;
     unsigned column_count;
-    struct arena values; /* for each key, its columns, cut short if they are long */
+    struct record_buffer values; /* for each key, its columns, cut short if they are long */
     unsigned partitions_searched;
     bool estimated; /* from some of the maps */
 };
@@ -48,17 +47,17 @@ struct key_survey {
  * Searches the largest partitions, as far as a bounded read goes. It finds nothing unless the
  * dataset is partitioned by a key that faro can extract. Free `values` even after a failure.
  */
-faro_status inspect_keys(const struct dataset *dataset, const struct size_survey *sizes,
-                         struct key_survey *survey);
+faro_status inspect_keys(struct job *job, const struct dataset *dataset,
+                         const struct size_survey *sizes, struct key_survey *survey);
 
 /* Reads everything: checks the checksums, decodes, and counts the records. */
-faro_status inspect_verify(const struct dataset *dataset);
+faro_status inspect_verify(struct job *job, const struct dataset *dataset);
 
-/* Adds to `context` what it wants to know of a batch. */
+/* Is given each batch of records. */
 typedef faro_status inspect_records_fn(void *context, const struct selection *records,
                                        uint32_t partition);
 /* Visits a range's records map by map, on the calling thread. */
-faro_status inspect_records(const struct dataset *dataset, struct read_range range,
+faro_status inspect_records(struct job *job, const struct dataset *dataset, faro_range range,
                             inspect_records_fn *visit, void *context);
 
 #endif

@@ -20,7 +20,8 @@ struct tally {
     struct heavy_key key;
 };
 
-struct search {
+struct key_search {
+    struct job *job;
     const struct dataset *dataset;
     const struct size_survey *sizes;
     struct key_survey *survey;
@@ -48,10 +49,10 @@ static void nominate(struct tally *bucket, uint64_t hash)
         way->key.records--;
 }
 
-static faro_status keep_values(struct search *search, struct bytes record)
+static faro_status keep_values(struct key_search *search, struct bytes record)
 {
     const struct columns *columns = key_spec_columns(search->spec);
-    struct arena *values = &search->survey->values;
+    struct record_buffer *values = &search->survey->values;
     struct field fields[COLUMNS_MAX];
     fields[0] = plain_field(format_content(&search->dataset->manifest.schema.format, record));
     if (columns->count)
@@ -60,7 +61,7 @@ static faro_status keep_values(struct search *search, struct bytes record)
         struct bytes value;
         TRY(field_value(&fields[i], &search->spare, values->budget, &value));
         value.size = MIN(value.size, VALUE_BYTES_MAX);
-        TRY(arena_append(values, (struct bytes){value.data, 0}, value));
+        TRY(record_buffer_append(values, (struct bytes){value.data, 0}, value));
     }
     return FARO_OK;
 }
@@ -80,7 +81,7 @@ static int by_weight(const void *left, const void *right)
 
 static faro_status add_records(void *context, const struct selection *records, uint32_t partition)
 {
-    struct search *search = context;
+    struct key_search *search = context;
     struct tally *table = (struct tally *)search->table.data;
     for (size_t i = 0; i < records->count; i++) {
         struct bytes record = selection_value(records, i), key;
@@ -100,7 +101,7 @@ static faro_status add_records(void *context, const struct selection *records, u
     return FARO_OK;
 }
 
-static faro_status run_pass(struct search *search)
+static faro_status run_pass(struct key_search *search)
 {
     const struct dataset *dataset = search->dataset;
     uint32_t step = search->survey->estimated ? search->map_step : dataset->maps;
@@ -108,15 +109,16 @@ static faro_status run_pass(struct search *search)
         uint32_t partition = search->sizes->largest[i].partition;
         for (uint32_t map = 0; map < dataset->maps; map += step) {
             uint32_t end = search->survey->estimated ? map + 1 : dataset->maps;
-            TRY(inspect_records(dataset, (struct read_range){partition, partition + 1, map, end},
-                                add_records, search));
+            TRY(inspect_records(search->job, dataset,
+                                (faro_range){partition, partition + 1, map, end}, add_records,
+                                search));
         }
     }
     return FARO_OK;
 }
 
 /* Whole partitions for as long as they fit, or else evenly spaced maps of the largest. */
-static void choose_sample(struct search *search)
+static void choose_sample(struct key_search *search)
 {
     const struct size_survey *sizes = search->sizes;
     uint64_t bytes = sizes->largest[0].bytes;
@@ -128,7 +130,7 @@ static void choose_sample(struct search *search)
     search->survey->estimated = search->map_step > 1;
 }
 
-static faro_status run_search(struct search *search)
+static faro_status run_search(struct key_search *search)
 {
     struct key_survey *survey = search->survey;
     TRY(region_reserve(&search->table, search->keys.budget, BUCKETS * WAYS * sizeof(struct tally)));
@@ -153,8 +155,8 @@ static faro_status run_search(struct search *search)
     return FARO_OK;
 }
 
-faro_status inspect_keys(const struct dataset *dataset, const struct size_survey *sizes,
-                         struct key_survey *survey)
+faro_status inspect_keys(struct job *job, const struct dataset *dataset,
+                         const struct size_survey *sizes, struct key_survey *survey)
 {
     const struct schema *schema = &dataset->manifest.schema;
     const struct partitioning *partitioning = &schema->partitioning;
@@ -163,7 +165,7 @@ faro_status inspect_keys(const struct dataset *dataset, const struct size_survey
     if (!partitioning->key.size || schema->raw || !sizes->largest_count)
         return FARO_OK;
 
-    struct search search = {dataset, sizes, survey, .keys.budget = budget};
+    struct key_search search = {job, dataset, sizes, survey, .keys.budget = budget};
     struct key_options options = {.by =
                                       partitioning->by.size ? (char *)partitioning->by.data : NULL};
     TRY(key_spec_open(&schema->format, &options, &search.spec));

@@ -10,7 +10,7 @@
 #ifndef SERVE_SERVER_H
 #define SERVE_SERVER_H
 
-#include "shuffle/engine.h"
+#include "runtime/engine.h"
 
 struct server;
 

@@ -4,11 +4,11 @@
 #include "sort/key_sort.h"
 
 faro_status fold_entries(const struct fold *fold, struct records *parts, uint32_t spare_part,
-                         uint64_t *entries, size_t *count, struct arena *out)
+                         uint64_t *entries, size_t *count, struct record_buffer *out)
 {
     struct selection all = {parts, entries, *count};
     size_t kept = 0;
-    arena_clear(out);
+    record_buffer_clear(out);
     for (size_t begin = 0, end = 1; begin < all.count; begin = end++) {
         for (; end < all.count && entries[end] & ENTRY_TIES; end++) {
             gather_prefetch(&all, end, true);
@@ -22,7 +22,7 @@ faro_status fold_entries(const struct fold *fold, struct records *parts, uint32_
         }
         entries[kept++] = survivor;
     }
-    parts[spare_part] = arena_records(out);
+    parts[spare_part] = record_buffer_records(out);
     *count = kept;
     return FARO_OK;
 }

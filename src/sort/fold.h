@@ -2,6 +2,7 @@
 #ifndef SORT_FOLD_H
 #define SORT_FOLD_H
 
+#include "base/record_buffer.h"
 #include "sort/order.h"
 
 /*
@@ -9,7 +10,7 @@
  * order. Must be associative, as it runs on every batch and again in every merge, on any thread.
  */
 typedef faro_status fold_combine_fn(void *context, const struct selection *group,
-                                    struct arena *out);
+                                    struct record_buffer *out);
 
 struct fold {
     bool enabled;
@@ -22,6 +23,6 @@ struct fold {
  * which is cleared first and becomes parts[spare_part].
  */
 faro_status fold_entries(const struct fold *fold, struct records *parts, uint32_t spare_part,
-                         uint64_t *entries, size_t *count, struct arena *out);
+                         uint64_t *entries, size_t *count, struct record_buffer *out);
 
 #endif

@@ -50,8 +50,22 @@ size_t partition_end(const struct selection *sorted, size_t begin)
     return begin + 1;
 }
 
-void entries_set_partitions(const struct selection *selection, uint64_t *entries)
+struct selection partition_batch(const struct records *batch, const uint32_t *partitions,
+                                 void *space)
 {
+    uint64_t *entries = space;
+    uint32_t count = batch->count, highest = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        entries[i] = entry_make(partitions[i], 0, i);
+        highest |= partitions[i];
+    }
+    return (struct selection){batch, partition_sort(entries, entries + count, count, highest + 1),
+                              count};
+}
+
+void entries_set_partitions(const struct selection *selection)
+{
+    uint64_t *entries = (uint64_t *)selection->entries;
     for (size_t i = 0; i < selection->count; i++)
         entries[i] |= entry_make(load_be32(selection_key(selection, i).data), 0, 0);
 }

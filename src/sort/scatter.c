@@ -3,26 +3,26 @@
 
 #define PREFETCH_AHEAD 16
 
-struct cursor {
+struct segment_cursor {
     uint32_t begin, end;
 };
 
 size_t segments_space_bytes(const struct records *batch, uint32_t partition_count)
 {
     return batch->value_at[batch->count] - batch->value_at[0] +
-           partition_count * (sizeof(struct cursor) + SLACK_BYTES);
+           partition_count * (sizeof(struct segment_cursor) + SLACK_BYTES);
 }
 
 void segments_scatter(const struct records *batch, const uint32_t *partitions,
                       uint32_t partition_count, void *space)
 {
     const struct records records = *batch; /* a copy that the stores below cannot alias */
-    struct cursor *cursors = memset(space, 0, partition_count * sizeof *cursors);
+    struct segment_cursor *cursors = memset(space, 0, partition_count * sizeof *cursors);
     for (size_t i = 0; i < records.count; i++)
         cursors[partitions[i]].end += records_value(&records, i).size;
     for (uint32_t i = 0, at = partition_count * sizeof *cursors; i < partition_count; i++) {
         uint32_t size = cursors[i].end;
-        cursors[i] = (struct cursor){at, at};
+        cursors[i] = (struct segment_cursor){at, at};
         at += size + SLACK_BYTES;
     }
     for (size_t i = 0; i < records.count; i++) {
@@ -32,7 +32,7 @@ void segments_scatter(const struct records *batch, const uint32_t *partitions,
             __builtin_prefetch(soon + 64, 1);
         }
         struct bytes value = records_value(&records, i);
-        struct cursor *cursor = &cursors[partitions[i]];
+        struct segment_cursor *cursor = &cursors[partitions[i]];
         copy_loosely((uint8_t *)space + cursor->end, value.data, value.size);
         cursor->end += value.size;
     }
@@ -40,6 +40,6 @@ void segments_scatter(const struct records *batch, const uint32_t *partitions,
 
 struct bytes segments_get(const void *space, uint32_t partition)
 {
-    struct cursor cursor = ((const struct cursor *)space)[partition];
+    struct segment_cursor cursor = ((const struct segment_cursor *)space)[partition];
     return (struct bytes){(const uint8_t *)space + cursor.begin, cursor.end - cursor.begin};
 }

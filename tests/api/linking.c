@@ -31,8 +31,8 @@ Test(api_linking, neither_library_needs_jemalloc)
                  "grep -q 'U calloc' names && ! grep -E 'jemalloc|mallocx|mallctl' names");
 }
 
-/* The program is the one in the manual. */
-static void check_example(const char *compiler)
+/* The programs are those in the manual. */
+static void check_examples(const char *compiler)
 {
     static const char *const libraries[] = {
         "-L\"$FARO_BUILD\" -lfaro -Wl,-rpath,\"$FARO_BUILD\"",
@@ -40,21 +40,24 @@ static void check_example(const char *compiler)
     };
     if (sanitized())
         cr_skip_test("a sanitized library needs a program with the same sanitizer");
-    assert_shell(
-        "sed -n '/^```c$/,/^```$/{/^```/!p}' \"$FARO_SOURCE/docs/library.md\" > words.c && "
-        "%s -pedantic -Wall -Wextra -Werror -I\"$FARO_SOURCE/include\" -c words.c",
-        compiler);
-    for (size_t i = 0; i < COUNT_OF(libraries); i++)
+    assert_shell("awk '/^```/ { code = !code; n += code; next } code { print > (n \".c\") }' "
+                 "\"$FARO_SOURCE/docs/library.md\" && "
+                 "%s -pedantic -Wall -Wextra -Werror -I\"$FARO_SOURCE/include\" -c [0-9].c",
+                 compiler);
+    write_text("sales.csv", "country,amount\nPeru,1.5\nChad,2\nPeru,3\n");
+    for (size_t i = 0; i < COUNT_OF(libraries); i++) {
+        assert_prints("Chad,2\nPeru,4.5\n", "cc 1.o %s -o totals && ./totals", libraries[i]);
         assert_prints("be 2\nnot 1\nor 1\nto 2\n",
-                      "cc words.o %s -o words && echo to be or not to be | ./words", libraries[i]);
+                      "cc 2.o %s -o words && echo to be or not to be | ./words", libraries[i]);
+    }
 }
 
-Test(api_linking, the_example_runs_as_c99)
+Test(api_linking, the_examples_run_as_c99)
 {
-    check_example("cc -std=c99");
+    check_examples("cc -std=c99");
 }
 
-Test(api_linking, the_example_runs_as_cpp)
+Test(api_linking, the_examples_run_as_cpp)
 {
-    check_example("c++ -x c++ -std=c++11 -fno-exceptions");
+    check_examples("c++ -x c++ -std=c++11 -fno-exceptions");
 }

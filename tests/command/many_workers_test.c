@@ -65,3 +65,15 @@ Test(many_workers, join)
     assert_same_on_64("join --strategy merge --by customer_id -o out o.csv c.csv", print);
     assert_shell("grep '\"shuffle\": \"yes' stats");
 }
+
+Test(many_workers, a_hash_join_calls_no_partition_of_uniform_keys_skewed)
+{
+    const char *join = "faro join --by 1 --strategy hash -S 256M --parallel 16 --stats stats";
+    unsigned keys = sanitized() ? 200000 : 2000000;
+    assert_shell("seq %u > keys; test $(%s keys keys | wc -l) = %u", keys, join, keys);
+    assert_shell("grep '\"shuffle\": \"yes' stats && ! grep '\"skew\"' stats");
+    /* The note does appear when one key has most of the rows. */
+    assert_shell("(seq 1000; seq %u | sed 's/.*/0\\t&/') > hot; %s hot keys > /dev/null", keys,
+                 join);
+    assert_shell("grep '\"skew\"' stats");
+}

@@ -37,6 +37,17 @@ Test(shuf_command, gives_the_specified_order_under_every_setting)
     }
 }
 
+Test(shuf_command, small_inputs_in_one_batch_keep_the_specified_order)
+{
+    size_t counts[300];
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        counts[i] = 7;
+    write_model("expected", 7, counts, COUNT_OF(counts));
+    assert_shell("mkdir in && seq 2100 | split -a 3 -l 7 - in/");
+    assert_shell("faro shuf --seed 7 in | cmp - expected");
+    assert_shell("faro shuf --seed 7 -S 256K -n 99 in | cmp - <(head -n 99 expected)");
+}
+
 Test(shuf_command, a_seeds_order_never_changes)
 {
     assert_prints("4 8 2 7 5 1 10 6 9 3\n", "seq 10 | faro shuf --seed 7 | xargs");

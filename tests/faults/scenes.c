@@ -132,6 +132,21 @@ SCENE(library_read, "library read", "<a " DEALT, SET("--codec lz4"), .no_spills 
 SCENE(library_send, "library send", "<a " DEALT, SET(""), .to_pipe = true, .no_spills = true)
 SCENE(library_segments, "library segments", "wc -c <a", SET(""), .no_spills = true)
 
+SCENE(job_sort, "library run sort --key=1,1 --stable --output=o/out a", BY_KEY " a",
+      .first_allocations = 40)
+SCENE(job_sort_streams, "library iterate sort callback b", "sort a b", .input = "a",
+      .first_allocations = 40)
+SCENE(job_shuf, "library run shuf --seed=7 fd", "faro shuf --seed 7 a", .input = "a",
+      .to_pipe = true)
+SCENE(job_partition,
+      "library run partition --partitions=4 --partitioner=range --by=1 --sort-by=1 --output=o/out "
+      "callback",
+      BY_KEY " a", .input = "a")
+SCENE(job_reduce, "library iterate reduce --by=4 --count --sum=3 --sorted a",
+      "awk -v OFS='\\t' '{print $4, 1, $3}' a | sort")
+SCENE(job_join, "library iterate join --by=1 fd b", JOINED(""), .input = "a", .any_order = true)
+SCENE(job_reporting, "library report join --by=1 --sorted --memory=1b --parallel=2 a b", JOINED(""))
+
 /* ---- The server, and its client ---- */
 
 #define SERVE "serve --root . --listen 127.0.0.1:0 --parallel 1"

@@ -288,6 +288,8 @@ void sweep(const struct scene *scene)
               run.err);
     cr_expect(scene->no_spills || run.report.spill_reads, "the scene does not spill");
     run_free(&run);
+    for (unsigned nth = 1; nth <= scene->first_allocations; nth++)
+        attempt(&sweeping, (struct fault){.kind = FAULT_MEMORY, .nth = nth});
     sweep_faults(&run.report, attempt, &sweeping);
     free(sweeping.right);
 }

@@ -17,6 +17,8 @@ struct scene {
     bool no_spills;   /* otherwise a scene that reads no spill back is a mistake */
     bool spare_dir;   /* it has two local dirs */
     bool keeps_state; /* after a failure o/kept may stay, and a second run finishes the job */
+    /* Each of these fails in turn, even in a sample, which would miss the few of starting up. */
+    unsigned first_allocations;
 };
 
 void sweep(const struct scene *scene);

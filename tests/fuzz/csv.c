@@ -3,9 +3,10 @@
  *
  *     | separator | chunk size | text |
  */
+#include "format/scan.h"
 #include "fuzz/fuzz.h"
-#include "record/batch.h"
-#include "record/scan.h"
+#include "key/collate.h"
+#include "key/record_cutter.h"
 
 /* A record or a blank line. */
 struct row {
@@ -132,25 +133,25 @@ static void check_batches(const struct format *format, struct bytes text, size_t
     require_ok(
         key_spec_open(format, &(struct key_options){.by = (char[]){'1' + column, 0}}, &spec));
     struct bytes chunk = fuzz_copy(text, "");
-    struct batcher batcher = {.budget = &fuzz_budget, .format = format, .key = spec};
-    batcher_start(&batcher, (uint8_t *)chunk.data, chunk.size, 1);
+    struct record_cutter cutter = {.budget = &fuzz_budget, .format = format, .key = spec};
+    cutter_start(&cutter, (uint8_t *)chunk.data, chunk.size, 1);
 
     uint64_t line = 1;
     struct records batch;
     faro_status status;
     row.lines = 0;
-    while ((status = batcher_next(&batcher, batch_bytes, &batch)) == FARO_OK && batch.count) {
+    while ((status = cutter_next(&cutter, batch_bytes, &batch)) == FARO_OK && batch.count) {
         for (uint32_t i = 0; i < batch.count; i++) {
             require(take_record(&text, format->separator, column, &line));
             require(bytes_equal(records_value(&batch, i), row.bytes));
-            require(batcher_line(&batcher, i) == line);
+            require(cutter_line(&cutter, i) == line);
             check_fields(format, records_value(&batch, i));
             check_key(records_key(&batch, i), column);
         }
     }
     require(!take_record(&text, format->separator, column, &line));
     require(status == (row.bytes.size ? FARO_E_INPUT : FARO_OK));
-    batcher_free(&batcher);
+    cutter_free(&cutter);
     fuzz_free(chunk);
     key_spec_close(spec);
 }

@@ -20,7 +20,7 @@ void fuzz_abort(const char *file, int line, const char *condition)
     abort();
 }
 
-struct faro_engine *fuzz_engine_open(faro_codec spill_codec)
+struct job *fuzz_job_open(faro_codec spill_codec)
 {
     struct engine_options options = {
         .memory_bytes = 2 * MIB,
@@ -32,8 +32,18 @@ struct faro_engine *fuzz_engine_open(faro_codec spill_codec)
         .spill_codec = spill_codec,
     };
     struct faro_engine *engine;
+    struct job *job = calloc(1, sizeof *job);
+    require(job);
     require_ok(engine_open(&options, &engine));
-    return engine;
+    job_open(job, engine, NULL, NULL);
+    return job;
+}
+
+void fuzz_job_close(struct job *job)
+{
+    job_close(job);
+    engine_close(job->engine);
+    free(job);
 }
 
 struct bytes fuzz_take(struct bytes *input, size_t size)

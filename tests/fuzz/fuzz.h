@@ -7,7 +7,7 @@
 #ifndef TESTS_FUZZ_H
 #define TESTS_FUZZ_H
 
-#include "shuffle/engine.h"
+#include "runtime/job.h"
 
 struct fuzz_target {
     const char *name; /* also of its directory of seeds */
@@ -34,7 +34,8 @@ _Noreturn void fuzz_abort(const char *file, int line, const char *condition);
 
 extern struct budget fuzz_budget;
 /* One worker and the plain back end. */
-struct faro_engine *fuzz_engine_open(faro_codec spill_codec);
+struct job *fuzz_job_open(faro_codec spill_codec);
+void fuzz_job_close(struct job *job);
 
 /* These take from the front of an input, and give what there is: at its end, 0 or nothing. */
 uint8_t fuzz_take_byte(struct bytes *input);

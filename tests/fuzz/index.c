@@ -7,9 +7,11 @@
 #include <unistd.h>
 
 #include "codec/checksum.h"
+#include "dataset/reader.h"
 #include "fuzz/fuzz.h"
 #include "io/directory.h"
-#include "shuffle/reader.h"
+
+static struct job *job;
 
 #define PARTITIONS_MOST 8
 /* A compressed segment may stand for far more than is worth reading. */
@@ -54,7 +56,7 @@ static uint64_t offset_of(struct bytes index, uint32_t partition)
     return load_be64(index.data + partition * MAP_WORD_BYTES);
 }
 
-static bool is_sound(struct bytes index, struct read_range range, uint64_t data_bytes)
+static bool is_sound(struct bytes index, faro_range range, uint64_t data_bytes)
 {
     uint64_t last = offset_of(index, range.partition_end);
     bool sound = map_index_bytes(range.partition_end) == index.size ? last == data_bytes
@@ -70,7 +72,7 @@ static faro_status read_range(const struct dataset *dataset, const struct reader
     static uint8_t buffer[READ_BYTES];
     struct reader *reader;
     *read = (struct bytes){buffer, 0};
-    TRY(reader_open(dataset, options, &reader));
+    TRY(reader_open(job, dataset, options, &reader));
     faro_status status = reader_read(reader, buffer, sizeof buffer, &read->size);
     reader_close(reader);
     return status;
@@ -78,9 +80,8 @@ static faro_status read_range(const struct dataset *dataset, const struct reader
 
 void fuzz_index(struct bytes input)
 {
-    static struct faro_engine *engine;
-    if (!engine)
-        engine = fuzz_engine_open(FARO_CODEC_NONE);
+    if (!job)
+        job = fuzz_job_open(FARO_CODEC_NONE);
     unsigned options = fuzz_take_byte(&input);
     uint32_t partitions = 1 + fuzz_take_byte(&input) % PARTITIONS_MOST;
     uint32_t begin = fuzz_take_byte(&input) % partitions;
@@ -91,7 +92,7 @@ void fuzz_index(struct bytes input)
     write_dataset(options, partitions, index, input);
 
     struct dataset *dataset;
-    require_ok(dataset_open(engine, ".", &dataset));
+    require_ok(dataset_open(job->engine, ".", &dataset));
     struct reader_options reading = {{begin, end, 0, dataset->maps},
                                      .skip_checks = options & SKIP_CHECKS};
     faro_status status = read_range(dataset, &reading, &read);
@@ -104,5 +105,5 @@ void fuzz_index(struct bytes input)
         require(status == FARO_OK || status == FARO_E_CORRUPT || status == FARO_E_LIMIT);
     }
     dataset_close(dataset);
-    require(engine->budget.used_bytes == 0);
+    require(job->budget->used_bytes == 0);
 }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "fuzz/fuzz.h"
-#include "record/key.h"
+#include "key/key.h"
 
 struct sample {
     json_t *root;

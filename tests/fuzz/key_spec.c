@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 #include "fuzz/fuzz.h"
-#include "record/key.h"
+#include "key/key.h"
 
 static struct key_buffer buffers[2] = {{.budget = &fuzz_budget}, {.budget = &fuzz_budget}};
 

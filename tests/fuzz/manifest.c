@@ -9,9 +9,11 @@
 #include <unistd.h>
 
 #include "codec/checksum.h"
+#include "dataset/reader.h"
 #include "fuzz/fuzz.h"
 #include "io/directory.h"
-#include "shuffle/reader.h"
+
+static struct job *job;
 
 #define CHECKSUM_LINE "  \"checksum\": \""
 #define CHECKSUM_DIGITS 16
@@ -71,7 +73,7 @@ static void read_records(const struct dataset *dataset)
 {
     struct reader_options options = {.range = dataset_whole(dataset), .skip_checks = true};
     struct reader *reader;
-    if (reader_open(dataset, &options, &reader) != FARO_OK)
+    if (reader_open(job, dataset, &options, &reader) != FARO_OK)
         return;
     struct selection records;
     uint32_t partition;
@@ -82,23 +84,22 @@ static void read_records(const struct dataset *dataset)
 
 void fuzz_manifest(struct bytes input)
 {
-    static struct faro_engine *engine;
-    if (!engine) {
-        engine = fuzz_engine_open(FARO_CODEC_NONE);
+    if (!job) {
+        job = fuzz_job_open(FARO_CODEC_NONE);
         write_members();
     }
     write_sealed(input);
-    struct manifest manifest = {.budget = &engine->budget};
+    struct manifest manifest = {.budget = job->budget};
     if (manifest_read(&manifest, AT_FDCWD, MANIFEST_NAME) == FARO_OK) {
         check_names(&manifest);
         check_rewritten(&manifest);
         /* Further directories would be looked for at whatever paths the fuzzer has made up. */
         struct dataset *dataset;
-        if (manifest.dirs.count == 1 && dataset_open(engine, ".", &dataset) == FARO_OK) {
+        if (manifest.dirs.count == 1 && dataset_open(job->engine, ".", &dataset) == FARO_OK) {
             read_records(dataset);
             dataset_close(dataset);
         }
         manifest_free(&manifest);
     }
-    require(engine->budget.used_bytes == 0);
+    require(job->budget->used_bytes == 0);
 }

@@ -3,10 +3,10 @@
  *
  *     | codec and keys | count | count * (offset, offset, mask) | records, one a line |
  */
-#include "shuffle/spill.h"
+#include "spill/spill.h"
 
 #include "fuzz/fuzz.h"
-#include "shuffle/spill_block.h"
+#include "spill/spill_block.h"
 
 #define FLIP_BYTES 3
 #define HAS_KEYS 4
@@ -49,29 +49,29 @@ static void check_first_block(struct worker *worker, const struct records *writt
         }
     }
     region_free(&buffer);
-    spill_free(worker->engine, &spill);
+    spill_free(worker->job, &spill);
 }
 
 void fuzz_spill(struct bytes input)
 {
     static const faro_codec codecs[] = {FARO_CODEC_NONE, FARO_CODEC_LZ4, FARO_CODEC_ZSTD};
-    static struct arena arena = {.budget = &fuzz_budget};
+    static struct record_buffer buffer = {.budget = &fuzz_budget};
     unsigned options = fuzz_take_byte(&input);
     size_t flip_count = fuzz_take_byte(&input) % 16;
     struct bytes flips = fuzz_take(&input, flip_count * FLIP_BYTES);
-    arena_clear(&arena);
+    record_buffer_clear(&buffer);
     do {
         struct bytes line = fuzz_take_line(&input);
         struct bytes key = {line.data, options & HAS_KEYS ? line.size / 2 : 0};
-        require_ok(arena_append(&arena, key, line));
+        require_ok(record_buffer_append(&buffer, key, line));
     } while (input.size);
 
-    struct faro_engine *engine = fuzz_engine_open(codecs[options % COUNT_OF(codecs)]);
+    struct job *job = fuzz_job_open(codecs[options % COUNT_OF(codecs)]);
     struct worker worker;
-    require_ok(worker_open(engine, &worker));
-    struct records written = arena_records(&arena);
+    require_ok(worker_open(job, &worker));
+    struct records written = record_buffer_records(&buffer);
     check_first_block(&worker, &written, flips);
     worker_close(&worker);
-    require(engine->budget.used_bytes == 0);
-    engine_close(engine);
+    require(job->budget->used_bytes == 0);
+    fuzz_job_close(job);
 }

@@ -4,9 +4,9 @@
  */
 #include <stdlib.h>
 
+#include "dataset/map_format.h"
 #include "fuzz/fuzz.h"
 #include "serve/transport/request.h"
-#include "shuffle/map_format.h"
 
 /* With no slack, as these decoders are promised none. */
 static struct bytes exact_copy(struct bytes bytes)

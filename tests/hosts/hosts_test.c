@@ -23,7 +23,7 @@ static uint64_t compare_jobs(const char *host, const char *flags)
     uint64_t refused = 0;
     jobs_write_inputs(ROWS);
     for (size_t i = 0; i < job_count; i += sanitized() ? 3 : 1) {
-        const struct job *job = &jobs[i];
+        const struct host_job *job = &jobs[i];
         assert_shell("rm -rf w; mkdir w; faro %s new.csv && %s", job->arguments,
                      job_digest_command(job));
         char *expected = strdup(shell_out());
@@ -93,6 +93,25 @@ Test(hard_hosts, direct_transfers_rejected_as_with_larger_blocks)
     if (shell("dd if=/dev/zero of=probe bs=4K count=1 oflag=direct") != 0)
         cr_skip_test("this file system has no direct I/O");
     compare_without("-r direct-reads -r direct-writes", SPILLING " --direct on --io sync");
+}
+
+/* Nothing spills, so a direct write that the host refuses can only be one of the files'. */
+Test(hard_hosts, plain_files_and_shards_heed_direct)
+{
+    static const char *const writers[] = {
+        "partition -n 3 --files", "partition -n 3 --files --sort-by 1 --suffix .gz",
+        "partition --partitioner value --by 2", "shuf --seed 1 --shards 3"};
+    need_launcher();
+    if (shell("dd if=/dev/zero of=probe bs=4K count=1 oflag=direct") != 0)
+        cr_skip_test("this file system has no direct I/O");
+    assert_shell("seq 100000 | awk -v OFS='\\t' '{ print $1, $1 %% 3 }' > in; sort in > sorted");
+    for (size_t i = 0; i < 2 * COUNT_OF(writers); i++) {
+        assert_shell("job='%s --direct %s -S 256M in'; rm -rf out refused;"
+                     "faro $job -o out && faro cat out | sort | cmp - sorted &&"
+                     "hard-host -o report -r direct-writes faro $job --io sync -o refused",
+                     writers[i / 2], i % 2 ? "on" : "off");
+        cr_assert_eq(stats_number("report", "refused") > 0, i % 2, "%s", shell_command());
+    }
 }
 
 Test(hard_hosts, no_nameless_files)

@@ -5,7 +5,7 @@
 
 #include "support/supervisor.h"
 
-const struct job jobs[] = {
+const struct host_job jobs[] = {
     {"sort --by text -o w/out", RESULT_FILE},
     {"sort -m --by id -o w/out old.csv", RESULT_FILE},
     {"shuf --seed 1 -o w/out", RESULT_FILE},
@@ -44,7 +44,7 @@ void jobs_write_inputs(unsigned rows)
     write_rows("keys.csv", rows, 3);
 }
 
-const char *job_digest_command(const struct job *job)
+const char *job_digest_command(const struct host_job *job)
 {
     if (job->result == RESULT_FILE)
         return "if [ -e w/out ]; then cksum < w/out; else echo none; fi";

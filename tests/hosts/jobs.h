@@ -10,19 +10,19 @@ enum result {
     RESULT_PLAIN_FILES,
 };
 
-struct job {
+struct host_job {
     const char *arguments; /* for faro, but for resources and the last operand */
     enum result result;    /* which is w/out, with perhaps a second directory w/more */
 };
 
-extern const struct job jobs[];
+extern const struct host_job jobs[];
 extern const size_t job_count;
 
 /* Writes the inputs old.csv and new.csv, of so many rows, with keys.csv to join them to. */
 void jobs_write_inputs(unsigned rows);
 
 /* A command that prints a digest of the job's result, or "none". */
-const char *job_digest_command(const struct job *job);
+const char *job_digest_command(const struct host_job *job);
 
 /* Skips the test where hard-host cannot work. */
 void need_launcher(void);

@@ -24,7 +24,7 @@ static const struct way {
 };
 
 struct trial {
-    const struct job *job;
+    const struct host_job *job;
     char command[512];
     char old[64], new[64]; /* digests */
     unsigned long calls;
@@ -50,7 +50,7 @@ static void prepare(struct trial *trial, const struct way *way)
 }
 
 /* Other programs go by the files. Beside a manifest they are all there, and are the dataset's. */
-static const char *plain_files_check(const struct job *job)
+static const char *plain_files_check(const struct host_job *job)
 {
     if (job->result != RESULT_PLAIN_FILES)
         return "true";
@@ -131,7 +131,7 @@ Test(kills, leave_the_old_plain_files_or_the_new)
 Test(kills, every_output_file_keeps_its_mode_and_links_and_a_fifo_or_device_its_place)
 {
     jobs_write_inputs(ROWS);
-    for (const struct job *job = jobs; job < jobs + job_count; job++) {
+    for (const struct host_job *job = jobs; job < jobs + job_count; job++) {
         if (job->result != RESULT_FILE)
             continue;
         assert_prints(
@@ -148,7 +148,7 @@ Test(kills, every_output_file_keeps_its_mode_and_links_and_a_fifo_or_device_its_
 Test(kills, a_dataset_keeps_the_mode_of_its_directory_and_a_link_to_it)
 {
     jobs_write_inputs(ROWS);
-    for (const struct job *job = jobs; job < jobs + job_count; job++) {
+    for (const struct host_job *job = jobs; job < jobs + job_count; job++) {
         if (job->result == RESULT_FILE)
             continue;
         assert_prints(
@@ -164,7 +164,7 @@ Test(kills, two_jobs_aimed_at_one_output_do_not_mix)
 {
     jobs_write_inputs(ROWS);
     for (size_t i = 0; i < job_count; i += sanitized() ? 3 : 1) {
-        const struct job *job = &jobs[i];
+        const struct host_job *job = &jobs[i];
         /* The first has read more than a pipe holds, and is waiting, when the second starts. */
         assert_shell("run() { faro %s -S 256K \"$@\"; }; digest() { %s; }; set -e;"
                      "rm -rf w slow.csv; mkdir w; mkfifo slow.csv; (head -1 new.csv; tail -qn +2 "
@@ -184,7 +184,7 @@ Test(kills, an_input_that_shrinks_is_an_error_and_the_old_output_stands)
     need_launcher();
     jobs_write_inputs(ROWS);
     for (size_t i = 0; i < job_count; i += sanitized() ? 3 : 1) {
-        const struct job *job = &jobs[i];
+        const struct host_job *job = &jobs[i];
         assert_shell("rm -rf w; mkdir w; faro %s old.csv && %s", job->arguments,
                      job_digest_command(job));
         char *old = strdup(shell_out());

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "io/backend.h"
+#include "io/queue.h"
 #include "io/stream.h"
 #include "support/seccomp.h"
 #include "support/support.h"

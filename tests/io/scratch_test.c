@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "io/scratch_files.h"
-#include "io/scratch_named.h"
 #include "support/support.h"
 
 SANDBOX_SUITE(scratch);
@@ -76,13 +74,13 @@ Test(scratch, gaps_beyond_the_limit_return_when_the_file_is_empty)
 {
     struct scratch *scratch = open_one_file();
     struct scratch_file *file = take_pages(scratch, 1).file;
-    const uint64_t pages = 2 * GAPS_MAX + 100;
+    const uint64_t pages = 2 * SCRATCH_GAPS_MAX + 100;
     for (uint64_t page = 1; page < pages; page++)
         take_pages(scratch, 1);
     for (uint64_t first = 0; first < 2; first++) {
         for (uint64_t page = first; page < pages; page += 2)
             scratch_release(scratch, (struct extent){file, page * IO_ALIGN}, IO_ALIGN);
-        cr_assert_eq(file->gap_count, first ? 0 : GAPS_MAX);
+        cr_assert_eq(file->gap_count, first ? 0 : SCRATCH_GAPS_MAX);
     }
     cr_assert_eq(take_pages(scratch, pages + 1).offset, 0);
     scratch_close(scratch);
@@ -101,11 +99,12 @@ Test(scratch, a_failed_write_gives_its_extent_back)
 
 Test(scratch, named_files_only_grow)
 {
-    struct scratch *scratch = open_one_file();
-    assert_ok(scratch_name(&scratch, "tmp", "spill-"));
+    struct scratch *model = open_one_file(), *scratch;
+    assert_ok(scratch_open_named(model, "tmp", "spill-", &scratch));
     scratch_release(scratch, take_pages(scratch, 1), IO_ALIGN);
     cr_assert_eq(take_pages(scratch, 1).offset, IO_ALIGN);
     scratch_close(scratch);
+    scratch_close(model);
 }
 
 /* Returns NULL if everything that it wrote came back. */

@@ -7,8 +7,8 @@
  */
 #include <stdio.h>
 
-#include "jobs/input_source.h"
 #include "misreads/trial.h"
+#include "source/source.h"
 
 SANDBOX_SUITE(misreads_at_edges);
 

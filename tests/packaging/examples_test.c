@@ -40,6 +40,20 @@ Test(examples, pkg_config_knows_all_that_a_static_link_needs)
     assert_prints("a\nb\n", "rm -r usr; printf 'b\\na\\n' | ./sort_lines");
 }
 
+Test(examples, join_agrees_with_gnu_join)
+{
+    build("join", SHARED);
+    assert_shell("(echo id,item; seq 30000 | awk '{ print $1 %% 9000 \",i\" $1 }') > orders.csv;"
+                 "(echo id,name; seq 4000 12000 | sed 's/.*/&,n&/') > customers.csv;"
+                 "./join id orders.csv customers.csv > joined");
+    assert_prints("id,item,name\n", "head -1 joined");
+    assert_shell(
+        "rows() { sed 1d $1 | sort -t, -k1,1; };"
+        "join -t, <(rows orders.csv) <(rows customers.csv) | sort | cmp - <(sed 1d joined | sort)");
+    cr_assert(shell("./join key orders.csv customers.csv") == 1 &&
+              strstr(shell_err(), "no column 'key'"));
+}
+
 Test(examples, word_count_agrees_with_uniq)
 {
     build("word_count", SHARED);

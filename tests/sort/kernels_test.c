@@ -11,9 +11,9 @@ static void check_key_sort(void)
 {
     for (uint64_t round = 0; round < 300; round++) {
         uint64_t seed = round;
-        struct arena arena = {.budget = &budget};
-        model_generate(&seed, random_below(&seed, round % 30 ? 500 : 20000), 100, &arena);
-        struct records records = arena_records(&arena);
+        struct record_buffer buffer = {.budget = &budget};
+        model_generate(&seed, random_below(&seed, round % 30 ? 500 : 20000), 100, &buffer);
+        struct records records = record_buffer_records(&buffer);
         struct order order = model_order(&seed);
         if (order.by_value && random_below(&seed, 2))
             records.key_at = NULL;
@@ -26,7 +26,7 @@ static void check_key_sort(void)
         cr_assert_eq(agreed, records.count, "seed %lu", round);
         free(expected);
         free(space);
-        arena_free(&arena);
+        record_buffer_free(&buffer);
     }
 }
 
@@ -75,14 +75,15 @@ Test(kernels, gathering_in_any_steps_gives_the_values_in_order)
 {
     for (uint64_t round = 0; round < 100; round++) {
         uint64_t seed = round, entries[1000];
-        struct arena arena = {.budget = &budget}, expected = {.budget = &budget};
-        model_generate(&seed, COUNT_OF(entries), 5000, &arena);
-        struct records records = arena_records(&arena);
+        struct record_buffer buffer = {.budget = &budget}, expected = {.budget = &budget};
+        model_generate(&seed, COUNT_OF(entries), 5000, &buffer);
+        struct records records = record_buffer_records(&buffer);
         for (size_t i = 0, ordinal = 0; i < COUNT_OF(entries); i++) {
             bool jump = random_below(&seed, round + 1) == 0;
             ordinal = (jump ? random_next(&seed) : ordinal + 1) % records.count;
             entries[i] = entry_make(0, 0, ordinal);
-            assert_ok(arena_append(&expected, (struct bytes){0}, records_value(&records, ordinal)));
+            assert_ok(record_buffer_append(&expected, (struct bytes){0},
+                                           records_value(&records, ordinal)));
         }
         struct selection selection = {&records, entries, COUNT_OF(entries)};
         uint8_t *out = malloc(expected.value_bytes + SLACK_BYTES);
@@ -92,7 +93,7 @@ Test(kernels, gathering_in_any_steps_gives_the_values_in_order)
         cr_assert(used == expected.value_bytes && !memcmp(out, expected.values.data, used),
                   "seed %lu", round);
         free(out);
-        arena_free(&arena);
-        arena_free(&expected);
+        record_buffer_free(&buffer);
+        record_buffer_free(&expected);
     }
 }

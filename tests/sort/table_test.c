@@ -1,9 +1,10 @@
 /* The combiner's table, against an array of counts. */
-#include "sort/table.h"
+#include "sort/hash_table.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/record_buffer.h"
 #include "support/support.h"
 
 struct counter {
@@ -12,7 +13,7 @@ struct counter {
 };
 
 static struct budget budget = {.plan_bytes = GIB, .limit_bytes = GIB};
-static struct arena keys = {.budget = &budget};
+static struct record_buffer keys = {.budget = &budget};
 
 /* Eight ids in a row share their digits, and differ only in how many zero bytes follow. */
 static struct bytes key_of(uint64_t id, size_t padding, uint8_t text[static 128])
@@ -25,10 +26,10 @@ static struct bytes key_of(uint64_t id, size_t padding, uint8_t text[static 128]
 static struct records stretch_of(const uint64_t *ids, size_t count, size_t padding)
 {
     uint8_t text[128];
-    arena_clear(&keys);
+    record_buffer_clear(&keys);
     for (size_t i = 0; i < count; i++)
-        assert_ok(arena_append(&keys, key_of(ids[i], padding, text), (struct bytes){0}));
-    return arena_records(&keys);
+        assert_ok(record_buffer_append(&keys, key_of(ids[i], padding, text), (struct bytes){0}));
+    return record_buffer_records(&keys);
 }
 
 /* Takes the table's counts off `owed`. */
@@ -86,7 +87,7 @@ static size_t count_keys(uint64_t seed, size_t distinct, size_t padding, size_t 
             cr_assert_fail("key %zu is out by %lld", id, (long long)owed[id]);
     cr_assert(peak_bytes <= memory_bytes + memory_bytes / 16 + 2 * PAGE_BYTES, "%zu", peak_bytes);
     table_close(&table);
-    arena_free(&keys);
+    record_buffer_free(&keys);
     cr_assert(budget.used_bytes == 0);
     free(owed);
     return emptied;
@@ -128,7 +129,7 @@ static bool is_futile_with(size_t distinct, size_t least)
         assert_ok(table_grow(&table, &grown));
     }
     table_close(&table);
-    arena_free(&keys);
+    record_buffer_free(&keys);
     return futile;
 }
 

@@ -32,7 +32,7 @@ static size_t make_key(uint64_t *seed, unsigned shape, size_t ordinal, uint8_t *
     }
 }
 
-void model_generate(uint64_t *seed, size_t count, size_t longest_value, struct arena *out)
+void model_generate(uint64_t *seed, size_t count, size_t longest_value, struct record_buffer *out)
 {
     unsigned shape = random_below(seed, 8), value_shape = random_below(seed, 8);
     uint8_t key[256], *value = calloc(longest_value + sizeof key + 1, 1);
@@ -41,8 +41,8 @@ void model_generate(uint64_t *seed, size_t count, size_t longest_value, struct a
         if (random_below(seed, 200) == 0)
             size += random_below(seed, longest_value + 1);
         value[size] = '\n';
-        assert_ok(arena_append(out, (struct bytes){key, make_key(seed, shape, i, key)},
-                               (struct bytes){value, size + 1}));
+        assert_ok(record_buffer_append(out, (struct bytes){key, make_key(seed, shape, i, key)},
+                                       (struct bytes){value, size + 1}));
     }
     free(value);
 }

@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/option_names.h"
+
 static char sandbox[PATH_MAX];
 static char *last_command, *last_out, *last_err;
 
@@ -129,6 +131,23 @@ const char *shell_out(void)
 const char *shell_err(void)
 {
     return last_err;
+}
+
+struct job *test_job_open(const struct engine_options *options)
+{
+    struct faro_engine *engine;
+    struct job *job = calloc(1, sizeof *job);
+    process_option_style = OPTIONS_AS_FLAGS;
+    assert_ok(engine_open(options, &engine));
+    job_open(job, engine, NULL, NULL);
+    return job;
+}
+
+void test_job_close(struct job *job)
+{
+    job_close(job);
+    engine_close(job->engine);
+    free(job);
 }
 
 uint64_t stats_number(const char *path, const char *field)

@@ -4,7 +4,7 @@
 
 #include <criterion/criterion.h>
 
-#include "shuffle/engine.h"
+#include "runtime/job.h"
 
 #define assert_ok(call) cr_assert((call) == FARO_OK, "%s: %s", #call, message_get())
 
@@ -47,6 +47,10 @@ const char *shell_err(void);
     cr_assert(shell(__VA_ARGS__) == 2 && strstr(shell_err(), (words)), "%s\nsaid: %.2000s",        \
               shell_command(), shell_err())
 const char *shell_command(void);
+
+/* A job that has an engine to itself, and words its messages as the command does. */
+struct job *test_job_open(const struct engine_options *options);
+void test_job_close(struct job *job);
 
 /* A number from a --stats file. */
 uint64_t stats_number(const char *path, const char *field);

@@ -1,14 +1,14 @@
 /* faro cat: sends partitions of a dataset to standard output. */
 #include <unistd.h>
 
+#include "dataset/reader.h"
 #include "dataset_operand.h"
 #include "io/file.h"
 #include "serve/client/client.h"
-#include "shuffle/reader.h"
 
 #define TIMEOUT_SECONDS 120 /* as in Spark */
 
-struct settings {
+struct cat_settings {
     struct number_range partitions, maps;
     bool no_header, no_verify;
     const char *address;
@@ -17,17 +17,17 @@ struct settings {
 
 static const struct option_spec options[] = {
     {"partitions", 'p', "N[-M]", "one partition or a range, from 0 and inclusive; default: all",
-     option_range, offsetof(struct settings, partitions)},
+     option_range, offsetof(struct cat_settings, partitions)},
     {"maps", 0, "N[-M]", "only what these maps wrote; default: all", option_range,
-     offsetof(struct settings, maps)},
+     offsetof(struct cat_settings, maps)},
     {"no-header", 0, NULL, "leave out the header and comment lines", option_flag,
-     offsetof(struct settings, no_header)},
+     offsetof(struct cat_settings, no_header)},
     {"no-verify", 0, NULL, "do not check the bytes against their checksums", option_flag,
-     offsetof(struct settings, no_verify)},
+     offsetof(struct cat_settings, no_verify)},
     {"connect", 0, "HOST:PORT", "read DIR from a 'faro serve' that has it under a root",
-     option_sole_text, offsetof(struct settings, address)},
+     option_sole_text, offsetof(struct cat_settings, address)},
     {"timeout", 0, "SECONDS", "give up on a server after this long without a reply; default: 120",
-     option_count, offsetof(struct settings, timeout_seconds), 1, 1000000},
+     option_count, offsetof(struct cat_settings, timeout_seconds), 1, 1000000},
     {0},
 };
 
@@ -42,9 +42,10 @@ static faro_status narrow(struct number_range wanted, uint32_t *begin, uint32_t 
     return FARO_OK;
 }
 
-static faro_status send_all(const struct dataset *dataset, struct reader *reader, bool with_header)
+static faro_status send_all(struct job *job, const struct dataset *dataset, struct reader *reader,
+                            bool with_header)
 {
-    struct stats *stats = &dataset->engine->stats;
+    struct stats *stats = &job->stats;
     struct bytes header = dataset->manifest.schema.header;
     uint64_t sent_bytes;
     if (with_header) {
@@ -57,52 +58,52 @@ static faro_status send_all(const struct dataset *dataset, struct reader *reader
 }
 
 /* `client` is NULL for a local dataset. */
-static faro_status cat(const struct dataset *dataset, const struct settings *settings,
-                       struct client *client)
+static faro_status cat(struct job *job, const struct dataset *dataset,
+                       const struct cat_settings *settings, struct client *client)
 {
-    struct faro_engine *engine = dataset->engine;
     struct reader_options reading = {
         .range = dataset_whole(dataset),
         .skip_checks = settings->no_verify,
-        .memory_bytes = engine->work_bytes,
+        .memory_bytes = job->work_bytes,
     };
     TRY(narrow(settings->partitions, &reading.range.partition_begin, &reading.range.partition_end));
     TRY(narrow(settings->maps, &reading.range.map_begin, &reading.range.map_end));
     if (client)
         TRY(client_prepare(client, &reading));
     bool whole = !settings->partitions.given && !settings->maps.given;
-    stats_phase(&engine->stats, "send", whole ? dataset->manifest.bytes : 0);
+    stats_phase(&job->stats, "send", whole ? dataset->manifest.bytes : 0);
 
     struct reader *reader;
-    TRY(reader_open(dataset, &reading, &reader));
-    faro_status status = send_all(dataset, reader, !settings->no_header);
+    TRY(reader_open(job, dataset, &reading, &reader));
+    faro_status status = send_all(job, dataset, reader, !settings->no_header);
     reader_close(reader);
     if (status == FARO_OK && whole)
-        engine->stats.records_in = engine->stats.records_out = dataset->manifest.records;
+        job->stats.records_in = job->stats.records_out = dataset->manifest.records;
     return status;
 }
 
-static faro_status cat_local(const struct dataset *dataset, const void *settings)
+static faro_status cat_local(struct job *job, const struct dataset *dataset, const void *settings)
 {
-    return cat(dataset, settings, NULL);
+    return cat(job, dataset, settings, NULL);
 }
 
-static faro_status cat_remote(const struct invocation *invocation, const struct settings *settings)
+static faro_status cat_remote(const struct invocation *invocation,
+                              const struct cat_settings *settings)
 {
     if (invocation->operands.count != 1)
         return fail(FARO_E_ARGUMENT, "name one dataset: a path under one of the server's roots");
     struct client_target target = {settings->address, invocation->operands.items[0],
                                    settings->timeout_seconds ?: TIMEOUT_SECONDS};
     struct client *client;
-    TRY(client_open(invocation->engine, &target, &client));
-    faro_status status = cat(client_dataset(client), settings, client);
+    TRY(client_open(invocation->job, &target, &client));
+    faro_status status = cat(invocation->job, client_dataset(client), settings, client);
     client_close(client);
     return status;
 }
 
 static faro_status run(struct invocation *invocation)
 {
-    const struct settings *settings = invocation->settings;
+    const struct cat_settings *settings = invocation->settings;
     if (settings->address)
         return cat_remote(invocation, settings);
     if (settings->timeout_seconds)
@@ -122,6 +123,6 @@ const struct command cat_command = {
                 "  faro cat out -p 3 --maps 0-7\n"
                 "  faro cat --connect node3:7337 /data/out -p 17\n",
     .options = options,
-    .settings_bytes = sizeof(struct settings),
+    .settings_bytes = sizeof(struct cat_settings),
     .run = run,
 };

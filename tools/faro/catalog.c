@@ -1,11 +1,9 @@
 #include "catalog.h"
 
 #include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <strings.h>
-
-#include "record_options.h"
-#include "resources.h"
-#include "resumption.h"
 
 const struct command *const commands[] = {
     &partition_command, &cat_command,  &inspect_command,
@@ -53,8 +51,7 @@ static const struct {
     {"version", "--version"},
 };
 
-/* Whether they differ by one letter added, dropped or changed at most, or by two that are swapped.
- */
+/* Whether at most one letter is added, dropped or changed, or two are swapped. */
 static bool is_typo_of(const char *typed, const char *word)
 {
     while (*word && tolower((uint8_t)*typed) == *word)
@@ -85,46 +82,76 @@ faro_status refuse_command(const char *name)
     return fail(FARO_E_ARGUMENT, "'%s' is not a command; 'faro --help' lists them", name);
 }
 
-static faro_status answer_help(const struct option_spec *option, void *field, const char *text)
+static faro_status option_help(const struct option_spec *option, void *field, const char *text)
 {
-    struct frame *frame = field;
-    const struct command *command = frame->command;
+    struct command_line *line = field;
+    const struct command *command = line->command;
     printf("Usage: faro %s %s\n%s", command->name, command->usage, command->description);
-    options_print_help(&frame->parser);
+    options_print_help(&line->parser);
     printf("\nExamples:\n%s", command->examples);
-    frame->parser.stopped = true;
+    line->parser.stopped = true;
     return FARO_OK;
 }
 
-static faro_status answer_version(const struct option_spec *option, void *field, const char *text)
+static faro_status option_version(const struct option_spec *option, void *field, const char *text)
 {
     print_version();
-    ((struct frame *)field)->parser.stopped = true;
+    ((struct command_line *)field)->parser.stopped = true;
     return FARO_OK;
 }
 
-static const struct option_spec questions[] = {
-    {"help", 0, NULL, "print this help", answer_help},
-    {NULL, 'h', NULL, NULL, answer_help}, /* unless the command has another use for it */
-    {"version", 0, NULL, "print the version", answer_version},
+static const struct option_spec help_options[] = {
+    {"help", 0, NULL, "print this help", option_help},
+    {NULL, 'h', NULL, NULL, option_help}, /* unless the command has another use for it */
+    {"version", 0, NULL, "print the version", option_version},
     {0},
 };
 
-void frame_gather_options(struct frame *frame)
+#define AT(field) offsetof(struct invocation, field)
+
+static const struct option_spec reporting_options[] = {
+    {"progress", 0, NULL, "report progress, even when standard error is no terminal", option_flag,
+     AT(progress)},
+    {"quiet", 0, NULL, "no progress, warnings or hints", option_flag, AT(quiet)},
+    {"stats", 0, "FILE", "write counts and times to FILE, as JSON", option_text, AT(stats_path)},
+    {"trace", 0, "FILE", "write a timeline of workers and disks to FILE, for Perfetto", option_text,
+     AT(trace_path)},
+    {0},
+};
+
+static const struct option_spec explain_options[] = {
+    {"explain", 0, NULL, "print the plan and stop", option_flag, AT(explain)},
+    {0},
+};
+
+void command_line_init(struct command_line *line)
 {
-    const struct command *command = frame->command;
-    struct invocation *invocation = &frame->invocation;
-    struct option_group *group = frame->groups;
-    *group++ = (struct option_group){"Options", command->options, invocation->settings};
-    if (command->reads_records)
-        *group++ = (struct option_group){"Records", record_options, &invocation->records};
-    const char *resources = "Resources";
-    *group++ = (struct option_group){resources, resource_options, &invocation->resources};
-    if (command->explains)
-        *group++ = (struct option_group){resources, explain_options, &invocation->resources};
-    if (command->resumes)
-        *group++ = (struct option_group){resources, resume_options, invocation};
-    *group++ = (struct option_group){"Help", questions, frame};
-    frame->parser = (struct option_parser){frame->groups, group - frame->groups, command->claim,
-                                           command->favoured};
+    static const char resources[] = "Resources";
+    const struct command *command = line->command;
+    struct invocation *invocation = &line->invocation;
+    const struct option_spec *tables[JOB_TABLES];
+    line->type = (struct job_type){command->name, sizeof(struct job_request)};
+    job_type_tables(command->type ?: &line->type, tables);
+    const struct option_group groups[] = {
+        {"Options", tables[0] ?: command->options, tables[0] ? NULL : invocation->settings},
+        {"Records", tables[1]},
+        {resources, tables[2]},
+        {resources, reporting_options, invocation},
+        {resources, command->type ? explain_options : NULL, invocation},
+        {resources, tables[3]},
+        {"Help", help_options, line},
+    };
+    memcpy(line->groups, groups, sizeof groups);
+    line->parser = (struct option_parser){line->groups, COUNT_OF(groups), .claim = command->claim,
+                                          .favoured = command->favoured};
+}
+
+void print_field(const char *label, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    printf("%s: ", label);
+    vprintf(format, arguments);
+    putchar('\n');
+    va_end(arguments);
 }

@@ -17,14 +17,15 @@ void print_version(void);
 faro_status refuse_command(const char *name);
 
 /* A command with the tables that parse its arguments. */
-struct frame {
+struct command_line {
     const struct command *command;
     struct invocation invocation;
-    struct option_group groups[6];
+    struct job_type type; /* for a command that is no job */
+    struct option_group groups[JOB_TABLES + 3];
     struct option_parser parser;
 };
 
-/* Sets up the parser for the frame's command, to store in the frame's invocation. */
-void frame_gather_options(struct frame *frame);
+/* Sets up `parser` for `command`, to store the options in `invocation`. */
+void command_line_init(struct command_line *line);
 
 #endif

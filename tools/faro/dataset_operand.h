@@ -3,9 +3,10 @@
 #define FARO_DATASET_OPERAND_H
 
 #include "command.h"
-#include "shuffle/dataset.h"
+#include "dataset/dataset.h"
 
-typedef faro_status dataset_command_fn(const struct dataset *dataset, const void *settings);
+typedef faro_status dataset_command_fn(struct job *job, const struct dataset *dataset,
+                                       const void *settings);
 
 static inline faro_status run_on_dataset(struct invocation *invocation, dataset_command_fn *run)
 {
@@ -13,8 +14,8 @@ static inline faro_status run_on_dataset(struct invocation *invocation, dataset_
         return fail(FARO_E_ARGUMENT,
                     "name one dataset: the first -o directory of 'faro partition'");
     struct dataset *dataset;
-    TRY(dataset_open(invocation->engine, invocation->operands.items[0], &dataset));
-    faro_status status = run(dataset, invocation->settings);
+    TRY(dataset_open(invocation->job->engine, invocation->operands.items[0], &dataset));
+    faro_status status = run(invocation->job, dataset, invocation->settings);
     dataset_close(dataset);
     return status;
 }

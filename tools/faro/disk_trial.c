@@ -11,7 +11,7 @@
 #define DEPTH 8
 #define WRITING_NS SECOND_NS
 
-struct bench {
+struct disk_bench {
     const char *dir;
     struct scratch *scratch;
     struct io_queue *queue;
@@ -28,7 +28,7 @@ static void fill_with_noise(struct region *region)
         store_le64(region->data + at, checksum_xxh3(&at, sizeof at));
 }
 
-static faro_status finish(struct bench *bench, struct io_op *op)
+static faro_status finish(struct disk_bench *bench, struct io_op *op)
 {
     int error = io_finish(bench->queue, op);
     if (error)
@@ -37,7 +37,7 @@ static faro_status finish(struct bench *bench, struct io_op *op)
 }
 
 /* Moves `count` extents, and lowers that if the time runs out. */
-static faro_status transfer(struct bench *bench, bool write, uint64_t until_ns)
+static faro_status transfer(struct disk_bench *bench, bool write, uint64_t until_ns)
 {
     for (size_t i = 0; i < bench->count; i++) {
         struct io_op *op = &bench->ops[i % DEPTH];
@@ -55,7 +55,7 @@ static faro_status transfer(struct bench *bench, bool write, uint64_t until_ns)
     return FARO_OK;
 }
 
-static faro_status measure(struct faro_engine *engine, struct bench *bench,
+static faro_status measure(struct faro_engine *engine, struct disk_bench *bench,
                            struct disk_trial *trial)
 {
     struct scratch_options options = {.dirs = &bench->dir, .dir_count = 1};
@@ -80,7 +80,7 @@ static faro_status measure(struct faro_engine *engine, struct bench *bench,
 faro_status disk_trial_run(struct faro_engine *engine, const char *dir, uint64_t most_bytes,
                            struct disk_trial *trial)
 {
-    struct bench bench = {
+    struct disk_bench bench = {
         .dir = dir,
         .transfer_bytes = most_bytes < TRANSFER_BYTES ? IO_ALIGN : TRANSFER_BYTES,
         .count = CLAMP(most_bytes / TRANSFER_BYTES, 1, TRANSFERS_MAX),

@@ -2,7 +2,7 @@
 #ifndef FARO_DISK_TRIAL_H
 #define FARO_DISK_TRIAL_H
 
-#include "shuffle/engine.h"
+#include "runtime/engine.h"
 
 struct disk_trial {
     bool direct; /* the file system takes O_DIRECT */

@@ -9,22 +9,22 @@
 #include "command.h"
 #include "disk_trial.h"
 #include "host.h"
-#include "json.h"
-#include "shuffle/spiller.h"
+#include "jobs/report.h"
+#include "spill/spill_writer.h"
 
-/* Others may be using the disk, so a trial takes no more of its free space than one part in: */
+/* Others may be using the disk, so a trial takes at most a tenth of its free space. */
 #define TRIAL_SHARE 10
 #define SLOW_BYTES_PER_SECOND (200 * MIB)
 #define FEW_DESCRIPTORS 1024
 
-struct settings {
+struct doctor_settings {
     bool json, no_speed;
 };
 
 static const struct option_spec options[] = {
-    {"json", 0, NULL, "print JSON", option_flag, offsetof(struct settings, json)},
+    {"json", 0, NULL, "print JSON", option_flag, offsetof(struct doctor_settings, json)},
     {"no-speed", 0, NULL, "do not measure the local dirs", option_flag,
-     offsetof(struct settings, no_speed)},
+     offsetof(struct doctor_settings, no_speed)},
     {0},
 };
 
@@ -38,7 +38,7 @@ struct local_dir {
     uint64_t write_rate, read_rate; /* bytes a second; 0 if not measured */
 };
 
-struct survey {
+struct host_survey {
     struct faro_engine *engine;
     struct host host;
     struct failure uring; /* why it is refused */
@@ -52,7 +52,7 @@ static uint64_t rate_of(uint64_t bytes, uint64_t ns)
     return (uint64_t)((double)bytes * 1e9 / (double)MAX(ns, 1));
 }
 
-static faro_status examine(const struct survey *survey, bool measures, struct local_dir *dir)
+static faro_status examine(const struct host_survey *survey, bool measures, struct local_dir *dir)
 {
     struct stat about;
     struct statvfs space;
@@ -74,7 +74,7 @@ static faro_status examine(const struct survey *survey, bool measures, struct lo
     return FARO_OK;
 }
 
-PRINTF_LIKE(2) static void advise(struct survey *survey, const char *format, ...)
+PRINTF_LIKE(2) static void advise(struct host_survey *survey, const char *format, ...)
 {
     char text[MESSAGE_BYTES];
     va_list arguments;
@@ -84,12 +84,12 @@ PRINTF_LIKE(2) static void advise(struct survey *survey, const char *format, ...
     json_array_append_new(survey->advice, json_of_text(text));
 }
 
-static void advise_on_host(struct survey *survey)
+static void advise_on_host(struct host_survey *survey)
 {
     const struct faro_engine *engine = survey->engine;
     const struct host *host = &survey->host;
     uint64_t pinned_bytes =
-        (uint64_t)engine->workers * SPILLER_BUFFERS * (engine->store->slab_bytes + 2 * IO_ALIGN);
+        (uint64_t)engine->workers * SPILL_BUFFERS * (engine->cache.slab_bytes + 2 * IO_ALIGN);
     if (survey->uring.status)
         advise(survey, "io_uring is refused, so each worker waits for its own reads and writes; "
                        "allow it in the seccomp profile and in sysctl kernel.io_uring_disabled");
@@ -116,7 +116,7 @@ static bool share_a_disk(const struct local_dir *a, const struct local_dir *b)
            (*a->volume.disk.text && strcmp(a->volume.disk.text, b->volume.disk.text) == 0);
 }
 
-static void advise_on_dir(struct survey *survey, const struct local_dir *dir)
+static void advise_on_dir(struct host_survey *survey, const struct local_dir *dir)
 {
     const char *type = dir->volume.file_system.text;
     if (dir->failure.status) {
@@ -172,7 +172,7 @@ static json_t *json_of_dir(const struct local_dir *dir)
     return json;
 }
 
-static faro_status print_json(const struct survey *survey)
+static faro_status print_json(const struct host_survey *survey)
 {
     const struct faro_engine *engine = survey->engine;
     const struct host *host = &survey->host;
@@ -197,7 +197,7 @@ static faro_status print_json(const struct survey *survey)
         {"memory_bytes", json_of_amount(engine->memory_bytes, 0)},
         {"workers", json_integer(engine->workers)},
         {"io_uring", json_boolean(!survey->uring.status)},
-        {"io_backend", json_string(io_backend_name(engine->backend))},
+        {"io_backend", json_string(engine->backend->name)},
         {"locked_memory_limit_bytes", json_of_amount(host->locked_bytes, UINT64_MAX)},
         {"file_size_limit_bytes", json_of_amount(host->file_size_bytes, UINT64_MAX)},
         {"descriptor_limit", json_integer(engine->machine.descriptors)},
@@ -226,50 +226,51 @@ static const char *known(const struct short_text *text)
 static void print_dir(const struct local_dir *dir)
 {
     const struct volume *volume = &dir->volume;
-    explain("\nlocal dir", "%s", dir->path);
+    print_field("\nlocal dir", "%s", dir->path);
     if (dir->failure.status) {
-        explain("  error", "%s", dir->failure.message);
+        print_field("  error", "%s", dir->failure.message);
         return;
     }
     if (*volume->device.text)
-        explain("  device", "%s%s%s%s", volume->device.text, *volume->model.text ? ", " : "",
-                volume->model.text, volume->rotational ? ", rotational" : "");
-    explain("  file system", "%s, %s free of %s", known(&volume->file_system),
-            size_text(dir->free_bytes).text, size_text(dir->size_bytes).text);
-    explain("  direct I/O", "%s", dir->direct ? "allowed" : "refused");
+        print_field("  device", "%s%s%s%s", volume->device.text, *volume->model.text ? ", " : "",
+                    volume->model.text, volume->rotational ? ", rotational" : "");
+    print_field("  file system", "%s, %s free of %s", known(&volume->file_system),
+                size_text(dir->free_bytes).text, size_text(dir->size_bytes).text);
+    print_field("  direct I/O", "%s", dir->direct ? "allowed" : "refused");
     if (dir->write_rate)
-        explain("  speed", "writes %s/s, reads %s/s", size_text(dir->write_rate).text,
-                size_text(dir->read_rate).text);
+        print_field("  speed", "writes %s/s, reads %s/s", size_text(dir->write_rate).text,
+                    size_text(dir->read_rate).text);
 }
 
-static faro_status print_text(const struct survey *survey)
+static faro_status print_text(const struct host_survey *survey)
 {
     const struct faro_engine *engine = survey->engine;
     const struct host *host = &survey->host;
-    explain("kernel", "Linux %s, %s", host->kernel.text, host->architecture.text);
-    explain("processor", "%s%s", known(&host->processor), machine_has_avx2() ? ", with AVX2" : "");
-    explain("cores", "%u allowed of %u, on %u NUMA node%s", engine->machine.cores,
-            host->online_cores, host->numa_nodes, host->numa_nodes == 1 ? "" : "s");
-    explain("memory", "%s allowed of %s", size_text(engine->machine.memory_bytes).text,
-            size_text(host->ram_bytes).text);
-    explain("huge pages", "%s", known(&host->huge_pages));
-    explain("io_uring", "%s", survey->uring.status ? survey->uring.message : "allowed");
-    explain("locked memory", "%s", limit_text(host->locked_bytes).text);
-    explain("file size", "%s", limit_text(host->file_size_bytes).text);
-    explain("descriptors", "%u", engine->machine.descriptors);
-    explain("a job gets", "%s and %u worker%s", size_text(engine->memory_bytes).text,
-            engine->workers, engine->workers == 1 ? "" : "s");
+    print_field("kernel", "Linux %s, %s", host->kernel.text, host->architecture.text);
+    print_field("processor", "%s%s", known(&host->processor),
+                machine_has_avx2() ? ", with AVX2" : "");
+    print_field("cores", "%u allowed of %u, on %u NUMA node%s", engine->machine.cores,
+                host->online_cores, host->numa_nodes, host->numa_nodes == 1 ? "" : "s");
+    print_field("memory", "%s allowed of %s", size_text(engine->machine.memory_bytes).text,
+                size_text(host->ram_bytes).text);
+    print_field("huge pages", "%s", known(&host->huge_pages));
+    print_field("io_uring", "%s", survey->uring.status ? survey->uring.message : "allowed");
+    print_field("locked memory", "%s", limit_text(host->locked_bytes).text);
+    print_field("file size", "%s", limit_text(host->file_size_bytes).text);
+    print_field("descriptors", "%u", engine->machine.descriptors);
+    print_field("a job gets", "%s and %u worker%s", size_text(engine->memory_bytes).text,
+                engine->workers, engine->workers == 1 ? "" : "s");
     for (unsigned i = 0; i < survey->dir_count; i++)
         print_dir(&survey->dirs[i]);
     putchar('\n');
     for (size_t i = 0; i < json_array_size(survey->advice); i++)
-        explain("advice", "%s", json_string_value(json_array_get(survey->advice, i)));
+        print_field("advice", "%s", json_string_value(json_array_get(survey->advice, i)));
     if (!json_array_size(survey->advice))
-        explain("advice", "nothing to change");
+        print_field("advice", "nothing to change");
     return FARO_OK;
 }
 
-static faro_status report(struct survey *survey, const struct settings *settings)
+static faro_status report(struct host_survey *survey, const struct doctor_settings *settings)
 {
     const struct io_backend *backend;
     failure_keep(&survey->uring, io_backend_choose(FARO_IO_URING, &backend));
@@ -291,9 +292,9 @@ static faro_status run(struct invocation *invocation)
     if (invocation->operands.count)
         return fail(FARO_E_ARGUMENT, "doctor takes no operand; to examine %s, name it with -T",
                     invocation->operands.items[0]);
-    unsigned dir_count = scratch_dir_count(invocation->engine->scratch);
-    struct survey survey = {
-        .engine = invocation->engine,
+    unsigned dir_count = scratch_dir_count(invocation->job->engine->scratch);
+    struct host_survey survey = {
+        .engine = invocation->job->engine,
         .host = host_probe(),
         .dirs = calloc(dir_count, sizeof *survey.dirs),
         .dir_count = dir_count,
@@ -317,6 +318,6 @@ const struct command doctor_command = {
     .examples = "  faro doctor --local-dir /nvme0,/nvme1\n"
                 "  faro doctor --json --no-speed\n",
     .options = options,
-    .settings_bytes = sizeof(struct settings),
+    .settings_bytes = sizeof(struct doctor_settings),
     .run = run,
 };

@@ -4,45 +4,45 @@
 #include <stdio.h>
 
 #include "dataset_operand.h"
+#include "format/header.h"
 #include "jobs/inspect.h"
-#include "record/header.h"
 
 #define LARGEST_SHOWN 5u
 #define BAR_WIDTH 40
 
-struct settings {
+struct inspect_settings {
     bool json, verify, no_keys;
 };
 
 static const struct option_spec options[] = {
     {"json", 0, NULL, "print JSON, with the size of every partition", option_flag,
-     offsetof(struct settings, json)},
+     offsetof(struct inspect_settings, json)},
     {"verify", 0, NULL, "first read everything, and check its checksums and record counts",
-     option_flag, offsetof(struct settings, verify)},
+     option_flag, offsetof(struct inspect_settings, verify)},
     {"no-keys", 0, NULL, "do not read the largest partitions to find the heaviest keys",
-     option_flag, offsetof(struct settings, no_keys)},
+     option_flag, offsetof(struct inspect_settings, no_keys)},
     {0},
 };
 
-struct findings {
+struct inspection {
     const struct dataset *dataset;
     bool verified;
     struct size_survey sizes;
     struct key_survey keys;
 };
 
-static uint64_t mean_bytes(const struct findings *findings)
+static uint64_t mean_bytes(const struct inspection *inspection)
 {
-    return findings->sizes.bytes / MAX(findings->dataset->partitions, 1);
+    return inspection->sizes.bytes / MAX(inspection->dataset->partitions, 1);
 }
 
 /* The largest partition over the mean: how long its reducer runs beyond a fair share. */
-static double skew(const struct findings *findings)
+static double skew(const struct inspection *inspection)
 {
-    const struct size_survey *sizes = &findings->sizes;
+    const struct size_survey *sizes = &inspection->sizes;
     if (!sizes->bytes)
         return 1;
-    return (double)sizes->largest[0].bytes * findings->dataset->partitions / (double)sizes->bytes;
+    return (double)sizes->largest[0].bytes * inspection->dataset->partitions / (double)sizes->bytes;
 }
 
 /* The least size in a row of the histogram. */
@@ -53,7 +53,7 @@ static uint64_t row_bytes(unsigned row)
 
 static struct bytes key_value(const struct key_survey *survey, unsigned key, unsigned column)
 {
-    struct records values = arena_records(&survey->values);
+    struct records values = record_buffer_records(&survey->values);
     return records_value(&values, survey->keys[key].first_value + column);
 }
 
@@ -88,9 +88,9 @@ static void print_columns(const struct schema *schema, struct bytes by)
     header_names_free(&header);
 }
 
-static void print_summary(const struct findings *findings)
+static void print_summary(const struct inspection *inspection)
 {
-    const struct dataset *dataset = findings->dataset;
+    const struct dataset *dataset = inspection->dataset;
     const struct schema *schema = &dataset->manifest.schema;
     printf("records      %" PRIu64 " (%s%s)\n", dataset->manifest.records,
            framing_name(schema).text, schema->header.size ? ", with a header" : "");
@@ -99,7 +99,7 @@ static void print_summary(const struct findings *findings)
            dataset->manifest.member_count == 1 ? "" : "s");
     if (schema->codec != FARO_CODEC_NONE)
         printf(", compressed with %s", segment_codec_names[schema->codec]);
-    printf("\npartitions   %u, %u empty\n", dataset->partitions, findings->sizes.histogram[0]);
+    printf("\npartitions   %u, %u empty\n", dataset->partitions, inspection->sizes.histogram[0]);
     printf("partitioner  %s", partitioner_names[schema->partitioning.partitioner]);
     if (schema->partitioning.by.size) {
         fputs(", by ", stdout);
@@ -113,10 +113,10 @@ static void print_summary(const struct findings *findings)
             fputs("key", stdout);
     }
     printf("\nsizes        smallest %s, mean %s, largest %s\n",
-           size_text(findings->sizes.smallest_bytes).text, size_text(mean_bytes(findings)).text,
-           size_text(findings->sizes.largest[0].bytes).text);
-    printf("skew         %.2f (largest over mean)\n", skew(findings));
-    if (findings->verified)
+           size_text(inspection->sizes.smallest_bytes).text, size_text(mean_bytes(inspection)).text,
+           size_text(inspection->sizes.largest[0].bytes).text);
+    printf("skew         %.2f (largest over mean)\n", skew(inspection));
+    if (inspection->verified)
         printf("verified     %s\n", schema->layout == LAYOUT_MAPS
                                         ? "every checksum and count matches"
                                         : "sizes and counts match; plain files have no checksums");
@@ -140,9 +140,9 @@ static void print_histogram(const struct size_survey *sizes)
     }
 }
 
-static void print_keys(const struct findings *findings)
+static void print_keys(const struct inspection *inspection)
 {
-    const struct key_survey *survey = &findings->keys;
+    const struct key_survey *survey = &inspection->keys;
     if (survey->key_count && survey->partitions_searched == 1)
         printf("\nHeaviest keys in the largest partition%s\n",
                survey->estimated ? ", estimated from some of its maps" : "");
@@ -151,7 +151,7 @@ static void print_keys(const struct findings *findings)
     for (unsigned i = 0; i < survey->key_count; i++) {
         const struct heavy_key *key = &survey->keys[i];
         printf("  %12" PRIu64 " records %5.1f%%  partition %-8u", key->records,
-               100.0 * (double)key->records / (double)findings->dataset->manifest.records,
+               100.0 * (double)key->records / (double)inspection->dataset->manifest.records,
                key->partition);
         for (unsigned column = 0; column < survey->column_count; column++)
             printf(" %s", quoted_text(key_value(survey, i, column)).text);
@@ -159,11 +159,11 @@ static void print_keys(const struct findings *findings)
     }
 }
 
-static void print_text(const struct findings *findings)
+static void print_text(const struct inspection *inspection)
 {
-    const struct dataset *dataset = findings->dataset;
-    const struct size_survey *sizes = &findings->sizes;
-    print_summary(findings);
+    const struct dataset *dataset = inspection->dataset;
+    const struct size_survey *sizes = &inspection->sizes;
+    print_summary(inspection);
     print_histogram(sizes);
     if (sizes->largest_count)
         puts("\nLargest partitions");
@@ -172,7 +172,7 @@ static void print_text(const struct findings *findings)
         printf("  %12s %5.1f%%  partition %u\n", size_text(size.bytes).text,
                100.0 * (double)size.bytes / (double)sizes->bytes, size.partition);
     }
-    print_keys(findings);
+    print_keys(inspection);
     puts("\nDirectories");
     for (unsigned dir = 0; dir < dataset->dir_count; dir++)
         printf("  %12s  %s\n", size_text(sizes->dir_bytes[dir]).text, dataset->dir_paths[dir]);
@@ -202,12 +202,12 @@ static json_t *json_of_keys(const struct key_survey *survey)
     return keys;
 }
 
-static json_t *json_of_findings(const struct findings *findings)
+static json_t *json_of_inspection(const struct inspection *inspection)
 {
-    const struct dataset *dataset = findings->dataset;
+    const struct dataset *dataset = inspection->dataset;
     const struct manifest *manifest = &dataset->manifest;
     const struct schema *schema = &manifest->schema;
-    const struct size_survey *sizes = &findings->sizes;
+    const struct size_survey *sizes = &inspection->sizes;
     json_t *histogram = json_array(), *dirs = json_array();
     for (unsigned row = 0; row < COUNT_OF(sizes->histogram); row++)
         if (sizes->histogram[row])
@@ -232,10 +232,10 @@ static json_t *json_of_findings(const struct findings *findings)
         "by", json_of_bytes(schema->partitioning.by),
         "sorted", schema->sorting != SORTING_NONE,
         "sort_by", json_of_bytes(schema->sort_by),
-        "skew", skew(findings),
-        "verified", findings->verified,
+        "skew", skew(inspection),
+        "verified", inspection->verified,
         "histogram", histogram,
-        "heaviest_keys", json_of_keys(&findings->keys),
+        "heaviest_keys", json_of_keys(&inspection->keys),
         "directories", dirs);
     /* clang-format on */
 }
@@ -247,9 +247,9 @@ static void print_json_size(void *context, struct partition_size size)
 }
 
 /* The sizes are printed as they are read: there may be 16 million. */
-static faro_status print_json(const struct findings *findings)
+static faro_status print_json(const struct inspection *inspection)
 {
-    json_t *report = json_of_findings(findings);
+    json_t *report = json_of_inspection(inspection);
     if (!report)
         return fail_memory();
     putchar('{');
@@ -258,27 +258,28 @@ static faro_status print_json(const struct findings *findings)
     if (dumped != 0 && !ferror(stdout))
         return fail_memory();
     fputs(", \"partition_bytes\": [", stdout);
-    TRY(inspect_each_size(findings->dataset, print_json_size, NULL));
+    TRY(inspect_each_size(inspection->dataset, print_json_size, NULL));
     puts("]}");
     return FARO_OK;
 }
 
-static faro_status inspect(const struct dataset *dataset, const void *context)
+static faro_status inspect(struct job *job, const struct dataset *dataset, const void *context)
 {
-    const struct settings *settings = context;
-    struct findings findings = {dataset, settings->verify};
+    const struct inspect_settings *settings = context;
+    struct inspection inspection = {dataset, settings->verify};
     if (settings->verify)
-        TRY(inspect_verify(dataset));
-    stats_phase(&dataset->engine->stats, "survey", 0);
-    TRY(inspect_sizes(dataset, &findings.sizes));
-    faro_status status =
-        settings->no_keys ? FARO_OK : inspect_keys(dataset, &findings.sizes, &findings.keys);
-    stats_phase(&dataset->engine->stats, NULL, 0);
+        TRY(inspect_verify(job, dataset));
+    stats_phase(&job->stats, "survey", 0);
+    TRY(inspect_sizes(dataset, &inspection.sizes));
+    faro_status status = settings->no_keys
+                             ? FARO_OK
+                             : inspect_keys(job, dataset, &inspection.sizes, &inspection.keys);
+    stats_phase(&job->stats, NULL, 0);
     if (status == FARO_OK && settings->json)
-        status = print_json(&findings);
+        status = print_json(&inspection);
     else if (status == FARO_OK)
-        print_text(&findings);
-    arena_free(&findings.keys.values);
+        print_text(&inspection);
+    record_buffer_free(&inspection.keys.values);
     return status;
 }
 
@@ -297,6 +298,6 @@ const struct command inspect_command = {
                 "  faro inspect --verify out\n"
                 "  faro inspect --json out | jq .skew\n",
     .options = options,
-    .settings_bytes = sizeof(struct settings),
+    .settings_bytes = sizeof(struct inspect_settings),
     .run = run,
 };

@@ -1,4 +1,4 @@
-/* A handler may do next to nothing, and a worker may be waiting on a pipe, so a thread tidies. */
+/* A handler may do little, and a worker may be blocked on a pipe, so a thread cleans up. */
 #include "interrupt.h"
 
 #include <pthread.h>
@@ -7,15 +7,15 @@
 #include <unistd.h>
 
 #include "base/thread.h"
+#include "dataset/dataset_builder.h"
 #include "io/atomic.h"
-#include "shuffle/dataset_builder.h"
 
 #define STACK_BYTES (512 * KIB)
 
 static sem_t arrived;
 static _Atomic int arrived_signal;
 
-/* nohup's choice stands. */
+/* A signal that is ignored, as under nohup, stays ignored. */
 static void handle_with(void (*handler)(int))
 {
     static const int signals[] = {SIGINT, SIGTERM, SIGHUP};
@@ -29,11 +29,11 @@ static void handle_with(void (*handler)(int))
 static _Noreturn void end_by(int number)
 {
     raise(number);
-    _exit(128 + number); /* The first process of a container is deaf to its own signals. */
+    _exit(128 + number); /* The first process of a container ignores its own signals. */
 }
 
 /* The kernel picks the main thread, which therefore cannot go on to publish the file. */
-static void drop_file_and_end(int number)
+static void remove_file_and_end(int number)
 {
     atomic_abandon();
     end_by(number);
@@ -41,7 +41,7 @@ static void drop_file_and_end(int number)
 
 void interrupts_catch(void)
 {
-    handle_with(drop_file_and_end);
+    handle_with(remove_file_and_end);
 }
 
 static void note_signal(int number)
@@ -52,7 +52,7 @@ static void note_signal(int number)
     sem_post(&arrived);
 }
 
-static void *tidy_and_end(void *unused)
+static void *clean_up_and_end(void *unused)
 {
     pthread_setname_np(pthread_self(), "faro-signals");
     while (sem_wait(&arrived) != 0)
@@ -62,12 +62,12 @@ static void *tidy_and_end(void *unused)
     return unused;
 }
 
-void interrupts_tidy_up(void)
+void interrupts_catch_for_dataset(void)
 {
     pthread_t thread;
     sem_init(&arrived, 0, 0);
-    /* Without the thread a signal is a kill, and the next job tidies. */
-    if (thread_create(&thread, STACK_BYTES, tidy_and_end, NULL) != 0)
+    /* Without the thread a signal is a kill, and the next job cleans up. */
+    if (thread_create(&thread, STACK_BYTES, clean_up_and_end, NULL) != 0)
         return;
     pthread_detach(thread);
     handle_with(note_signal);

@@ -1,4 +1,4 @@
-/* Ctrl-C and its kin. */
+/* Handlers for the signals that end a job. */
 #ifndef FARO_INTERRUPT_H
 #define FARO_INTERRUPT_H
 
@@ -9,6 +9,6 @@ void interrupts_catch(void);
  * From now on they remove the unfinished dataset before they end the process.
  * The same signal again ends it at once.
  */
-void interrupts_tidy_up(void);
+void interrupts_catch_for_dataset(void);
 
 #endif

@@ -1,16 +1,17 @@
-/* The faro command: picks a subcommand and runs it in the frame that command.h describes. */
+/* The faro command: picks a subcommand and runs it as command.h describes. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/option_names.h"
 #include "catalog.h"
 #include "interrupt.h"
 #include "progress.h"
-#include "report.h"
-#include "resources.h"
+#include "stats_files.h"
 
+#define EXIT_BAD_WORD 1
 #define EXIT_TROUBLE 2
 
 /*
@@ -19,16 +20,21 @@
  */
 const char *malloc_conf = "narenas:1,tcache:false,thp:never,dirty_decay_ms:0,muzzy_decay_ms:0";
 
-static faro_status parse(struct frame *frame, char *const *arguments)
+static void pass_warning(void *context, const char *message)
 {
-    const struct command *command = frame->command;
-    struct invocation *invocation = &frame->invocation;
-    frame_gather_options(frame);
-    TRY(options_parse(&frame->parser, arguments, &invocation->operands));
-    invocation->operands_given = invocation->operands.count;
-    if (command->reads_records && !invocation->operands_given)
-        return text_list_add(&invocation->operands, "-");
-    return FARO_OK;
+    warn_user("%s", message);
+}
+
+static faro_status parse(struct command_line *line, char *const *arguments)
+{
+    struct invocation *invocation = &line->invocation;
+    command_line_init(line);
+    TRY(job_create(NULL, line->command->type ?: &line->type, &invocation->handle));
+    invocation->handle->whole_process = true;
+    invocation->job = &invocation->handle->job;
+    line->parser.job = invocation->handle;
+    TRY(faro_job_on_warning(invocation->handle, pass_warning, NULL));
+    return options_parse(&line->parser, arguments, &invocation->operands);
 }
 
 static faro_status flush_stdout(void)
@@ -36,36 +42,26 @@ static faro_status flush_stdout(void)
     return fflush(stdout) || ferror(stdout) ? fail_errno("cannot write standard output") : FARO_OK;
 }
 
-static faro_status run_on_engine(struct frame *frame)
+static faro_status run(struct command_line *line)
 {
-    struct invocation *invocation = &frame->invocation;
-    struct report report;
-    TRY(report_begin(&report, invocation));
+    struct invocation *invocation = &line->invocation;
+    struct stats_files files;
+    if (invocation->quiet)
+        warnings_mute();
+    TRY(job_open_context(invocation->handle));
+    TRY(stats_files_begin(&files, invocation));
 
     struct failure failure = {0};
-    progress_start(&invocation->resources, &invocation->engine->stats,
-                   !frame->parser.letter_given['o']);
-    failure_keep(&failure, frame->command->run(invocation));
+    progress_start(invocation);
+    failure_keep(&failure, line->command->run(invocation));
     progress_stop();
     failure_keep(&failure, flush_stdout());
-    failure_keep(&failure, report_end(&report, frame->command->name, invocation->engine));
+    failure_keep(&failure, stats_files_end(&files, invocation->handle));
     return failure_raise(&failure);
 }
 
-static faro_status run(struct frame *frame)
-{
-    struct invocation *invocation = &frame->invocation;
-    if (invocation->resources.quiet)
-        warnings_mute();
-    invocation->records.warn = warn_user;
-    TRY(resources_open_engine(&invocation->resources, &invocation->engine));
-    faro_status status = run_on_engine(frame);
-    engine_close(invocation->engine);
-    return status;
-}
-
 /* Prints a failure's message, and gives the exit status. */
-static int conclude(faro_status status)
+static int report_failure(faro_status status)
 {
     if (status == FARO_OK)
         return EXIT_SUCCESS;
@@ -77,33 +73,34 @@ static int conclude(faro_status status)
 
 static int run_command(const struct command *command, char *const *arguments)
 {
-    struct frame frame = {command, {.settings = calloc(1, MAX(command->settings_bytes, 1))}};
-    if (!frame.invocation.settings)
-        return conclude(fail_memory());
-    faro_status status = parse(&frame, arguments);
-    int exit_status = conclude(status);
-    if (status)
+    struct command_line line = {command, {.settings = calloc(1, MAX(command->settings_bytes, 1))}};
+    if (!line.invocation.settings)
+        return report_failure(fail_memory());
+    faro_status status = parse(&line, arguments);
+    int exit_status = report_failure(status);
+    if (status && line.invocation.handle && sort_met_bad_word(line.invocation.handle))
+        exit_status = EXIT_BAD_WORD;
+    else if (status)
         fprintf(stderr, "Try 'faro %s --help'.\n", command->name);
     else
-        exit_status = conclude(frame.parser.stopped ? flush_stdout() : run(&frame));
+        exit_status = report_failure(line.parser.stopped ? flush_stdout() : run(&line));
 
-    options_free(&frame.parser);
-    if (command->free_settings)
-        command->free_settings(frame.invocation.settings);
-    free(frame.invocation.operands.items);
-    free(frame.invocation.settings);
-    return frame.invocation.exit_status ? frame.invocation.exit_status : exit_status;
+    faro_job_destroy(line.invocation.handle);
+    option_table_free(command->options, line.invocation.settings);
+    free(line.invocation.operands.items);
+    free(line.invocation.settings);
+    return line.invocation.exit_status ? line.invocation.exit_status : exit_status;
 }
 
 /* Undoes what a parent may have left behind. */
-static void settle_process(void)
+static void reset_process(void)
 {
     /* A closed pipe ends us quietly, and a file size limit is an error like a full disk. */
     signal(SIGPIPE, SIG_DFL);
     signal(SIGXFSZ, SIG_IGN);
     interrupts_catch();
 
-    /* No file of ours may take a closed stream's number. Its filler fails on every use. */
+    /* Fill closed streams, so that no file of ours takes their numbers. Any use still fails. */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
@@ -111,7 +108,8 @@ static void settle_process(void)
 
 int main(int count, char **arguments)
 {
-    settle_process();
+    reset_process();
+    process_option_style = OPTIONS_AS_FLAGS;
     if (count < 2) {
         print_overview(stderr);
         return EXIT_TROUBLE;
@@ -129,6 +127,6 @@ int main(int count, char **arguments)
     else if (wants_help && count == 2)
         print_overview(stdout);
     else
-        return conclude(refuse_command(name));
-    return conclude(flush_stdout());
+        return report_failure(refuse_command(name));
+    return report_failure(flush_stdout());
 }

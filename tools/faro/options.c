@@ -39,16 +39,6 @@ bool options_next_row(const struct option_parser *parser, struct option_row *row
     return false;
 }
 
-static void *field_of(const struct option_parser *parser, struct option_row row)
-{
-    return (char *)parser->groups[row.group].settings + row.option->offset;
-}
-
-bool option_needs_argument(const struct option_spec *option)
-{
-    return option->argument && option->argument[0] != '[';
-}
-
 static bool find_letter(const struct option_parser *parser, char letter, struct option_row *row)
 {
     for (*row = (struct option_row){0}; options_next_row(parser, row);)
@@ -83,7 +73,8 @@ static faro_status find_name(const struct option_parser *parser, const char *nam
         if (lead > 0) {
             *found = row;
             rival = NULL;
-        } else if (lead == 0 && strcmp(row.option->name, found->option->name) != 0) {
+        } else if (lead == 0 && strncmp(row.option->name, found->option->name,
+                                        strlen(found->option->name)) != 0) {
             rival = row.option;
         }
     }
@@ -100,15 +91,11 @@ static faro_status apply(struct option_parser *parser, struct option_row row, co
                          char *const **rest)
 {
     const struct option_spec *option = row.option;
-    if (attached && !option->argument)
-        return fail(FARO_E_ARGUMENT, "takes no argument");
-    if (!attached && option_needs_argument(option)) {
-        if (!**rest)
-            return fail(FARO_E_ARGUMENT, "needs an argument, %s", option->argument);
+    void *settings = parser->groups[row.group].settings;
+    if (!attached && option_needs_argument(option) && **rest)
         attached = *(*rest)++;
-    }
-    parser->letter_given[(uint8_t)option->letter] = true;
-    return option->set(option, field_of(parser, row), attached);
+    return settings ? option_set(option, settings, attached)
+                    : job_set_option(parser->job, option, attached);
 }
 
 static faro_status parse_name(struct option_parser *parser, const char *name, char *const **rest)
@@ -135,9 +122,7 @@ static faro_status parse_letters(struct option_parser *parser, const char *lette
         if (!find_letter(parser, *at, &row))
             return refuse_letter(at);
         bool takes_rest = option_needs_argument(row.option);
-        faro_status status = apply(parser, row, takes_rest && at[1] ? at + 1 : NULL, rest);
-        if (status)
-            return fail_at(status, "-%c", *at);
+        TRY_AT(apply(parser, row, takes_rest && at[1] ? at + 1 : NULL, rest), "-%c", *at);
         if (takes_rest)
             break;
     }
@@ -161,7 +146,7 @@ faro_status options_parse(struct option_parser *parser, char *const *arguments,
         } else {
             size_t taken = 0;
             if (parser->claim)
-                TRY(parser->claim(parser->groups[0].settings, arguments - 1, &taken));
+                TRY(parser->claim(parser->job, arguments - 1, &taken));
             if (taken)
                 arguments += taken - 1;
             else
@@ -169,17 +154,6 @@ faro_status options_parse(struct option_parser *parser, char *const *arguments,
         }
     }
     return FARO_OK;
-}
-
-void options_free(const struct option_parser *parser)
-{
-    for (struct option_row row = {0}; options_next_row(parser, &row);) {
-        if (row.option->set != option_texts)
-            continue;
-        struct text_list *list = field_of(parser, row);
-        free(list->items);
-        *list = (struct text_list){0};
-    }
 }
 
 /* Prints words in the help column, on a line that has reached `column`. */

@@ -1,12 +1,16 @@
 /* faro plan: prints the options of one `faro cat` for each reducer task. */
 #include <stdio.h>
 
+#include "dataset/read_plan.h"
 #include "dataset_operand.h"
-#include "shuffle/plan.h"
 
 #define DEFAULT_TARGET_BYTES (64 * MIB)
 
-static option_fn option_target;
+static faro_status option_target(const struct option_spec *option, void *field, const char *text)
+{
+    TRY(option_size(option, field, text));
+    return *(uint64_t *)field ? FARO_OK : fail(FARO_E_ARGUMENT, "the size must be more than 0");
+}
 
 static const struct option_spec options[] = {
     {"target", 0, "SIZE", "stored bytes for each task; default: 64M", option_target,
@@ -17,12 +21,6 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static faro_status option_target(const struct option_spec *option, void *field, const char *text)
-{
-    TRY(option_size(option, field, text));
-    return *(uint64_t *)field ? FARO_OK : fail(FARO_E_ARGUMENT, "the size must be more than 0");
-}
-
 static void print_span(const char *option, uint32_t begin, uint32_t end)
 {
     printf("%s %u", option, begin);
@@ -30,7 +28,7 @@ static void print_span(const char *option, uint32_t begin, uint32_t end)
         printf("-%u", end - 1);
 }
 
-static faro_status print_task(void *context, struct read_range range, uint64_t bytes)
+static faro_status print_task(void *context, faro_range range, uint64_t bytes)
 {
     const uint32_t *maps = context;
     (void)bytes;
@@ -41,7 +39,7 @@ static faro_status print_task(void *context, struct read_range range, uint64_t b
     return FARO_OK;
 }
 
-static faro_status plan(const struct dataset *dataset, const void *settings)
+static faro_status plan(struct job *unused, const struct dataset *dataset, const void *settings)
 {
     struct plan_options planning = *(const struct plan_options *)settings;
     uint32_t maps = dataset->maps;

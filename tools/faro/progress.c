@@ -15,7 +15,7 @@
 
 #define TICK_NS (SECOND_NS / 5)
 #define LOG_INTERVAL_NS (10 * SECOND_NS)
-#define WATCHER_STACK_BYTES (256 * KIB)
+#define STACK_BYTES (256 * KIB)
 
 /* One for the process, as standard error is. */
 static struct {
@@ -30,7 +30,7 @@ static struct {
 } screen = {.mutex = PTHREAD_MUTEX_INITIALIZER, .stop = PTHREAD_COND_INITIALIZER};
 
 /* The point that a phase's rate is measured from. */
-struct mark {
+struct progress_point {
     const char *phase;
     uint64_t done_bytes, ns;
 };
@@ -64,7 +64,8 @@ void warn_user(const char *format, ...)
 }
 
 /* "read: 1.2 GiB of 4.0 GiB (30%), 610 MiB/s, 0:05 left" */
-static void describe(struct mark since, struct mark now, char *line, size_t size)
+static void describe(struct progress_point since, struct progress_point now, char *line,
+                     size_t size)
 {
     uint64_t total = screen.stats->total_bytes, done = now.done_bytes;
     double rate = (double)(done - since.done_bytes) * SECOND_NS / (double)(now.ns - since.ns);
@@ -102,14 +103,15 @@ static bool sleep_one_tick(void)
     return screen.running;
 }
 
-static void *watch(void *unused)
+static void *show_progress(void *unused)
 {
     pthread_setname_np(pthread_self(), "faro-progress");
-    struct mark since = {.ns = machine_now_ns()};
+    struct progress_point since = {.ns = machine_now_ns()};
     uint64_t due_ns = since.ns + SECOND_NS;
     pthread_mutex_lock(&screen.mutex);
     while (sleep_one_tick() && !(screen.yields_to_output && screen.stats->bytes_out)) {
-        struct mark now = {screen.stats->phase, screen.stats->done_bytes, machine_now_ns()};
+        struct progress_point now = {screen.stats->phase, screen.stats->done_bytes,
+                                     machine_now_ns()};
         if (now.phase != since.phase || now.done_bytes < since.done_bytes) {
             since = now;
             continue;
@@ -137,19 +139,19 @@ static bool can_redraw(void)
     return isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0);
 }
 
-void progress_start(const struct resource_settings *settings, const struct stats *stats,
-                    bool results_to_stdout)
+void progress_start(const struct invocation *invocation)
 {
+    bool results_to_stdout = !invocation->handle->request->operation.output.paths.count;
     screen.on_terminal = can_redraw();
-    if (settings->quiet || settings->explain || !(settings->progress || screen.on_terminal))
+    if (invocation->quiet || invocation->explain || !(invocation->progress || screen.on_terminal))
         return;
     struct stat output;
-    screen.yields_to_output = !settings->progress && results_to_stdout &&
+    screen.yields_to_output = !invocation->progress && results_to_stdout &&
                               fstat(STDOUT_FILENO, &output) == 0 &&
                               (S_ISFIFO(output.st_mode) || isatty(STDOUT_FILENO));
-    screen.stats = stats;
+    screen.stats = &invocation->job->stats;
     screen.running = true;
-    if (thread_create(&screen.thread, WATCHER_STACK_BYTES, watch, NULL) != 0)
+    if (thread_create(&screen.thread, STACK_BYTES, show_progress, NULL) != 0)
         screen.running = false; /* the job matters more than its progress */
 }
 

@@ -10,12 +10,12 @@
 
 #define YEAR_SECONDS (365 * 24 * 3600)
 
-struct settings {
+struct serve_settings {
     struct text_list roots;
     struct server_options server;
 };
 
-#define AT(field) offsetof(struct settings, field)
+#define AT(field) offsetof(struct serve_settings, field)
 
 static const struct option_spec options[] = {
     {"root", 0, "DIR", "serve what is beneath DIR; repeat it for each disk", option_texts,
@@ -47,7 +47,7 @@ static void print_line(void *context, const char *line)
 
 static faro_status run(struct invocation *invocation)
 {
-    struct settings *settings = invocation->settings;
+    struct serve_settings *settings = invocation->settings;
     if (invocation->operands.count)
         return fail(FARO_E_ARGUMENT, "faro serve takes no operands; did you mean --root %s?",
                     invocation->operands.items[0]);
@@ -68,8 +68,8 @@ static faro_status run(struct invocation *invocation)
         return fail_errno("cannot watch for signals");
 
     struct server *server = NULL;
-    faro_status status =
-        server_open(invocation->engine, &settings->server, &server) ?: server_run(server, stop_fd);
+    faro_status status = server_open(invocation->job->engine, &settings->server, &server)
+                             ?: server_run(server, stop_fd);
     server_close(server);
     close(stop_fd);
     return status;
@@ -86,6 +86,6 @@ const struct command serve_command = {
     .examples = "  faro serve --root /nvme0/spark --root /nvme1/spark --state /var/lib/faro\n"
                 "  faro serve --root /data --listen 127.0.0.1:0 --metrics faro.prom\n",
     .options = options,
-    .settings_bytes = sizeof(struct settings),
+    .settings_bytes = sizeof(struct serve_settings),
     .run = run,
 };

@@ -1,133 +1,55 @@
-/* faro sort: GNU sort's command line, and --by for records with a format. */
-#include <fcntl.h>
-#include <inttypes.h>
+/* What faro sort does beyond its job, to take GNU sort's place. */
+#include "command.h"
+
+#include <ctype.h>
 #include <stdio.h>
-#include <sys/random.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-#include "codec/checksum.h"
-#include "command.h"
-#include "io/file.h"
-#include "jobs/output_name.h"
-#include "jobs/sort/sort.h"
-#include "locale_hint.h"
-#include "name_list.h"
-#include "resumption.h"
-#include "room.h"
-#include "sort_options.h"
+#include "jobs/sort_job.h"
 
 #define EXIT_DISORDER 1
-#define EXIT_BAD_WORD 1
-#define RANDOM_SOURCE_BYTES 16 /* as many as GNU sort needs */
+/* The orders that no locale's collation changes. */
+#define KEY_NOT_TEXT (KEY_GENERAL | KEY_HUMAN | KEY_MONTH | KEY_NUMERIC | KEY_RANDOM | KEY_VERSION)
 
-static faro_status check_combination(const struct invocation *invocation,
-                                     const struct text_list *operands)
+static const char *collation_locale(void)
 {
-    const struct sort_settings *settings = invocation->settings;
-    if (settings->key_count && invocation->records.by)
-        return fail(FARO_E_ARGUMENT, "-k and --by both name the key; use one of them");
-    if (settings->check && operands->count > 1)
-        return fail(FARO_E_ARGUMENT, "extra operand '%s': -c checks one file", operands->items[1]);
-    if (settings->check && settings->output)
-        return fail(FARO_E_ARGUMENT, "options '-co' are incompatible");
-    if (invocation->resume_dir && (settings->check || settings->merge))
-        return fail(FARO_E_ARGUMENT, "-c and -m make no runs to resume from; drop --resume");
-    return output_check_name(settings->output);
-}
-
-static bool may_sort_randomly(const struct invocation *invocation)
-{
-    const struct sort_settings *settings = invocation->settings;
-    unsigned flags = settings->key_count ? 0 : settings->flags;
-    for (size_t i = 0; i < settings->key_count; i++)
-        flags |= settings->keys[i].flags ? settings->keys[i].flags : settings->flags;
-    return (flags & KEY_RANDOM) || (invocation->records.by && strchr(invocation->records.by, 'R'));
-}
-
-static faro_status read_salt(const char *path, uint64_t *salt)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return fail_errno("--random-source: cannot open %s", path);
-    uint8_t bytes[RANDOM_SOURCE_BYTES];
-    size_t done;
-    faro_status status = file_read(fd, path, bytes, sizeof bytes, FILE_CURSOR, &done);
-    close(fd);
-    TRY(status);
-    if (done < sizeof bytes)
-        return fail(FARO_E_ARGUMENT, "--random-source: %s has under %zu bytes", path, sizeof bytes);
-    *salt = checksum_xxh3(bytes, sizeof bytes);
-    return FARO_OK;
-}
-
-static faro_status choose_salt(const struct invocation *invocation, uint64_t *salt)
-{
-    const struct sort_settings *settings = invocation->settings;
-    if (!may_sort_randomly(invocation))
-        return FARO_OK;
-    if (settings->random_source)
-        return read_salt(settings->random_source, salt);
-    return getentropy(salt, sizeof *salt) ? fail_errno("cannot get a random seed") : FARO_OK;
-}
-
-static void note_key(struct packer *noted, const struct gnu_key *key)
-{
-    char letters[12], end[48] = "";
-    key_flags_spell(key->flags & ~KEY_BLANKS_START & ~KEY_BLANKS_END, letters);
-    if (key->end_field != SIZE_MAX)
-        snprintf(end, sizeof end, ",%zu.%zu", key->end_field + 1, key->end_char);
-    identity_note(noted, "-k", "%zu.%zu%s%s%s%s", key->start_field + 1, key->start_char + 1,
-                  key->flags & KEY_BLANKS_START ? "b" : "", end,
-                  key->flags & KEY_BLANKS_END ? "b" : "", letters);
-}
-
-static faro_status open_resume(const struct invocation *invocation, struct sort_job *job,
-                               uint64_t *salt)
-{
-    const struct sort_settings *settings = invocation->settings;
-    struct packer noted = resumption_settings(invocation, "sort");
-    char letters[12];
-    key_flags_spell(settings->flags, letters);
-    identity_note(&noted, "the ordering", "%s", letters);
-    identity_note(&noted, "the number of -k options", "%zu", settings->key_count);
-    for (size_t i = 0; i < settings->key_count; i++)
-        note_key(&noted, &settings->keys[i]);
-    identity_note(&noted, "-s", "%s", settings->stable ? "on" : "off");
-    identity_note(&noted, "-u", "%s", settings->unique ? "on" : "off");
-    identity_note(&noted, "the hash of --random-source", "%.0" PRIx64,
-                  settings->random_source ? *salt : 0);
-    return resumption_open(invocation, job->input, &noted, settings->output, salt, &job->resume);
-}
-
-/* -k and the ordering letters mean what they do in GNU sort, under a header too. */
-static faro_status open_key(const struct invocation *invocation, const struct input *input,
-                            uint64_t salt, struct key_spec **key)
-{
-    const struct sort_settings *settings = invocation->settings;
-    const struct input_options *records = &invocation->records;
-    const struct format *format = &input->format;
-
-    bool is_gnu = records->raw || settings->key_count || (settings->flags & ~KEY_REVERSE);
-    if (records->by || !is_gnu) {
-        struct key_options options = {.by = records->by,
-                                      .header = input->header,
-                                      .input_is_empty = input->is_empty,
-                                      .flags = settings->flags,
-                                      .salt = salt};
-        return key_spec_open(format, &options, key);
+    static const char *const by_precedence[] = {"LC_ALL", "LC_COLLATE", "LANG"};
+    for (size_t i = 0; i < COUNT_OF(by_precedence); i++) {
+        const char *name = getenv(by_precedence[i]);
+        if (name && *name)
+            return name;
     }
-    if (!format_is_text(format))
-        return fail(FARO_E_ARGUMENT, "-k and GNU's orderings are for text; use --by OFFSET+LENGTH");
-    int usual_separator = format->kind == FORMAT_CSV ? format->separator : GNU_BLANKS;
-    struct gnu_options options = {
-        .keys = settings->keys,
-        .key_count = settings->key_count,
-        .flags = settings->flags,
-        .separator = records->separator_given ? records->separator : usual_separator,
-        .stable = settings->stable || settings->unique,
-        .salt = salt,
-    };
-    return key_spec_open_gnu(format, &options, key);
+    return "C";
+}
+
+static bool collates_as_bytes(const char *locale)
+{
+    return !strcmp(locale, "C") || !strcmp(locale, "POSIX") || !strncmp(locale, "C.", 2);
+}
+
+static bool sorts_text(const struct sort *settings, const struct key_spec *key)
+{
+    const struct columns *columns = key_spec_columns(key);
+    if (!format_is_text(&columns->format))
+        return false;
+    for (size_t i = 0; i < columns->count; i++)
+        if (!(key_spec_flags(key, i) & KEY_NOT_TEXT))
+            return true;
+    for (size_t i = 0; i < settings->key_count; i++)
+        if (!((settings->keys[i].flags ?: settings->flags) & KEY_NOT_TEXT))
+            return true;
+    return !columns->count && !settings->key_count && !(settings->flags & KEY_NOT_TEXT);
+}
+
+/* The programs that read the output may follow the locale. */
+static void hint_at_locale(const struct sort *settings, const struct key_spec *key)
+{
+    const char *locale = collation_locale();
+    if (!collates_as_bytes(locale) && sorts_text(settings, key) && isatty(STDERR_FILENO))
+        warn_user("text is sorted as bytes, and the locale %s is ignored; for join, comm and the "
+                  "like to agree, export LC_ALL=C",
+                  locale);
 }
 
 static void hint_at_format(const char *path)
@@ -139,130 +61,54 @@ static void hint_at_format(const char *path)
                   path, format_name(&format).text);
 }
 
-static void explain_sort(const struct invocation *invocation, const struct sort_job *job)
-{
-    const struct sort_settings *settings = invocation->settings;
-    bool streams = settings->check || settings->merge;
-    explain("strategy", "%s",
-            settings->check   ? "compare each record with the one before"
-            : settings->merge ? "merge the inputs as they are read"
-                              : "sort batches into runs, then merge them by key range");
-    explain("shuffle", "%s", streams ? "no" : "yes");
-    explain("format", "%s", format_name(&job->input->format).text);
-    explain_resources(invocation, job->input->size_bytes, streams ? 0 : job->input->size_bytes);
-}
+/* The shared options that GNU sort has too. */
+static const char *const sort_favoured_options[] = {
+    "buffer-size",         "files0-from", "field-separator", "help", "parallel",
+    "temporary-directory", "version",     "zero-terminated", NULL,
+};
 
-static faro_status run_check(struct invocation *invocation, const struct sort_job *job)
+/* Takes the old +POS [-POS] for a key. */
+static faro_status sort_claim_obsolete_key(struct faro_job *job, char *const *arguments,
+                                           size_t *taken)
 {
-    const struct sort_settings *settings = invocation->settings;
-    bool disorder;
-    TRY(sort_check(job, &disorder));
-    if (disorder && settings->check == CHECK_DIAGNOSE)
-        warn_user("%s", message_get());
-    invocation->exit_status = disorder ? EXIT_DISORDER : 0;
-    return FARO_OK;
-}
-
-/* A merge would read what it has just written there. A sort has read all before it writes. */
-static bool writes_into_input(const struct sort_settings *settings, const struct input *input)
-{
-    struct stat file;
-    return !settings->output && !fstat(STDOUT_FILENO, &file) && S_ISREG(file.st_mode) &&
-           file.st_size && input_reads(input, &file);
-}
-
-static faro_status check_room(const struct invocation *invocation, const struct sort_job *job)
-{
-    const struct sort_settings *settings = invocation->settings;
-    return room_check(invocation, &(struct demand){
-                                      .held_bytes = settings->merge ? 0 : job->input->size_bytes,
-                                      .whole = job->unique ? NULL : job->input,
-                                      .outputs = &settings->output,
-                                      .output_count = settings->output != NULL,
-                                      .compressed = name_is_compressed(settings->output),
-                                      .resume = job->resume,
-                                  });
-}
-
-static faro_status run_job(struct invocation *invocation, const struct sort_job *job)
-{
-    const struct sort_settings *settings = invocation->settings;
-    if (invocation->resources.explain) {
-        explain_sort(invocation, job);
+    if (arguments[0][0] != '+' || !gnu_key_is_obsolete(arguments[0]))
         return FARO_OK;
-    }
-    if (settings->check)
-        return run_check(invocation, job);
-    if (resume_is_finished(job->resume))
-        return FARO_OK;
-    TRY(check_room(invocation, job));
-    hint_at_locale(settings, job->key);
-
-    struct output_options options = {
-        .path = settings->output,
-        .sync = invocation->resources.fsync,
-        .inputs = {job->input},
-        .expected_bytes = job->input->size_bytes,
-        .announcer = resume_announcer(job->resume),
-    };
-    struct output *output;
-    TRY(output_open(invocation->engine, &options, &output));
-    bool merges =
-        settings->merge && !job->input->is_screened && !writes_into_input(settings, job->input);
-    faro_status status = merges ? sort_merge(job, output) : sort_records(job, output);
-    output_close(output);
+    const char *end = arguments[1];
+    *taken = end && end[0] == '-' && isdigit((uint8_t)end[1]) ? 2 : 1;
+    char *both;
+    if (asprintf(&both, "%s%s%s", arguments[0], *taken == 2 ? "\n" : "", *taken == 2 ? end : "") <
+        0)
+        return fail_memory();
+    faro_status status = job_set_option(job, &sort_obsolete_key_option, both);
+    free(both);
     return status;
 }
 
-static faro_status sort_operands(struct invocation *invocation, const struct text_list *operands)
+bool sort_met_bad_word(const struct faro_job *job)
 {
-    const struct sort_settings *settings = invocation->settings;
-    struct input_options *records = &invocation->records;
-    TRY(check_combination(invocation, operands));
-    records->raw = !input_options_describe_records(records);
-    records->output = settings->output;
-    records->sequential = settings->check != CHECK_NONE;
-    if (records->raw)
-        hint_at_format(operands->items[0]);
-
-    struct input *input;
-    TRY(input_open(invocation->engine, operands->items, operands->count, records, &input));
-    struct key_spec *key = NULL;
-    struct sort_job job = {input, input->paths, NULL, settings->unique, records->raw};
-    uint64_t salt = 0;
-    faro_status status = choose_salt(invocation, &salt);
-    if (status == FARO_OK && resumption_is_wanted(invocation))
-        status = open_resume(invocation, &job, &salt);
-    status = status ?: open_key(invocation, input, salt, &key);
-    job.key = key;
-    status = resume_close(job.resume, status ?: run_job(invocation, &job));
-    key_spec_close(key);
-    input_close(input);
-    return status;
+    return job->type == &sort_job && ((const struct sort_request *)job->request)->met_bad_word;
 }
 
 static faro_status run_sort(struct invocation *invocation)
 {
-    const struct sort_settings *settings = invocation->settings;
-    if (settings->bad_word.status) {
-        invocation->exit_status = EXIT_BAD_WORD;
-        return failure_raise(&settings->bad_word);
-    }
-    if (!settings->files0_from)
-        return sort_operands(invocation, &invocation->operands);
-    if (invocation->operands_given)
-        return fail(FARO_E_ARGUMENT, "extra operand '%s': --files0-from names all the inputs",
-                    invocation->operands.items[0]);
-    struct name_list list = {0};
-    faro_status status = name_list_read(&list, &invocation->engine->budget, settings->files0_from);
-    if (status == FARO_OK)
-        status = sort_operands(invocation, &list.names);
-    name_list_free(&list);
-    return status;
+    const struct sort *sort = invocation->handle->request->operation.state;
+    TRY(plan_job(invocation));
+    if (sort->raw)
+        hint_at_format(operand_list_first_name(invocation->handle->request->operands));
+    if (!invocation->explain && !sort->check)
+        hint_at_locale(sort, sort->key);
+    faro_status status = finish_job(invocation);
+    if (status != FARO_E_DISORDER)
+        return status;
+    if (sort->check == CHECK_DIAGNOSE)
+        warn_user("%s", message_get());
+    invocation->exit_status = EXIT_DISORDER;
+    return FARO_OK;
 }
 
 const struct command sort_command = {
     .name = "sort",
+    .type = &sort_job,
     .summary = "sort, merge or check files, with GNU sort's options",
     .usage = "[OPTION]... [FILE]...",
     .description = "Writes the records of all FILEs in order. This is GNU sort under LC_ALL=C,\n"
@@ -272,13 +118,7 @@ const struct command sort_command = {
                 "  faro sort --by country,amount:nr orders.csv\n"
                 "  faro sort --comment '#' --by 1:V,2:n -o sorted.vcf.gz calls.vcf.gz\n"
                 "  faro sort -mu day-*.txt\n",
-    .options = sort_options,
-    .settings_bytes = sizeof(struct sort_settings),
-    .reads_records = true,
-    .explains = true,
-    .resumes = true,
     .claim = sort_claim_obsolete_key,
     .favoured = sort_favoured_options,
     .run = run_sort,
-    .free_settings = sort_settings_free,
 };

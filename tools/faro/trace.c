@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "limit.h"
+#include "bottleneck.h"
 
 /* Viewers know only processes and threads, so each kind of track poses as a process. */
 static unsigned process_of(enum track_kind kind)
@@ -30,9 +30,9 @@ static void print_name(FILE *file, const char *of, enum track_kind kind, unsigne
     json_decref(name);
 }
 
-faro_status trace_begin(struct trace *trace, int fd, const struct watch *watch)
+faro_status trace_begin(struct trace *trace, int fd, const struct profiler *profiler)
 {
-    *trace = (struct trace){watch, fdopen(fd, "w")};
+    *trace = (struct trace){profiler, fdopen(fd, "w")};
     if (!trace->file) {
         close(fd);
         return fail_memory();
@@ -48,12 +48,12 @@ void trace_span(void *context, const struct span *span)
     char disk[48] = "";
     if (span->awaited)
         snprintf(disk, sizeof disk, ",\"args\":{\"disk\":%td}",
-                 span->awaited - trace->watch->disks);
+                 span->awaited - trace->profiler->disks);
     /* One call, so that stdio's lock keeps the line whole. */
     fprintf(trace->file,
             ",\n{\"ph\":\"X\",\"pid\":%u,\"tid\":%u,\"name\":\"%s\",\"ts\":%.3f,\"dur\":%.3f%s}",
             process_of(span->kind), thread_of(span->kind, span->track), span->name,
-            (double)(span->began_ns - trace->watch->began_ns) / 1e3,
+            (double)(span->began_ns - trace->profiler->began_ns) / 1e3,
             (double)(span->ended_ns - span->began_ns) / 1e3, disk);
 }
 
@@ -63,18 +63,18 @@ static void add_name(FILE *file, const char *of, enum track_kind kind, unsigned 
     print_name(file, of, kind, track, name);
 }
 
-faro_status trace_end(struct trace *trace, const char *path, const struct faro_engine *engine)
+faro_status trace_end(struct trace *trace, const char *path, const struct job *job)
 {
-    const struct watch *watch = trace->watch;
+    const struct profiler *profiler = trace->profiler;
     FILE *file = trace->file;
     add_name(file, "thread", TRACK_PHASES, 0, json_string("phases"));
     add_name(file, "process", TRACK_THREAD, 0, json_string("workers"));
     add_name(file, "thread", TRACK_THREAD, 0, json_string("faro"));
-    for (unsigned i = 0; i < watch->threads; i++)
+    for (unsigned i = 0; i < profiler->threads; i++)
         add_name(file, "thread", TRACK_THREAD, i + 1, json_sprintf("faro-%u", i));
     add_name(file, "process", TRACK_DISK, 0, json_string("disks"));
-    for (unsigned i = 0; i < watch->disk_count; i++) {
-        json_t *name = json_of_disk_name(engine, &watch->disks[i]);
+    for (unsigned i = 0; i < profiler->disk_count; i++) {
+        json_t *name = json_of_disk_name(job, &profiler->disks[i]);
         add_name(file, "thread", TRACK_DISK, i,
                  json_sprintf("disk %u: %s", i, json_string_value(name) ?: ""));
         json_decref(name);

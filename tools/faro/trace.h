@@ -4,19 +4,19 @@
 
 #include <stdio.h>
 
-#include "base/watch.h"
-#include "shuffle/engine.h"
+#include "base/profiler.h"
+#include "runtime/job.h"
 
 struct trace {
-    const struct watch *watch;
+    const struct profiler *profiler;
     FILE *file;
 };
 
 /* Takes `fd`, even when it fails. */
-faro_status trace_begin(struct trace *trace, int fd, const struct watch *watch);
+faro_status trace_begin(struct trace *trace, int fd, const struct profiler *profiler);
 /* Its context is the trace. */
 span_fn trace_span;
-/* After watch_stop(). Names the tracks and closes the file. */
-faro_status trace_end(struct trace *trace, const char *path, const struct faro_engine *engine);
+/* After profiler_stop(). Names the tracks and closes the file. */
+faro_status trace_end(struct trace *trace, const char *path, const struct job *job);
 
 #endif

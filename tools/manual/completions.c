@@ -68,12 +68,12 @@ void print_bash_tables(void)
         printf("%s%s", i ? " " : "", commands[i]->name);
     puts("'\n    case $1 in");
     for (size_t i = 0; commands[i]; i++) {
-        struct frame frame = {commands[i]};
-        frame_gather_options(&frame);
+        struct command_line line = {commands[i]};
+        command_line_init(&line);
         printf("    %s)\n        operands=%s\n        options=(\n", commands[i]->name,
                bash_kinds[operand_completion(commands[i])]);
-        for (struct option_row row = {0}; options_next_row(&frame.parser, &row);) {
-            if (!is_offered(&frame.parser, row.option))
+        for (struct option_row row = {0}; options_next_row(&line.parser, &row);) {
+            if (!is_offered(&line.parser, row.option))
                 continue;
             if (row.option->letter)
                 print_bash_option("-", (char[]){row.option->letter, 0}, row.option);
@@ -128,11 +128,11 @@ static void print_zsh_option(const char *dashes, const char *name, const struct 
 
 static void print_zsh_command(const struct command *command)
 {
-    struct frame frame = {command};
-    frame_gather_options(&frame);
+    struct command_line line = {command};
+    command_line_init(&line);
     printf("%s)\n    _arguments -s -S", command->name);
-    for (struct option_row row = {0}; options_next_row(&frame.parser, &row);) {
-        if (!is_offered(&frame.parser, row.option))
+    for (struct option_row row = {0}; options_next_row(&line.parser, &row);) {
+        if (!is_offered(&line.parser, row.option))
             continue;
         if (row.option->letter)
             print_zsh_option("-", (char[]){row.option->letter, 0}, row.option);

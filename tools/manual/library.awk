@@ -52,7 +52,7 @@ function code(text,    remark, cut) {
 
 BEGIN {
     print ".TH LIBFARO 3 \"\" \"faro " version "\" \"Library Functions\"\n.nr HY 0\n.nh\n.ad l"
-    print ".SH NAME\nlibfaro \\- sort and partition more records than fit in memory"
+    print ".SH NAME\nlibfaro \\- sort, partition and join more records than fit in memory"
     print ".SH SYNOPSIS\n.B #include <faro.h>\n.PP"
     print "cc program.c $(pkg\\-config \\-\\-cflags \\-\\-libs faro)\n.SH DESCRIPTION"
 }

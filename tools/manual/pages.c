@@ -70,17 +70,17 @@ static void print_option(const struct option_spec *option)
 
 void print_command_page(const struct command *command)
 {
-    struct frame frame = {command};
-    frame_gather_options(&frame);
+    struct command_line line = {command};
+    command_line_init(&line);
 
     print_opening(command);
     puts(".SH OPTIONS");
-    const char *title = frame.groups[0].title;
-    for (struct option_row row = {0}; options_next_row(&frame.parser, &row);) {
+    const char *title = line.groups[0].title;
+    for (struct option_row row = {0}; options_next_row(&line.parser, &row);) {
         if (!row.option->help)
             continue;
-        if (title != frame.groups[row.group].title) {
-            title = frame.groups[row.group].title;
+        if (title != line.groups[row.group].title) {
+            title = line.groups[row.group].title;
             printf(".SS %s\n", title);
         }
         print_option(row.option);
@@ -94,7 +94,7 @@ static const char conventions[] =
     ".SH CONVENTIONS\n"
     "Files are operands, and \\fB\\-\\fR or none is standard input.\n"
     "A dataset is accepted wherever an input file is.\n"
-    "Names that end in .gz, .bgz or .zst are read and written compressed.\n"
+    "Names that end in .gz, .bgz, .zst, .xz, .bz2 or .lz4 are read and written compressed.\n"
     "Results go to standard output unless \\fB\\-o\\fR is given;\n"
     "what it names appears whole or not at all.\n"
     "Text compares as bytes, as under LC_ALL=C.\n"

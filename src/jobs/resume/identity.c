@@ -5,7 +5,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "jobs/input_supply.h"
+#include "base/option_names.h"
+#include "codec/checksum.h"
+#include "source/input_state.h"
+
+/* The journal lists so many operands. For the rest, it has a checksum of each group. */
+#define OPERANDS_LISTED 16384
+#define OPERANDS_PER_GROUP 1024
 
 struct file_stamp stamp_of(const struct stat *file)
 {
@@ -58,62 +64,45 @@ void identity_note(struct packer *settings, const char *name, const char *format
     free(value);
 }
 
-static void note_if_given(struct packer *settings, const char *name, const char *value)
+/* *has_output becomes true if an operand of the group is `output`, which may be NULL. */
+static faro_status sum_group(const struct input *input, size_t first,
+                             const struct file_stamp *output, bool *has_output, uint64_t *sum)
 {
-    if (value)
-        identity_note(settings, name, "%s", value);
+    *sum = 0;
+    for (size_t i = first; i < MIN(first + OPERANDS_PER_GROUP, input->operand_count); i++) {
+        struct operand operand;
+        TRY(operand_table_get(input->state->operands, i, &operand));
+        struct file_stamp stamp = stamp_of_operand(&operand);
+        uint64_t numbers[] = {*sum,
+                              stamp.inode,
+                              stamp.size,
+                              stamp.seconds,
+                              stamp.nanoseconds,
+                              operand.begin,
+                              operand.codec != CODEC_NONE};
+        *sum = checksum_xxh3(numbers, sizeof numbers);
+        *has_output |= output && stamps_equal(stamp, *output);
+    }
+    return FARO_OK;
 }
 
-/* Only when they are given, so that journals from before these options still match. */
-static void note_reading_options(struct packer *settings, const struct input_options *options)
-{
-    for (size_t i = 1; i < options->comments.count; i++)
-        note_if_given(settings, "--comment", options->comments.items[i]);
-    for (size_t i = 0; i < options->nulls.count; i++)
-        note_if_given(settings, "--null", options->nulls.items[i]);
-    note_if_given(settings, "--all-comments", options->all_comments ? "on" : NULL);
-    note_if_given(settings, "--escape", options->escape);
-    note_if_given(settings, "--encoding", options->encoding);
-    note_if_given(settings, "--number-format", options->number_format);
-    note_if_given(settings, "--rejects", options->rejects);
-    if (options->skip_lines)
-        identity_note(settings, "--skip-lines", "%" PRIu64, options->skip_lines);
-}
-
-void identity_note_input(struct packer *settings, const struct input *input)
-{
-    const struct input_options *options = &input->supply->options;
-    identity_note(settings, "--by", "%s", options->by ?: "");
-    identity_note(settings, "--comment", "%s",
-                  options->comments.count ? options->comments.items[0] : "");
-    identity_note(settings, "--header", "%s", input->supply->has_header ? "on" : "off");
-    identity_note(settings, "--format", "%s", options->raw ? "" : format_name(&input->format).text);
-    identity_note(settings, "-z", "%s", options->zero_terminated ? "on" : "off");
-    if (options->separator_given && options->separator)
-        identity_note(settings, "-t", "%c", options->separator);
-    else
-        identity_note(settings, "-t", "%s", options->separator_given ? "\\0" : "");
-    note_reading_options(settings, options);
-}
-
-void identity_save(const struct input *input, struct bytes settings, struct packer *packer)
+faro_status identity_save(const struct input *input, struct bytes settings, struct packer *packer)
 {
     pack_string(packer, settings);
     pack_number(packer, input->operand_count);
-    for (size_t i = 0; i < input->operand_count; i++) {
-        const struct operand *operand = &input->supply->operands[i];
-        pack_stamp(packer, stamp_of_operand(operand));
-        pack_number(packer, operand->begin);
-        pack_number(packer, operand->codec != CODEC_NONE);
+    for (size_t i = 0; i < MIN(input->operand_count, OPERANDS_LISTED); i++) {
+        struct operand operand;
+        TRY(operand_table_get(input->state->operands, i, &operand));
+        pack_stamp(packer, stamp_of_operand(&operand));
+        pack_number(packer, operand.begin);
+        pack_number(packer, operand.codec != CODEC_NONE);
     }
-}
-
-/* Where two lists part, one or both of the names are of options that only one run was given. */
-static faro_status refuse_options(struct bytes then, struct bytes now)
-{
-    return fail(FARO_E_ARGUMENT, "it had other options (see %.*s%s%.*s)", (int)then.size,
-                then.size ? (const char *)then.data : "", then.size && now.size ? " and " : "",
-                (int)now.size, now.size ? (const char *)now.data : "");
+    for (size_t i = OPERANDS_LISTED; i < input->operand_count; i += OPERANDS_PER_GROUP) {
+        uint64_t sum;
+        TRY(sum_group(input, i, NULL, &(bool){false}, &sum));
+        pack_number(packer, sum);
+    }
+    return FARO_OK;
 }
 
 static faro_status check_settings(struct unpacker *then, struct unpacker *now)
@@ -122,10 +111,11 @@ static faro_status check_settings(struct unpacker *then, struct unpacker *now)
         struct bytes old_name = unpack_string(then), old_value = unpack_string(then);
         struct bytes name = unpack_string(now), value = unpack_string(now);
         if (then->bad || now->bad || !bytes_equal(old_name, name))
-            return refuse_options(old_name, name);
+            return fail(FARO_E_ARGUMENT, "it had other options");
+        char words[64];
+        snprintf(words, sizeof words, "%.*s", (int)name.size, (const char *)name.data);
         if (!bytes_equal(old_value, value))
-            return fail(FARO_E_ARGUMENT, "%.*s was %s, and is now %s", (int)name.size,
-                        (const char *)name.data,
+            return fail(FARO_E_ARGUMENT, "%s was %s, and is now %s", spell_options(words).text,
                         old_value.size ? quoted_text(old_value).text : "not given",
                         value.size ? quoted_text(value).text : "not given");
     }
@@ -154,6 +144,19 @@ static faro_status check_operand(const struct operand *operand, const struct fil
     return FARO_OK;
 }
 
+static faro_status check_group(const struct input *input, size_t first, const char *first_name,
+                               const struct file_stamp *output, struct unpacker *saved)
+{
+    uint64_t then = unpack_number(saved), now;
+    bool has_output = false;
+    TRY(unpack_check(saved));
+    TRY(sum_group(input, first, output, &has_output, &now));
+    if (now == then || has_output)
+        return FARO_OK;
+    return fail(FARO_E_ARGUMENT, "one of the %zu inputs from %s on has changed since",
+                MIN(input->operand_count - first, OPERANDS_PER_GROUP), first_name);
+}
+
 faro_status identity_check(const struct input *input, struct bytes settings,
                            const struct file_stamp *output, struct unpacker *saved)
 {
@@ -164,7 +167,14 @@ faro_status identity_check(const struct input *input, struct bytes settings,
     if (count != input->operand_count)
         return fail(FARO_E_ARGUMENT, "it had %" PRIu64 " input%s, not %zu", count,
                     count == 1 ? "" : "s", input->operand_count);
-    for (size_t i = 0; i < count; i++)
-        TRY(check_operand(&input->supply->operands[i], output, saved));
+    for (size_t i = 0; i < count; i += i < OPERANDS_LISTED ? 1 : OPERANDS_PER_GROUP) {
+        struct operand *operand;
+        TRY(operand_table_load(input->state->operands, i, &operand));
+        faro_status status = i < OPERANDS_LISTED
+                                 ? check_operand(operand, output, saved)
+                                 : check_group(input, i, operand->name, output, saved);
+        free(operand);
+        TRY(status);
+    }
     return FARO_OK;
 }

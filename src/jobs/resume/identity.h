@@ -2,10 +2,10 @@
 #ifndef JOBS_RESUME_IDENTITY_H
 #define JOBS_RESUME_IDENTITY_H
 
-#include "jobs/input.h"
-#include "jobs/pack.h"
+#include "base/pack.h"
+#include "source/input.h"
 
-/* Tells a file from others, and from itself at other times. No device: those differ by host. */
+/* Identifies one version of a file. The device is left out, as its number differs by host. */
 struct file_stamp {
     uint64_t inode, size, seconds, nanoseconds;
 };
@@ -15,13 +15,11 @@ bool stamps_equal(struct file_stamp a, struct file_stamp b);
 void pack_stamp(struct packer *packer, struct file_stamp stamp);
 struct file_stamp unpack_stamp(struct unpacker *unpacker);
 
-/* Adds a setting, under the name that a refusal will give it. */
+/* Adds a setting, under the name that a refusal will give it: words, or an option in braces. */
 void identity_note(struct packer *settings, const char *name, const char *format, ...)
     PRINTF_LIKE(3);
-/* Adds the settings that say how the input is read. */
-void identity_note_input(struct packer *settings, const struct input *input);
 
-void identity_save(const struct input *input, struct bytes settings, struct packer *packer);
+faro_status identity_save(const struct input *input, struct bytes settings, struct packer *packer);
 /*
  * Fails, naming the first difference, unless the saved job is this one. A file of the input may
  * have become `output`, which is optional.

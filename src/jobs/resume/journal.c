@@ -14,40 +14,31 @@
 #define CHECKSUM_BYTES sizeof(uint64_t)
 
 /* The magic and the version. */
-static const uint8_t opening[JOURNAL_START] = {'F', 'A', 'R', 'O', 'J', 'R', 'N', 'L', [15] = 1};
-
-/* Returns the first failure's errno value, which matters only if a directory is then missing. */
-static int make_parents(char *path)
-{
-    int error = 0;
-    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        if (mkdir(path, 0777) != 0 && errno != EEXIST && !error)
-            error = errno;
-        *slash = '/';
-    }
-    return error;
-}
+static const uint8_t file_header[JOURNAL_START] = {'F', 'A', 'R', 'O',     'J',
+                                                   'R', 'N', 'L', [15] = 1};
 
 static faro_status lock(struct journal *journal, const char *dir)
 {
-    int making_error = make_parents(journal->path);
+    char parent[PATH_MAX];
+    snprintf(parent, sizeof parent, "%s", dir);
+    /* A failure here matters only if the directory is then missing. */
+    int making_error = directory_make(parent, &(unsigned){0}) == 0 ? 0 : errno;
     journal->fd = open(journal->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (journal->fd < 0 && errno == ENOENT && making_error)
-        return fail_system(making_error, "--resume: cannot create the directory %s", dir);
+        return fail_system(making_error, "{resume}: cannot create the directory %s", dir);
     if (journal->fd < 0)
-        return fail_errno("--resume: cannot open %s", journal->path);
+        return fail_errno("{resume}: cannot open %s", journal->path);
     bool locked = flock(journal->fd, LOCK_EX | LOCK_NB) == 0;
     struct stat opened, named;
     if ((!locked && errno != EWOULDBLOCK) || fstat(journal->fd, &opened) != 0)
-        return fail_errno("--resume: cannot lock %s", journal->path);
+        return fail_errno("{resume}: cannot lock %s", journal->path);
     /* A job that has just succeeded may have removed the file that we opened. */
     bool present = lstat(journal->path, &named) == 0;
     if (!present && errno != ENOENT)
-        return fail_errno("--resume: cannot lock %s", journal->path);
+        return fail_errno("{resume}: cannot lock %s", journal->path);
     if (!locked || !present || !same_file(&opened, &named))
         return fail(FARO_E_ARGUMENT,
-                    "another job is using %s; wait for it, or give --resume another directory",
+                    "another job is using %s; wait for it, or give {resume} another directory",
                     dir);
     journal->size = opened.st_size;
     return FARO_OK;
@@ -62,18 +53,18 @@ static faro_status sync_dir(const char *dir)
     return status;
 }
 
-static faro_status check_opening(struct journal *journal)
+static faro_status check_file_header(struct journal *journal)
 {
-    uint8_t found[sizeof opening];
+    uint8_t found[sizeof file_header];
     size_t size;
     TRY(file_read(journal->fd, journal->path, found, sizeof found, 0, &size));
-    if (memcmp(found, opening, MIN(size, MAGIC_BYTES)) != 0)
-        return fail(FARO_E_ARGUMENT, "%s is not faro's; give --resume another directory",
+    if (memcmp(found, file_header, MIN(size, MAGIC_BYTES)) != 0)
+        return fail(FARO_E_ARGUMENT, "%s is not faro's; give {resume} another directory",
                     journal->path);
-    if (memcmp(found, opening, size) != 0)
+    if (memcmp(found, file_header, size) != 0)
         return fail(FARO_E_ARGUMENT,
                     "%s is in another release's format; finish the job with that release, or give "
-                    "--resume another directory",
+                    "{resume} another directory",
                     journal->path);
     return FARO_OK;
 }
@@ -82,12 +73,12 @@ faro_status journal_open(struct journal *journal, struct budget *budget, const c
 {
     *journal = (struct journal){.fd = -1, .dir = dir, .sync = sync, .entry = {.budget = budget}};
     if (!*dir)
-        return fail(FARO_E_ARGUMENT, "--resume: the directory's name is empty");
+        return fail(FARO_E_ARGUMENT, "{resume}: the directory's name is empty");
     if (strlen(dir) >= PATH_MAX - NAME_MAX)
-        return fail_system(ENAMETOOLONG, "--resume: cannot use that directory");
+        return fail_system(ENAMETOOLONG, "{resume}: cannot use that directory");
     snprintf(journal->path, sizeof journal->path, "%s/" RESUME_PREFIX "journal", dir);
     TRY(lock(journal, dir));
-    return check_opening(journal);
+    return check_file_header(journal);
 }
 
 void journal_close(struct journal *journal)
@@ -148,10 +139,10 @@ static faro_status write_entry(struct journal *journal)
     pack_number(entry, checksum_xxh3(entry->space.data, entry->size));
     TRY(entry->status);
     if (!journal->size) {
-        TRY(file_write(journal->fd, journal->path, opening, sizeof opening, 0));
-        journal->size = sizeof opening;
+        TRY(file_write(journal->fd, journal->path, file_header, sizeof file_header, 0));
+        journal->size = sizeof file_header;
     }
-    /* The entry may be the first to need one of the spill files, and so its name. */
+    /* The entry may be the first to refer to a spill file, whose name must then be on the disk. */
     if (journal->sync)
         TRY(sync_dir(journal->dir));
     TRY(file_write(journal->fd, journal->path, entry->space.data, entry->size, journal->size));

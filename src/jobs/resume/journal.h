@@ -9,7 +9,7 @@
 
 #include <limits.h>
 
-#include "jobs/pack.h"
+#include "base/pack.h"
 
 /* What the names of all our files start with. */
 #define RESUME_PREFIX "faro-resume."
@@ -34,8 +34,7 @@ struct journal {
     struct packer entry; /* the one being read or written */
 };
 
-/* Makes the directory and the journal if need be, and takes the lock. Close it after a failure too.
- */
+/* Makes the directory and the journal if need be, and locks it. Close it even after a failure. */
 faro_status journal_open(struct journal *journal, struct budget *budget, const char *dir,
                          bool sync);
 void journal_close(struct journal *journal);

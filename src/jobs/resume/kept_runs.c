@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "io/scratch_named.h"
-#include "shuffle/spill_block.h"
+#include "io/scratch.h"
+#include "spill/spill_block.h"
 
 #define RUN_NUMBERS 7
 #define BLOCK_NUMBERS 5
@@ -25,7 +25,7 @@ static void save_run(const struct run *run, struct packer *packer)
     pack_number(packer, spill->block_count);
     for (size_t i = 0; i < spill->block_count; i++) {
         const struct spill_block *block = &spill->blocks[i];
-        pack_number(packer, scratch_file_number(block->slab->extent));
+        pack_number(packer, scratch_file_number(block->slab->extent.file));
         pack_number(packer, block->slab->extent.offset);
         pack_number(packer, block->slab->salt);
         pack_number(packer, block->offset);
@@ -45,11 +45,10 @@ void kept_runs_save(const struct runs *runs, struct packer *packer)
 }
 
 /* A slab that two runs shared comes back as two, which is harmless: its space is never released. */
-static faro_status restore_block(struct faro_engine *engine, struct spill *spill,
-                                 struct unpacker *unpacker)
+static faro_status restore_block(struct job *job, struct spill *spill, struct unpacker *unpacker)
 {
     unsigned file = unpack_at_most(unpacker, SCRATCH_NAMED_FILES - 1);
-    struct extent extent = scratch_extent(engine->scratch, file, unpack_number(unpacker));
+    struct extent extent = scratch_extent(job->spills.scratch, file, unpack_number(unpacker));
     uint64_t salt = unpack_number(unpacker);
     struct spill_block *block = &spill->blocks[spill->block_count];
     block->offset = unpack_at_most(unpacker, SLAB_BYTES_MAX);
@@ -62,7 +61,7 @@ static faro_status restore_block(struct faro_engine *engine, struct spill *spill
         block->slab = block[-1].slab;
         block->slab->references++;
     } else {
-        TRY(slab_new(engine->store, 0, &block->slab));
+        TRY(slab_new(&job->spills, 0, &block->slab));
         block->slab->extent = extent;
         block->slab->salt = salt;
     }
@@ -70,8 +69,7 @@ static faro_status restore_block(struct faro_engine *engine, struct spill *spill
     return FARO_OK;
 }
 
-static faro_status restore_spill(struct faro_engine *engine, struct spill *spill,
-                                 struct unpacker *unpacker)
+static faro_status restore_spill(struct job *job, struct spill *spill, struct unpacker *unpacker)
 {
     spill->record_count = unpack_number(unpacker);
     spill->bytes = unpack_number(unpacker);
@@ -83,7 +81,7 @@ static faro_status restore_spill(struct faro_engine *engine, struct spill *spill
     if (!spill->blocks)
         return fail_memory();
     while (spill->block_count < count)
-        TRY(restore_block(engine, spill, unpacker));
+        TRY(restore_block(job, spill, unpacker));
     return FARO_OK;
 }
 
@@ -94,10 +92,10 @@ static faro_status restore_run(struct runs *runs, struct unpacker *unpacker)
     run.position.input = unpack_number(unpacker);
     run.position.record = unpack_number(unpacker);
     run.records = unpack_number(unpacker);
-    faro_status status = restore_spill(runs->engine, &listed, unpacker);
+    faro_status status = restore_spill(runs->job, &listed, unpacker);
     /* Splicing is what charges the budget for the list. */
-    status = status ?: spill_splice(runs->engine, &run.spill, &listed);
-    spill_free(runs->engine, &listed);
+    status = status ?: spill_splice(runs->job, &run.spill, &listed);
+    spill_free(runs->job, &listed);
     return status ?: runs_adopt(runs, &run);
 }
 

@@ -1,9 +1,9 @@
-/* Runs in named scratch space (io/scratch_named.h), as a journal lists them. */
+/* Runs in named scratch space (io/scratch.h), as a journal lists them. */
 #ifndef JOBS_RESUME_KEPT_RUNS_H
 #define JOBS_RESUME_KEPT_RUNS_H
 
-#include "jobs/pack.h"
-#include "shuffle/runs.h"
+#include "base/pack.h"
+#include "spill/runs.h"
 
 /* Lists the runs that are newer than the last scratch_keep(). All are on the disk. */
 void kept_runs_save(const struct runs *runs, struct packer *packer);

@@ -5,22 +5,25 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "io/scratch_named.h"
-#include "jobs/input_mark.h"
+#include "io/scratch.h"
 #include "jobs/resume/journal.h"
 #include "jobs/resume/kept_runs.h"
-#include "shuffle/slab.h"
+#include "ops/phases.h"
+#include "source/input_checkpoint.h"
 
-/* A kill loses a round at most, and each round ends with idle workers and new buffers. */
-#define ROUNDS_LEAST 32
-#define ROUND_BUDGETS_MOST 4
+/* A kill loses one round at most. But the workers idle at the end of each, so there are few. */
+#define ROUNDS_MIN 32
+#define ROUND_BUDGETS_MAX 4
 
 struct resume {
+    struct checkpoints checkpoints; /* first, so that its methods can find the rest */
     struct input *input;
+    const char *published; /* the file whose appearance publishes the result, or NULL */
+    char manifest_path[PATH_MAX + sizeof MANIFEST_NAME];
     struct journal journal;
-    void (*warn)(const char *format, ...) PRINTF_LIKE(1);
+
     bool finished;
-    bool has_checkpoint;
+
     /* Where the checkpoints of earlier runs are in the journal. */
     uint64_t earlier_begin, earlier_end;
 };
@@ -38,17 +41,18 @@ static faro_status advise_starting_over(const struct resume *resume, faro_status
     return status;
 }
 
-/* The id keeps the names clear of anybody else's files, and of another job's that have strayed. */
+/* The id keeps the names apart from other files in the directory, even another job's spills. */
 static faro_status name_spills(struct resume *resume, uint64_t id)
 {
-    struct faro_engine *engine = resume->input->engine;
+    struct job *job = resume->input->job;
     uint64_t salt;
     if (getentropy(&salt, sizeof salt) != 0)
         return fail_errno("cannot get a random seed");
-    engine->store->salt = salt | 1;
+    job->spills.salt = salt | 1;
     char stem[32];
     snprintf(stem, sizeof stem, RESUME_PREFIX "%016" PRIx64 ".", id);
-    return scratch_name(&engine->scratch, resume->journal.dir, stem);
+    return scratch_open_named(job->engine->scratch, resume->journal.dir, stem,
+                              &job->spills.scratch);
 }
 
 static faro_status begin_job(struct resume *resume, struct bytes settings, uint64_t seed)
@@ -62,7 +66,7 @@ static faro_status begin_job(struct resume *resume, struct bytes settings, uint6
     journal_begin(journal, ENTRY_JOB);
     pack_number(&journal->entry, id);
     pack_number(&journal->entry, seed);
-    identity_save(resume->input, settings, &journal->entry);
+    TRY(identity_save(resume->input, settings, &journal->entry));
     return journal_append(journal);
 }
 
@@ -74,22 +78,22 @@ static struct scratch_mark unpack_mark(struct unpacker *unpacker)
     return mark;
 }
 
-/* What the entries after the job's have to say. */
-struct survey {
+/* What the entries after the first one record. */
+struct journal_survey {
     struct scratch_mark mark; /* of the last checkpoint whose spills are there */
     bool lost;                /* a later one's are not, or the journal is damaged */
-    bool announced;
+    bool has_output;
     struct file_stamp output;
 };
 
-static faro_status survey_entries(struct resume *resume, struct survey *survey)
+static faro_status survey_entries(struct resume *resume, struct journal_survey *survey)
 {
     for (uint64_t offset = resume->earlier_begin;;) {
         enum entry_kind kind;
         struct unpacker content;
         TRY(journal_read(&resume->journal, &offset, &kind, &content));
         if (kind == ENTRY_OUTPUT) {
-            survey->announced = true;
+            survey->has_output = true;
             survey->output = unpack_stamp(&content);
             continue;
         }
@@ -97,7 +101,7 @@ static faro_status survey_entries(struct resume *resume, struct survey *survey)
         if (kind != ENTRY_CHECKPOINT)
             return FARO_OK;
         struct scratch_mark mark = unpack_mark(&content);
-        survey->lost |= !scratch_reaches(resume->input->engine->scratch, &mark);
+        survey->lost |= !scratch_reaches(resume->input->job->spills.scratch, &mark);
         if (!survey->lost) {
             survey->mark = mark;
             resume->earlier_end = offset;
@@ -105,10 +109,10 @@ static faro_status survey_entries(struct resume *resume, struct survey *survey)
     }
 }
 
-static bool is_published(const struct survey *survey, const char *path)
+static bool is_published(const struct journal_survey *survey, const char *path)
 {
     struct stat file;
-    return survey->announced && path && stat(path, &file) == 0 &&
+    return survey->has_output && path && stat(path, &file) == 0 &&
            stamps_equal(stamp_of(&file), survey->output);
 }
 
@@ -125,64 +129,43 @@ static faro_status check_job(struct resume *resume, struct bytes settings,
 }
 
 /* Changes nothing in the directory until the job is known to be ours. */
-static faro_status rejoin_job(struct resume *resume, const struct resume_options *options,
-                              uint64_t id, uint64_t *seed)
+static faro_status continue_job(struct resume *resume, struct bytes settings, uint64_t id,
+                                uint64_t *seed)
 {
-    struct survey survey = {0};
+    struct journal_survey survey = {0};
     TRY(name_spills(resume, id));
     TRY(survey_entries(resume, &survey));
-    resume->finished = is_published(&survey, options->output);
-    TRY(check_job(resume, options->settings, resume->finished ? &survey.output : NULL, seed));
+    resume->finished = is_published(&survey, resume->published);
+    TRY(check_job(resume, settings, resume->finished ? &survey.output : NULL, seed));
     if (resume->finished)
         return FARO_OK;
     if (survey.lost)
-        options->warn("some of the work in %s is missing or damaged, and will be done again",
-                      options->dir);
-    resume->has_checkpoint = resume->earlier_end > resume->earlier_begin;
+        job_warn(resume->input->job,
+                 "some of the work in %s is missing or damaged, and will be done again",
+                 resume->journal.dir);
+    resume->checkpoints.exist = resume->earlier_end > resume->earlier_begin;
     TRY(journal_cut(&resume->journal, resume->earlier_end));
-    return scratch_recall(resume->input->engine->scratch, &survey.mark);
+    return scratch_recall(resume->input->job->spills.scratch, &survey.mark);
 }
 
-static faro_status start(struct resume *resume, const struct resume_options *options,
-                         uint64_t *seed)
+static faro_status start(struct resume *resume, struct bytes settings, uint64_t *seed)
 {
     uint64_t offset = JOURNAL_START;
     enum entry_kind kind;
     struct unpacker content;
     TRY(journal_read(&resume->journal, &offset, &kind, &content));
     if (kind == ENTRY_NONE)
-        return begin_job(resume, options->settings, *seed);
+        return begin_job(resume, settings, *seed);
     if (kind != ENTRY_JOB)
         return fail(FARO_E_CORRUPT, "its first entry cannot be read");
     resume->earlier_begin = resume->earlier_end = offset;
-    return rejoin_job(resume, options, unpack_number(&content), seed);
-}
-
-faro_status resume_open(struct input *input, const struct resume_options *options, uint64_t *seed,
-                        struct resume **opened)
-{
-    TRY(input_freeze(input));
-    struct resume *resume = calloc(1, sizeof *resume);
-    if (!resume)
-        return fail_memory();
-    resume->input = input;
-    resume->warn = options->warn;
-    faro_status status =
-        journal_open(&resume->journal, &input->engine->budget, options->dir, options->sync);
-    status = status ?: advise_starting_over(resume, start(resume, options, seed));
-    if (status) {
-        journal_close(&resume->journal);
-        free(resume);
-        return status;
-    }
-    *opened = resume;
-    return FARO_OK;
+    return continue_job(resume, settings, unpack_number(&content), seed);
 }
 
 /* The journal goes last, because it is what names the rest. */
 static faro_status clear(struct resume *resume)
 {
-    TRY(scratch_remove(resume->input->engine->scratch));
+    TRY(scratch_remove(resume->input->job->spills.scratch));
     return journal_remove(&resume->journal);
 }
 
@@ -192,10 +175,10 @@ faro_status resume_close(struct resume *resume, faro_status status)
         return status;
     struct failure failure = {0};
     failure_keep(&failure, status);
-    if (status && (resume->has_checkpoint || resume->finished))
-        scratch_cut_damage(resume->input->engine->scratch);
+    if (status && (resume->checkpoints.exist || resume->finished))
+        scratch_cut_damage(resume->input->job->spills.scratch);
     else if (clear(resume) != FARO_OK && !status)
-        resume->warn("the job is done, but %s", message_get());
+        job_warn(resume->input->job, "the job is done, but %s", message_get());
     journal_close(&resume->journal);
     free(resume);
     return failure_raise(&failure);
@@ -206,11 +189,6 @@ bool resume_is_finished(const struct resume *resume)
     return resume && resume->finished;
 }
 
-bool resume_has_checkpoint(const struct resume *resume)
-{
-    return resume->has_checkpoint;
-}
-
 static faro_status note_output(void *context, const struct stat *file)
 {
     struct journal *journal = &((struct resume *)context)->journal;
@@ -219,33 +197,29 @@ static faro_status note_output(void *context, const struct stat *file)
     return journal_append(journal);
 }
 
-struct announcer resume_announcer(struct resume *resume)
+static faro_status save_checkpoint(struct checkpoints *self, const struct read_phase *phase)
 {
-    return (struct announcer){resume ? note_output : NULL, resume};
-}
-
-faro_status resume_checkpoint(struct resume *resume, const struct resumable *job)
-{
+    struct resume *resume = (struct resume *)self;
     struct journal *journal = &resume->journal;
-    struct scratch *scratch = resume->input->engine->scratch;
+    struct scratch *scratch = resume->input->job->spills.scratch;
     struct scratch_mark mark = scratch_mark_now(scratch);
     journal_begin(journal, ENTRY_CHECKPOINT);
     for (unsigned file = 0; file < SCRATCH_NAMED_FILES; file++)
         pack_number(&journal->entry, mark.ends[file]);
-    kept_runs_save(job->runs, &journal->entry);
+    kept_runs_save(phase->runs, &journal->entry);
     input_save_mark(resume->input, &journal->entry);
-    if (job->save)
-        job->save(job->context, &journal->entry);
+    if (phase->save)
+        phase->save(phase->context, &journal->entry);
     input_save_findings(resume->input, &journal->entry);
     TRY(journal->entry.status);
     TRY(scratch_keep(scratch, journal->sync));
     TRY(journal_append(journal));
-    resume->has_checkpoint = true;
+    resume->checkpoints.exist = true;
     return FARO_OK;
 }
 
-/* Each checkpoint lists only its own round's runs, but the last says all the rest. */
-static faro_status restore(struct resume *resume, const struct resumable *job)
+/* Each checkpoint lists only its own round's runs. All else comes from the last one. */
+static faro_status restore(struct resume *resume, const struct read_phase *phase)
 {
     struct unpacker content = {0};
     for (uint64_t offset = resume->earlier_begin; offset < resume->earlier_end;) {
@@ -254,30 +228,61 @@ static faro_status restore(struct resume *resume, const struct resumable *job)
         if (kind != ENTRY_CHECKPOINT)
             return fail(FARO_E_CORRUPT, "an entry is out of place");
         unpack_mark(&content);
-        TRY(kept_runs_restore(job->runs, &content));
+        TRY(kept_runs_restore(phase->runs, &content));
     }
     TRY(input_restore_mark(resume->input, &content));
-    if (job->restore)
-        TRY(job->restore(job->context, &content));
+    if (phase->restore)
+        TRY(phase->restore(phase->context, &content));
     TRY(input_restore_findings(resume->input, &content));
     content.bad |= content.rest.size != 0;
     region_free(&resume->journal.entry.space);
     return unpack_check(&content);
 }
 
-faro_status resume_read(struct resume *resume, const struct resumable *job)
+static faro_status read_in_rounds(struct checkpoints *self, const struct read_phase *phase,
+                                  unsigned workers, worker_fn *read)
 {
+    struct resume *resume = (struct resume *)self;
     struct input *input = resume->input;
-    struct faro_engine *engine = input->engine;
+    struct job *job = input->job;
     if (resume->earlier_end > resume->earlier_begin)
-        TRY(advise_starting_over(resume, restore(resume, job)));
-    job->runs->to_disk = true;
+        TRY(advise_starting_over(resume, restore(resume, phase)));
+    phase->runs->to_disk = true;
     while (!input_ended(input)) {
-        input_pause_after(input, MIN(input->stored_bytes / ROUNDS_LEAST,
-                                     ROUND_BUDGETS_MOST * engine->work_bytes));
-        TRY(workers_run(engine, job->workers, job->read, job->context));
-        TRY(resume_checkpoint(resume, job));
+        input_pause_after(
+            input, MIN(input->stored_bytes / ROUNDS_MIN, ROUND_BUDGETS_MAX * job->work_bytes));
+        TRY(workers_run(job, workers, read, (void *)phase));
+        TRY(save_checkpoint(self, phase));
     }
-    job->runs->to_disk = false;
+    phase->runs->to_disk = false;
+    return FARO_OK;
+}
+
+faro_status resume_open(struct operation *operation, const char *dir, struct bytes settings,
+                        struct resume **opened)
+{
+    struct sink_options *output = &operation->output;
+    TRY(input_freeze(operation->inputs[0]));
+    struct resume *resume = calloc(1, sizeof *resume);
+    if (!resume)
+        return fail_memory();
+    resume->checkpoints = (struct checkpoints){read_in_rounds, save_checkpoint, false};
+    resume->input = operation->inputs[0];
+    resume->published = output->paths.count ? *output->paths.items : NULL;
+    if (output->is_dataset) {
+        snprintf(resume->manifest_path, sizeof resume->manifest_path, "%s/" MANIFEST_NAME,
+                 *output->paths.items);
+        resume->published = resume->manifest_path;
+    }
+    faro_status status = journal_open(&resume->journal, operation->job->budget, dir, output->sync);
+    status = status ?: advise_starting_over(resume, start(resume, settings, &operation->seed));
+    if (status) {
+        journal_close(&resume->journal);
+        free(resume);
+        return status;
+    }
+    operation->checkpoints = &resume->checkpoints;
+    output->publish_hook = (struct publish_hook){note_output, resume};
+    *opened = resume;
     return FARO_OK;
 }

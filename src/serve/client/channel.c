@@ -301,7 +301,7 @@ static faro_status advance(struct client_channel *channel)
         if ((machine_now_ns() - began_ns) / 1000000000 >= channel->target.timeout_seconds)
             return give_up(channel, "gave up after --timeout, and the output is incomplete");
         disconnect(channel);
-        stats_note(channel->stats, "reconnections", "%" PRIu64, ++channel->reconnections);
+        notes_set(&channel->stats->notes, "reconnections", "%" PRIu64, ++channel->reconnections);
         poll(NULL, 0, (int)pause_ms);
         pause_ms = MIN(2 * pause_ms + 10, PAUSE_MS_MAX);
     }

@@ -8,7 +8,8 @@
 #ifndef SERVE_CLIENT_CHANNEL_H
 #define SERVE_CLIENT_CHANNEL_H
 
-#include "shuffle/dataset.h"
+#include "base/stats.h"
+#include "dataset/dataset.h"
 
 #define MANIFEST_MEMBER UINT32_MAX /* as a member */
 

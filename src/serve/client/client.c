@@ -36,7 +36,7 @@ static ssize_t read_manifest(void *context, char *data, size_t size)
     return request.size;
 }
 
-static faro_status open_dataset(struct client *client, struct faro_engine *engine,
+static faro_status open_dataset(struct client *client, struct job *job,
                                 const struct client_target *target, struct region buffer)
 {
     struct manifest_stream stream = {.channel = client->channel};
@@ -44,7 +44,7 @@ static faro_status open_dataset(struct client *client, struct faro_engine *engin
     if (!file)
         return fail_memory();
     setvbuf(file, (char *)buffer.data, _IOFBF, MANIFEST_PIECE_BYTES);
-    faro_status status = dataset_open_remote(engine, target->address, target->path, file,
+    faro_status status = dataset_open_remote(job->engine, target->address, target->path, file,
                                              &client->files.operations, &client->dataset);
     fclose(file);
     return failure_raise(&stream.failure) ?: status;
@@ -52,30 +52,28 @@ static faro_status open_dataset(struct client *client, struct faro_engine *engin
 
 /* A manifest that seems damaged may have been corrupted in transit, or replaced between two pieces.
  */
-static faro_status start(struct client *client, struct faro_engine *engine,
-                         const struct client_target *target)
+static faro_status start(struct client *client, struct job *job, const struct client_target *target)
 {
-    TRY(channel_open(target, &engine->stats, &client->channel));
+    TRY(channel_open(target, &job->stats, &client->channel));
     struct region buffer = {0};
-    TRY(region_reserve(&buffer, &engine->budget, MANIFEST_PIECE_BYTES));
+    TRY(region_reserve(&buffer, job->budget, MANIFEST_PIECE_BYTES));
     faro_status status = FARO_E_CORRUPT;
     for (unsigned tries = 0; tries < MANIFEST_TRIES && status && !channel_failed(client->channel);
          tries++)
-        status = open_dataset(client, engine, target, buffer);
+        status = open_dataset(client, job, target, buffer);
     region_free(&buffer);
     if (status == FARO_OK)
         channel_bind(client->channel, client->dataset);
     return status;
 }
 
-faro_status client_open(struct faro_engine *engine, const struct client_target *target,
-                        struct client **opened)
+faro_status client_open(struct job *job, const struct client_target *target, struct client **opened)
 {
     struct client *client = calloc(1, sizeof *client);
     if (!client)
         return fail_memory();
     client->files.operations = read_ahead_operations;
-    faro_status status = start(client, engine, target);
+    faro_status status = start(client, job, target);
     if (status == FARO_OK)
         *opened = client;
     else
@@ -116,7 +114,7 @@ static size_t data_window_bytes(const struct dataset *dataset, size_t memory_byt
 faro_status client_prepare(struct client *client, struct reader_options *reading)
 {
     const struct dataset *dataset = client->dataset;
-    struct read_range range = reading->range;
+    faro_range range = reading->range;
     TRY(dataset_check_range(dataset, range));
     bool has_maps = dataset->manifest.schema.layout == LAYOUT_MAPS;
     uint32_t begin = has_maps ? range.map_begin : range.partition_begin;

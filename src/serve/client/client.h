@@ -10,13 +10,13 @@
 #ifndef SERVE_CLIENT_CLIENT_H
 #define SERVE_CLIENT_CLIENT_H
 
+#include "dataset/reader.h"
 #include "serve/client/channel.h"
-#include "shuffle/reader.h"
 
 struct client;
 
 /* Connects, and reads the manifest. The target's texts must outlast the client. */
-faro_status client_open(struct faro_engine *engine, const struct client_target *target,
+faro_status client_open(struct job *job, const struct client_target *target,
                         struct client **client);
 /* Takes NULL. */
 void client_close(struct client *client);

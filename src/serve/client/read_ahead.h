@@ -12,8 +12,8 @@
 #ifndef SERVE_CLIENT_READ_AHEAD_H
 #define SERVE_CLIENT_READ_AHEAD_H
 
+#include "dataset/dataset.h"
 #include "serve/client/channel.h"
-#include "shuffle/dataset.h"
 
 /* Set the first group and zero the rest. */
 struct read_ahead {

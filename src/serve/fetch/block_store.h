@@ -5,8 +5,8 @@
 #ifndef SERVE_FETCH_BLOCK_STORE_H
 #define SERVE_FETCH_BLOCK_STORE_H
 
+#include "dataset/manifest.h"
 #include "serve/fetch/roots.h"
-#include "shuffle/manifest.h"
 
 struct block_store {
     _Atomic size_t references;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "codec/segment_sums.h"
+#include "codec/checksum.h"
 #include "serve/fetch/dataset_cache.h"
 
 /* Where Spark puts a file: Java's hash of the name picks the dir, then the subdirectory. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "shuffle/map_format.h"
+#include "dataset/map_format.h"
 
 faro_status request_measure(struct bytes input, size_t *size)
 {

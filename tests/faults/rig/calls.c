@@ -13,7 +13,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "io/backend.h"
+#include "io/queue.h"
 
 #define READS (MAY(EIO) | MAY(EINTR) | MAY(EAGAIN) | MAY(SHORT))
 #define WRITES (READS | MAY(ENOSPC))

@@ -177,6 +177,57 @@ static faro_status read_with(faro_engine *engine, faro_status (*take)(faro_reade
     return status;
 }
 
+static size_t read_input(void *unused, void *buffer, size_t capacity)
+{
+    (void)unused;
+    return fread(buffer, 1, MIN(capacity, 5000), stdin);
+}
+
+static faro_status print_records(faro_job *job)
+{
+    faro_bytes records[64];
+    for (size_t count = 1; count;) {
+        TRY(faro_job_next(job, records, COUNT_OF(records), &count));
+        for (size_t i = 0; i < count; i++)
+            fwrite(records[i].data, 1, records[i].size, stdout);
+    }
+    return FARO_OK;
+}
+
+/* An option is --NAME or --NAME=VALUE. An input is a path, or standard input as "fd" or "callback".
+ */
+static void add_word(faro_job *job, char *word)
+{
+    const char *name = strsep(&word, "=");
+    if (*name == '-')
+        faro_job_set(job, name + 2, word);
+    else if (strcmp(name, "fd") == 0)
+        faro_job_add_input_fd(job, STDIN_FILENO, name);
+    else if (strcmp(name, "callback") == 0)
+        faro_job_add_input_fn(job, read_input, NULL, name);
+    else
+        faro_job_add_input(job, name);
+}
+
+/* The words are "run", "iterate" or "report", a type of job, and its options and inputs. */
+static faro_status run_job(faro_engine *engine, char **words)
+{
+    faro_job *job;
+    const char *json;
+    bool iterates = strcmp(words[0], "iterate") == 0, reports = strcmp(words[0], "report") == 0;
+    TRY(faro_job_create(reports ? NULL : engine, words[1], &job));
+    for (char **word = words + 2; *word; word++)
+        add_word(job, *word);
+    if (!iterates)
+        faro_job_set_output_fd(job, STDOUT_FILENO);
+    faro_status status = reports ? faro_job_report(job, FARO_REPORT_PLAN, &json) : FARO_OK;
+    status = status ?: iterates ? print_records(job) : faro_job_run(job);
+    if (reports && !status)
+        status = faro_job_report(job, FARO_REPORT_STATISTICS, &json);
+    faro_job_destroy(job);
+    return status;
+}
+
 /* For the rig's own test. */
 static faro_status leak(faro_engine *engine)
 {
@@ -210,11 +261,13 @@ static faro_status play(faro_engine *engine, const char *name)
     abort();
 }
 
-int library_main(const char *scene)
+int library_main(char **words)
 {
     faro_engine *engine;
     faro_engine_options options = {.size = sizeof options, .memory_bytes = 1, .threads = 2};
-    faro_status status = faro_engine_open(&options, &engine) ?: play(engine, scene);
+    faro_status status = faro_engine_open(&options, &engine)
+                             ?: words[1] ? run_job(engine, words)
+                                         : play(engine, *words);
     if (status)
         fprintf(stderr, "faro: %s\n", faro_message());
     /* A host's engine outlives its failed tasks, so they must give back all of the budget. */

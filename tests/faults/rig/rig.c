@@ -70,7 +70,7 @@ WRAPPER(int, main, (int count, char **arguments))
 
     armed = true;
     bool library = count >= 3 && strcmp(arguments[1], "library") == 0;
-    int status = library ? library_main(arguments[2]) : real_main(count, arguments);
+    int status = library ? library_main(arguments + 2) : real_main(count, arguments);
     armed = false;
 
     struct fault_report report = {

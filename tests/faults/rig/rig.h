@@ -32,7 +32,7 @@ extern _Atomic int64_t live_mapped_bytes, live_threads;
 extern _Atomic uint64_t spill_reads;
 
 void watch_library_allocations(void);
-/* `faro-faults library SCENE`: a user of faro.h, which reports as the command does. */
-int library_main(const char *scene);
+/* `faro-faults library SCENE...`: a user of faro.h, which reports as the command does. */
+int library_main(char **words);
 
 #endif

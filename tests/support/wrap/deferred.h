@@ -2,7 +2,7 @@
 #ifndef TESTS_SUPPORT_WRAP_DEFERRED_H
 #define TESTS_SUPPORT_WRAP_DEFERRED_H
 
-#include "io/backend.h"
+#include "io/queue.h"
 
 extern const struct io_backend deferred_backend;
 /* Transfers that were completed before one that had been queued earlier. */

@@ -1,0 +1,159 @@
+#include "jobs/job.h"
+
+#include <stdlib.h>
+
+#include "api/sized_struct.h"
+#include "base/option_names.h"
+#include "jobs/report.h"
+
+/* A callback of one job may call another, so the thread gets its earlier style back. */
+#define WITH_OPTION_NAMES(call)                                                                    \
+    ({                                                                                             \
+        enum option_style outer_style = thread_option_style;                                       \
+        thread_option_style = OPTIONS_AS_NAMES;                                                    \
+        faro_status outcome = (call);                                                              \
+        thread_option_style = outer_style;                                                         \
+        outcome;                                                                                   \
+    })
+
+/* It does nothing but fail once the job has failed or is cancelled. */
+#define CALL(handle, call)                                                                         \
+    failure_keep(&(handle)->failure, failure_raise(&(handle)->failure) ?: job_check(&(handle)->job) ?: WITH_OPTION_NAMES(call))
+
+static faro_status check_new(const faro_job *job)
+{
+    return job->stage == JOB_NEW
+               ? FARO_OK
+               : fail(FARO_E_ARGUMENT, "the job has been planned or started, and cannot change");
+}
+
+faro_status faro_job_create(faro_engine *engine, const char *type, faro_job **job)
+{
+    *job = NULL;
+    if (!type || !job_type_named(type))
+        return fail(FARO_E_ARGUMENT, "'%s' is not a type of job", type ?: "");
+    return job_create(engine, job_type_named(type), job);
+}
+
+static faro_status set(faro_job *job, const char *name, const char *value)
+{
+    const struct option_spec *tables[JOB_TABLES];
+    job_type_tables(job->type, tables);
+    for (size_t i = 0; i < JOB_TABLES; i++) {
+        for (const struct option_spec *option = tables[i]; option && option->set; option++) {
+            if (!option->name || strcmp(option->name, name) != 0)
+                continue;
+            faro_status status = job_set_option(job, option, value);
+            return status ? fail_at(status, "\"%s\"", name) : FARO_OK;
+        }
+    }
+    return fail(FARO_E_ARGUMENT, "%s has no option \"%s\"%s", job->type->name, name,
+                *name == '-' ? "; give an option's long name, without its dashes" : "");
+}
+
+faro_status faro_job_set(faro_job *job, const char *option, const char *value)
+{
+    return CALL(job, check_new(job) ?: set(job, option ?: "", value));
+}
+
+static faro_status add_input(faro_job *job, struct operand_origin origin, bool valid)
+{
+    return CALL(
+        job, check_new(job)
+                 ?: valid && origin.name
+                    ? job_add_input(job, &origin)
+                    : fail(FARO_E_ARGUMENT, "an input's name, descriptor or function is missing"));
+}
+
+faro_status faro_job_add_input(faro_job *job, const char *path)
+{
+    return add_input(job, (struct operand_origin){.name = path, .fd = -1}, true);
+}
+
+faro_status faro_job_add_input_fd(faro_job *job, int fd, const char *name)
+{
+    return add_input(job, (struct operand_origin){.name = name, .fd = fd}, fd >= 0);
+}
+
+faro_status faro_job_add_input_fn(faro_job *job, faro_read_fn *read, void *context,
+                                  const char *name)
+{
+    return add_input(job, (struct operand_origin){name, -1, read, context}, read);
+}
+
+faro_status faro_job_set_output_fd(faro_job *job, int fd)
+{
+    TRY(CALL(job, check_new(job)
+                      ?: fd < 0 ? fail(FARO_E_ARGUMENT, "%d is not a descriptor", fd)
+                                : FARO_OK));
+    job->request->operation.output.fd = fd;
+    return FARO_OK;
+}
+
+faro_status faro_job_on_warning(faro_job *job, faro_warning_fn *warn, void *context)
+{
+    TRY(CALL(job, check_new(job)));
+    job->job.warn = warn;
+    job->job.warn_context = context;
+    return FARO_OK;
+}
+
+faro_status faro_job_run(faro_job *job)
+{
+    return CALL(job, job_run(job));
+}
+
+faro_status faro_job_next(faro_job *job, faro_bytes *records, size_t capacity, size_t *count)
+{
+    *count = 0;
+    faro_status status = CALL(job, capacity ? job_next(job, records, capacity, count)
+                                            : fail(FARO_E_ARGUMENT, "`capacity` is 0"));
+    if (status)
+        job_stop(job);
+    return status;
+}
+
+faro_bytes faro_job_header(const faro_job *job)
+{
+    return (faro_bytes){job->iterator.header.data, job->iterator.header_bytes};
+}
+
+faro_status faro_job_progress(const faro_job *job, faro_progress *progress)
+{
+    const struct stats *stats = &job->job.stats;
+    faro_progress now = {0,
+                         stats->phase,
+                         stats->done_bytes,
+                         stats->total_bytes,
+                         stats->records_in,
+                         stats->records_out};
+    return sized_write(progress, &now, sizeof now);
+}
+
+void faro_job_cancel(faro_job *job)
+{
+    job->job.cancelled = true;
+}
+
+faro_status faro_job_report(faro_job *job, faro_report which, const char **json)
+{
+    *json = NULL;
+    if (which == FARO_REPORT_PLAN && job->stage < JOB_RUNNING) {
+        job->stage = JOB_PLANNED;
+        TRY(CALL(job, job_plan(job)));
+    } else if (which != FARO_REPORT_STATISTICS || job->stage != JOB_ENDED || !job->job.engine) {
+        return fail(FARO_E_ARGUMENT,
+                    "a job has a plan before it starts, and statistics after it ends");
+    }
+    json_t *report = which == FARO_REPORT_PLAN ? report_plan(job) : report_statistics(job);
+    free(job->report);
+    *json = job->report = json_dumps(report, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    json_decref(report);
+    return *json ? FARO_OK : fail_memory();
+}
+
+void faro_job_destroy(faro_job *job)
+{
+    if (job)
+        job_destroy(job);
+}

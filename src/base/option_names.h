@@ -1,0 +1,28 @@
+/*
+ * A message names the option that would cure its cause in braces, as {memory} or {format csv}. Each
+ * front end has its own spelling of that, which is filled in as the message is formatted. Only a
+ * format string is looked at, so users' text stays as it is.
+ */
+#ifndef BASE_OPTION_NAMES_H
+#define BASE_OPTION_NAMES_H
+
+#define MESSAGE_BYTES 1024
+
+enum option_style {
+    OPTIONS_AS_FIELDS, /* `memory_bytes`, for the library's structs */
+    OPTIONS_AS_NAMES,  /* "memory", for faro_job_set() */
+    OPTIONS_AS_FLAGS,  /* --memory */
+};
+
+/* The greater of the two applies. Workers inherit the style of the thread that starts them. */
+extern enum option_style process_option_style;
+extern _Thread_local enum option_style thread_option_style;
+
+struct spelled_text {
+    char text[MESSAGE_BYTES];
+};
+
+/* For a piece of a message that is passed as an argument. Format strings need no such call. */
+struct spelled_text spell_options(const char *text);
+
+#endif

@@ -1,0 +1,150 @@
+/* The manifest in memory. manifest_write.c and manifest_read.c have its text. */
+#include "dataset/manifest.h"
+
+#include <stdio.h>
+
+const char *const layout_names[] = {"maps", "files", "hive", NULL};
+const char *const partitioner_names[] = {"custom", "hash", "range", "round-robin", "value", NULL};
+const char *const sorting_names[] = {"none", "key", "stored-key", "comparator", NULL};
+const char *const segment_codec_names[] = {"auto", "none", "zstd", "lz4", NULL};
+
+void partitioning_set_key(struct partitioning *partitioning, const struct key_spec *spec)
+{
+    partitioning->key = bytes_of_string(key_spec_description(spec));
+    partitioning->by = bytes_of_string(key_spec_by(spec));
+}
+
+bool partitioning_has_key(const struct partitioning *partitioning, const struct key_spec *spec)
+{
+    return bytes_equal(partitioning->key, bytes_of_string(key_spec_description(spec))) &&
+           bytes_equal(partitioning->by, bytes_of_string(key_spec_by(spec)));
+}
+
+bool partitioning_equal(const struct partitioning *a, const struct partitioning *b)
+{
+    if (a->partitioner != PARTITIONER_HASH && a->partitioner != PARTITIONER_RANGE)
+        return false;
+    if (a->partitioner != b->partitioner || a->count != b->count || !bytes_equal(a->key, b->key) ||
+        a->bounds.count != b->bounds.count)
+        return false;
+    for (size_t i = 0; i < a->bounds.count; i++)
+        if (!bytes_equal(records_value(&a->bounds, i), records_value(&b->bounds, i)))
+            return false;
+    return true;
+}
+
+void schema_set_sort_key(struct schema *schema, const struct key_spec *spec)
+{
+    schema->sorting = SORTING_BY_KEY;
+    schema->sort_key = bytes_of_string(key_spec_description(spec));
+    schema->sort_by = bytes_of_string(key_spec_by(spec));
+}
+
+void manifest_free(struct manifest *manifest)
+{
+    region_free(&manifest->members);
+    record_buffer_free(&manifest->dirs);
+    record_buffer_free(&manifest->names);
+    record_buffer_free(&manifest->bounds);
+    record_buffer_free(&manifest->texts);
+    *manifest = (struct manifest){.budget = manifest->budget};
+}
+
+/* The record's key is not used, and its value ends with a NUL. */
+static faro_status add_text(struct manifest *manifest, struct record_buffer *buffer,
+                            struct bytes text)
+{
+    buffer->budget = manifest->budget;
+    TRY(value_put(buffer, text.data, text.size));
+    TRY(value_put(buffer, "", 1));
+    return value_end(buffer, (struct bytes){0});
+}
+
+static const char *text_at(const struct record_buffer *buffer, size_t index)
+{
+    struct records texts = record_buffer_records(buffer);
+    return (const char *)records_value(&texts, index).data;
+}
+
+faro_status manifest_set_schema(struct manifest *manifest, const struct schema *schema)
+{
+    struct schema *own = &manifest->schema;
+    *own = *schema;
+    if (own->codec == FARO_CODEC_AUTO || own->layout != LAYOUT_MAPS)
+        own->codec = FARO_CODEC_NONE;
+    if (own->raw)
+        own->format = format_of_kind(FORMAT_LINES);
+
+    struct bytes *texts[] = {&own->header,  &own->names,           &own->sort_key,
+                             &own->sort_by, &own->partitioning.by, &own->partitioning.key};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        TRY(add_text(manifest, &manifest->texts, *texts[i]));
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        texts[i]->data = (const uint8_t *)text_at(&manifest->texts, i);
+
+    const struct records *bounds = &schema->partitioning.bounds;
+    manifest->bounds.budget = manifest->budget;
+    for (size_t i = 0; i < bounds->count; i++)
+        TRY(record_buffer_append(&manifest->bounds, (struct bytes){0}, records_value(bounds, i)));
+    own->partitioning.bounds = record_buffer_records(&manifest->bounds);
+    return FARO_OK;
+}
+
+faro_status manifest_add_dir(struct manifest *manifest, const char *path)
+{
+    return add_text(manifest, &manifest->dirs, bytes_of_string(path));
+}
+
+faro_status manifest_add_member(struct manifest *manifest, const char *name, uint32_t dir,
+                                uint64_t bytes, uint64_t records)
+{
+    size_t index = manifest->member_count;
+    TRY(region_grow(&manifest->members, manifest->budget, (index + 1) * sizeof(struct member)));
+    TRY(add_text(manifest, &manifest->names, bytes_of_string(name)));
+    ((struct member *)manifest->members.data)[index] = (struct member){bytes, records, dir};
+    manifest->member_count++;
+    manifest->bytes += bytes;
+    manifest->records += records;
+    return FARO_OK;
+}
+
+const char *manifest_member_name(const struct manifest *manifest, size_t index)
+{
+    return text_at(&manifest->names, index);
+}
+
+const char *manifest_dir(const struct manifest *manifest, size_t index)
+{
+    return text_at(&manifest->dirs, index);
+}
+
+struct file_name manifest_file_name(const struct manifest *manifest, size_t index,
+                                    enum map_file file)
+{
+    struct file_name name;
+    snprintf(name.text, sizeof name.text, "%s%s", manifest_member_name(manifest, index),
+             manifest->schema.layout == LAYOUT_MAPS ? map_file_suffix(file) : "");
+    return name;
+}
+
+struct short_text manifest_claim_name(const char *id, unsigned dir)
+{
+    struct short_text name;
+    snprintf(name.text, sizeof name.text, PRIVATE_PREFIX "%.32s-%u", id, dir);
+    return name;
+}
+
+bool member_name_is_safe(const char *name)
+{
+    if (strlen(name) + sizeof ".index" > PATH_MAX || strcmp(name, MANIFEST_NAME) == 0 ||
+        strncmp(name, PRIVATE_PREFIX, strlen(PRIVATE_PREFIX)) == 0)
+        return false;
+    for (;;) {
+        size_t size = strcspn(name, "/");
+        if (size <= 2 && strspn(name, ".") >= size)
+            return false;
+        if (!name[size])
+            return true;
+        name += size + 1;
+    }
+}

@@ -1,0 +1,107 @@
+/*
+ * Bytes to bit masks: bit i of a result tells about byte i. Each function reads its full width,
+ * which is what SLACK_BYTES is for, with the widest vectors that the including file is built for.
+ */
+#ifndef FORMAT_BYTE_MASKS_H
+#define FORMAT_BYTE_MASKS_H
+
+#include "base/bytes.h"
+
+#if defined __AVX2__ || defined __BMI2__
+#include <immintrin.h>
+#elif defined __SSE2__
+#include <emmintrin.h>
+#endif
+
+#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
+
+/* The lowest `count` bits, or all of them. */
+static ALWAYS_INLINE uint64_t low_bits(size_t count)
+{
+    return count < 64 ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
+}
+
+/* Without vectors: the bytes of a little-endian word that are below `limit`, from 1 to 128. */
+static ALWAYS_INLINE unsigned word_below(uint64_t word, uint8_t limit)
+{
+    uint64_t at_least = ((word & EACH_BYTE(0x7f)) + EACH_BYTE(0x80 - limit)) | word;
+    return ((~at_least & EACH_BYTE(0x80)) * UINT64_C(0x0002040810204081)) >> 56;
+}
+
+static ALWAYS_INLINE unsigned match16(const uint8_t *at, uint8_t byte)
+{
+#ifdef __SSE2__
+    return _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128((void *)at), _mm_set1_epi8(byte)));
+#else
+    return word_below(load_le64(at) ^ EACH_BYTE(byte), 1) |
+           word_below(load_le64(at + 8) ^ EACH_BYTE(byte), 1) << 8;
+#endif
+}
+
+/* `limit` is from 1 to 128. */
+static ALWAYS_INLINE unsigned match16_below(const uint8_t *at, uint8_t limit)
+{
+#ifdef __SSE2__
+    __m128i bytes = _mm_loadu_si128((void *)at);
+    return _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_min_epu8(bytes, _mm_set1_epi8(limit - 1))));
+#else
+    return word_below(load_le64(at), limit) | word_below(load_le64(at + 8), limit) << 8;
+#endif
+}
+
+static ALWAYS_INLINE uint64_t match64(const uint8_t *at, uint8_t byte)
+{
+#ifdef __AVX2__
+    __m256i wanted = _mm256_set1_epi8(byte);
+    uint32_t low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256((void *)at), wanted));
+    uint32_t high =
+        _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256((void *)(at + 32)), wanted));
+    return low | (uint64_t)high << 32;
+#else
+    return match16(at, byte) | match16(at + 16, byte) << 16 |
+           (uint64_t)match16(at + 32, byte) << 32 | (uint64_t)match16(at + 48, byte) << 48;
+#endif
+}
+
+/* `limit` is from 1 to 128. */
+static ALWAYS_INLINE uint64_t match64_below(const uint8_t *at, uint8_t limit)
+{
+#ifdef __AVX2__
+    __m256i most = _mm256_set1_epi8(limit - 1);
+    __m256i first = _mm256_loadu_si256((void *)at), second = _mm256_loadu_si256((void *)(at + 32));
+    uint32_t low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(first, _mm256_min_epu8(first, most)));
+    uint32_t high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(second, _mm256_min_epu8(second, most)));
+    return low | (uint64_t)high << 32;
+#else
+    return match16_below(at, limit) | match16_below(at + 16, limit) << 16 |
+           (uint64_t)match16_below(at + 32, limit) << 32 |
+           (uint64_t)match16_below(at + 48, limit) << 48;
+#endif
+}
+
+/* Moves bit i of `bits` to the place of the ith set bit of `places`. */
+static ALWAYS_INLINE uint64_t deposit_bits(uint64_t bits, uint64_t places)
+{
+#ifdef __BMI2__
+    return _pdep_u64(bits, places);
+#else
+    uint64_t deposited = 0;
+    for (; places; places &= places - 1, bits >>= 1)
+        deposited |= places & -places & -(bits & 1);
+    return deposited;
+#endif
+}
+
+/* Bit i of the result is the parity of bits 0 to i. */
+static ALWAYS_INLINE uint64_t running_parity(uint64_t bits)
+{
+#ifdef __AVX2__
+    return _mm_cvtsi128_si64(_mm_clmulepi64_si128(_mm_cvtsi64_si128(bits), _mm_set1_epi8(-1), 0));
+#else
+    for (unsigned shift = 1; shift < 64; shift *= 2)
+        bits ^= bits << shift;
+    return bits;
+#endif
+}
+
+#endif

@@ -1,0 +1,363 @@
+#include "jobs/job.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "jobs/disk_space.h"
+#include "sink/dataset_sink.h"
+#include "sink/file_sink.h"
+#include "sink/files_sink.h"
+#include "sink/output_name.h"
+
+static const struct job_type *const job_types[] = {&partition_job, &sort_job, &shuf_job,
+                                                   &reduce_job, &join_job};
+
+struct given_option {
+    const struct option_spec *option;
+    char *text;
+};
+
+const struct job_type *job_type_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(job_types); i++)
+        if (strcmp(job_types[i]->name, name) == 0)
+            return job_types[i];
+    return NULL;
+}
+
+void job_type_tables(const struct job_type *type, const struct option_spec *tables[JOB_TABLES])
+{
+    tables[0] = type->options;
+    tables[1] = type->methods ? record_options : NULL;
+    tables[2] = resource_options;
+    tables[3] = type->resumes ? resume_options : NULL;
+}
+
+faro_status job_create(struct faro_engine *engine, const struct job_type *type,
+                       struct faro_job **created)
+{
+    struct faro_job *handle = calloc(1, sizeof *handle + type->request_bytes);
+    if (!(*created = handle))
+        return fail_memory();
+    handle->type = type;
+    handle->shared_engine = engine;
+    struct job_request *request = handle->request = (struct job_request *)(handle + 1);
+    request->operation = (struct operation){
+        .job = &handle->job,
+        .state = (char *)request + type->state_offset,
+        .output = {.fd = -1, .inputs = request->operation.inputs},
+    };
+    return FARO_OK;
+}
+
+faro_status job_set_option(struct faro_job *handle, const struct option_spec *option,
+                           const char *text)
+{
+    struct given_option *given =
+        reallocarray(handle->given, handle->given_count + 1, sizeof *given);
+    if (!given)
+        return fail_memory();
+    handle->given = given;
+    char *copy = text ? strdup(text) : NULL;
+    if (text && !copy)
+        return fail_memory();
+    given[handle->given_count++] = (struct given_option){option, copy};
+    return option_set(option, handle->request, copy);
+}
+
+faro_status job_add_input(struct faro_job *handle, const struct operand_origin *origin)
+{
+    struct operand_list *operands = handle->request->operands;
+    return operand_list_add(&operands[handle->type->has_two_inputs && operands->count], origin);
+}
+
+static faro_status open_own_engine(struct faro_job *handle, struct faro_engine **engine)
+{
+    const struct job_request *request = handle->request;
+    struct engine_options options = {
+        .memory_bytes = request->memory_bytes,
+        .workers = MIN(request->workers, UINT_MAX),
+        .local_dirs = request->local_dirs.items,
+        .local_dir_count = request->local_dirs.count,
+        .io = request->io,
+        .direct = request->direct,
+        .spill_codec = request->codec,
+        .whole_process = handle->whole_process,
+        .warn = handle->job.warn,
+        .warn_context = handle->job.warn_context,
+    };
+    return engine_open(&options, engine);
+}
+
+faro_status job_open_context(struct faro_job *handle)
+{
+    const struct job_request *request = handle->request;
+    struct job *job = &handle->job;
+    struct faro_engine *engine = handle->shared_engine;
+    if (job->engine)
+        return FARO_OK;
+    if (!engine)
+        TRY(open_own_engine(handle, &engine));
+    else if (request->local_dirs.count || request->io || request->direct)
+        return fail(FARO_E_ARGUMENT, "{temporary-directory}, {io} and {direct} are the engine's; "
+                                     "set them there, or give the job no engine");
+    job_open(job, engine, NULL, NULL);
+    if (!handle->shared_engine)
+        return FARO_OK;
+    job->workers = MIN(job->workers, request->workers ?: UINT_MAX);
+    job->spills.codec = request->codec ?: job->spills.codec;
+    job->lease.ends_unaided =
+        handle->stage == JOB_RUNNING && request->operation.output.paths.count &&
+        !request->operands[0].stream_count && !request->operands[1].stream_count;
+    return job_lease_memory(job, request->memory_bytes);
+}
+
+static faro_status list_operands(struct faro_job *handle)
+{
+    struct job_request *request = handle->request;
+    if (request->files0_from && request->operands->count)
+        return fail(FARO_E_ARGUMENT, "extra operand '%s': {files0-from} names all the inputs",
+                    operand_list_first_name(request->operands));
+    if (request->files0_from)
+        return operand_list_read(request->operands, &handle->job, request->files0_from);
+    return request->operands->count ? FARO_OK : fail(FARO_E_ARGUMENT, "the job has no input");
+}
+
+static faro_status open_inputs(struct faro_job *handle)
+{
+    struct job_request *request = handle->request;
+    struct operation *operation = &request->operation;
+    struct sink_options *output = &operation->output;
+    output->is_dataset |= output->shards != 0;
+    request->reading->output = output->is_dataset    ? output->suffix
+                               : output->paths.count ? *output->paths.items
+                                                     : NULL;
+    TRY(output_check_name(request->reading->output));
+    for (int i = 0; i <= handle->type->has_two_inputs; i++) {
+        TRY(input_open(&handle->job, &request->operands[i], &request->reading[i],
+                       &operation->inputs[i]));
+        if (!operation->inputs[i]->rewindable)
+            handle->job.lease.ends_unaided = false;
+    }
+    return FARO_OK;
+}
+
+static void plan_a_copy(struct operation *operation)
+{
+    const struct input *input = operation->inputs[0];
+    struct schema *schema = &operation->output.schema;
+    operation->plan.input_bytes = operation->plan.held_bytes = input->size_bytes;
+    operation->plan.writes_every_record = true;
+    operation->output.expected_bytes = input->size_bytes;
+    schema->layout = LAYOUT_FILES;
+    schema->partitioning.count = operation->output.shards;
+    schema->format = input->format;
+    schema->header = input->preamble;
+    schema->names = input->header;
+}
+
+faro_status job_plan(struct faro_job *handle)
+{
+    struct job_request *request = handle->request;
+    struct operation *operation = &request->operation;
+    if (operation->inputs[0])
+        return FARO_OK;
+    TRY(job_open_context(handle));
+    TRY(list_operands(handle));
+    operation->resumable = request->resume_dir != NULL;
+    TRY(handle->type->configure(request));
+    if (!request->seed_given && getentropy(&operation->seed, sizeof operation->seed) != 0)
+        return fail_errno("cannot get a random seed");
+    TRY(open_inputs(handle));
+    plan_a_copy(operation);
+    return handle->type->methods->plan(operation);
+}
+
+/* An option's values in the order given, or "on" for one that takes none. */
+static void note_option(const struct faro_job *handle, const struct option_spec *option,
+                        struct packer *settings)
+{
+    char name[64];
+    snprintf(name, sizeof name, "{%s}", option->name);
+    pack_string(settings, bytes_of_string(name));
+    struct packer values = {.budget = settings->budget};
+    for (size_t i = 0; i < handle->given_count; i++) {
+        const struct given_option *given = &handle->given[i];
+        if (!given->option->name || strcmp(given->option->name, option->name) != 0)
+            continue;
+        pack_bytes(&values, bytes_of_string(values.size ? "\n" : ""));
+        pack_bytes(&values, bytes_of_string(!given->text   ? "on"
+                                            : *given->text ? given->text
+                                                           : "\"\""));
+    }
+    pack_string(settings, packed_bytes(&values));
+    settings->status = settings->status ?: values.status;
+    region_free(&values.space);
+}
+
+/* What must stay the same from one attempt at the job to the next. */
+static void note_settings(const struct faro_job *handle, struct packer *settings)
+{
+    const struct job_request *request = handle->request;
+    const struct option_spec *tables[] = {handle->type->options, record_options};
+    identity_note(settings, "faro's release", "%s", FARO_VERSION);
+    identity_note(settings, "the command", "%s", handle->type->name);
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        for (const struct option_spec *option = tables[i]; option->set; option++)
+            if (option->name && !option->incidental)
+                note_option(handle, option, settings);
+    identity_note(settings, "the format", "%s",
+                  request->reading->raw ? ""
+                                        : format_name(&request->operation.inputs[0]->format).text);
+    identity_note(settings, "the seed", "%.0" PRIx64,
+                  request->seed_given ? request->operation.seed : 0);
+}
+
+static faro_status open_resume(struct faro_job *handle)
+{
+    struct operation *operation = &handle->request->operation;
+    struct packer settings = {.budget = handle->job.budget};
+    note_settings(handle, &settings);
+    faro_status status = settings.status
+                             ?: resume_open(operation, handle->request->resume_dir,
+                                            packed_bytes(&settings), &handle->resume);
+    region_free(&settings.space);
+    return status;
+}
+
+static faro_status open_sink(struct faro_job *handle)
+{
+    struct operation *operation = &handle->request->operation;
+    struct sink_options *output = &operation->output;
+    if (output->is_dataset)
+        return (output->schema.layout == LAYOUT_MAPS ? dataset_sink_open : files_sink_open)(
+            &handle->job, output, &operation->sink);
+    if (handle->iterates)
+        return iterator_sink_open(&handle->job, output, &handle->iterator, &operation->sink);
+    if (!output->paths.count && output->fd < 0)
+        return fail(FARO_E_ARGUMENT,
+                    "the job has no output; set {output} or a descriptor, or call faro_job_next()");
+    return file_sink_open(&handle->job, output, &operation->sink);
+}
+
+static faro_status run_operator(struct faro_job *handle)
+{
+    struct operation *operation = &handle->request->operation;
+    if (operation->resumable)
+        TRY(open_resume(handle));
+    if (resume_is_finished(handle->resume)) {
+        /* Opening a dataset clears what an attempt that was killed has left beside it. */
+        operation->output.force = true;
+        return operation->output.is_dataset
+                   ? dataset_sink_open(&handle->job, &operation->output, &operation->sink)
+                   : FARO_OK;
+    }
+    TRY(disk_space_check(operation));
+    if (!operation->plan.writes_nothing)
+        TRY(open_sink(handle));
+    TRY(handle->type->methods->run(operation));
+    for (int i = 0; i <= handle->type->has_two_inputs; i++)
+        TRY(input_finish(operation->inputs[i]));
+    TRY(job_check(&handle->job));
+    return operation->sink ? sink_commit(operation->sink) : FARO_OK;
+}
+
+/* Frees all that the work held, so that other jobs can have its memory. May be repeated. */
+static void release(struct faro_job *handle)
+{
+    struct operation *operation = &handle->request->operation;
+    const struct operator_methods *methods = handle->type->methods;
+    if (handle->released)
+        return;
+    handle->released = true;
+    if (methods && methods->close)
+        methods->close(operation);
+    for (size_t i = 0; i < COUNT_OF(operation->inputs); i++) {
+        input_close(operation->inputs[i]);
+        operand_list_free(&handle->request->operands[i]);
+    }
+    if (handle->job.engine)
+        lease_close(&handle->job.lease);
+}
+
+static faro_status run_to_end(struct faro_job *handle)
+{
+    uint64_t began_ns = machine_now_ns();
+    faro_status status = job_plan(handle) ?: run_operator(handle);
+    sink_close(handle->request->operation.sink);
+    status = resume_close(handle->resume, status);
+    stats_phase(&handle->job.stats, NULL, 0);
+    release(handle);
+    handle->elapsed_ns = machine_now_ns() - began_ns;
+    return status;
+}
+
+static faro_status run_on_pool(struct worker *unused, void *handle)
+{
+    return run_to_end(handle);
+}
+
+/* On one of the engine's threads, where no signal of a failed write can reach the program. */
+static faro_status start(struct faro_job *handle)
+{
+    handle->stage = JOB_RUNNING;
+    TRY(job_open_context(handle));
+    return team_start(&handle->job, 1, run_on_pool, handle, &handle->iterator.team);
+}
+
+faro_status job_run(struct faro_job *handle)
+{
+    if (handle->stage >= JOB_RUNNING)
+        return fail(FARO_E_ARGUMENT, "the job has already been started");
+    faro_status status = handle->whole_process ? run_to_end(handle) : start(handle) ?: team_join(&handle->iterator.team);
+    release(handle); /* in case its thread could not start */
+    handle->stage = JOB_ENDED;
+    return status;
+}
+
+faro_status job_next(struct faro_job *handle, faro_bytes *records, size_t capacity, size_t *count)
+{
+    const struct sink_options *output = &handle->request->operation.output;
+    if (!handle->iterates) {
+        if (handle->stage >= JOB_RUNNING || output->paths.count || output->fd >= 0)
+            return fail(FARO_E_ARGUMENT, "the job has an output; its records cannot be taken too");
+        handle->iterates = true;
+        TRY(start(handle));
+    }
+    faro_status status = iterator_next(&handle->iterator, &handle->job, records, capacity, count);
+    if (!status && !*count) {
+        team_abandon(&handle->iterator.team);
+        handle->stage = JOB_ENDED;
+    }
+    return status;
+}
+
+void job_stop(struct faro_job *handle)
+{
+    handle->job.cancelled = true;
+    team_abandon(&handle->iterator.team);
+    release(handle);
+    handle->stage = JOB_ENDED;
+}
+
+void job_destroy(struct faro_job *handle)
+{
+    const struct option_spec *tables[JOB_TABLES];
+    job_stop(handle);
+    iterator_free(&handle->iterator);
+    job_close(&handle->job);
+    if (!handle->shared_engine)
+        engine_close(handle->job.engine);
+
+    job_type_tables(handle->type, tables);
+    for (size_t i = 0; i < JOB_TABLES; i++)
+        option_table_free(tables[i], handle->request);
+    free(handle->request->operation.output.paths.items);
+    for (size_t i = 0; i < handle->given_count; i++)
+        free(handle->given[i].text);
+    free(handle->given);
+    free(handle->report);
+    free(handle);
+}

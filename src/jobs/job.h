@@ -1,0 +1,68 @@
+/*
+ * A job, from its options to its result: opens the inputs, has the operator plan, opens the sink,
+ * runs the operator and commits. The library's faro_job is this, and so is each run of the command.
+ *
+ *     create; { set_option | add_input }; [ plan ]; run | next ...; destroy
+ *
+ * Each later step takes the earlier ones that were left out.
+ */
+#ifndef JOBS_JOB_H
+#define JOBS_JOB_H
+
+#include "jobs/request.h"
+#include "jobs/resume/resume.h"
+#include "sink/iterator_sink.h"
+
+#define JOB_TABLES 4
+
+enum job_stage {
+    JOB_NEW,
+    JOB_PLANNED,
+    JOB_RUNNING,
+    JOB_ENDED,
+};
+
+struct faro_job {
+    struct job job;
+    const struct job_type *type;
+    struct job_request *request;
+    struct faro_engine *shared_engine; /* NULL if it has its own */
+    bool whole_process;                /* as in struct engine_options */
+    enum job_stage stage;
+    bool released;              /* its inputs, its operator and its memory lease */
+    struct given_option *given; /* in order; it owns their texts */
+    size_t given_count;
+
+    bool iterates;
+    struct iterator iterator;
+    struct resume *resume;
+    uint64_t elapsed_ns;
+
+    struct failure failure; /* the first, of any public call */
+    char *report;
+};
+
+/* The type of that name, or NULL. */
+const struct job_type *job_type_named(const char *name);
+/* Its own options first, since they take the place of shared ones. Tables that it lacks are NULL.
+ */
+void job_type_tables(const struct job_type *type, const struct option_spec *tables[JOB_TABLES]);
+
+faro_status job_create(struct faro_engine *engine, const struct job_type *type,
+                       struct faro_job **handle);
+void job_destroy(struct faro_job *handle);
+
+/* `option` is a row of one of the type's tables. `text` is copied. */
+faro_status job_set_option(struct faro_job *handle, const struct option_spec *option,
+                           const char *text);
+faro_status job_add_input(struct faro_job *handle, const struct operand_origin *origin);
+
+/* Opens `job`, which is all that a type without an operator needs. */
+faro_status job_open_context(struct faro_job *handle);
+faro_status job_plan(struct faro_job *handle);
+faro_status job_run(struct faro_job *handle);
+faro_status job_next(struct faro_job *handle, faro_bytes *records, size_t capacity, size_t *count);
+/* Cancels the job and waits until it has freed what its work held. May be repeated. */
+void job_stop(struct faro_job *handle);
+
+#endif

@@ -1,0 +1,84 @@
+#include "jobs/request.h"
+#include "ops/partition/partition.h"
+
+struct partition_request {
+    struct job_request request;
+    struct partition partition;
+    int partitioner; /* a place in the option's list */
+};
+
+#define AT(field) offsetof(struct partition_request, partition.field)
+
+static const struct option_spec options[] = {
+    {"partitions", 'n', "N", "make N partitions", option_count, AT(count), 1, PARTITIONS_MAX},
+    {"output", 'o', "DIR", "write to DIR, which is new or empty; repeat it to spread over disks",
+     option_texts, REQUEST(operation.output.paths), .incidental = true},
+    {"partitioner", 0, "hash|range|round-robin|value",
+     "how a record finds its partition; default: hash", option_choice,
+     offsetof(struct partition_request, partitioner)},
+    {"sort-by", 0, "COLS",
+     "put each partition in this order, spelled as for --by; start with the key to keep its "
+     "records together",
+     option_text, AT(sort_by)},
+    {"files", 0, NULL, "write one plain file for each partition", option_flag, AT(files)},
+    {"suffix", 0, "TEXT", "end those files' names so; .gz, .zst, .xz, .bz2 and .lz4 compress them",
+     option_text, REQUEST(operation.output.suffix)},
+    {"force", 0, NULL, "replace the dataset in DIR, and never anything else", option_flag,
+     REQUEST(operation.output.force), .incidental = true},
+    {0},
+};
+
+static faro_status check(const struct partition *partition, const struct sink_options *output,
+                         bool keyed)
+{
+    bool by_value = partition->partitioner == PARTITIONER_VALUE;
+    if (!output->paths.count)
+        return fail(FARO_E_ARGUMENT, "name a directory for the partitions with {output}");
+    for (size_t i = 0; i < output->paths.count; i++)
+        if (strcmp(output->paths.items[i], "-") == 0)
+            return fail(FARO_E_ARGUMENT,
+                        "partitions cannot go to standard output; name a directory with {output}");
+    if (by_value && !keyed)
+        return fail(FARO_E_ARGUMENT, "{partitioner value} needs the columns: give {by}");
+    if (by_value && partition->count)
+        return fail(FARO_E_ARGUMENT,
+                    "{partitioner value} makes a partition for each value; drop {partitions}");
+    if (!by_value && !partition->count)
+        return fail(FARO_E_ARGUMENT, "say how many partitions with {partitions}");
+    if (partition->partitioner == PARTITIONER_ROUND_ROBIN && keyed)
+        return fail(FARO_E_ARGUMENT, "{partitioner round-robin} looks at no key; drop {by}");
+    if (output->suffix && !partition->files)
+        return fail(FARO_E_ARGUMENT, "{suffix} names plain files; add {files}");
+    if (partition->partitioner == PARTITIONER_RANGE && partition->count > RANGE_SAMPLE_KEYS)
+        return fail(FARO_E_LIMIT,
+                    "{partitioner range} makes %d partitions at most; lower {partitions}",
+                    RANGE_SAMPLE_KEYS);
+    return FARO_OK;
+}
+
+static faro_status configure(struct job_request *request)
+{
+    static const enum partitioner listed[] = {PARTITIONER_HASH, PARTITIONER_RANGE,
+                                              PARTITIONER_ROUND_ROBIN, PARTITIONER_VALUE};
+    struct partition *partition = request->operation.state;
+    struct sink_options *output = &request->operation.output;
+    struct input_options *reading = request->reading;
+
+    partition->partitioner = listed[((struct partition_request *)request)->partitioner];
+    partition->files |= partition->partitioner == PARTITIONER_VALUE;
+    output->is_dataset = true;
+    output->schema.codec = partition->files ? FARO_CODEC_NONE : request->codec;
+    reading->sequential = partition->partitioner == PARTITIONER_ROUND_ROBIN;
+    reading->prefers_sequential = partition_could_append(&request->operation);
+    reading->columns = &partition->sort_by;
+    reading->column_count = partition->sort_by != NULL;
+    return check(partition, output, reading->by);
+}
+
+const struct job_type partition_job = {"partition",
+                                       sizeof(struct partition_request),
+                                       offsetof(struct partition_request, partition),
+                                       options,
+                                       &partition_operator,
+                                       configure,
+                                       .resumes = true};

@@ -1,0 +1,52 @@
+/* What a job has been asked for, by its options and its caller, and the types of job. */
+#ifndef JOBS_REQUEST_H
+#define JOBS_REQUEST_H
+
+#include <stddef.h>
+
+#include "base/text_list.h"
+#include "jobs/option.h"
+#include "ops/operator.h"
+
+struct job_request {
+    /* The engine's, unless the job shares one. Then the first two bound its part of that. */
+    uint64_t memory_bytes, workers;
+    struct text_list local_dirs;
+    faro_io io;
+    faro_direct direct;
+    faro_codec codec; /* of spills and segments */
+
+    struct operand_list operands[2];
+    const char *files0_from;
+    struct input_options reading[2]; /* the record options set the first */
+    const char *resume_dir;
+    bool seed_given; /* operation.seed is random otherwise */
+    struct operation operation;
+};
+
+#define REQUEST(field) offsetof(struct job_request, field)
+
+/* A row in the table of jobs. */
+struct job_type {
+    const char *name;
+    /* Its own struct begins with the request, and holds the operator's state. */
+    size_t request_bytes, state_offset;
+    const struct option_spec *options;
+    const struct operator_methods *methods;
+    /* Refuses options that do not go together, and derives settings from them. It reads no input.
+     */
+    faro_status (*configure)(struct job_request *request);
+    bool has_two_inputs;
+    bool resumes; /* its operator reads the input in one read phase */
+};
+
+extern const struct job_type partition_job, sort_job, shuf_job, reduce_job, join_job;
+
+/* The tables that the types share. */
+extern const struct option_spec record_options[], resource_options[], resume_options[];
+
+/* A setter for an output that is one file. Its field is a struct text_list. */
+option_fn option_output_file;
+faro_status parse_separator(const char *text, uint8_t *separator);
+
+#endif

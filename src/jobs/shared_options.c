@@ -1,0 +1,132 @@
+/* The options that every type of job has. */
+#include "jobs/request.h"
+
+faro_status parse_separator(const char *text, uint8_t *separator)
+{
+    bool nul = strcmp(text, "\\0") == 0;
+    if (!nul && strlen(text) != 1)
+        return fail(FARO_E_ARGUMENT, "the separator must be one byte, not '%s'%s", text,
+                    strcmp(text, "\\t") == 0 ? "; write a tab as $'\\t'" : "");
+    *separator = nul ? 0 : text[0];
+    return FARO_OK;
+}
+
+static faro_status set_separator(const struct option_spec *option, void *field, const char *text)
+{
+    struct input_options *records = field;
+    uint8_t separator = 0;
+    TRY(parse_separator(text, &separator));
+    if (records->separator_given && records->separator != separator)
+        return fail(FARO_E_ARGUMENT, "two different separators were given");
+    records->separator_given = true;
+    records->separator = separator;
+    return FARO_OK;
+}
+
+static faro_status set_header(const struct option_spec *option, void *field, const char *text)
+{
+    *(enum input_header *)field = option->low;
+    return FARO_OK;
+}
+
+/* Letting the last one win would quietly drop the columns of the others. */
+static faro_status set_by(const struct option_spec *option, void *field, const char *text)
+{
+    const char **by = field;
+    if (*by)
+        return fail(FARO_E_ARGUMENT, "given twice; list the columns together: {by %s,%s}", *by,
+                    text);
+    *by = text;
+    return FARO_OK;
+}
+
+#define AT(field) REQUEST(reading[0].field)
+
+const struct option_spec record_options[] = {
+    {"by", 0, "COL[:FLAGS],...",
+     "the key: numbers from 1, header names, JSON paths or OFFSET+LENGTH, each with any of GNU "
+     "sort's letters (default: the whole record)",
+     set_by, AT(by)},
+    {"format", 0, "lines|lines:N|csv|jsonl|fasta|fixed:N",
+     "how records are laid out (default: by the file's extension, else lines)", option_text,
+     AT(format)},
+    {"field-separator", 't', "CHAR", "what separates fields", set_separator, REQUEST(reading)},
+    {"zero-terminated", 'z', NULL, "a NUL ends a line", option_flag, AT(zero_terminated)},
+    {"header", 0, NULL, "the first record names the columns, and stays on top", set_header,
+     AT(header), INPUT_HEADER_PRESENT},
+    {"no-header", 0, NULL, "it does not, even in csv", set_header, AT(header), INPUT_HEADER_ABSENT},
+    {"comment", 0, "PREFIX", "leading lines that start so stay on top; may be repeated",
+     option_texts, AT(comments)},
+    {"all-comments", 0, NULL, "move such lines to the top from anywhere", option_flag,
+     AT(all_comments)},
+    {"skip-lines", 0, "N", "drop N lines from the top of each input, such as a title", option_count,
+     AT(skip_lines)},
+    {"escape", 0, "CHAR", "in a quoted csv field, takes the next byte as it is; Spark writes \\",
+     option_text, AT(escape)},
+    {"encoding", 0, "NAME",
+     "of the input, as iconv names it (default: by a byte-order mark); output is UTF-8",
+     option_text, AT(encoding)},
+    {"null", 0, "TEXT",
+     "such a cell has no value: it sorts first, is not aggregated, and joins with nothing; may be "
+     "repeated",
+     option_texts, AT(nulls)},
+    {"number-format", 0, "EXAMPLE", "how numbers are written: 1,234.5 or 1.234,5 or '1 234,5'",
+     option_text, AT(number_format)},
+    {"rejects", 0, "FILE", "put bad records in FILE, and go on", option_text, AT(rejects)},
+    {"files0-from", 0, "FILE", "take the inputs' names from FILE, each ended by a NUL", option_text,
+     REQUEST(files0_from), .incidental = true},
+    {0},
+};
+
+static faro_status set_memory(const struct option_spec *option, void *field, const char *text)
+{
+    uint64_t *bytes = field;
+    TRY(parse_size(text, KIB, bytes));
+    *bytes = MAX(*bytes, 1); /* the least possible, where 0 would be the default */
+    return FARO_OK;
+}
+
+static faro_status add_local_dirs(const struct option_spec *option, void *field, const char *text)
+{
+    char *rest = (char *)text; /* the job has a copy to cut up */
+    for (const char *dir; (dir = strsep(&rest, ","));) {
+        if (!*dir)
+            return fail(FARO_E_ARGUMENT, "a directory's name is empty");
+        TRY(text_list_add(field, dir));
+    }
+    return FARO_OK;
+}
+
+const struct option_spec resource_options[] = {
+    {"memory", 'S', "SIZE",
+     "budget for the whole process, like 512M or 25% (default: a quarter of the memory allowed)",
+     set_memory, REQUEST(memory_bytes)},
+    {"buffer-size", 0, "SIZE", NULL, set_memory, REQUEST(memory_bytes)},
+    {"parallel", 0, "N", "most workers (default: the cores allowed)", option_count,
+     REQUEST(workers), 1},
+    {"temporary-directory", 'T', "DIR",
+     "scratch directory; repeat it for more disks (default: FARO_LOCAL_DIRS, TMPDIR, /tmp)",
+     option_texts, REQUEST(local_dirs)},
+    {"local-dir", 0, "DIR,...", "several scratch directories", add_local_dirs, REQUEST(local_dirs)},
+    {"io", 0, "auto|uring|sync", "I/O back end", option_choice, REQUEST(io)},
+    {"direct", 0, "auto|on|off", "whether to bypass the page cache", option_choice,
+     REQUEST(direct)},
+    {"codec", 0, "auto|none|zstd|lz4", "compression of spills and segments", option_choice,
+     REQUEST(codec)},
+    {"fsync", 0, NULL, "make the output survive a power loss", option_flag,
+     REQUEST(operation.output.sync)},
+    {0},
+};
+
+const struct option_spec resume_options[] = {
+    {"resume", 0, "DIR",
+     "keep the spills in DIR, so that the same command can go on from them after a kill",
+     option_sole_text, REQUEST(resume_dir)},
+    {0},
+};
+
+faro_status option_output_file(const struct option_spec *option, void *field, const char *text)
+{
+    ((struct text_list *)field)->count = 0;
+    return text_list_add(field, text);
+}

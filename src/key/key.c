@@ -1,0 +1,348 @@
+/*
+ * Encodes and hashes keys. Each loop over records is built once for each common shape of key, so
+ * that splitting a row and copying or hashing its field happen without a call.
+ */
+#include "key/key.h"
+
+#include <assert.h>
+
+#include "format/cell.h"
+#include "format/split.h"
+#include "key/collate.h"
+#include "key/gnu_line.h"
+#include "key/key_parts.h"
+#include "key/partition_hash.h"
+
+/* A JSON key starts with its enum field_type, moved up by this for the types above numbers. */
+#define ABOVE_NUMBERS 0xf0
+
+enum shape {
+    SHAPE_ONE_FIELD, /* of lines or CSV */
+    SHAPE_RECORD,
+    SHAPE_GNU,
+    SHAPE_COLUMNS,
+};
+
+static enum shape shape_of(const struct key_spec *spec)
+{
+    if (spec->source != KEY_FROM_COLUMNS)
+        return spec->source == KEY_FROM_GNU ? SHAPE_GNU : SHAPE_RECORD;
+    const struct format *format = &spec->columns.format;
+    bool splits = format->kind == FORMAT_LINES || format->kind == FORMAT_CSV;
+    return spec->part_count == 1 && splits && !format->null_bytes ? SHAPE_ONE_FIELD : SHAPE_COLUMNS;
+}
+
+static faro_status apply_number_format(const struct key_spec *spec, const struct key_part *part,
+                                       struct key_buffer *buffer, struct bytes *value)
+{
+    size_t size;
+    TRY(region_grow(&buffer->spare, buffer->budget, MAX(value->size, 1)));
+    if (number_make_plain(spec->columns.format.numbers, *value, buffer->spare.data, &size))
+        *value = (struct bytes){buffer->spare.data, size};
+    else if (part->name)
+        return fail(FARO_E_INPUT, "%s in column %s is not written like %s; mend it",
+                    quoted_text(*value).text, quoted_text(bytes_of_string(part->name)).text,
+                    number_format_example(spec->columns.format.numbers));
+    return FARO_OK;
+}
+
+static void note_grouping(struct key_note *note, struct bytes value)
+{
+    uint64_t marks =
+        match64(value.data, ',') | match64(value.data, ' ') | match64(value.data, '\'');
+    uint64_t points = match64(value.data, '.') & low_bits(value.size);
+    if (!(marks & low_bits(value.size)) && !(points & (points - 1)))
+        return;
+    unsigned formats = number_formats_reading(value);
+    note->grouped += formats != 0;
+    note->wrong_formats |= formats ? ~formats : 0;
+}
+
+/* A field's value after the number format and the flags b, d, f and i. */
+static faro_status filtered_value(const struct key_spec *spec, const struct key_part *part,
+                                  const struct field *field, struct key_buffer *buffer,
+                                  struct bytes *value)
+{
+    TRY(field_value(field, &buffer->spare, buffer->budget, value));
+    if (UNLIKELY(spec->columns.format.numbers) && part->flags & KEY_NUMBERS &&
+        field->type != FIELD_NUMBER)
+        TRY(apply_number_format(spec, part, buffer, value));
+    if (part->flags & KEY_GENERAL && part->name)
+        note_grouping(&buffer->notes[part - spec->parts], *value);
+    if (part->flags & KEY_BLANKS_START)
+        *value = without_leading_blanks(*value);
+    return part->flags & KEY_FILTERS ? collate_filter(part->flags, buffer, value) : FARO_OK;
+}
+
+/* Whether the part compares JSON by its types, and not as the text that a flag interprets. */
+static bool is_typed(const struct key_part *part)
+{
+    return part->kind == PART_JSON && !(part->flags & (KEY_NUMERIC | KEY_COLLATIONS));
+}
+
+static bool is_numeric(const struct key_part *part, const struct field *field)
+{
+    return (part->flags & KEY_NUMERIC) || (is_typed(part) && field->type == FIELD_NUMBER);
+}
+
+static faro_status append(struct key_buffer *buffer, const void *data, size_t size)
+{
+    uint8_t *out;
+    TRY(key_buffer_room(buffer, size, &out));
+    return key_buffer_end_at(buffer, mempcpy(out, data, size));
+}
+
+static faro_status encode_ascending(const struct key_spec *spec, const struct key_part *part,
+                                    const struct field *field, struct key_buffer *buffer)
+{
+    static const uint8_t nonfinite_keys[] = {[PLUS_INFINITY] = KEY_PLUS_INFINITY,
+                                             [MINUS_INFINITY] = KEY_MINUS_INFINITY,
+                                             [NOT_A_NUMBER] = KEY_NOT_A_NUMBER};
+    if (part->kind == PART_BYTES)
+        return append(buffer, field->raw.data, field->raw.size);
+    if (UNLIKELY(field->type == FIELD_MISSING))
+        buffer->notes[part - spec->parts].missing++;
+    if (UNLIKELY(field_nonfinite(field)) && is_numeric(part, field))
+        return key_buffer_put(buffer, nonfinite_keys[field_nonfinite(field)]);
+    if (part->kind == PART_JSON) {
+        uint8_t type = field->type < FIELD_PLAIN ? field->type : FIELD_STRING;
+        if (field_is_null(field) || (is_typed(part) && type < FIELD_NUMBER))
+            return key_buffer_put(buffer, type);
+        if (is_typed(part) && type == FIELD_NUMBER)
+            return collate_number(field->raw, part->name, spec->na, buffer);
+        type = ABOVE_NUMBERS + (is_typed(part) ? type : FIELD_STRING);
+        if (!(part->flags & KEY_NUMERIC))
+            TRY(key_buffer_put(buffer, type));
+    }
+    struct bytes value;
+    TRY(filtered_value(spec, part, field, buffer, &value));
+    if (part->flags & KEY_NUMERIC)
+        return collate_number(value, part->name, spec->na, buffer);
+    if (part->flags & KEY_COLLATIONS)
+        return collate_special(part->flags, spec->salt, value, buffer);
+    return collate_text(value, buffer);
+}
+
+static ALWAYS_INLINE faro_status encode_part(const struct key_spec *spec,
+                                             const struct key_part *part, struct field field,
+                                             struct key_buffer *buffer)
+{
+    size_t start = buffer->used;
+    bool plain = field.type == FIELD_PLAIN && part->kind == PART_TEXT;
+    unsigned flags = part->flags & ~KEY_REVERSE;
+    if (plain && !flags)
+        TRY(collate_text(field.raw, buffer));
+    else if (plain && flags == KEY_NUMERIC)
+        TRY(collate_number(field.raw, part->name, spec->na, buffer));
+    else /* A copy, so that `field` can stay in registers on the other paths. */
+        TRY(encode_ascending(spec, part, (struct field[]){field}, buffer));
+    if (part->flags & KEY_REVERSE)
+        for (uint8_t *at = buffer->keys.data + start; at < buffer->keys.data + buffer->used;
+             at += 8)
+            store_le64(at, ~load_le64(at));
+    return FARO_OK;
+}
+
+static ALWAYS_INLINE faro_status encode_fields(const struct key_spec *spec,
+                                               const struct field *fields,
+                                               struct key_buffer *buffer)
+{
+    for (size_t i = 0; i < spec->part_count; i++)
+        TRY(encode_part(spec, &spec->parts[i], fields[i], buffer));
+    return FARO_OK;
+}
+
+/* To GNU sort, a CR is data. */
+static ALWAYS_INLINE struct bytes gnu_content(const struct format *format, struct bytes record)
+{
+    if (format_is_text(format))
+        return (struct bytes){record.data, record.size - 1};
+    return format_content(format, record);
+}
+
+static ALWAYS_INLINE faro_status encode_record(enum shape shape, const struct key_spec *spec,
+                                               struct bytes record, struct key_buffer *buffer)
+{
+    const struct columns *columns = &spec->columns;
+    if (shape == SHAPE_RECORD)
+        return encode_part(spec, spec->parts, plain_field(format_content(&columns->format, record)),
+                           buffer);
+    if (shape == SHAPE_ONE_FIELD) {
+        struct field field;
+        TRY(split_column(columns, record, &field));
+        return encode_part(spec, spec->parts, field, buffer);
+    }
+    if (shape == SHAPE_COLUMNS) {
+        struct field fields[COLUMNS_MAX];
+        TRY(columns_pick(columns, record, fields));
+        return encode_fields(spec, fields, buffer);
+    }
+    struct gnu_line line = gnu_line_of(gnu_content(&columns->format, record), spec->separator);
+    for (const struct key_part *part = spec->parts; part < spec->parts + spec->part_count; part++)
+        TRY(encode_part(spec, part, plain_field(gnu_key_find(&part->place, line)), buffer));
+    return FARO_OK;
+}
+
+faro_status key_of_record(const struct key_spec *spec, struct bytes record,
+                          struct key_buffer *buffer, struct bytes *key)
+{
+    buffer->used = 0;
+    TRY(encode_record(shape_of(spec), spec, record, buffer));
+    *key = (struct bytes){buffer->keys.data, buffer->used};
+    return FARO_OK;
+}
+
+faro_status key_of_fields(const struct key_spec *spec, const struct field *fields,
+                          struct key_buffer *buffer, struct bytes *key)
+{
+    buffer->used = 0;
+    TRY(encode_fields(spec, fields, buffer));
+    *key = (struct bytes){buffer->keys.data, buffer->used};
+    return FARO_OK;
+}
+
+static ALWAYS_INLINE faro_status encode_as(enum shape shape, const struct key_spec *spec,
+                                           struct records records, size_t overhead_bytes,
+                                           size_t room_bytes, struct key_buffer *buffer,
+                                           uint32_t *key_ends, uint32_t *done)
+{
+    faro_status status = FARO_OK;
+    size_t start = buffer->used, end = start;
+    uint32_t count = 0;
+    while (count < records.count) {
+        status = encode_record(shape, spec, records_value(&records, count), buffer);
+        if (UNLIKELY(status != FARO_OK))
+            break;
+        key_ends[count++] = end = buffer->used;
+        if (end - start + count * overhead_bytes >= room_bytes)
+            break;
+    }
+    buffer->used = end;
+    *done = count;
+    return status;
+}
+
+faro_status key_encode(const struct key_spec *spec, const struct records *records,
+                       size_t overhead_bytes, size_t room_bytes, struct key_buffer *buffer,
+                       uint32_t *key_ends, uint32_t *done)
+{
+#define ENCODE_AS(shape)                                                                           \
+    encode_as(shape, spec, *records, overhead_bytes, room_bytes, buffer, key_ends, done)
+    switch (shape_of(spec)) {
+    case SHAPE_ONE_FIELD:
+        return ENCODE_AS(SHAPE_ONE_FIELD);
+    case SHAPE_RECORD:
+        return ENCODE_AS(SHAPE_RECORD);
+    case SHAPE_GNU:
+        return ENCODE_AS(SHAPE_GNU);
+    default:
+        return ENCODE_AS(SHAPE_COLUMNS);
+    }
+#undef ENCODE_AS
+}
+
+/* The bytes that are hashed for a field. Fields with equal keys have equal ones. */
+static faro_status hashed_form(const struct key_spec *spec, const struct key_part *part,
+                               const struct field *field, struct key_buffer *buffer,
+                               struct bytes *form)
+{
+    if (UNLIKELY(field->type == FIELD_MISSING))
+        buffer->notes[part - spec->parts].missing++;
+    if (is_typed(part) && field->type <= FIELD_NUMBER)
+        TRY(field_value(field, &buffer->spare, buffer->budget, form));
+    else
+        TRY(filtered_value(spec, part, field, buffer, form));
+    size_t start = buffer->used;
+    if (is_numeric(part, field) && !field_nonfinite(field)) {
+        struct decimal number;
+        bool empty;
+        uint8_t *out;
+        TRY(collate_read_number(*form, part->name, &number, &empty));
+        TRY(key_buffer_room(buffer, form->size + DECIMAL_EXTRA_BYTES, &out));
+        *form = (struct bytes){out, empty ? 0 : decimal_spell(&number, out) - out};
+    } else if ((part->flags & KEY_COLLATIONS) && !(part->flags & KEY_RANDOM)) {
+        TRY(part->flags & KEY_HUMAN ? collate_human_for_hash(*form, buffer)
+                                    : collate_special(part->flags, spec->salt, *form, buffer));
+        *form = (struct bytes){buffer->keys.data + start, buffer->used - start};
+        buffer->used = start;
+    }
+    return FARO_OK;
+}
+
+static ALWAYS_INLINE faro_status hash_part(const struct key_spec *spec, const struct key_part *part,
+                                           struct field field, struct key_buffer *buffer,
+                                           uint64_t *hash)
+{
+    struct bytes form = field.raw;
+    if (field.type != FIELD_PLAIN || (part->flags & ~KEY_REVERSE)) {
+        struct bytes made;
+        TRY(hashed_form(spec, part, (struct field[]){field}, buffer, &made));
+        form = made;
+    }
+    *hash = partition_hash(form, *hash);
+    return FARO_OK;
+}
+
+static ALWAYS_INLINE faro_status hash_record(enum shape shape, const struct key_spec *spec,
+                                             struct bytes record, struct key_buffer *buffer,
+                                             uint64_t *hash)
+{
+    const struct columns *columns = &spec->columns;
+    *hash = 0;
+    if (shape == SHAPE_RECORD)
+        return hash_part(spec, spec->parts, plain_field(format_content(&columns->format, record)),
+                         buffer, hash);
+    if (shape == SHAPE_ONE_FIELD) {
+        struct field field;
+        TRY(split_column(columns, record, &field));
+        return hash_part(spec, spec->parts, field, buffer, hash);
+    }
+    struct field fields[COLUMNS_MAX];
+    TRY(columns_pick(columns, record, fields));
+    for (size_t i = 0; i < spec->part_count; i++)
+        TRY(hash_part(spec, &spec->parts[i], fields[i], buffer, hash));
+    return FARO_OK;
+}
+
+/* With `reciprocal` = UINT64_MAX / divisor, the quotient's estimate is at most one too low. */
+static ALWAYS_INLINE uint32_t modulo(uint64_t hash, uint32_t divisor, uint64_t reciprocal)
+{
+    uint64_t rest = hash - (uint64_t)((unsigned __int128)hash * reciprocal >> 64) * divisor;
+    return MIN(rest, rest - divisor);
+}
+
+static ALWAYS_INLINE faro_status partition_as(enum shape shape, const struct key_spec *spec,
+                                              struct records records, uint32_t partition_count,
+                                              struct key_buffer *buffer,
+                                              uint32_t *restrict partitions, uint32_t *done)
+{
+    uint64_t reciprocal = UINT64_MAX / partition_count, hash;
+    faro_status status = FARO_OK;
+    uint32_t count = 0;
+    for (; count < records.count; count++) {
+        status = hash_record(shape, spec, records_value(&records, count), buffer, &hash);
+        if (UNLIKELY(status != FARO_OK))
+            break;
+        partitions[count] = modulo(hash, partition_count, reciprocal);
+    }
+    *done = count;
+    return status;
+}
+
+faro_status key_partition(const struct key_spec *spec, const struct records *records,
+                          uint32_t partition_count, struct key_buffer *buffer, uint32_t *partitions,
+                          uint32_t *done)
+{
+#define PARTITION_AS(shape)                                                                        \
+    partition_as(shape, spec, *records, partition_count, buffer, partitions, done)
+    assert(spec->source != KEY_FROM_GNU);
+    switch (shape_of(spec)) {
+    case SHAPE_ONE_FIELD:
+        return PARTITION_AS(SHAPE_ONE_FIELD);
+    case SHAPE_RECORD:
+        return PARTITION_AS(SHAPE_RECORD);
+    default:
+        return PARTITION_AS(SHAPE_COLUMNS);
+    }
+#undef PARTITION_AS
+}

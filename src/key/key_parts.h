@@ -1,0 +1,41 @@
+/* The inside of a key spec, which key_spec.c builds and key.c reads. */
+#ifndef KEY_KEY_PARTS_H
+#define KEY_KEY_PARTS_H
+
+#include "format/columns.h"
+#include "key/gnu_key.h"
+#include "sort/order.h"
+
+enum key_source {
+    KEY_FROM_RECORD,
+    KEY_FROM_COLUMNS,
+    KEY_FROM_GNU,
+};
+
+enum part_kind {
+    PART_TEXT,
+    PART_FORMATTED, /* text, with numbers that are not written plainly */
+    PART_JSON,      /* its type comes first; so too for text that may be null */
+    PART_BYTES,     /* always of one length, so that it needs no escapes and no end */
+};
+
+struct key_part {
+    enum part_kind kind;
+    unsigned flags;       /* KEY_REVERSE means that the encoding is flipped */
+    const char *name;     /* for errors under KEY_NUMERIC; NULL reads text as GNU does */
+    struct gnu_key place; /* for KEY_FROM_GNU */
+};
+
+struct key_spec {
+    enum key_source source;
+    struct columns columns; /* holds the format, whatever the source */
+    struct order order;
+    int separator; /* for KEY_FROM_GNU */
+    uint64_t salt;
+    uint8_t na; /* the key of NA under the flag n */
+    char *description, *by;
+    size_t part_count;
+    struct key_part parts[];
+};
+
+#endif

@@ -1,0 +1,232 @@
+/* Builds and describes key specs. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "key/collate.h"
+#include "key/key.h"
+#include "key/key_parts.h"
+
+static faro_status allocate(const struct format *format, size_t most_parts, struct key_spec **spec)
+{
+    *spec = calloc(1, sizeof **spec + most_parts * sizeof(struct key_part));
+    if (!*spec)
+        return fail_memory();
+    (*spec)->columns.format = *format;
+    (*spec)->na = KEY_EMPTY_CELL;
+    return FARO_OK;
+}
+
+void key_spec_close(struct key_spec *spec)
+{
+    if (!spec)
+        return;
+    columns_free(&spec->columns);
+    free(spec->description);
+    free(spec->by);
+    free(spec);
+}
+
+static void print_flags(FILE *out, unsigned flags)
+{
+    char letters[12];
+    key_flags_spell(flags, letters);
+    if (*letters)
+        fprintf(out, ":%s", letters);
+}
+
+static void print_encoding(FILE *out, const struct key_spec *spec, size_t index)
+{
+    const struct key_part *part = &spec->parts[index];
+    if (spec->source != KEY_FROM_COLUMNS)
+        fputs(spec->source == KEY_FROM_GNU ? "gnu" : "record", out);
+    else if (part->kind == PART_BYTES)
+        fprintf(out, "bytes%zu", spec->columns.at[index].length);
+    else
+        fputs(part->kind == PART_JSON ? "json" : "text", out);
+    print_flags(out, part->flags);
+}
+
+static void print_step(FILE *out, const struct json_step *step, bool first)
+{
+    if (step->index != SIZE_MAX) {
+        fprintf(out, "[%.*s]", (int)step->name.size, step->name.data);
+        return;
+    }
+    bool plain = step->name.size && !is_digit(*step->name.data);
+    for (size_t i = 0; i < step->name.size; i++)
+        plain &= !strchr("\".,:[ \t\n", step->name.data[i]);
+    fprintf(out, "%s%s", first ? "" : ".", plain ? "" : "\"");
+    for (size_t i = 0; i < step->name.size; i++) {
+        if (step->name.data[i] == '"')
+            fputc('"', out);
+        fputc(step->name.data[i], out);
+    }
+    fputs(plain ? "" : "\"", out);
+}
+
+static void print_column(FILE *out, const struct key_spec *spec, size_t index)
+{
+    const struct column *column = &spec->columns.at[index];
+    const struct json_path *path = &spec->columns.paths[index];
+    if (spec->columns.format.kind <= FORMAT_CSV)
+        fprintf(out, "%zu", column->index + 1);
+    else if (spec->columns.format.kind != FORMAT_JSONL)
+        fprintf(out, "%zu+%zu", column->index, column->length);
+    else if (!path->count)
+        fputc('.', out);
+    for (size_t i = 0; i < path->count; i++)
+        print_step(out, &path->steps[i], i == 0);
+    print_flags(out, spec->parts[index].flags);
+}
+
+static faro_status print_list(const struct key_spec *spec, size_t count,
+                              void (*print)(FILE *, const struct key_spec *, size_t), char **list)
+{
+    size_t size;
+    FILE *out = open_memstream(list, &size);
+    if (!out)
+        return fail_memory();
+    for (size_t i = 0; i < count; i++) {
+        fputs(i ? "," : "", out);
+        print(out, spec, i);
+    }
+    bool failed = ferror(out);
+    return fclose(out) != 0 || failed ? fail_memory() : FARO_OK;
+}
+
+/* Describes a spec whose parts were added with `status`, or else closes it. */
+static faro_status finish(faro_status status, struct key_spec **spec)
+{
+    if (status == FARO_OK)
+        status = print_list(*spec, (*spec)->part_count, print_encoding, &(*spec)->description);
+    if (status == FARO_OK)
+        status = print_list(*spec, (*spec)->columns.count, print_column, &(*spec)->by);
+    if (status != FARO_OK) {
+        key_spec_close(*spec);
+        *spec = NULL;
+    }
+    return status;
+}
+
+static faro_status add_part(struct key_spec *spec, struct key_part part)
+{
+    if (part.kind == PART_TEXT && spec->columns.format.numbers && part.flags & KEY_NUMBERS)
+        part.kind = PART_FORMATTED;
+    spec->parts[spec->part_count++] = part;
+    return key_flags_check(part.flags);
+}
+
+static faro_status parse_flags(const struct column *column, unsigned *flags)
+{
+    *flags = 0;
+    for (const char *letter = column->flags; *letter; letter++) {
+        if (!key_flags_of_letter(*letter))
+            return fail(FARO_E_ARGUMENT,
+                        "unknown flag %s after column %s; the flags are b d f g h i M n R r V, "
+                        "and a name with a colon goes in double quotes",
+                        quoted_text(utf8_first(letter)).text,
+                        quoted_text(bytes_of_string(column->name)).text);
+        *flags |= key_flags_of_letter(*letter);
+    }
+    return FARO_OK;
+}
+
+static faro_status add_columns(struct key_spec *spec, const struct key_options *options)
+{
+    struct columns *columns = &spec->columns;
+    spec->source = KEY_FROM_COLUMNS;
+    columns->input_is_empty = options->input_is_empty;
+    TRY(columns_add(columns, options->by, options->header));
+    for (size_t i = 0; i < columns->count; i++) {
+        struct key_part part = {.flags = options->flags, .name = columns->at[i].name};
+        if (*columns->at[i].flags)
+            TRY(parse_flags(&columns->at[i], &part.flags));
+        if (options->json_as_text)
+            part.kind = PART_TEXT;
+        else if (columns->format.kind == FORMAT_JSONL || columns->format.null_bytes)
+            part.kind = PART_JSON;
+        else if (!format_is_text(&columns->format) && !(part.flags & ~KEY_REVERSE))
+            part.kind = PART_BYTES;
+        TRY(add_part(spec, part));
+    }
+    return FARO_OK;
+}
+
+faro_status key_spec_open(const struct format *format, const struct key_options *options,
+                          struct key_spec **spec)
+{
+    TRY(allocate(format, COLUMNS_MAX, spec));
+    (*spec)->salt = options->salt;
+    (*spec)->na -= options->side;
+    if (options->by)
+        return finish(add_columns(*spec, options), spec);
+    return finish(add_part(*spec, (struct key_part){.flags = options->flags, .name = "1"}), spec);
+}
+
+/* A key with any letter of its own takes none of the global ones. */
+static faro_status add_gnu_key(struct key_spec *spec, struct gnu_key key, unsigned global_flags)
+{
+    if (!key.flags)
+        key.flags = global_flags;
+    unsigned flags = key.flags & ~(KEY_BLANKS_START | KEY_BLANKS_END);
+    /* `descending` reverses the whole-line tie-break, but the keys too: this undoes the latter. */
+    if (spec->order.descending)
+        flags ^= KEY_REVERSE;
+    return add_part(spec, (struct key_part){.flags = flags, .place = key});
+}
+
+static faro_status add_gnu_keys(struct key_spec *spec, const struct gnu_options *options)
+{
+    const struct format *format = &spec->columns.format;
+    bool plain_lines =
+        !options->key_count && !(options->flags & ~KEY_REVERSE) && format->kind != FORMAT_PREFIXED;
+    if (plain_lines || !options->stable)
+        spec->order = (struct order){.by_value = true,
+                                     .value_trim = format_is_text(format),
+                                     .descending = options->flags & KEY_REVERSE};
+    if (!options->key_count && !plain_lines)
+        return add_gnu_key(spec, (struct gnu_key){.end_field = SIZE_MAX}, options->flags);
+    for (size_t i = 0; i < options->key_count; i++)
+        TRY(add_gnu_key(spec, options->keys[i], options->flags));
+    return FARO_OK;
+}
+
+faro_status key_spec_open_gnu(const struct format *format, const struct gnu_options *options,
+                              struct key_spec **spec)
+{
+    TRY(allocate(format, options->key_count + 1, spec));
+    (*spec)->source = KEY_FROM_GNU;
+    (*spec)->separator = options->separator;
+    (*spec)->salt = options->salt;
+    return finish(add_gnu_keys(*spec, options), spec);
+}
+
+struct order key_spec_order(const struct key_spec *spec)
+{
+    return spec->order;
+}
+
+bool key_spec_has_keys(const struct key_spec *spec)
+{
+    return spec->part_count > 0;
+}
+
+const struct columns *key_spec_columns(const struct key_spec *spec)
+{
+    return &spec->columns;
+}
+
+unsigned key_spec_flags(const struct key_spec *spec, size_t column)
+{
+    return spec->parts[column].flags;
+}
+
+const char *key_spec_description(const struct key_spec *spec)
+{
+    return spec->description;
+}
+
+const char *key_spec_by(const struct key_spec *spec)
+{
+    return spec->by;
+}

@@ -1,0 +1,24 @@
+/*
+ * Merges any number of runs. If they are more than one pass can take, as few neighbouring runs as
+ * will do are merged first.
+ *
+ *     merge_open(); in each worker { merge_each_slice() }; merge_close()
+ */
+#ifndef MERGE_MERGE_H
+#define MERGE_MERGE_H
+
+#include "merge/merge_pass.h"
+
+/*
+ * Takes the runs out of `runs`, whose writers have flushed or ended. Given a worker as `alone`, it
+ * makes the earlier passes there, and plans for one slice at a time. Given NULL, it uses the job's
+ * workers.
+ */
+faro_status merge_open(struct runs *runs, struct worker *alone, size_t memory_bytes,
+                       struct merge **merge);
+
+/* A whole merge on one worker. */
+faro_status merge_alone(struct runs *runs, struct worker *worker, size_t memory_bytes,
+                        slice_fn *visit, void *context);
+
+#endif

@@ -1,0 +1,120 @@
+#include "ops/phases.h"
+
+/* An input of unknown size is read by one worker, until it has yielded this much. */
+#define TRIAL_BYTES (256 * KIB)
+
+static size_t next_batch_bytes(const struct read_phase *phase)
+{
+    if (phase->batch_bytes)
+        return phase->batch_bytes(phase->context);
+    return runs_batch_bytes(phase->runs, phase->memory_bytes ?: phase->input->job->work_bytes,
+                            phase->workers, phase->input->size_bytes);
+}
+
+faro_status read_batches(const struct read_phase *phase, struct worker *worker, void *context)
+{
+    struct batch_reader *reader;
+    struct input_batch batch;
+    uint64_t read_bytes = 0;
+    struct batch_options options = phase->batches;
+    options.spans_operands = true;
+    TRY(batch_reader_open(phase->input, worker, &options, &reader));
+    faro_status status = FARO_OK;
+    while (!status && !(status = batch_reader_next(reader, next_batch_bytes(phase), &batch)) &&
+           batch.records.count) {
+        status = phase->add ? phase->add(context, worker, reader, &batch)
+                            : runs_add(phase->runs, worker, &batch.records, batch.position);
+        read_bytes += records_bytes(&batch.records);
+        if (phase->on_trial && read_bytes >= TRIAL_BYTES)
+            batch_reader_stop(reader);
+    }
+    batch_reader_close(reader);
+    return status;
+}
+
+static faro_status read_on_worker(struct worker *worker, void *context)
+{
+    const struct read_phase *phase = context;
+    return phase->work ? phase->work(phase, worker) : read_batches(phase, worker, phase->context);
+}
+
+static faro_status read_input(struct read_phase *phase, struct checkpoints *checkpoints)
+{
+    const struct input *input = phase->input;
+    struct job *job = input->job;
+    stats_phase(&job->stats, phase->name, input->stored_bytes);
+    phase->workers = job_workers_for(job, input->size_bytes);
+    if (checkpoints)
+        return checkpoints->read(checkpoints, phase, phase->workers, read_on_worker);
+
+    phase->on_trial = input->size_bytes == INPUT_SIZE_UNKNOWN && phase->workers > 1 && !phase->work;
+    if (phase->on_trial) {
+        TRY(workers_run(job, 1, read_on_worker, phase));
+        phase->on_trial = false;
+        if (input_ended(input))
+            return FARO_OK;
+    }
+    return workers_run(job, phase->workers, read_on_worker, phase);
+}
+
+faro_status read_phase_run(struct read_phase *phase, struct checkpoints *checkpoints)
+{
+    TRY(read_input(phase, checkpoints));
+    return phase->is_preliminary ? FARO_OK : input_finish(phase->input);
+}
+
+struct merge_writer {
+    const struct merge_phase *phase;
+    struct sink_writer *writer;
+};
+
+static faro_status write_slice(void *context, struct worker *unused, const struct slice *slice)
+{
+    (void)unused;
+    const struct merge_phase *phase = ((struct merge_writer *)context)->phase;
+    struct sink_writer *writer = ((struct merge_writer *)context)->writer;
+    uint64_t ticket = phase->first_ticket + slice->ticket;
+    if (!phase->unordered)
+        sink_begin_piece(writer, ticket, ticket + 1);
+    TRY(phase->write ? phase->write(phase->context, slice, writer)
+                     : sink_write_slice(writer, slice->records));
+    return sink_end_piece(writer);
+}
+
+static faro_status merge_on_worker(struct worker *worker, void *context)
+{
+    const struct merge_phase *phase = context;
+    struct sink_writer writer;
+    struct merge_writer own = {phase, &writer};
+    faro_status status = sink_writer_open(&writer, phase->sink, worker, phase->writer_bytes);
+    return sink_writer_close(&writer,
+                             status ?: merge_each_slice(phase->merge, worker, write_slice, &own));
+}
+
+faro_status merge_phase_run_alone(const struct merge_phase *phase, struct sink_writer *writer)
+{
+    return merge_alone(phase->runs, writer->worker, phase->memory_bytes, write_slice,
+                       &(struct merge_writer){phase, writer});
+}
+
+faro_status merge_phase_run(struct merge_phase *phase)
+{
+    struct job *job = phase->runs->job;
+    size_t memory_bytes = phase->memory_bytes ?: job->work_bytes;
+    unsigned workers = phase->builds_rows ? runs_readers(phase->runs, job->workers) : job->workers;
+    /* A slice is held once as blocks, with keys and entries, and once more on its way out. */
+    stats_phase(&job->stats, "merge", 0);
+    TRY(merge_open(phase->runs, NULL, memory_bytes / 8 * (phase->builds_rows ? 5 : 6),
+                   &phase->merge));
+    stats_phase(&job->stats, "merge", merge_total_bytes(phase->merge));
+    workers = MIN(workers, merge_workers(phase->merge));
+
+    /* A piece that fits in its writer waits for no other. */
+    size_t piece_bytes = merge_slice_bytes(phase->merge) * (phase->builds_rows ? 4 : 1);
+    size_t wanted_bytes =
+        sink_writer_bytes(phase->sink, phase->unordered ? UNORDERED_PIECE_BYTES : piece_bytes);
+    phase->writer_bytes = MIN(wanted_bytes, memory_bytes / 4 / workers);
+    faro_status status = workers_run(job, workers, merge_on_worker, phase);
+    merge_close(phase->merge);
+    return status;
+}

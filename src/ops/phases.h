@@ -1,0 +1,68 @@
+/* The two phases that operators are made of: input to runs, and runs through the merge to a sink.
+ */
+#ifndef OPS_PHASES_H
+#define OPS_PHASES_H
+
+#include "base/pack.h"
+#include "merge/merge.h"
+#include "ops/operator.h"
+#include "sink/sink_writer.h"
+#include "source/batch_reader.h"
+
+/* Blames a bad record with batch_reader_reject(). */
+typedef faro_status batch_fn(void *context, struct worker *worker, struct batch_reader *reader,
+                             const struct input_batch *batch);
+
+struct read_phase {
+    const char *name; /* in the progress and the statistics */
+    struct input *input;
+    struct runs *runs;
+    struct batch_options batches;
+    bool is_preliminary; /* the records will be gone through again */
+    void *context;       /* for all the functions, each of which is optional */
+
+    batch_fn *add; /* default: the batch becomes a run */
+    /* The memory for a worker's next batch. Default: what suits runs of `memory_bytes` in all. */
+    size_t (*batch_bytes)(void *context);
+    size_t memory_bytes;
+    /* Around a worker's reading, in place of read_batches(), for buffers of the operator's own. */
+    faro_status (*work)(const struct read_phase *phase, struct worker *worker);
+    /* For a checkpoint: whatever else the operator has learned from the records so far. */
+    void (*save)(void *context, struct packer *packer);
+    faro_status (*restore)(void *context, struct unpacker *unpacker);
+
+    /* Private. */
+    unsigned workers;
+    bool on_trial;
+};
+
+/* Reads the input on all the workers that it is worth. `checkpoints` may be NULL. */
+faro_status read_phase_run(struct read_phase *phase, struct checkpoints *checkpoints);
+/* One worker's part: gives `add` its batches, with `context` in place of the phase's. */
+faro_status read_batches(const struct read_phase *phase, struct worker *worker, void *context);
+
+/* Writes what comes of a slice. Unless the phase is unordered, the writer is in the slice's piece.
+ */
+typedef faro_status write_slice_fn(void *context, const struct slice *slice,
+                                   struct sink_writer *writer);
+
+struct merge_phase {
+    struct runs *runs;
+    struct sink *sink;
+    size_t memory_bytes;   /* default: the job's */
+    write_slice_fn *write; /* default: the records as they are */
+    void *context;
+    uint64_t first_ticket; /* if pieces have been written before */
+    bool unordered;        /* what comes of the slices may be written in any order */
+    bool builds_rows;      /* it makes rows of its own, which take more memory than the slice's */
+
+    /* Private. */
+    struct merge *merge;
+    size_t writer_bytes;
+};
+
+faro_status merge_phase_run(struct merge_phase *phase);
+/* The same on one worker, through its own writer. */
+faro_status merge_phase_run_alone(const struct merge_phase *phase, struct sink_writer *writer);
+
+#endif

@@ -1,0 +1,28 @@
+/* One worker's reader of an input. It gives each record as a partial (see aggregates.h). */
+#ifndef OPS_REDUCE_PARTIALS_H
+#define OPS_REDUCE_PARTIALS_H
+
+#include "ops/reduce/query.h"
+#include "source/batch_reader.h"
+
+struct partials {
+    uint64_t columns_met; /* a bit for each of the query's columns that some record has had */
+
+    /* Private. */
+    const struct query *query;
+    struct batch_reader *reader;
+    size_t memory_bytes;
+    struct input_batch batch;
+    uint32_t done;         /* of the batch */
+    struct worker *worker; /* whose buffers hold the partials */
+};
+
+/* Close it even after a failure. */
+faro_status partials_open(struct partials *partials, const struct query *query, struct input *input,
+                          struct worker *worker, size_t memory_bytes);
+void partials_close(struct partials *partials);
+
+/* At most TABLE_STRETCH partials, which last until the next call. None is the end. */
+faro_status partials_next(struct partials *partials, struct records *chunk);
+
+#endif

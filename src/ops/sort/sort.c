@@ -1,0 +1,88 @@
+#include "ops/sort/sort.h"
+
+#include <stdlib.h>
+
+#include "ops/phases.h"
+#include "ops/sort/check.h"
+#include "ops/sort/merge_inputs.h"
+
+/* GNU sort's keys and ordering letters mean what they do there, under a header too. */
+static faro_status open_key(struct sort *sort, uint64_t salt)
+{
+    const struct format *format = &sort->input->format;
+    bool is_gnu = sort->raw || sort->key_count || (sort->flags & ~KEY_REVERSE);
+    key_spec_close(sort->key);
+    sort->key = NULL;
+    if (sort->by || !is_gnu) {
+        struct key_options options = {.by = sort->by,
+                                      .header = sort->input->header,
+                                      .input_is_empty = sort->input->is_empty,
+                                      .flags = sort->flags,
+                                      .salt = salt};
+        return key_spec_open(format, &options, &sort->key);
+    }
+    if (!format_is_text(format))
+        return fail(FARO_E_ARGUMENT,
+                    "{key} and GNU's orderings are for text; use {by OFFSET+LENGTH}");
+    bool by_commas = sort->separator == GNU_BLANKS && format->kind == FORMAT_CSV;
+    struct gnu_options options = {
+        .keys = sort->keys,
+        .key_count = sort->key_count,
+        .flags = sort->flags,
+        .separator = by_commas ? format->separator : sort->separator,
+        .stable = sort->stable || sort->unique,
+        .salt = salt,
+    };
+    return key_spec_open_gnu(format, &options, &sort->key);
+}
+
+static faro_status plan_sort(struct operation *operation)
+{
+    struct sort *sort = operation->state;
+    struct plan *plan = &operation->plan;
+    sort->input = operation->inputs[0];
+    bool streams = sort->check || (sort->merge && sort_merge_streams(sort->input));
+    notes_set(&plan->notes, "strategy", "%s",
+              sort->check ? "compare each record with the one before"
+              : streams   ? "merge the inputs as they are read"
+                          : "sort batches into runs, then merge them by key range");
+    notes_set(&plan->notes, "shuffle", "%s", streams ? "no" : "yes");
+    notes_set(&plan->notes, "format", "%s", format_name(&sort->input->format).text);
+    plan->held_bytes = streams ? 0 : plan->input_bytes;
+    plan->writes_every_record = !sort->unique && !sort->check;
+    plan->writes_nothing = sort->check;
+    return open_key(sort, operation->seed);
+}
+
+static faro_status run_sort(struct operation *operation)
+{
+    struct sort *sort = operation->state;
+    TRY(open_key(sort, operation->seed)); /* a resumed job has its first seed back by now */
+    if (sort->check)
+        return sort_check(sort);
+    /* A merge would read what it has just written. A sort has read all before it writes. */
+    if (sort->merge && !sort->input->is_filtered && !operation->sink->extends_input)
+        return sort_merge_inputs(sort, operation->sink);
+
+    struct runs runs = {
+        .job = operation->job, .order = key_spec_order(sort->key), .fold.enabled = sort->unique};
+    struct read_phase reading = {
+        .name = "read",
+        .input = sort->input,
+        .runs = &runs,
+        .batches = {.key = sort_encoded_key(sort), .extra_bytes = KEY_SORT_BYTES}};
+    faro_status status = read_phase_run(&reading, operation->checkpoints);
+    status =
+        status ?: merge_phase_run(&(struct merge_phase){.runs = &runs, .sink = operation->sink});
+    runs_free(&runs);
+    return status;
+}
+
+static void close_sort(struct operation *operation)
+{
+    struct sort *sort = operation->state;
+    key_spec_close(sort->key);
+    free(sort->keys);
+}
+
+const struct operator_methods sort_operator = {plan_sort, run_sort, close_sort};

@@ -1,4 +1,0 @@
-/* The scan kernel for any processor. */
-#include "record/scan_loops.h"
-
-const struct scan_kernel scan_kernel_portable = {count_bytes, tally, index_slice};

@@ -1,0 +1,30 @@
+#include "sink/output_name.h"
+
+#include <strings.h>
+
+#include "codec/decoder.h"
+
+static const char *const foreign_endings[] = {
+    /* Tables. */
+    ".parquet", ".orc", ".avro", ".arrow", ".feather", ".xls", ".xlsx", ".ods", ".sqlite",
+    ".duckdb", ".h5", ".hdf5", ".bam", ".cram", ".bcf",
+    /* Archives. */
+    ".zip", ".7z", ".rar", ".tar", ".tgz", ".tbz2", ".txz",
+    /* Other codecs, and spellings of ours that faro would not read back. */
+    ".br", ".snappy", ".lzo", ".lz", ".lzma", ".deflate", ".gzip", ".zstd", ".bzip2"};
+
+faro_status output_check_name(const char *name)
+{
+    if (!name)
+        return FARO_OK;
+    const char *end = codec_suffix_start(name), *dot = memrchr(name, '.', end - name);
+    for (size_t i = 0; dot && i < COUNT_OF(foreign_endings); i++) {
+        const char *ending = foreign_endings[i];
+        if (strlen(ending) == (size_t)(end - dot) && strncasecmp(dot, ending, end - dot) == 0)
+            return fail(FARO_E_ARGUMENT,
+                        "%s: faro cannot write %s files; leave that ending out, or compress "
+                        "with .gz, .zst, .xz, .bz2 or .lz4",
+                        name, ending);
+    }
+    return FARO_OK;
+}

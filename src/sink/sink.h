@@ -1,0 +1,114 @@
+/*
+ * A sink takes a job's results. Workers write to it through sink/sink_writer.h, so an operator need
+ * not know which kind it is:
+ *
+ *     file_sink       one file, pipe or descriptor
+ *     files_sink      a dataset of plain files: partitions, shards or Hive folders
+ *     dataset_sink    a dataset of map outputs, which only partitioning writes
+ *     iterator_sink   the library's caller
+ *
+ * Each kind has an open function that takes the options below, and sets *sink even when it fails.
+ *
+ *     open; writers; [ commit ]; close
+ */
+#ifndef SINK_SINK_H
+#define SINK_SINK_H
+
+#include "base/text_list.h"
+#include "codec/encoder.h"
+#include "dataset/dataset_builder.h"
+#include "runtime/worker.h"
+#include "source/input.h"
+
+/* All that these point to lasts as long as the sink. */
+struct sink_options {
+    struct text_list paths; /* one file, or a dataset's directories; none for `fd` */
+    int fd;
+    bool is_dataset;
+    bool force;                       /* a dataset may replace another */
+    bool sync;                        /* the result survives a loss of power */
+    const char *suffix;               /* of a dataset's plain files; NULL for the format's */
+    uint64_t shards;                  /* cut the records, in order, into this many plain files */
+    struct publish_hook publish_hook; /* of the file whose appearance publishes the result */
+    /* A result that replaces one of their files is always synced, or a crash could take both. */
+    struct input *const *inputs; /* two, of which the second may be NULL */
+
+    /* The operator's description of its result. It may add to `schema` until the commit. */
+    struct schema schema;
+    struct bytes folder_names[COLUMNS_MAX]; /* for LAYOUT_HIVE, outermost first */
+    unsigned folder_count;
+    uint64_t expected_bytes; /* 0 or INPUT_SIZE_UNKNOWN if it cannot tell */
+    bool limited;            /* only the first `limit` records of a merge are wanted */
+    uint64_t limit;
+};
+
+/* Bytes for the end of one of the sink's files. */
+struct append {
+    uint32_t file;
+    bool direct; /* set with `offset` */
+    uint64_t records, size;
+    uint64_t offset;
+    /* For direct I/O, which moves whole blocks: gets the part of a block that comes before. */
+    uint8_t *head;
+    const uint8_t *data; /* NULL if the bytes have yet to be gathered */
+    bool ends_record;
+};
+
+struct sink;
+
+struct sink_methods {
+    /* Called by one writer at a time. A stream writes the bytes now; others set their offsets. */
+    faro_status (*place)(struct sink *sink, struct append *appends, size_t count);
+    /* Unless it is a stream: around each write. `dropped` is as in struct write_ring. */
+    faro_status (*begin_write)(struct sink *sink, uint32_t file, int *fd);
+    faro_status (*end_write)(struct sink *sink, uint32_t file, const struct io_op *op,
+                             bool dropped);
+    faro_status (*commit)(struct sink *sink);
+    void (*close)(struct sink *sink);
+};
+
+/* The first member of each kind's own struct. */
+struct sink {
+    const struct sink_methods *methods;
+    struct job *job;
+    struct sink_options *options;
+    struct dataset_builder *builder; /* of a dataset */
+    enum codec codec;
+    bool is_stream, direct;
+    bool extends_input;     /* what is written appears at once in a file that the job reads */
+    unsigned write_depth;   /* writes that one writer may have in flight */
+    struct region preamble; /* the schema's header, compressed as the records are */
+    size_t preamble_bytes;
+
+    struct turn turn;      /* between writers that are in pieces */
+    pthread_mutex_t mutex; /* between those that are not */
+    struct turn numbering;
+    uint64_t numbered_records;
+    uint64_t total_records; /* that the merge holds; the operator sets it if there are shards */
+};
+
+/* For the kinds: makes a zeroed struct of `size`, which begins with the sink. */
+faro_status sink_create(struct job *job, struct sink_options *options,
+                        const struct sink_methods *methods, size_t size, struct sink **sink);
+/* Sets `codec` by a file's name or suffix, and `preamble`. */
+faro_status sink_set_codec(struct sink *sink, const char *name);
+/* Gives an append the partial `block` that precedes it, and leaves there the one that it ends in.
+ */
+void sink_exchange_block(uint8_t block[IO_ALIGN], struct append *append);
+/* Ends a file whose records end at `end`: adds what writers leave out. `block` is for direct I/O.
+ */
+faro_status sink_complete_file(struct sink *sink, int fd, const char *name, const uint8_t *block,
+                               uint64_t *end);
+/* Whether `file` is one of the inputs. */
+bool sink_replaces_input(const struct sink *sink, const struct stat *file);
+
+/* Publishes the result, once every writer has closed. */
+static inline faro_status sink_commit(struct sink *sink)
+{
+    return sink->methods->commit(sink);
+}
+
+/* Discards a result that was not committed. Takes NULL. */
+void sink_close(struct sink *sink);
+
+#endif

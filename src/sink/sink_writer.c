@@ -1,0 +1,431 @@
+/*
+ * Records collect in `plain`, and are listed as appends, one for each file; with a codec they move
+ * to `encoded` as they are listed. The writer then takes its turn and has the appends placed. If
+ * its buffer fills before the piece ends, it takes the turn early and keeps it.
+ *
+ * A piece for many plain files skips the buffer. Its sizes are added up first, and once it has its
+ * offsets it is gathered through the ring, whose small buffers stay in the processor's cache.
+ */
+#include "sink/sink_writer.h"
+
+#include "sort/gather.h"
+#include "sort/partition_sort.h"
+
+/* A writer starts with this much, so that a small result touches few pages. */
+#define FIRST_BUFFER_BYTES (64 * KIB)
+/* A ring of these fits a second-level cache, and a write is long enough to hide its system call. */
+#define CACHED_WRITE_BYTES (128 * KIB)
+#define DIRECT_WRITE_BYTES MIB
+
+static struct append *append_at(const struct sink_writer *writer, size_t index)
+{
+    return (struct append *)writer->appends.data + index;
+}
+
+static size_t filled_bytes(const struct sink_writer *writer)
+{
+    return (size_t)(writer->at - writer->plain.data);
+}
+
+/* Makes `plain` hold `capacity` bytes, of which `filled` are in use. */
+static faro_status set_capacity(struct sink_writer *writer, size_t filled, size_t capacity)
+{
+    TRY(region_reserve(&writer->plain, writer->sink->job->budget, capacity));
+    writer->at = writer->plain.data + filled;
+    writer->end = writer->plain.data + capacity;
+    return FARO_OK;
+}
+
+static faro_status end_write(void *context, struct ring_write *write, bool dropped)
+{
+    struct sink *sink = context;
+    return sink->methods->end_write(sink, write->tag.number, &write->op, dropped);
+}
+
+size_t sink_writer_bytes(const struct sink *sink, size_t piece_bytes)
+{
+    return (1 + !sink->is_stream + (sink->codec != CODEC_NONE)) * piece_bytes;
+}
+
+static void divide_memory(struct sink_writer *writer, size_t memory_bytes)
+{
+    const struct sink *sink = writer->sink;
+
+    if (sink->builder) {
+        size_t most = sink->direct ? DIRECT_WRITE_BYTES : CACHED_WRITE_BYTES;
+        size_t ring_bytes = sink->codec || sink->direct ? memory_bytes / 4 : memory_bytes;
+        writer->write_bytes = round_up(CLAMP(ring_bytes / sink->write_depth, 1, most), IO_ALIGN);
+        writer->plain_bytes =
+            sink->codec ? MIN(memory_bytes / 4, ENCODER_PIECE_BYTES) : memory_bytes / 2;
+        writer->encoded_bytes_max = memory_bytes / 2;
+    } else {
+        writer->plain_bytes = memory_bytes / sink_writer_bytes(sink, 1);
+    }
+    writer->plain_bytes = round_up(MAX(writer->plain_bytes, 1), PAGE_BYTES);
+    writer->write_bytes = writer->write_bytes ?: writer->plain_bytes + IO_ALIGN;
+}
+
+faro_status sink_writer_open(struct sink_writer *writer, struct sink *sink, struct worker *worker,
+                             size_t memory_bytes)
+{
+    *writer = (struct sink_writer){
+        .worker = worker,
+        .sink = sink,
+        .counts_records = true,
+        .ring = {.queue = worker->queue,
+                 .count = sink->write_depth,
+                 .ended = end_write,
+                 .context = sink},
+    };
+    divide_memory(writer, memory_bytes);
+    if (sink->codec)
+        TRY(encoder_open(sink->codec, sink->job->budget, &writer->encoder));
+    return set_capacity(writer, 0, MIN(writer->plain_bytes, FIRST_BUFFER_BYTES));
+}
+
+static faro_status take_turn(struct sink_writer *writer)
+{
+    if (writer->has_turn)
+        return FARO_OK;
+    if (writer->in_piece)
+        TRY(turn_wait(&writer->sink->turn, writer->worker, writer->ticket));
+    else
+        pthread_mutex_lock(&writer->sink->mutex);
+    writer->has_turn = true;
+    return FARO_OK;
+}
+
+static void pass_turn(struct sink_writer *writer)
+{
+    if (writer->in_piece)
+        turn_pass(&writer->sink->turn, writer->next_ticket);
+    else
+        pthread_mutex_unlock(&writer->sink->mutex);
+    writer->has_turn = writer->in_piece = false;
+}
+
+/* With `last`, this ends the writer's turn and its piece. */
+static faro_status place_appends(struct sink_writer *writer, bool last)
+{
+    struct sink *sink = writer->sink;
+    TRY(take_turn(writer));
+    faro_status status = sink->methods->place(sink, append_at(writer, 0), writer->append_count);
+    /* After a failure no later piece may follow, but a mutex cannot be left locked. */
+    if (status ? !writer->in_piece : last)
+        pass_turn(writer);
+    TRY(status);
+    uint64_t records = 0, bytes = 0;
+    for (size_t i = 0; i < writer->append_count; i++) {
+        records += append_at(writer, i)->records;
+        bytes += append_at(writer, i)->size;
+    }
+    sink->job->stats.records_out += records;
+    sink->job->stats.bytes_out += bytes;
+    return FARO_OK;
+}
+
+static faro_status start_write(struct sink_writer *writer, struct ring_write *write,
+                               const struct append *append, uint64_t offset, size_t size)
+{
+    int fd;
+    TRY(writer->sink->methods->begin_write(writer->sink, append->file, &fd));
+    write->tag.number = append->file;
+    write->op = (struct io_op){.write = true,
+                               .direct = append->direct,
+                               .fd = fd,
+                               .data = write->buffer.data,
+                               .size = size,
+                               .offset = offset};
+    io_start(writer->ring.queue, &write->op);
+    return FARO_OK;
+}
+
+/* Writes an append from its `data`, or else from `records`. Direct I/O leaves a partial block. */
+static faro_status write_through_ring(struct sink_writer *writer, const struct append *append,
+                                      const struct selection *records)
+{
+    size_t head_size = append->direct ? append->offset % IO_ALIGN : 0;
+    uint64_t end = (append->offset + append->size) & (append->direct ? -IO_ALIGN : UINT64_MAX);
+    struct gather progress = {0};
+    for (uint64_t at = append->offset - head_size, size; at < end; at += size, head_size = 0) {
+        struct ring_write *write;
+        size = MIN(end - at, writer->write_bytes);
+        TRY(write_ring_take(&writer->ring, &write));
+        TRY(region_grow(&write->buffer, writer->sink->job->budget, size));
+        uint8_t *to = write->buffer.data;
+        if (head_size)
+            to = mempcpy(to, append->head, head_size);
+        if (records)
+            gather_values(records, &progress, to, size);
+        else
+            memcpy(to, append->data + (at + head_size - append->offset), size - head_size);
+        TRY(start_write(writer, write, append, at, size));
+    }
+    return FARO_OK;
+}
+
+/* Gives the ring a whole buffer in exchange for its own, which saves a copy. */
+static faro_status write_buffer(struct sink_writer *writer, const struct append *append,
+                                struct region *buffer)
+{
+    struct ring_write *write;
+    TRY(write_ring_take(&writer->ring, &write));
+    struct region spare = write->buffer;
+    write->buffer = *buffer;
+    *buffer = spare;
+    TRY(start_write(writer, write, append, append->offset, append->size));
+    if (append->size > writer->write_bytes) { /* an oversize record must not keep its memory */
+        TRY(write_ring_drain(&writer->ring));
+        region_free(&write->buffer);
+    }
+    return FARO_OK;
+}
+
+/* Places and writes the listed bytes. */
+static faro_status send_appends(struct sink_writer *writer, bool last)
+{
+    const struct sink *sink = writer->sink;
+    struct region *buffer = writer->encoder ? &writer->encoded : &writer->plain;
+    size_t count = writer->append_count;
+    if (sink->direct)
+        TRY(region_grow(&writer->heads, sink->job->budget, count * IO_ALIGN));
+    for (size_t i = 0, at = 0; i < count; at += append_at(writer, i++)->size) {
+        append_at(writer, i)->data = buffer->data + at;
+        append_at(writer, i)->head = sink->direct ? writer->heads.data + i * IO_ALIGN : NULL;
+    }
+    TRY(place_appends(writer, last));
+    writer->append_count = writer->listed_bytes = 0;
+    for (size_t i = 0; i < count && !sink->is_stream; i++)
+        TRY(sink->builder || sink->direct ? write_through_ring(writer, append_at(writer, i), NULL)
+                                          : write_buffer(writer, append_at(writer, i), buffer));
+    return FARO_OK;
+}
+
+static faro_status add_append(struct sink_writer *writer, uint64_t size)
+{
+    size_t count = writer->append_count;
+    if (!count || append_at(writer, count - 1)->file != writer->file) {
+        TRY(region_grow(&writer->appends, writer->sink->job->budget,
+                        (count + 1) * sizeof(struct append)));
+        *append_at(writer, writer->append_count++) = (struct append){.file = writer->file};
+    }
+    struct append *append = append_at(writer, writer->append_count - 1);
+    append->size += size;
+    append->records += writer->counts_records ? writer->records : 0;
+    append->ends_record = !writer->within_record;
+    writer->listed_bytes += size;
+    writer->records = 0;
+    return FARO_OK;
+}
+
+/* Lists what has been written to `plain` since the last call, for the present file. */
+static faro_status list_plain(struct sink_writer *writer)
+{
+    size_t filled = filled_bytes(writer);
+    if (!writer->encoder)
+        return filled > writer->listed_bytes ? add_append(writer, filled - writer->listed_bytes)
+                                             : FARO_OK;
+    writer->at = writer->plain.data;
+    for (size_t at = 0, size; at < filled; at += writer->plain_bytes) {
+        struct bytes plain = {writer->plain.data + at, MIN(filled - at, writer->plain_bytes)};
+        size_t bound = encoder_bound(writer->sink->codec, plain.size);
+        if (writer->listed_bytes && writer->listed_bytes + bound > writer->encoded_bytes_max)
+            TRY(send_appends(writer, false));
+        TRY(region_grow(&writer->encoded, writer->sink->job->budget, writer->listed_bytes + bound));
+        TRY(encoder_run(writer->encoder, plain, writer->encoded.data + writer->listed_bytes,
+                        &size));
+        TRY(add_append(writer, size));
+    }
+    return FARO_OK;
+}
+
+/* Empties `plain`. With `last`, nothing is left in the writer, and it passes its turn on. */
+static faro_status flush(struct sink_writer *writer, bool last)
+{
+    size_t capacity = MIN((size_t)(writer->end - writer->plain.data), writer->plain_bytes);
+    TRY(list_plain(writer));
+    if (last || !writer->encoder || !writer->encoded_bytes_max)
+        TRY(send_appends(writer, last));
+    region_shrink(&writer->plain, writer->plain_bytes);
+    return set_capacity(writer, 0, capacity);
+}
+
+faro_status sink_writer_close(struct sink_writer *writer, faro_status status)
+{
+    if (!writer->sink)
+        return status;
+    if (!status && filled_bytes(writer))
+        status = flush(writer, true);
+    status = status ?: write_ring_drain(&writer->ring);
+    if (writer->has_turn && !writer->in_piece)
+        pass_turn(writer);
+    write_ring_close(&writer->ring);
+    encoder_close(writer->encoder);
+    region_free(&writer->plain);
+    region_free(&writer->encoded);
+    region_free(&writer->appends);
+    region_free(&writer->heads);
+    return status;
+}
+
+void sink_begin_piece(struct sink_writer *writer, uint64_t ticket, uint64_t next_ticket)
+{
+    writer->in_piece = true;
+    writer->ticket = ticket;
+    writer->next_ticket = next_ticket;
+}
+
+faro_status sink_end_piece(struct sink_writer *writer)
+{
+    return writer->in_piece ? flush(writer, true) : FARO_OK;
+}
+
+faro_status sink_make_room(struct sink_writer *writer, size_t size)
+{
+    if (filled_bytes(writer) && filled_bytes(writer) + size > writer->plain_bytes)
+        TRY(flush(writer, !writer->in_piece));
+    return set_capacity(writer, filled_bytes(writer), MAX(size, writer->plain_bytes));
+}
+
+/* Flushes each time that the buffer fills, and keeps the turn. */
+static faro_status copy_in(struct sink_writer *writer, struct bytes bytes)
+{
+    for (size_t at = 0, size; at < bytes.size; at += size) {
+        if (writer->at == writer->end)
+            TRY(flush(writer, false));
+        size = MIN(bytes.size - at, (size_t)(writer->end - writer->at));
+        writer->at = mempcpy(writer->at, bytes.data + at, size);
+    }
+    return FARO_OK;
+}
+
+faro_status sink_write(struct sink_writer *writer, struct bytes head, struct bytes tail,
+                       uint64_t count)
+{
+    size_t size = head.size + tail.size;
+    if (size > (size_t)(writer->end - writer->at))
+        TRY(sink_make_room(writer, MIN(size, writer->plain_bytes)));
+    writer->within_record = true;
+    TRY(copy_in(writer, head));
+    TRY(copy_in(writer, tail));
+    writer->within_record = false;
+    writer->records += count;
+    return writer->has_turn && !writer->in_piece ? flush(writer, true) : FARO_OK;
+}
+
+faro_status sink_write_selection(struct sink_writer *writer, const struct selection *records)
+{
+    for (struct gather progress = {0}; progress.index < records->count;) {
+        size_t begin = progress.index, room = (size_t)(writer->end - writer->at);
+        if (room)
+            writer->at += gather_values(records, &progress, writer->at, room);
+        writer->records += progress.index - begin;
+        if (progress.index == records->count)
+            break;
+        /* The value that did not fit is taken back, and written whole. */
+        writer->at -= progress.within;
+        TRY(sink_write(writer, selection_value(records, progress.index), (struct bytes){0}, 1));
+        progress = (struct gather){.index = progress.index + 1};
+    }
+    return FARO_OK;
+}
+
+/* Finds the file for the records from `begin` on, and returns where that file's records end. */
+typedef size_t file_range_fn(const void *context, const struct selection *records, size_t begin,
+                             uint32_t *file);
+
+static faro_status buffer_files(struct sink_writer *writer, const struct selection *records,
+                                file_range_fn *next_file, const void *context)
+{
+    for (size_t begin = 0, end; begin < records->count; begin = end) {
+        end = next_file(context, records, begin, &writer->file);
+        struct selection range = selection_range(records, begin, end);
+        TRY(sink_write_selection(writer, &range));
+        TRY(list_plain(writer));
+        if (writer->sink->direct && writer->append_count * IO_ALIGN > writer->plain_bytes / 2) {
+            TRY(send_appends(writer, false));
+            writer->at = writer->plain.data;
+        }
+    }
+    return FARO_OK;
+}
+
+static faro_status gather_files(struct sink_writer *writer, const struct selection *records,
+                                file_range_fn *next_file, const void *context)
+{
+    for (size_t at = 0; at < records->count;) {
+        size_t end = next_file(context, records, at, &writer->file);
+        uint64_t size = 0;
+        for (writer->records = end - at; at < end; at++)
+            size += selection_value(records, at).size;
+        TRY(add_append(writer, size));
+    }
+    TRY(place_appends(writer, true));
+    writer->append_count = writer->listed_bytes = 0;
+    for (size_t i = 0, begin = 0, end; begin < records->count; begin = end) {
+        end = next_file(context, records, begin, &writer->file);
+        struct selection range = selection_range(records, begin, end);
+        TRY(write_through_ring(writer, append_at(writer, i++), &range));
+    }
+    return FARO_OK;
+}
+
+static faro_status write_files(struct sink_writer *writer, const struct selection *records,
+                               file_range_fn *next_file, const void *context)
+{
+    bool buffered = writer->encoder || writer->sink->direct;
+    return (buffered ? buffer_files : gather_files)(writer, records, next_file, context);
+}
+
+static size_t next_partition(const void *unused, const struct selection *sorted, size_t begin,
+                             uint32_t *file)
+{
+    (void)unused;
+    *file = entry_partition(sorted->entries[begin]);
+    return partition_end(sorted, begin);
+}
+
+faro_status sink_write_partitions(struct sink_writer *writer, const struct selection *sorted,
+                                  bool fragments)
+{
+    writer->counts_records = !fragments;
+    return write_files(writer, sorted, next_partition, NULL);
+}
+
+/* Shards' counts differ by one at most, and the larger ones come first. */
+struct sharding {
+    uint64_t small_records, large_count;
+    uint64_t first; /* the number of the slice's first record, in the whole result */
+};
+
+static size_t next_shard(const void *context, const struct selection *records, size_t begin,
+                         uint32_t *file)
+{
+    const struct sharding *sharding = context;
+    uint64_t number = sharding->first + begin, size = sharding->small_records + 1, before = 0;
+    if (number >= sharding->large_count * size) {
+        before = sharding->large_count;
+        number -= before * size--;
+    }
+    *file = before + number / size;
+    return MIN(begin + size - number % size, records->count);
+}
+
+faro_status sink_write_slice(struct sink_writer *writer, struct selection records)
+{
+    struct sink *sink = writer->sink;
+    const struct sink_options *options = sink->options;
+    uint64_t limit = options->limited ? options->limit : UINT64_MAX, first = 0;
+    if (options->limited || options->shards) {
+        TRY(turn_wait(&sink->numbering, writer->worker, writer->ticket));
+        first = sink->numbered_records;
+        records.count = MIN(records.count, limit - first);
+        sink->numbered_records += records.count;
+        turn_pass(&sink->numbering, writer->next_ticket);
+    }
+    if (!options->shards)
+        return sink_write_selection(writer, &records);
+    uint64_t total = MIN(sink->total_records, limit);
+    return write_files(writer, &records, next_shard,
+                       &(struct sharding){total / options->shards, total % options->shards, first});
+}

@@ -1,0 +1,100 @@
+/*
+ * One worker's output buffer, for any sink. Records are copied, compressed and written side by
+ * side; writers take turns only to be given their offsets, or to write to a stream.
+ *
+ *     open; { [ begin_piece ]; writes; [ end_piece ] }; close
+ *
+ * A piece is the records between those two calls, and pieces come out in the order of their
+ * tickets. Records outside a piece come out whole, but in any order between writers. Writers that
+ * are open together all work the one way or the other.
+ */
+#ifndef SINK_SINK_WRITER_H
+#define SINK_SINK_WRITER_H
+
+#include "io/write_ring.h"
+#include "sink/sink.h"
+#include "sort/entry.h"
+
+/* Enough for records that are written outside pieces. */
+#define UNORDERED_PIECE_BYTES (256 * KIB)
+
+/* It does not move once it is open. */
+struct sink_writer {
+    uint8_t *at, *end; /* the free part of `plain` */
+    struct worker *worker;
+    size_t plain_bytes; /* a piece of this size is made without waiting for its turn */
+
+    /* Private. */
+    struct sink *sink;
+    struct region plain, encoded, appends, heads;
+    size_t listed_bytes; /* of `plain` or `encoded`, which the appends cover */
+    size_t append_count;
+    size_t encoded_bytes_max, write_bytes;
+    uint64_t records; /* not yet in an append */
+    uint32_t file;
+    bool counts_records, within_record;
+    struct encoder *encoder;
+    struct write_ring ring;
+    bool in_piece, has_turn;
+    uint64_t ticket, next_ticket;
+};
+
+/* What a writer needs to make pieces of `piece_bytes` without waiting, beside its encoder. */
+size_t sink_writer_bytes(const struct sink *sink, size_t piece_bytes);
+/* Takes up to `memory_bytes` as it needs them. Close it after a failure too. */
+faro_status sink_writer_open(struct sink_writer *writer, struct sink *sink, struct worker *worker,
+                             size_t memory_bytes);
+/* Writes what is left, unless `status` is a failure. Returns the outcome of both. Takes zeroes. */
+faro_status sink_writer_close(struct sink_writer *writer, faro_status status);
+
+/* Tickets start at 0. A piece may be empty. */
+void sink_begin_piece(struct sink_writer *writer, uint64_t ticket, uint64_t next_ticket);
+faro_status sink_end_piece(struct sink_writer *writer);
+
+/* Writes `count` whole records, which lie in two parts. Neither needs memory to match its length.
+ */
+faro_status sink_write(struct sink_writer *writer, struct bytes head, struct bytes tail,
+                       uint64_t count);
+faro_status sink_write_selection(struct sink_writer *writer, const struct selection *records);
+
+/* Each of these two writes a whole piece. This one heeds the sink's limit and shards. */
+faro_status sink_write_slice(struct sink_writer *writer, struct selection records);
+/*
+ * Writes each value to the file that its entry names as its partition; they are in that order.
+ * `fragments` are stretches of records, cut anywhere, and do not count as records.
+ */
+faro_status sink_write_partitions(struct sink_writer *writer, const struct selection *sorted,
+                                  bool fragments);
+
+/* The slow half of sink_room(). */
+faro_status sink_make_room(struct sink_writer *writer, size_t size);
+
+/* Gives room for a record of up to `size` bytes, followed by SLACK_BYTES. */
+static inline faro_status sink_room(struct sink_writer *writer, size_t size, uint8_t **room)
+{
+    if (UNLIKELY(size > (size_t)(writer->end - writer->at)))
+        TRY(sink_make_room(writer, size));
+    *room = writer->at;
+    return FARO_OK;
+}
+
+/* Ends the record that was written in the room. */
+static inline void sink_advance(struct sink_writer *writer, size_t size)
+{
+    writer->at += size;
+    writer->records++;
+}
+
+/* sink_write() for one record, whose parts are followed by SLACK_BYTES. */
+static ALWAYS_INLINE faro_status sink_write_record(struct sink_writer *writer, struct bytes head,
+                                                   struct bytes tail)
+{
+    if (UNLIKELY(head.size + tail.size > (size_t)(writer->end - writer->at)))
+        return sink_write(writer, head, tail, 1);
+    copy_loosely(writer->at, head.data, head.size);
+    copy_loosely(writer->at + head.size, tail.data, tail.size);
+    sink_advance(writer, head.size + tail.size);
+    return FARO_OK;
+}
+
+#endif

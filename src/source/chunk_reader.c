@@ -1,0 +1,550 @@
+/*
+ * A worker takes its chunk from the earliest source that is free.
+ *
+ * A stream is busy while one worker reads a chunk of it. A split file is never busy: a worker
+ * claims the next range, then reads and summarizes it while others do theirs. Only then does it
+ * wait for its turn, in which it advances the scanner's state over its summaries. That tells it how
+ * much of its first record lies before the range. It has read a little extra for that, and goes
+ * back to the file for more, so no bytes pass between workers.
+ *
+ * Small operands that are neighbours are claimed together, as one stream, and are read into one
+ * chunk. So the number of chunks, and of runs and maps after them, follows the input's size alone.
+ *
+ * A worker that waits stands at the very end of an operand, so that any bad record which it might
+ * be waiting behind cancels it. The reserve is taken within a turn, and so in input order: its
+ * holder never waits for a worker that wants it.
+ */
+#include "source/chunk_reader.h"
+
+#include <stdlib.h>
+
+#include "base/profiler.h"
+
+#define CHUNK_MIN_BYTES (8 * KIB)
+
+/* So many workers keep an input's disk busy even if none reads ahead. */
+#define WORKERS_WITHOUT_READ_AHEAD 4
+
+/* A larger operand is worth splitting, and fills a chunk well enough by itself. */
+#define SMALL_OPERAND_BYTES (4 * MIB)
+/* What a small operand costs beside its bytes: its entries in the lists of parts. */
+#define PART_BYTES (sizeof(struct chunk_part) + sizeof(struct batch_part))
+/* Bounds the time for which claiming holds the mutex, and the size of a checkpoint. */
+#define PARTS_PER_CHUNK_MAX 16384
+
+static faro_status wait_in(struct chunk_reader *reader, size_t operand)
+{
+    struct input_state *state = reader->input->state;
+    reader->worker->position = (struct position){operand, UINT64_MAX};
+    return worker_wait(reader->worker, &state->changed, &state->mutex);
+}
+
+/* With the mutex. */
+static faro_status await_reserve(struct chunk_reader *reader)
+{
+    struct input_state *state = reader->input->state;
+    if (reader->has_reserve)
+        return FARO_OK;
+    while (state->reserve_taken)
+        TRY(worker_wait(reader->worker, &state->changed, &state->mutex));
+    state->reserve_taken = reader->has_reserve = true;
+    return FARO_OK;
+}
+
+static faro_status take_reserve(void *context)
+{
+    struct chunk_reader *reader = context;
+    pthread_mutex_lock(&reader->input->state->mutex);
+    faro_status status = await_reserve(reader);
+    pthread_mutex_unlock(&reader->input->state->mutex);
+    return status;
+}
+
+static void broadcast_and_unlock(struct input_state *state)
+{
+    pthread_cond_broadcast(&state->changed);
+    pthread_mutex_unlock(&state->mutex);
+}
+
+static void return_reserve(struct chunk_reader *reader)
+{
+    struct input_state *state = reader->input->state;
+    if (!reader->has_reserve)
+        return;
+    region_free(&reader->current.buffer);
+    pthread_mutex_lock(&state->mutex);
+    state->reserve_taken = reader->has_reserve = false;
+    broadcast_and_unlock(state);
+}
+
+static bool all_claimed(const struct source *source)
+{
+    return source->split && source->offset == source->operand->end;
+}
+
+/* An input that would fit in fewer chunks than there are workers is still divided among them. */
+static uint64_t bytes_per_worker(const struct chunk_reader *reader)
+{
+    return MAX(reader->input->stored_bytes / reader->worker->count, SOURCE_PIECE_BYTES);
+}
+
+/* With the mutex. Adds the next operands to a source of a small one, to about fill a chunk. */
+static faro_status claim_small_operands(struct chunk_reader *reader, struct source *source,
+                                        size_t buffer_bytes)
+{
+    const struct input *input = reader->input;
+    struct input_state *state = input->state;
+    if (source->index + 1 != state->next_operand || state->next_operand == input->operand_count)
+        return FARO_OK;
+    uint64_t room =
+        input->stored_bytes ? MIN(buffer_bytes, bytes_per_worker(reader)) : buffer_bytes;
+    if (state->pause_bytes)
+        room = MIN(room, state->pause_bytes - MIN(state->bytes, state->pause_bytes));
+    size_t end = MIN(input->operand_count,
+                     source->index + MIN(buffer_bytes / 8 / PART_BYTES, PARTS_PER_CHUNK_MAX));
+    for (size_t index = source->index; index < end; index++) {
+        struct operand operand;
+        TRY(operand_table_get(state->operands, index, &operand));
+        if (operand.expected_bytes > MIN(room, SMALL_OPERAND_BYTES))
+            break;
+        room -= operand.expected_bytes;
+        source->last = index;
+        state->next_operand = index + 1;
+    }
+    return FARO_OK;
+}
+
+/* With the mutex. */
+static void claim_range(struct chunk_reader *reader, struct source *source, size_t buffer_bytes,
+                        struct file_range *claim)
+{
+    uint64_t size = source->direct ? buffer_bytes / 2 : buffer_bytes;
+    if (reader->input->stored_bytes)
+        size = MIN(size, bytes_per_worker(reader) + 2 * IO_ALIGN);
+    claim->source = source;
+    claim->begin = source->offset;
+    claim->end = MIN((claim->begin + MAX(size, CHUNK_MIN_BYTES)) & -IO_ALIGN, source->operand->end);
+    uint64_t lead = MAX(MIN(2 * reader->longest_head_bytes, size / 16), IO_ALIGN);
+    claim->base = (claim->begin - MIN(claim->begin, lead)) & -IO_ALIGN;
+    source->offset = claim->end;
+}
+
+/* With the mutex, which it leaves for a while. Opens the source at `link`, or appends the next. */
+static faro_status open_next(struct chunk_reader *reader, struct source **link, size_t buffer_bytes)
+{
+    struct input_state *state = reader->input->state;
+    struct source *source = *link ?: calloc(1, sizeof *source);
+    if (!source)
+        return fail_memory();
+    bool reopens = source->unopened;
+    source->unopened = false;
+    source->busy = true;
+    *link = source;
+    if (!reopens) {
+        source->index = source->last = state->next_operand++;
+        TRY(claim_small_operands(reader, source, buffer_bytes));
+    }
+    pthread_mutex_unlock(&state->mutex);
+    faro_status status = reopens ? input_reopen_source(reader->input, reader->worker, source)
+                                 : input_open_source(reader->input, reader->worker, source);
+    pthread_mutex_lock(&state->mutex);
+    /* A source that has failed stays busy, so that nobody reads on. */
+    source->busy = status != FARO_OK;
+    pthread_cond_broadcast(&state->changed);
+    return status;
+}
+
+/* With the mutex. Finds a source with something to take, or NULL at the end. */
+static faro_status find_source(struct chunk_reader *reader, size_t buffer_bytes,
+                               struct source **found)
+{
+    struct input_state *state = reader->input->state;
+    for (;;) {
+        struct source **link = &state->sources, *earliest_busy = NULL;
+        unsigned busy = 0;
+        for (; *link && ((*link)->busy || all_claimed(*link)); link = &(*link)->next) {
+            earliest_busy = earliest_busy ?: (*link)->busy ? *link : NULL;
+            busy += (*link)->busy;
+        }
+        bool unopened = *link && (*link)->unopened;
+        *found = unopened ? NULL : *link;
+        bool more = unopened || state->next_operand < reader->input->operand_count;
+        if (*found || (!busy && !more))
+            return FARO_OK;
+        /* Two operands may be one pipe, or be filled by one writer, one after the other. */
+        struct operand next = {.kind = OPERAND_FILE};
+        if (more && busy && !unopened)
+            TRY(operand_table_get(state->operands, state->next_operand, &next));
+        if (more && busy < state->most_open && next.kind != OPERAND_PIPE)
+            TRY(open_next(reader, link, buffer_bytes));
+        else
+            TRY(wait_in(reader, earliest_busy ? earliest_busy->last : 0));
+    }
+}
+
+/* With the mutex. Serial numbers are known once the operands before have been scanned. */
+static faro_status await_earlier_sources(struct chunk_reader *reader, const struct source *source)
+{
+    struct input_state *state = reader->input->state;
+    while (state->options.sequential && state->sources != source)
+        TRY(wait_in(reader, source->index));
+    return FARO_OK;
+}
+
+/* With the mutex. */
+static void account(struct chunk_reader *reader, struct source *source, struct chunk *chunk)
+{
+    chunk->serial = atomic_fetch_add(&reader->input->state->records, chunk->records);
+    input_count_bytes(reader->input, source);
+}
+
+/* Notes that the chunk now ends at `end`, with the records of `part`. */
+static faro_status add_part(struct chunk_reader *reader, const struct chunk *part, size_t end)
+{
+    if (!part->size)
+        return FARO_OK;
+    TRY(region_grow(&reader->parts, reader->input->job->budget,
+                    (reader->part_count + 1) * sizeof(struct chunk_part)));
+    ((struct chunk_part *)reader->parts.data)[reader->part_count++] =
+        (struct chunk_part){part->position, part->line, end};
+    return FARO_OK;
+}
+
+/* The filter's bits last only until its next part, so those of a chunk of several are copied. */
+static faro_status copy_dropped(struct chunk_reader *reader, const struct chunk *part,
+                                struct chunk *chunk)
+{
+    TRY(region_grow(&reader->dropped, reader->input->job->budget,
+                    (chunk->size + part->size) / 8 + 1));
+    chunk->dropped = reader->dropped.data;
+    for (size_t from = 0, to = chunk->size; part->dropped && from < part->size; from++, to++)
+        reader->dropped.data[to / 8] |= (part->dropped[from / 8] >> from % 8 & 1) << to % 8;
+    return FARO_OK;
+}
+
+static faro_status open_next_operand(struct chunk_reader *reader, struct source *source)
+{
+    struct input_state *state = reader->input->state;
+    /* Mapping a new buffer would cost more than reading a small file. */
+    struct region ahead = source->ahead;
+    source->ahead = (struct region){0};
+    input_count_bytes(reader->input, source);
+    source_close(source);
+    pthread_mutex_lock(&state->mutex);
+    *source = (struct source){.index = source->index + 1,
+                              .ahead = ahead,
+                              .last = source->last,
+                              .next = source->next,
+                              .busy = true};
+    pthread_mutex_unlock(&state->mutex);
+    return input_open_source(reader->input, reader->worker, source);
+}
+
+/* Reads the source's operands into the chunk, until it is full or they have ended. */
+static faro_status read_parts(struct chunk_reader *reader, struct source *source,
+                              size_t buffer_bytes, struct chunk *chunk)
+{
+    struct chunk_room room = {&reader->current.buffer, buffer_bytes, .enlarge = take_reserve,
+                              .context = reader};
+    bool has_several = source->index < source->last;
+    region_free(&reader->dropped);
+    do {
+        struct chunk part;
+        TRY(worker_check(reader->worker));
+        TRY(reader->input->is_filtered
+                ? record_filter_read_chunk(&reader->filter, source, reader->worker, &room, &part)
+                : source_read_chunk(source, reader->worker, &room, &part));
+        if (!has_several)
+            chunk->dropped = part.dropped;
+        else if (part.dropped || chunk->dropped)
+            TRY(copy_dropped(reader, &part, chunk));
+        TRY(add_part(reader, &part, chunk->size + part.size));
+        room.used_bytes = chunk->size += part.size;
+        chunk->records += part.records;
+        if (!source_ended(source) || source->index == source->last)
+            break;
+        TRY(open_next_operand(reader, source));
+    } while (chunk->size < buffer_bytes);
+    return FARO_OK;
+}
+
+static faro_status read_stream(struct chunk_reader *reader, struct source *source,
+                               size_t buffer_bytes, struct chunk *chunk)
+{
+    struct input_state *state = reader->input->state;
+    struct region *buffer = &reader->current.buffer;
+    region_free(&reader->ahead.buffer);
+    if (buffer->size > buffer_bytes + buffer_bytes / 4)
+        region_shrink(buffer, buffer_bytes);
+    reader->worker->position = (struct position){source->index, source->scan.records};
+    bool is_only_stream = reader->input->operand_count == 1 || state->most_open == 1;
+    if (is_only_stream)
+        profiler_hold(HOLD_INPUT);
+    faro_status status =
+        failure_keep(&reader->failure, read_parts(reader, source, buffer_bytes, chunk));
+    reader->failure_position = reader->worker->position;
+    if (is_only_stream)
+        profiler_release();
+    chunk->data = buffer->data;
+    pthread_mutex_lock(&state->mutex);
+    account(reader, source, chunk);
+    source->busy = status != FARO_OK;
+    if (!status && source_ended(source) && source->index == source->last)
+        input_drop(state, source);
+    broadcast_and_unlock(state);
+    return FARO_OK;
+}
+
+static uint8_t *claim_at(const struct file_range *claim, uint64_t offset)
+{
+    return claim->buffer.data + (offset - claim->base);
+}
+
+/* Has room for whole blocks, and for a terminator. */
+static faro_status fit_buffer(struct chunk_reader *reader, struct file_range *claim)
+{
+    size_t size = round_up(claim->end - claim->base + 1, IO_ALIGN);
+    if (claim->buffer.size > size + size / 4 && claim->end < claim->source->operand->end)
+        region_shrink(&claim->buffer, size);
+    return region_reserve(&claim->buffer, reader->input->job->budget, size);
+}
+
+static void start_read(struct chunk_reader *reader, struct file_range *claim, uint64_t begin,
+                       uint64_t end)
+{
+    bool direct = claim->source->direct;
+    claim->read = (struct io_op){.direct = direct,
+                                 .fd = claim->source->fd,
+                                 .data = claim_at(claim, begin),
+                                 .size = direct ? round_up(end - begin, IO_ALIGN) : end - begin,
+                                 .offset = begin};
+    io_start(reader->worker->queue, &claim->read);
+}
+
+static faro_status finish_read(struct chunk_reader *reader, struct file_range *claim)
+{
+    int error = io_finish(reader->worker->queue, &claim->read);
+    if (error)
+        return fail_system(error, "cannot read %s", claim->source->operand->name);
+    if (claim->read.done < MIN(claim->read.size, claim->end - claim->read.offset))
+        return source_refuse_shrunk(claim->source);
+    return FARO_OK;
+}
+
+/* Direct I/O has the whole range in flight at once, since it leaves nothing in cache anyway. */
+static faro_status start_claim(struct chunk_reader *reader, struct file_range *claim)
+{
+    TRY(fit_buffer(reader, claim));
+    if (claim->source->direct)
+        start_read(reader, claim, claim->base, claim->end);
+    return FARO_OK;
+}
+
+static struct bytes piece_at(const struct file_range *claim, uint64_t offset)
+{
+    return (struct bytes){claim_at(claim, offset), MIN(claim->end - offset, SOURCE_PIECE_BYTES)};
+}
+
+static faro_status read_and_summarize(struct chunk_reader *reader, struct file_range *claim)
+{
+    size_t pieces = (claim->end - claim->begin) / SOURCE_PIECE_BYTES + 1;
+    TRY(region_reserve(&reader->summaries, reader->input->job->budget,
+                       pieces * sizeof(struct scan_summary)));
+    struct scan_summary *summary = (struct scan_summary *)reader->summaries.data;
+    if (claim->source->direct)
+        TRY(finish_read(reader, claim));
+    for (uint64_t at = claim->begin; at < claim->end; at += SOURCE_PIECE_BYTES) {
+        struct bytes piece = piece_at(claim, at);
+        if (!claim->source->direct) {
+            start_read(reader, claim, at == claim->begin ? claim->base : at, at + piece.size);
+            TRY(finish_read(reader, claim));
+        }
+        scan_summarize(&reader->input->format, piece, summary++);
+    }
+    return FARO_OK;
+}
+
+/* With the mutex. */
+static faro_status await_turn(struct chunk_reader *reader, const struct file_range *claim)
+{
+    TRY(await_earlier_sources(reader, claim->source));
+    while (claim->source->scanned != claim->begin)
+        TRY(wait_in(reader, claim->source->index));
+    return FARO_OK;
+}
+
+/* In turn: describes the chunk but for its `data`, and gives the offset at which it starts. */
+static faro_status scan_claim(struct chunk_reader *reader, struct file_range *claim,
+                              struct chunk *chunk, uint64_t *start)
+{
+    struct source *source = claim->source;
+    size_t limit = reader->input->job->record_limit_bytes;
+    *chunk = (struct chunk){.position = {source->index, source->scan.records},
+                            .line = source->scan.lines + 1};
+    reader->worker->position = chunk->position;
+    if (source->scan.partial_bytes > limit)
+        return source_refuse_record(source);
+    *start = claim->begin - source->scan.partial_bytes;
+
+    const struct scan_summary *summary = (const struct scan_summary *)reader->summaries.data;
+    for (uint64_t at = claim->begin; at < claim->end; at += SOURCE_PIECE_BYTES)
+        scan_advance(&reader->input->format, piece_at(claim, at), summary++, &source->scan);
+    uint64_t cut = claim->end - source->scan.partial_bytes;
+    if (claim->end == source->operand->end)
+        cut = claim->end + source_end_last_line(source, claim_at(claim, claim->end));
+    chunk->size = cut - *start;
+    chunk->records = source->scan.records - chunk->position.record;
+    source->read_bytes += claim->end - claim->begin;
+    if (chunk->size && claim->begin - *start > chunk_overhang_bytes(claim->end - claim->begin))
+        TRY(take_reserve(reader));
+    return FARO_OK;
+}
+
+/* Extends the buffer back to `start`. */
+static faro_status read_back(struct chunk_reader *reader, struct file_range *claim, uint64_t start)
+{
+    uint64_t old_base = claim->base;
+    claim->base = start & -IO_ALIGN;
+    reader->longest_head_bytes = MAX(reader->longest_head_bytes, claim->begin - start);
+    TRY(region_reserve(&claim->buffer, reader->input->job->budget, claim->end + 1 - claim->base));
+    memmove(claim_at(claim, old_base), claim->buffer.data, claim->end + 1 - old_base);
+    start_read(reader, claim, claim->base, old_base);
+    return finish_read(reader, claim);
+}
+
+static faro_status read_range(struct chunk_reader *reader, size_t buffer_bytes, struct chunk *chunk)
+{
+    struct input_state *state = reader->input->state;
+    struct file_range *claim = &reader->current;
+    struct source *source = claim->source;
+    bool direct = source->direct;
+    reader->worker->position = (struct position){source->index, UINT64_MAX};
+    TRY(worker_check(reader->worker));
+    TRY(read_and_summarize(reader, claim));
+
+    pthread_mutex_lock(&state->mutex);
+    faro_status status = await_turn(reader, claim);
+    pthread_mutex_unlock(&state->mutex);
+    TRY(status);
+    uint64_t start = 0;
+    profiler_hold(HOLD_INPUT);
+    TRY(scan_claim(reader, claim, chunk, &start));
+    /* Rare, and done in turn because the worker with the last range closes the file. */
+    if (chunk->size && start < claim->base)
+        TRY(read_back(reader, claim, start));
+    chunk->data = chunk->size ? claim_at(claim, start) : NULL;
+    profiler_release();
+
+    pthread_mutex_lock(&state->mutex);
+    account(reader, source, chunk);
+    source->scanned = claim->end;
+    claim->source = NULL;
+    if (source->scanned == source->operand->end)
+        input_drop(state, source);
+    else if (direct && !all_claimed(source) && !reader->stopped && !reader->was_blocked)
+        claim_range(reader, source, buffer_bytes, &reader->ahead);
+    broadcast_and_unlock(state);
+    if (direct && reader->worker->count >= WORKERS_WITHOUT_READ_AHEAD) {
+        reader->returned_ns = machine_now_ns();
+        reader->returned_cpu_ns = thread_cpu_ns();
+    }
+    TRY(add_part(reader, chunk, chunk->size));
+    return reader->ahead.source ? start_claim(reader, &reader->ahead) : FARO_OK;
+}
+
+/* With the mutex. Claims a range, or makes a stream busy, or leaves *source NULL at the end. */
+static faro_status take_source(struct chunk_reader *reader, size_t buffer_bytes,
+                               struct source **source)
+{
+    struct input_state *state = reader->input->state;
+    if (state->first.size > MIB) {
+        reader->input->first = state->sample = (struct bytes){0};
+        region_free(&state->first);
+    }
+    TRY(find_source(reader, buffer_bytes, source));
+    if (!*source)
+        return FARO_OK;
+    /* Opening the input has opened the first source, without knowing the size of a chunk. */
+    if (!(*source)->split && !(*source)->scan.records)
+        TRY(claim_small_operands(reader, *source, buffer_bytes));
+    if ((*source)->split || source_split(*source)) {
+        claim_range(reader, *source, buffer_bytes, &reader->current);
+        return FARO_OK;
+    }
+    (*source)->busy = true;
+    return await_earlier_sources(reader, *source);
+}
+
+/*
+ * A range that is claimed ahead keeps all later ones from their turn until its worker is back. A
+ * worker that waits for a slow disk would so hold every other to that disk's pace.
+ */
+static bool was_mostly_blocked(const struct chunk_reader *reader)
+{
+    if (!reader->returned_ns)
+        return reader->worker->count >= WORKERS_WITHOUT_READ_AHEAD;
+    return thread_cpu_ns() - reader->returned_cpu_ns < (machine_now_ns() - reader->returned_ns) / 2;
+}
+
+faro_status chunk_reader_next(struct chunk_reader *reader, size_t buffer_bytes, struct chunk *chunk)
+{
+    struct input_state *state = reader->input->state;
+    buffer_bytes = CLAMP(buffer_bytes, CHUNK_MIN_BYTES, BATCH_BYTES_MAX);
+    reader->was_blocked = was_mostly_blocked(reader);
+    reader->returned_ns = 0;
+    reader->part_count = 0;
+    for (*chunk = (struct chunk){0}; !chunk->size;) {
+        return_reserve(reader);
+        if (reader->failure.status) {
+            reader->worker->position = reader->failure_position;
+            return failure_raise(&reader->failure);
+        }
+        reader->stopped |= state->pause_bytes && state->bytes >= state->pause_bytes;
+        if (reader->ahead.source) {
+            /* The queue knows the operation by its address, so it must end before it moves. */
+            io_finish(reader->worker->queue, &reader->ahead.read);
+            struct file_range spent = reader->current;
+            reader->current = reader->ahead;
+            reader->ahead = spent;
+            TRY(read_range(reader, buffer_bytes, chunk));
+            continue;
+        }
+        if (reader->stopped)
+            break;
+        struct source *source;
+        pthread_mutex_lock(&state->mutex);
+        faro_status status = take_source(reader, buffer_bytes, &source);
+        pthread_mutex_unlock(&state->mutex);
+        TRY(status);
+        if (!source)
+            break;
+        if (!reader->current.source) {
+            TRY(read_stream(reader, source, buffer_bytes, chunk));
+            continue;
+        }
+        if (!source->direct)
+            region_free(&reader->ahead.buffer);
+        TRY(start_claim(reader, &reader->current));
+        TRY(read_range(reader, buffer_bytes, chunk));
+    }
+    return FARO_OK;
+}
+
+size_t chunk_reader_bytes(const struct chunk_reader *reader)
+{
+    return reader->current.buffer.size + reader->ahead.buffer.size + reader->filter.dropped.size +
+           reader->dropped.size + reader->part_count * PART_BYTES;
+}
+
+void chunk_reader_free(struct chunk_reader *reader)
+{
+    io_finish(reader->worker->queue, &reader->current.read);
+    io_finish(reader->worker->queue, &reader->ahead.read);
+    return_reserve(reader);
+    region_free(&reader->current.buffer);
+    region_free(&reader->ahead.buffer);
+    region_free(&reader->summaries);
+    region_free(&reader->parts);
+    region_free(&reader->dropped);
+    record_filter_free(&reader->filter);
+}

@@ -1,0 +1,37 @@
+/*
+ * Private to the input: what its feeds have found amiss in records that they passed on. Counts are
+ * summed and the earliest lines kept, so the warnings do not depend on who read what.
+ */
+#ifndef SOURCE_FINDINGS_H
+#define SOURCE_FINDINGS_H
+
+#include <pthread.h>
+
+#include "base/pack.h"
+#include "key/record_cutter.h"
+#include "source/input.h"
+
+struct findings {
+    pthread_mutex_t mutex;
+    struct finding *list;
+    size_t count;
+    _Atomic uint64_t records;
+    bool complete; /* a whole pass has been counted, and another adds nothing */
+    bool reported;
+};
+
+/* Each takes what has been noted of an operand's records, and clears it. From any thread. */
+faro_status findings_add_rows(const struct input *input, size_t operand, enum row_fault fault,
+                              struct row_tally *tally);
+faro_status findings_add_keys(const struct input *input, size_t operand, const struct key_spec *key,
+                              struct key_buffer *buffer);
+faro_status findings_add_batch(const struct input *input, size_t operand, uint32_t records,
+                               struct record_cutter *cutter);
+
+/* Fails if no record had a key's member, and else warns. */
+faro_status findings_report(const struct input *input);
+
+void findings_save(const struct findings *findings, struct packer *packer);
+faro_status findings_restore(const struct input *input, struct unpacker *unpacker);
+
+#endif

@@ -1,0 +1,513 @@
+/* Opens an input: looks at every operand, determines the format, and reads as far as one record. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "source/dialect.h"
+#include "source/directory_files.h"
+#include "source/input_state.h"
+#include "source/record_filter.h"
+#include "source/sample_checks.h"
+
+bool input_options_describe_records(const struct input_options *options)
+{
+    return options->by || options->format || options->header == INPUT_HEADER_PRESENT ||
+           options->comments.count || options->all_comments || options->nulls.count ||
+           options->skip_lines || options->escape || options->encoding || options->number_format ||
+           options->rejects;
+}
+
+static faro_status input_make(const struct input *model, const struct input_options *options,
+                              struct input **made)
+{
+    struct input *input = malloc(sizeof *input);
+    struct input_state *state = malloc(sizeof *state);
+    if (!input || !state) {
+        free(input);
+        free(state);
+        return fail_memory();
+    }
+    *state =
+        (struct input_state){.options = *options,
+                             .operands = &state->own_operands,
+                             .own_operands = {.operands.job = model->job, .names.job = model->job},
+                             .record_bytes = 1,
+                             .most_open = 1,
+                             .findings = &state->own_findings,
+                             .own_findings.mutex = PTHREAD_MUTEX_INITIALIZER,
+                             .mutex = PTHREAD_MUTEX_INITIALIZER,
+                             .changed = PTHREAD_COND_INITIALIZER};
+
+    *input = *model;
+    input->state = state;
+    *made = input;
+    return FARO_OK;
+}
+
+static faro_status set_name(struct input *input, const char *name)
+{
+    free(input->state->name);
+    input->name = input->state->name = strdup(name);
+    return input->name ? FARO_OK : fail_memory();
+}
+
+static bool stores_plain_bytes(const struct manifest *manifest)
+{
+    if (manifest->schema.layout != LAYOUT_MAPS && manifest->member_count)
+        return codec_of_name(manifest_member_name(manifest, 0), NULL) == CODEC_NONE;
+    return manifest->schema.codec == FARO_CODEC_AUTO || manifest->schema.codec == FARO_CODEC_NONE;
+}
+
+static uint64_t add_sizes(uint64_t a, uint64_t b)
+{
+    return a == INPUT_SIZE_UNKNOWN || b == INPUT_SIZE_UNKNOWN ? INPUT_SIZE_UNKNOWN : a + b;
+}
+
+static void count_operand(struct input *input, const struct operand *operand,
+                          const struct dataset *dataset)
+{
+    uint64_t stored = INPUT_SIZE_UNKNOWN;
+    if (operand->kind == OPERAND_FILE)
+        stored = operand->end - operand->begin;
+    else if (dataset && stores_plain_bytes(&dataset->manifest))
+        stored = dataset->manifest.bytes + dataset->manifest.schema.header.size;
+    input->stored_bytes = add_sizes(input->stored_bytes, stored);
+    input->size_bytes =
+        add_sizes(input->size_bytes, operand->codec == CODEC_NONE ? stored : INPUT_SIZE_UNKNOWN);
+    input->rewindable &= operand->kind != OPERAND_PIPE;
+    size_t reading_bytes = source_plan_memory(input->job, operand) +
+                           (input->state->options.encoding ? TRANSCODER_BYTES : 0);
+    input->state->reading_bytes = MAX(input->state->reading_bytes, reading_bytes);
+    input->state->has_datasets |= dataset != NULL;
+}
+
+/* Takes the format that an operand's name or manifest implies. *format_origin is the first that
+ * did. */
+static faro_status infer_format(struct input *input, const struct operand *operand,
+                                const struct dataset *dataset, char **format_origin)
+{
+    const struct input_options *options = &input->state->options;
+    struct format format;
+    if (options->format)
+        return FARO_OK;
+    if (dataset) {
+        format = dataset->manifest.schema.format;
+        if (dataset->manifest.schema.raw || (options->raw && !format_is_text(&format)))
+            return fail(FARO_E_ARGUMENT,
+                        "%s does not hold lines; describe its records with {format}",
+                        operand->name);
+    }
+    if (options->raw || (!dataset && !format_from_path(operand->name, &format)))
+        return FARO_OK;
+    TRY(dialect_apply_options(options, &format));
+    input->state->separator_is_known |= dataset != NULL;
+    if (*format_origin && !format_equal(&format, &input->format))
+        return fail(FARO_E_ARGUMENT,
+                    "%s (%s) and %s (%s) differ in format or separator; convert one, or read both "
+                    "alike with {format}",
+                    *format_origin, format_name(&input->format).text, operand->name,
+                    format_name(&format).text);
+    input->format = format;
+    *format_origin = *format_origin ?: strdup(operand->name);
+    return *format_origin ? FARO_OK : fail_memory();
+}
+
+struct operand_scan {
+    struct input *input;
+    char *format_origin;
+    size_t compressed_count;
+};
+
+static faro_status add_described(struct operand_scan *scan, struct operand *operand)
+{
+    struct input *input = scan->input;
+    struct input_state *state = input->state;
+    TRY(job_check(input->job));
+    /* A dataset stays open only if it proves to be the only operand. */
+    dataset_close(state->dataset);
+    state->dataset = NULL;
+    if (operand->kind == OPERAND_DATASET) {
+        TRY(dataset_open(input->job->engine, operand->name, &state->dataset));
+        operand->expected_bytes = state->dataset->manifest.bytes;
+    }
+    faro_status status = FARO_OK;
+    if (state->options.all_comments && operand->kind == OPERAND_PIPE)
+        status = operand_spool(input->job, operand);
+    status = status ?: operand_table_add(state->operands, operand);
+    if (status && operand->owns_fd)
+        close(operand->fd);
+    TRY(status);
+    if (!input->operand_count++)
+        TRY(set_name(input, operand->name));
+    count_operand(input, operand, state->dataset);
+    scan->compressed_count += operand->codec != CODEC_NONE;
+    return infer_format(input, operand, state->dataset, &scan->format_origin);
+}
+
+static faro_status add_file(void *scan, const struct operand_origin *origin)
+{
+    struct operand operand;
+    return operand_describe(origin, &operand) ?: add_described(scan, &operand);
+}
+
+static faro_status add_file_or_directory(void *context, const struct operand_origin *origin)
+{
+    struct operand_scan *scan = context;
+    struct operand operand;
+    TRY(operand_describe(origin, &operand));
+    /* To GNU sort, a directory is an error. */
+    if (operand.kind != OPERAND_DATASET || scan->input->state->options.raw)
+        return add_described(scan, &operand);
+    return directory_each_file(scan->input->job, origin->name, add_file, scan);
+}
+
+static faro_status describe_operands(struct input *input, const struct operand_list *given)
+{
+    struct input_state *state = input->state;
+    struct operand_scan scan = {.input = input};
+    faro_status status = operand_list_each(given, add_file_or_directory, &scan);
+    state->format_is_known = state->options.format || scan.format_origin;
+    free(scan.format_origin);
+    TRY(status);
+    if (state->dataset && input->operand_count == 1) {
+        input->dataset = input->is_filtered ? NULL : state->dataset;
+        state->range = dataset_whole(state->dataset);
+    } else {
+        dataset_close(state->dataset);
+        state->dataset = NULL;
+    }
+    input->sequential = state->options.sequential |=
+        state->options.prefers_sequential && scan.compressed_count < 2;
+    state->separator_is_known |= state->options.separator_given;
+    if (input->stored_bytes == INPUT_SIZE_UNKNOWN)
+        input->stored_bytes = 0;
+    /* Decoders may have a quarter of the memory, which the batches then do without. */
+    size_t fitting = input->job->work_bytes / 4 / MAX(state->reading_bytes, 1);
+    if (!state->options.sequential && !input->is_filtered)
+        state->most_open = CLAMP(fitting, 1, MIN(input->job->workers, input->operand_count));
+    return FARO_OK;
+}
+
+static faro_status check_options(const struct input_options *options, const struct format *format)
+{
+    for (size_t i = 0; i < options->comments.count; i++)
+        if (!*options->comments.items[i] || !format_is_text(format))
+            return fail(FARO_E_ARGUMENT, "{comment} needs a prefix, and a format that has lines");
+    if (options->all_comments && !options->comments.count)
+        return fail(FARO_E_ARGUMENT, "{all-comments} needs their prefix; add {comment '#'}");
+    if (options->all_comments && !format_is_table(format) && format->kind != FORMAT_JSONL)
+        return fail(FARO_E_ARGUMENT,
+                    "a line within a record of %s is no comment; drop {all-comments}",
+                    format_name(format).text);
+    if ((options->skip_lines || options->encoding) && !format_is_text(format))
+        return fail(FARO_E_ARGUMENT, "{skip-lines} and {encoding} are for text, which %s is not",
+                    format_name(format).text);
+    if (options->escape && format->kind == FORMAT_LINES)
+        return fail(FARO_E_ARGUMENT, "{escape} is for quoted fields; add {format csv}");
+    return format_check(format);
+}
+
+static faro_status choose_format(struct input *input)
+{
+    const struct input_options *options = &input->state->options;
+    struct format *format = &input->format;
+    if (options->format)
+        TRY(format_parse(options->format, format));
+    if (options->zero_terminated)
+        format->terminator = '\0';
+    if (options->raw)
+        return FARO_OK;
+    TRY(dialect_apply_options(options, format));
+    input->state->has_header = options->header == INPUT_HEADER_BY_FORMAT
+                                   ? format->kind == FORMAT_CSV || (format->kind == FORMAT_LINES &&
+                                                                    options_name_columns(options))
+                                   : options->header == INPUT_HEADER_PRESENT;
+    return check_options(options, format);
+}
+
+static void expose_preamble(struct input *input)
+{
+    const struct preamble *preamble = &input->state->preamble;
+    input->preamble = (struct bytes){preamble->text.data, preamble->size};
+    input->header = preamble_header(preamble);
+}
+
+/* Makes an operand's preamble the input's, unless an earlier operand had a header. */
+static faro_status adopt_preamble(struct input *input, const struct source *source,
+                                  struct preamble *preamble)
+{
+    struct input_state *state = input->state;
+    bool has_content = preamble->size > preamble->mark_bytes || !source_ended(source);
+    bool only_comments = preamble_comments(&state->preamble).size && !preamble->header_bytes;
+    if (input->header.size || only_comments || !has_content)
+        return preamble_check(source, preamble);
+    region_free(&state->preamble.text);
+    state->preamble = *preamble;
+    preamble->text = (struct region){0};
+    expose_preamble(input);
+    return set_name(input, source->operand->name);
+}
+
+/* Skips blank lines, and shows the record after them, if any. */
+static faro_status find_first_record(struct input *input, struct source *source,
+                                     struct bytes *first)
+{
+    struct row_tally blanks = {0, source->scan.lines + 1};
+    for (;; blanks.count++) {
+        faro_status status = source_peek(source, NULL, first);
+        /* A record without an end is for the filter to deal with. */
+        if (input->is_filtered && (status == FARO_E_INPUT || status == FARO_E_LIMIT))
+            status =
+                format_is_text(&input->format) ? source_peek_line(source, NULL, first) : FARO_OK;
+        TRY(status);
+        if (!first->size || !format_is_blank(&input->format, *first))
+            break;
+        source_skip(source, *first);
+    }
+    /* Once the comments have been gathered, these lines are met again. */
+    if (input->state->options.all_comments)
+        return FARO_OK;
+    return findings_add_rows(input, source->index, ROW_BLANK, &blanks);
+}
+
+static faro_status keep_sample(struct input *input, const struct source *source, size_t first_size)
+{
+    struct input_state *state = input->state;
+    struct bytes ahead = source_ahead(source);
+    size_t size = MAX(first_size, MIN(ahead.size, SOURCE_PROBE_BYTES));
+    state->sample_is_file = !source->reader;
+    state->sample_line = source->scan.lines + 1;
+    if (!size)
+        return FARO_OK;
+    TRY(region_reserve(&state->first, input->job->budget, size + 1));
+    uint8_t *copy = memcpy(state->first.data, ahead.data, size);
+    if (source->drained && size == ahead.size && copy[size - 1] != input->format.terminator)
+        copy[size++] = input->format.terminator;
+    state->sample = (struct bytes){copy, size};
+    input->first = (struct bytes){copy, first_size};
+    return FARO_OK;
+}
+
+static faro_status note_first_record(struct input *input, struct source *source)
+{
+    struct input_state *state = input->state;
+    struct bytes first = {0};
+    if (!state->options.raw) {
+        dialect_choose_checks(input, source_ahead(source));
+        TRY(find_first_record(input, source, &first));
+    }
+    TRY(keep_sample(input, source, first.size));
+    struct bytes ahead = source_ahead(source);
+    state->record_bytes = MAX(first.size, 1);
+    if (format_is_text(&input->format))
+        state->record_bytes = MAX(ahead.size * input->format.lines /
+                                      MAX(scan_count(ahead, input->format.terminator), 1),
+                                  1);
+    /* A short pipe has shown its size by now, and a file in /proc that it gave a false one. */
+    if (source->drained && source->index + 1 == input->operand_count)
+        input->size_bytes = ahead.size ? ahead.size + 1 : 0;
+    else if (input->size_bytes < ahead.size || source->transcoder.encoding)
+        input->size_bytes = INPUT_SIZE_UNKNOWN;
+    return FARO_OK;
+}
+
+/* Leaves open the first operand that has a record. */
+static faro_status read_to_first_record(struct input *input)
+{
+    struct input_state *state = input->state;
+    while (state->next_operand < input->operand_count) {
+        size_t index = state->next_operand++;
+        struct source *source = state->sources = calloc(1, sizeof *source);
+        if (!source)
+            return fail_memory();
+        source->index = source->last = index;
+        TRY(source_open(source, input, NULL));
+        struct preamble preamble = {0};
+        faro_status status =
+            preamble_read(source, NULL, input->header.size ? NULL : input, &preamble);
+        if (status == FARO_OK)
+            status = adopt_preamble(input, source, &preamble);
+        region_free(&preamble.text);
+        TRY(status);
+        TRY(note_first_record(input, source));
+        if (!source_ended(source))
+            break;
+        input_count_bytes(input, source);
+        input_drop(state, source);
+    }
+    input->is_empty = !input->header.size && !input->size_bytes;
+    return FARO_OK;
+}
+
+faro_status input_bind(const struct input *input, const char *columns, struct key_spec **key)
+{
+    struct key_options options = {
+        .by = columns, .header = input->header, .input_is_empty = input->is_empty};
+    faro_status status = key_spec_open(&input->format, &options, key);
+    return status == FARO_OK ? FARO_OK : fail_at(status, "%s", input->name);
+}
+
+static faro_status prepare(struct input *input, const struct operand_list *operands)
+{
+    const struct input_options *options = &input->state->options;
+    TRY(describe_operands(input, operands));
+    TRY(choose_format(input));
+    if (options->rejects)
+        TRY(rejects_check(input));
+    TRY(read_to_first_record(input));
+    TRY(sample_check(input));
+    if (options->raw)
+        return FARO_OK;
+    TRY(input_bind(input, options->by, &input->key));
+    if (options->all_comments) {
+        TRY(input_rewind(input));
+        TRY(record_filter_gather_comments(input));
+        input->state->frozen_count = input->operand_count;
+        expose_preamble(input);
+    }
+    return FARO_OK;
+}
+
+faro_status input_open(struct job *job, const struct operand_list *operands,
+                       const struct input_options *options, struct input **opened)
+{
+    struct input model = {.job = job,
+                          .format = format_of_kind(FORMAT_LINES),
+                          .is_filtered = options->rejects || options->all_comments,
+                          .rewindable = true};
+    struct input *input;
+    TRY(input_make(&model, options, &input));
+    faro_status status = prepare(input, operands);
+    if (status == FARO_OK)
+        *opened = input;
+    else
+        input_close(input);
+    return status;
+}
+
+faro_status input_open_partitions(const struct input *whole, uint32_t begin, uint32_t end,
+                                  struct input **opened)
+{
+    faro_range range = {begin, end, 0, whole->dataset->maps};
+    TRY(dataset_check_range(whole->dataset, range));
+    struct input *input;
+    TRY(input_make(whole, &whole->state->options, &input));
+    struct input_state *state = input->state;
+    state->borrows = true;
+    input->first = (struct bytes){0};
+    input->size_bytes = INPUT_SIZE_UNKNOWN;
+    input->stored_bytes = 0;
+    state->findings = whole->state->findings;
+    state->checks = whole->state->checks;
+    state->blanks_may_be_rows = whole->state->blanks_may_be_rows;
+    state->record_bytes = whole->state->record_bytes;
+    state->reading_bytes = whole->state->reading_bytes;
+    state->operands = whole->state->operands;
+    state->dataset = whole->state->dataset;
+    state->range = range;
+    *opened = input;
+    return FARO_OK;
+}
+
+void input_close(struct input *input)
+{
+    if (!input)
+        return;
+    struct input_state *state = input->state;
+    while (state->sources)
+        input_drop(state, state->sources);
+    if (!state->borrows) {
+        key_spec_close(input->key);
+        dataset_close(state->dataset);
+    }
+    operand_table_free(&state->own_operands);
+    rejects_close(&state->rejects);
+    region_free(&state->preamble.text);
+    region_free(&state->first);
+    free(state->own_findings.list);
+    free(state->name);
+    free(state);
+    free(input);
+}
+
+bool input_may_drop_lines(const struct input *input)
+{
+    return input->state->options.comments.count || input->state->options.skip_lines ||
+           input->is_filtered;
+}
+
+bool input_ended(const struct input *input)
+{
+    return !input->state->sources && input->state->next_operand == input->operand_count;
+}
+
+uint64_t input_records(const struct input *input)
+{
+    return input->state->records;
+}
+
+faro_status input_rewind(struct input *input)
+{
+    struct input_state *state = input->state;
+    if (!input->rewindable)
+        return fail(FARO_E_ARGUMENT, "a pipe cannot be read twice; save it to a file");
+    state->findings->complete |= state->records && input_ended(input);
+    while (state->sources)
+        input_drop(state, state->sources);
+    input->job->stats.records_in -= state->records;
+    input->job->stats.bytes_in -= state->bytes;
+    state->frozen_count = MAX(state->frozen_count, state->next_operand);
+    state->records = state->bytes = state->next_operand = 0;
+    return FARO_OK;
+}
+
+faro_status input_finish(const struct input *input)
+{
+    struct input_state *state = input->state;
+    if (state->findings->reported)
+        return FARO_OK;
+    state->findings->reported = true;
+    if (state->options.rejects)
+        TRY(rejects_finish(input));
+    return findings_report(input);
+}
+
+bool input_reads(const struct input *input, const struct stat *file)
+{
+    struct operand operand;
+    for (size_t i = 0; i < input->operand_count; i++)
+        if (operand_table_get(input->state->operands, i, &operand) != FARO_OK ||
+            (operand.device == file->st_dev && operand.inode == file->st_ino))
+            return true;
+    return false;
+}
+
+faro_status input_open_source(const struct input *input, struct worker *worker,
+                              struct source *source)
+{
+    worker->position = (struct position){source->index, 0};
+    TRY(source_open(source, input, worker));
+    struct preamble preamble = {0};
+    faro_status status = preamble_read(source, worker, NULL, &preamble);
+    if (status == FARO_OK)
+        status = preamble_check(source, &preamble);
+    region_free(&preamble.text);
+    return status;
+}
+
+void input_count_bytes(const struct input *input, struct source *source)
+{
+    input->state->bytes += source->read_bytes;
+    input->job->stats.bytes_in += source->read_bytes;
+    input->job->stats.done_bytes += source->read_bytes;
+    source->read_bytes = 0;
+}
+
+void input_drop(struct input_state *state, struct source *source)
+{
+    struct source **link = &state->sources;
+    while (*link != source)
+        link = &(*link)->next;
+    *link = source->next;
+    source_close(source);
+    free(source);
+}

@@ -1,0 +1,29 @@
+/*
+ * An input of regular files that is read in rounds, so that another process can go on from where
+ * a round ended. All of these are for times when no batch reader is open.
+ */
+#ifndef SOURCE_INPUT_CHECKPOINT_H
+#define SOURCE_INPUT_CHECKPOINT_H
+
+#include "base/pack.h"
+#include "source/input.h"
+
+/* Refuses any operand but a regular file. From now on, one that changes is an error. */
+faro_status input_freeze(struct input *input);
+
+/* The next readers stop, as by batch_reader_stop(), after about `stored_bytes` between them. */
+void input_pause_after(struct input *input, uint64_t stored_bytes);
+
+/* A mark is where reading stands: which operands have ended, and the offset in each open one. */
+void input_save_mark(const struct input *input, struct packer *packer);
+/*
+ * Moves an input that has not been read to a mark, and adds what it passes over to the
+ * statistics. A compressed file that was under way is decoded again when a reader comes to it.
+ */
+faro_status input_restore_mark(struct input *input, struct unpacker *unpacker);
+
+/* The counts behind warnings and --rejects. They end a checkpoint, and an older one lacks them. */
+void input_save_findings(const struct input *input, struct packer *packer);
+faro_status input_restore_findings(struct input *input, struct unpacker *unpacker);
+
+#endif

@@ -1,0 +1,33 @@
+/* Streams each operand of an input as a sorted run (spill/runs.h), to merge them. */
+#ifndef SOURCE_INPUT_RUNS_H
+#define SOURCE_INPUT_RUNS_H
+
+#include "source/input.h"
+#include "spill/runs.h"
+
+struct input_runs;
+
+/* Each operand has its state in memory, so an input of more is read through batch readers. */
+#define INPUT_RUNS_MAX FAN_IN_MAX
+
+/* In place of batch readers, for an input that is not filtered. `key` may be NULL, for no keys. */
+faro_status input_runs_open(struct input *input, const struct key_spec *key,
+                            struct input_runs **runs);
+/* After the merge has closed. Takes NULL. */
+void input_runs_close(struct input_runs *runs);
+
+/*
+ * The run of one operand, for runs_adopt() or to be read directly. Its file is open from the first
+ * read to the last. Nothing checks that it is in order.
+ */
+struct run input_runs_get(struct input_runs *runs, size_t operand);
+/* For `max_open`. That many take up to a quarter of work_bytes, beside the merge's buffers. */
+unsigned input_runs_max_open(const struct input_runs *runs);
+
+/* The line, from 1, of a record among those that the operand's run gave last. */
+uint64_t input_runs_line(const struct input_runs *runs, size_t operand, uint32_t ordinal);
+
+/* A read that meets a long record keeps others from theirs, until its thread calls this. */
+void input_runs_return_reserve(struct input_runs *runs, size_t operand);
+
+#endif

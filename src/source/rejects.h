@@ -1,0 +1,24 @@
+/* Private to the input: the file of --rejects. One thread writes at a time, in input order. */
+#ifndef SOURCE_REJECTS_H
+#define SOURCE_REJECTS_H
+
+#include "source/input.h"
+
+/* All zeroes at first. A resumed job sets the counts, and the file is cut back to them. */
+struct rejects {
+    uint64_t records, bytes;
+    bool is_open;
+    int fd;
+};
+
+/* Refuses a file that the job also reads or writes. */
+faro_status rejects_check(const struct input *input);
+/* Before the first record is read, and not before: a job that only explains itself leaves no file.
+ */
+faro_status rejects_open(const struct input *input);
+faro_status rejects_add(const struct input *input, struct bytes record);
+/* Leaves the file complete, if only as an empty one, and reports the count. */
+faro_status rejects_finish(const struct input *input);
+void rejects_close(struct rejects *rejects);
+
+#endif

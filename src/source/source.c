@@ -1,0 +1,537 @@
+/* Opens operands of each kind, and reads them as streams of bytes and of chunks. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "dataset/reader.h"
+#include "io/file.h"
+#include "source/input_state.h"
+
+#define ENCODED_BYTES (128 * KIB)
+/* What a decoder holds beside its window, with the buffers of the source. */
+#define DECODER_BYTES (512 * KIB + ENCODED_BYTES + SOURCE_PIECE_BYTES)
+/* How soon a worker that waits on a silent pipe notices that the job has failed. */
+#define PIPE_POLL_MS 100
+
+/* This is an estimate from the first frame. The decoder itself enforces the limit. */
+static size_t plan_decoder(struct job *job, const struct operand *operand)
+{
+    uint8_t head[KIB];
+    int fd = operand->kind == OPERAND_FILE && !operand->is_open
+                 ? open(operand->name, O_RDONLY | O_CLOEXEC)
+                 : -1;
+    ssize_t size = fd < 0 ? 0 : read(fd, head, sizeof head);
+    if (fd >= 0)
+        close(fd);
+    size_t window_bytes = decoder_window_bytes(operand->codec, (struct bytes){head, MAX(size, 0)});
+    if (window_bytes > job->record_limit_bytes)
+        job_set_aside(job, window_bytes);
+    return DECODER_BYTES + window_bytes;
+}
+
+static size_t reader_bytes(const struct job *job)
+{
+    return MIN(job->work_bytes / 8 / job->workers, 16 * MIB);
+}
+
+size_t source_plan_memory(struct job *job, const struct operand *operand)
+{
+    if (operand->kind == OPERAND_DATASET)
+        return reader_bytes(job);
+    return operand->codec == CODEC_NONE ? 0 : plan_decoder(job, operand);
+}
+
+unsigned source_dataset_descriptors(const struct job *job)
+{
+    return MAX(job->engine->machine.descriptors / 8 / job->workers, 4);
+}
+
+faro_status input_blame(const struct input *input, size_t index, uint64_t line, faro_status status)
+{
+    uint32_t partition = input->state->range.partition_begin;
+    struct operand *operand;
+    faro_status loading = operand_table_load(input->state->operands, index, &operand);
+    if (loading)
+        status = loading;
+    else if (partition)
+        status = fail_at(status, "%s, from partition %" PRIu32 ", line %" PRIu64, operand->name,
+                         partition, line);
+    else if (format_is_text(&input->format))
+        status = fail_at(status, "%s:%" PRIu64, operand->name, line);
+    else
+        status = fail_at(status, "%s: record %" PRIu64, operand->name, line);
+    free(operand);
+    return status;
+}
+
+static faro_status refuse_record(const struct source *source, const struct scan_state *scan)
+{
+    faro_status status = engine_refuse_record(source->input->job->engine);
+    if (scan_in_quotes(scan))
+        message_prefix("a quote in this record may be unclosed");
+    return input_blame(source->input, source->index, source->scan.lines + 1, status);
+}
+
+faro_status source_refuse_record(const struct source *source)
+{
+    return refuse_record(source, &source->scan);
+}
+
+faro_status source_refuse_shrunk(const struct source *source)
+{
+    return fail(FARO_E_IO, "%s shrank while it was being read; run again when it is at rest",
+                source->operand->name);
+}
+
+/* A file may grow until it is first opened. A second pass must see what the first one saw. */
+static faro_status check_unchanged(struct source *source, const struct stat *now)
+{
+    struct operand *operand = source->operand;
+    struct input_state *state = source->input->state;
+    if (now->st_dev == operand->device && now->st_ino == operand->inode &&
+        (uint64_t)now->st_size == operand->end && now->st_mtim.tv_sec == operand->modified.tv_sec &&
+        now->st_mtim.tv_nsec == operand->modified.tv_nsec)
+        return FARO_OK;
+    if (source->index < state->frozen_count)
+        return fail(FARO_E_IO, "%s changed between two readings; run again when it is at rest",
+                    operand->name);
+    if (operand->kind == OPERAND_FILE && (uint64_t)now->st_size < operand->end)
+        return source_refuse_shrunk(source);
+    operand->device = now->st_dev;
+    operand->inode = now->st_ino;
+    operand->modified = now->st_mtim;
+    operand->end = (uint64_t)now->st_size;
+    return operand_table_update(state->operands, source->index, operand);
+}
+
+static faro_status open_dataset(struct source *source)
+{
+    struct job *job = source->input->job;
+    const struct operand *operand = source->operand;
+    const struct input_state *state = source->input->state;
+    struct reader_options options = {.range = state->range,
+                                     .memory_bytes = reader_bytes(job),
+                                     .descriptors = source_dataset_descriptors(job)};
+    source->dataset = state->dataset;
+    if (!source->dataset) {
+        struct stat now;
+        if (stat(operand->name, &now))
+            return fail_errno("cannot read %s", operand->name);
+        TRY(check_unchanged(source, &now));
+        TRY(dataset_open(job->engine, operand->name, &source->dataset));
+        options.range = dataset_whole(source->dataset);
+    }
+    /* To GNU sort, a header is a line like any other. */
+    struct bytes preamble = source->dataset->manifest.schema.header;
+    if (state->options.raw && preamble.size) {
+        TRY(region_reserve(&source->ahead, job->budget, preamble.size));
+        memcpy(source->ahead.data, preamble.data, preamble.size);
+        source->ahead_end = preamble.size;
+    }
+    return reader_open(job, source->dataset, &options, &source->reader);
+}
+
+static faro_status open_file(struct source *source)
+{
+    struct job *job = source->input->job;
+    const struct operand *operand = source->operand;
+    source->fd =
+        operand->is_open ? operand->fd : open(operand->name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    struct stat now;
+    if (!operand->read && (source->fd < 0 || fstat(source->fd, &now)))
+        return fail_errno("cannot read %s", operand->name);
+    if (operand->kind == OPERAND_FILE)
+        TRY(check_unchanged(source, &now));
+    else
+        file_widen_pipe(source->fd);
+    source->offset = operand->begin;
+    if (operand->codec == CODEC_NONE)
+        return FARO_OK;
+    TRY(region_reserve(&source->encoded, job->budget, ENCODED_BYTES));
+    return decoder_open(operand->codec, job->budget, job->engine->window_limit_bytes,
+                        &source->decoder);
+}
+
+faro_status source_open(struct source *source, const struct input *input,
+                        const struct worker *worker)
+{
+    source->input = input;
+    source->fd = -1;
+    TRY(operand_table_load(input->state->operands, source->index, &source->operand));
+    TRY(source->operand->kind == OPERAND_DATASET ? open_dataset(source) : open_file(source));
+    return source_look_further(source, worker);
+}
+
+void source_close(struct source *source)
+{
+    if (source->operand && source->fd >= 0 && !source->operand->is_open)
+        close(source->fd);
+    decoder_close(source->decoder);
+    transcoder_close(&source->transcoder);
+    reader_close(source->reader);
+    if (source->dataset && source->dataset != source->input->state->dataset)
+        dataset_close(source->dataset);
+    region_free(&source->encoded);
+    region_free(&source->ahead);
+    free(source->operand);
+}
+
+static faro_status poll_and_read(struct source *source, const struct worker *worker, uint8_t *data,
+                                 size_t size, size_t *done)
+{
+    for (*done = 0; *done < size;) {
+        struct pollfd pipe = {.fd = source->fd, .events = POLLIN};
+        if (poll(&pipe, 1, PIPE_POLL_MS) == 0) {
+            TRY(worker ? worker_check(worker) : job_check(source->input->job));
+            continue;
+        }
+        ssize_t got = read(source->fd, data + *done, size - *done);
+        if (got == 0)
+            break;
+        if (got > 0)
+            *done += (size_t)got;
+        else if (errno != EINTR && errno != EAGAIN)
+            return fail_errno("cannot read %s", source->operand->name);
+    }
+    return FARO_OK;
+}
+
+static faro_status read_pipe(struct source *source, const struct worker *worker, uint8_t *data,
+                             size_t size, size_t *done)
+{
+    struct profiled_disk *disk = profiled_call_begin(source->fd);
+    faro_status status = poll_and_read(source, worker, data, size, done);
+    profiled_call_end(disk, false, *done);
+    return status;
+}
+
+static faro_status read_file(struct source *source, uint8_t *data, size_t size, size_t *done)
+{
+    const struct operand *operand = source->operand;
+    TRY(file_read(source->fd, operand->name, data, size, source->offset, done));
+    source->offset += *done;
+    /* Files in /sys end before their stated size, but go on stating it. */
+    struct stat now;
+    if (*done < size && source->offset < operand->end &&
+        (fstat(source->fd, &now) || (uint64_t)now.st_size != operand->end))
+        return source_refuse_shrunk(source);
+    return FARO_OK;
+}
+
+static faro_status read_from_caller(struct source *source, uint8_t *data, size_t size, size_t *done)
+{
+    const struct operand *operand = source->operand;
+    *done = 0;
+    for (size_t got = 1; got && *done < size; *done += got) {
+        TRY(job_check(source->input->job));
+        got = operand->read(operand->read_context, data + *done, size - *done);
+        if (got > size - *done)
+            return fail(FARO_E_IO, "cannot read %s: its function failed", operand->name);
+    }
+    return FARO_OK;
+}
+
+static faro_status read_stored(struct source *source, const struct worker *worker, uint8_t *data,
+                               size_t size, size_t *done)
+{
+    if (source->reader)
+        TRY(reader_read(source->reader, data, size, done));
+    else if (source->operand->read)
+        TRY(read_from_caller(source, data, size, done));
+    else if (source->operand->kind == OPERAND_FILE)
+        TRY(read_file(source, data, size, done));
+    else
+        TRY(read_pipe(source, worker, data, size, done));
+    source->read_bytes += *done;
+    return FARO_OK;
+}
+
+/* Blames the line that `text`, which has just been read, ends in. */
+static faro_status blame_text(const struct source *source, struct bytes text, faro_status status)
+{
+    const struct format *format = &source->input->format;
+    uint64_t lines = format_is_text(format) ? scan_count(text, format->terminator) : 0;
+    return input_blame(source->input, source->index, source->scan.lines + lines + 1, status);
+}
+
+static faro_status read_decompressed(struct source *source, const struct worker *worker,
+                                     uint8_t *data, size_t size, size_t *done)
+{
+    faro_status status;
+    for (*done = 0;;) {
+        size_t produced = 0;
+        status =
+            decoder_run(source->decoder, &source->undecoded, data + *done, size - *done, &produced);
+        *done += produced;
+        if (status != FARO_OK || *done == size)
+            break;
+        if (source->encoded_ended) {
+            status = decoder_finish(source->decoder);
+            break;
+        }
+        source->undecoded.data = source->encoded.data;
+        TRY(read_stored(source, worker, source->encoded.data, ENCODED_BYTES,
+                        &source->undecoded.size));
+        source->encoded_ended = source->undecoded.size < ENCODED_BYTES;
+    }
+    return status ? blame_text(source, (struct bytes){data, *done}, status) : FARO_OK;
+}
+
+struct byte_reader {
+    struct source *source;
+    const struct worker *worker;
+};
+
+static faro_status read_bytes(void *context, uint8_t *data, size_t size, size_t *done)
+{
+    const struct byte_reader *reader = context;
+    *done = 0;
+    if (!size)
+        return FARO_OK;
+    return (reader->source->decoder ? read_decompressed : read_stored)(
+        reader->source, reader->worker, data, size, done);
+}
+
+static faro_status read_text(struct source *source, const struct worker *worker, uint8_t *data,
+                             size_t size, size_t *done)
+{
+    struct byte_reader reader = {source, worker};
+    if (!source->transcoder.encoding)
+        return read_bytes(&reader, data, size, done);
+    faro_status status =
+        transcoder_read(&source->transcoder, read_bytes, &reader, data, size, done);
+    return status && source->transcoder.invalid
+               ? blame_text(source, (struct bytes){data, *done}, status)
+               : status;
+}
+
+/* Reads beyond `ahead`. */
+static faro_status read_fresh(struct source *source, const struct worker *worker, uint8_t *data,
+                              size_t size, size_t *done)
+{
+    for (*done = 0; *done < size && !source->drained;) {
+        size_t got;
+        TRY(read_text(source, worker, data + *done, size - *done, &got));
+        source->drained = got < size - *done;
+        if (source->has_cr_ends)
+            got = line_ends_convert(&source->line_ends, &source->input->format, data + *done, got);
+        *done += got;
+    }
+    source->decoded_bytes += *done;
+    return FARO_OK;
+}
+
+faro_status source_transcode(struct source *source, const struct worker *worker,
+                             const char *encoding)
+{
+    _Static_assert(SOURCE_PROBE_BYTES <= TRANSCODER_BYTES / 4, "a transcoder takes over the probe");
+    TRY(transcoder_open(&source->transcoder, encoding, source->input->job->budget,
+                        source_ahead(source), source->drained));
+    source->ahead_end = source->decoded_bytes = 0;
+    source->drained = false;
+    return source_look_further(source, worker);
+}
+
+void source_convert_line_ends(struct source *source)
+{
+    source->has_cr_ends = true;
+    source->decoded_bytes = source->ahead_end = line_ends_convert(
+        &source->line_ends, &source->input->format, source->ahead.data, source->ahead_end);
+}
+
+faro_status source_look_further(struct source *source, const struct worker *worker)
+{
+    struct bytes kept = source_ahead(source);
+    if (source->ahead_at)
+        memmove(source->ahead.data, kept.data, kept.size);
+    source->ahead_at = 0;
+    source->ahead_end = kept.size;
+    /* In proportion, since callers scan it all again. One more byte is for a terminator. */
+    size_t size = MAX(SOURCE_PROBE_BYTES, kept.size / 8), done;
+    TRY(region_reserve(&source->ahead, source->input->job->budget, kept.size + size + 1));
+    TRY(read_fresh(source, worker, source->ahead.data + kept.size, size, &done));
+    source->ahead_end += done;
+    return FARO_OK;
+}
+
+static faro_status peek_as(struct source *source, const struct worker *worker,
+                           const struct format *format, struct bytes *unit)
+{
+    for (;;) {
+        struct bytes ahead = source_ahead(source);
+        *unit = (struct bytes){ahead.data, 0};
+        if (ahead.size)
+            unit->size = (source->drained ? scan_first_of_rest : scan_first)(format, ahead);
+        if (unit->size || source_ended(source))
+            return FARO_OK;
+        if (ahead.size > source->input->job->record_limit_bytes) {
+            struct scan_summary summary;
+            struct scan_state scan = {0};
+            scan_summarize(format, ahead, &summary);
+            scan_advance(format, ahead, &summary, &scan);
+            return refuse_record(source, &scan);
+        }
+        if (!source->drained) {
+            TRY(source_look_further(source, worker));
+        } else if (format_is_text(format) && ahead.data[ahead.size - 1] != format->terminator) {
+            source->ahead.data[source->ahead_end++] = format->terminator;
+        } else {
+            uint64_t lines = 0;
+            faro_status status = scan_refuse_partial(format, ahead, &lines);
+            return input_blame(source->input, source->index, source->scan.lines + lines + 1,
+                               status);
+        }
+    }
+}
+
+faro_status source_peek(struct source *source, const struct worker *worker, struct bytes *record)
+{
+    return peek_as(source, worker, &source->input->format, record);
+}
+
+faro_status source_peek_line(struct source *source, const struct worker *worker, struct bytes *line)
+{
+    struct format lines = format_of_kind(FORMAT_LINES);
+    lines.terminator = source->input->format.terminator;
+    return peek_as(source, worker, &lines, line);
+}
+
+void source_skip(struct source *source, struct bytes unit)
+{
+    const struct format *format = &source->input->format;
+    source->ahead_at += unit.size;
+    source->scan.lines += format_is_text(format) ? scan_count(unit, format->terminator) : 1;
+}
+
+static faro_status consume(struct source *source, const struct worker *worker, uint8_t *data,
+                           size_t size, size_t *done)
+{
+    struct bytes ahead = source_ahead(source);
+    size_t taken = MIN(ahead.size, size);
+    if (taken)
+        memcpy(data, ahead.data, taken);
+    source->ahead_at += taken;
+    if (taken == ahead.size && source->ahead.size > 2 * SOURCE_PIECE_BYTES) {
+        region_free(&source->ahead);
+        source->ahead_at = source->ahead_end = 0;
+    }
+    TRY(read_fresh(source, worker, data + taken, size - taken, done));
+    *done += taken;
+    return FARO_OK;
+}
+
+faro_status source_put_back(struct source *source, struct bytes tail)
+{
+    source->scan =
+        (struct scan_state){.records = source->scan.records, .lines = source->scan.lines};
+    if (!tail.size)
+        return FARO_OK;
+    if (source->ahead_at < tail.size) {
+        size_t kept = source_ahead(source).size;
+        TRY(region_reserve(&source->ahead, source->input->job->budget, tail.size + kept));
+        memmove(source->ahead.data + tail.size, source->ahead.data + source->ahead_at, kept);
+        source->ahead_at = tail.size;
+        source->ahead_end = tail.size + kept;
+    }
+    source->ahead_at -= tail.size;
+    memcpy(source->ahead.data + source->ahead_at, tail.data, tail.size);
+    return FARO_OK;
+}
+
+static void scan_piece(struct source *source, struct bytes piece)
+{
+    struct scan_summary summary;
+    scan_summarize(&source->input->format, piece, &summary);
+    scan_advance(&source->input->format, piece, &summary, &source->scan);
+}
+
+size_t source_end_last_line(struct source *source, uint8_t *end)
+{
+    const struct format *format = &source->input->format;
+    bool lacks =
+        source->scan.partial_bytes && format_is_text(format) && end[-1] != format->terminator;
+    if (lacks) {
+        *end = format->terminator;
+        scan_piece(source, (struct bytes){end, 1});
+    }
+    scan_finish(format, &source->scan);
+    return lacks;
+}
+
+/* Makes the buffer hold `size` bytes and a terminator, in few steps. */
+static faro_status make_room(struct source *source, const struct chunk_room *room, size_t size)
+{
+    size_t target = room->target_bytes;
+    if (size > target + chunk_overhang_bytes(target)) {
+        if (room->enlarge)
+            TRY(room->enlarge(room->context));
+        size = round_up(size, SOURCE_PIECE_BYTES);
+    } else if (!source->drained) {
+        size = MAX(size, target);
+    } else if (room->used_bytes && size >= room->buffer->size) {
+        size = MAX(size, MIN(2 * size, target));
+    }
+    return region_reserve(room->buffer, source->input->job->budget, size + 1);
+}
+
+faro_status source_read_chunk(struct source *source, struct worker *worker,
+                              const struct chunk_room *room, struct chunk *chunk)
+{
+    size_t limit = source->input->job->record_limit_bytes, target = room->target_bytes;
+    size_t step = CLAMP(target / 8, 4 * KIB, SOURCE_PIECE_BYTES);
+    size_t start = room->used_bytes, filled = start, cut = start;
+    *chunk = (struct chunk){.position = {source->index, source->scan.records},
+                            .line = source->scan.lines + 1};
+    if (worker)
+        worker->position = chunk->position;
+    while (source->scan.partial_bytes <= limit) {
+        size_t size = filled < target ? MIN(target - filled, SOURCE_PIECE_BYTES) : step, done;
+        if (source->drained)
+            size = MIN(size, source_ahead(source).size);
+        TRY(make_room(source, room, filled + size));
+        uint8_t *piece = room->buffer->data + filled;
+        TRY(consume(source, worker, piece, size, &done));
+        scan_piece(source, (struct bytes){piece, done});
+        filled += done;
+        cut = filled - MIN(source->scan.partial_bytes, filled - start);
+        if (source_ended(source)) {
+            cut = filled + source_end_last_line(source, piece + done);
+            break;
+        }
+        if (filled >= target && cut > start && cut + done >= filled) {
+            TRY(source_put_back(source, (struct bytes){room->buffer->data + cut, filled - cut}));
+            break;
+        }
+    }
+    if (room->takes_open_quote && scan_in_quotes(&source->scan) && !source_ended(source))
+        cut = filled;
+    /* Records before an overlong one go out first: one of them may have an earlier fault. */
+    if (cut == start && source->scan.partial_bytes > limit)
+        return source_refuse_record(source);
+    chunk->data = room->buffer->data + start;
+    chunk->size = cut - start;
+    chunk->records = source->scan.records - chunk->position.record;
+    return FARO_OK;
+}
+
+bool source_split(struct source *source)
+{
+    const struct operand *operand = source->operand;
+    if (operand->kind != OPERAND_FILE || source_is_decoded(source) || source->input->is_filtered ||
+        source->drained || source->offset >= operand->end || source->index < source->last)
+        return false;
+    size_t unconsumed = source_ahead(source).size;
+    source->offset -= unconsumed;
+    source->read_bytes -= unconsumed;
+    source->scanned = source->offset;
+    source->split = true;
+    region_free(&source->ahead);
+    source->ahead_at = source->ahead_end = 0;
+    /* Other processes share the flags of standard input. */
+    source->direct = !operand->is_open &&
+                     engine_goes_direct(source->input->job->engine, source->input->stored_bytes) &&
+                     file_set_direct(source->fd, true);
+    return true;
+}

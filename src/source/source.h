@@ -1,0 +1,139 @@
+/*
+ * Private to the input and its readers: a source is an operand that is open.
+ *
+ * Every source starts as a stream, which one thread at a time reads from front to back. A large,
+ * plain file may then be split, after which workers read ranges of it side by side.
+ */
+#ifndef SOURCE_SOURCE_H
+#define SOURCE_SOURCE_H
+
+#include "format/scan.h"
+#include "runtime/worker.h"
+#include "source/input.h"
+#include "source/operand_table.h"
+#include "source/text_decoding.h"
+
+/* The first read of a source. A file no larger is never split. */
+#define SOURCE_PROBE_BYTES (64 * KIB)
+/* Bytes are scanned in pieces of this size, straight after the read, while they are in cache. */
+#define SOURCE_PIECE_BYTES (256 * KIB)
+
+struct source {
+    const struct input *input;
+    struct operand *operand;
+    size_t index; /* of the operand */
+    int fd;
+    uint64_t offset;     /* in a file: of the next byte to read or claim */
+    uint64_t read_bytes; /* not yet in the statistics */
+
+    struct decoder *decoder;
+    struct region encoded;
+    struct bytes undecoded;
+    bool encoded_ended;
+    struct transcoder transcoder;
+    bool has_cr_ends;
+    struct line_ends line_ends;
+    uint64_t decoded_bytes; /* given so far, after all three */
+    struct dataset *dataset;
+    struct reader *reader;
+
+    struct region ahead; /* bytes that have been read and not yet consumed */
+    size_t ahead_at, ahead_end;
+    bool drained; /* there is nothing beyond `ahead` */
+
+    struct scan_state scan; /* up to the first byte that no chunk has covered */
+
+    /* Under the input's mutex. */
+    size_t last; /* when its operand ends, it goes on to the next, up to and including this one */
+    struct source *next;
+    bool busy, split, direct;
+    bool unopened; /* restored from a checkpoint: it has only `index`, `last`, `offset`, `scan` */
+    uint64_t scanned; /* once split: the chunk that starts at this offset has the turn */
+};
+
+/* Whole records, but for a faulty last one. */
+struct chunk {
+    uint8_t *data;
+    size_t size;
+    struct position position;
+    uint64_t line;
+    uint64_t records;
+    uint64_t serial;
+    const uint8_t *dropped; /* as in struct record_cutter */
+};
+
+/* What the operand's decoder or dataset reader will hold. A large window comes out of the job's. */
+size_t source_plan_memory(struct job *job, const struct operand *operand);
+unsigned source_dataset_descriptors(const struct job *job);
+
+/* Opens operand source->index and reads its first bytes. Close it even after a failure. */
+faro_status source_open(struct source *source, const struct input *input,
+                        const struct worker *worker);
+void source_close(struct source *source);
+
+static inline struct bytes source_ahead(const struct source *source)
+{
+    return (struct bytes){source->ahead.data + source->ahead_at,
+                          source->ahead_end - source->ahead_at};
+}
+
+static inline bool source_ended(const struct source *source)
+{
+    return source->drained && source->ahead_at == source->ahead_end;
+}
+
+/* Whether offsets in its text are not those in its file. */
+static inline bool source_is_decoded(const struct source *source)
+{
+    return source->decoder || source->transcoder.encoding || source->has_cr_ends;
+}
+
+/* Both apply to all of a source that has only been probed, in this order. */
+faro_status source_transcode(struct source *source, const struct worker *worker,
+                             const char *encoding);
+void source_convert_line_ends(struct source *source);
+
+/* Reads more into `ahead`, or sets `drained`. `worker` may be NULL, here and throughout. */
+faro_status source_look_further(struct source *source, const struct worker *worker);
+
+/* Shows the next record or blank line, or the next line whatever its quotes; nothing at the end. */
+faro_status source_peek(struct source *source, const struct worker *worker, struct bytes *record);
+faro_status source_peek_line(struct source *source, const struct worker *worker,
+                             struct bytes *line);
+/* Consumes what was shown, as no record. */
+void source_skip(struct source *source, struct bytes unit);
+/* Takes back the last bytes consumed: the start of a record, which will be scanned again. */
+faro_status source_put_back(struct source *source, struct bytes tail);
+
+/* What a reader of chunks may hold. */
+struct chunk_room {
+    struct region *buffer;
+    size_t target_bytes;
+    /* Optional: called before the buffer grows for a record that is larger than usual. */
+    faro_status (*enlarge)(void *context);
+    void *context;
+    /* A record that outgrows the limit within quotes ends the chunk, and is not refused. */
+    bool takes_open_quote;
+    size_t used_bytes; /* by earlier chunks, which stay in the buffer; less than `target_bytes` */
+};
+
+/* The most that a record may stick out of a chunk, and still be usual. */
+static inline size_t chunk_overhang_bytes(size_t target_bytes)
+{
+    return MAX(target_bytes / 2, 4 * KIB);
+}
+
+/* The next chunk of a stream, which is empty only at its end. */
+faro_status source_read_chunk(struct source *source, struct worker *worker,
+                              const struct chunk_room *room, struct chunk *chunk);
+
+/* Splits the source if it is a file that is worth it. */
+bool source_split(struct source *source);
+
+/* Scans the source's last bytes, which lie before `end`. Adds a missing terminator, as 1 byte. */
+size_t source_end_last_line(struct source *source, uint8_t *end);
+/* Fails for the record that `scan` stands in, which has outgrown the limit. */
+faro_status source_refuse_record(const struct source *source);
+faro_status source_refuse_shrunk(const struct source *source);
+
+#endif

@@ -1,0 +1,79 @@
+#include "source/spooled_bytes.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "io/file.h"
+#include "source/spool.h"
+
+/* An input has three such arrays, and together they stay within the budget's allowance for lists.
+ */
+static size_t tail_limit_bytes(const struct job *job)
+{
+    return job ? MAX(job->work_bytes / 256, 256 * KIB) : SIZE_MAX;
+}
+
+static faro_status write_tail(struct spooled_bytes *bytes)
+{
+    if (!bytes->file_bytes)
+        TRY(spool_open(bytes->job, &bytes->fd));
+    uint64_t offset = bytes->file_bytes;
+    bytes->file_bytes = bytes->size;
+    return file_write(bytes->fd, SPOOL_NAME, bytes->tail, bytes->size - offset, offset);
+}
+
+static faro_status grow_tail(struct spooled_bytes *bytes, size_t capacity)
+{
+    uint8_t *tail = realloc(bytes->tail, capacity);
+    if (!tail)
+        return fail_memory();
+    bytes->tail = tail;
+    if (bytes->job)
+        TRY(budget_charge(bytes->job->budget, capacity - bytes->capacity));
+    bytes->capacity = capacity;
+    return FARO_OK;
+}
+
+faro_status spooled_append(struct spooled_bytes *bytes, const void *data, size_t size)
+{
+    size_t limit = tail_limit_bytes(bytes->job), held = bytes->size - bytes->file_bytes;
+    if (held && held + size > limit) {
+        TRY(write_tail(bytes));
+        held = 0;
+    }
+    if (held + size > bytes->capacity)
+        TRY(grow_tail(bytes, MAX(held + size, MIN(2 * bytes->capacity, limit))));
+    memcpy(bytes->tail + held, data, size);
+    bytes->size += size;
+    return FARO_OK;
+}
+
+faro_status spooled_read(const struct spooled_bytes *bytes, uint64_t offset, void *data,
+                         size_t size)
+{
+    size_t done = size;
+    if (offset >= bytes->file_bytes)
+        memcpy(data, bytes->tail + (offset - bytes->file_bytes), size);
+    else
+        TRY(file_read(bytes->fd, SPOOL_NAME, data, size, offset, &done));
+    return done == size ? FARO_OK : fail(FARO_E_IO, SPOOL_NAME " has been cut short");
+}
+
+faro_status spooled_overwrite(struct spooled_bytes *bytes, uint64_t offset, const void *data,
+                              size_t size)
+{
+    if (offset < bytes->file_bytes)
+        return file_write(bytes->fd, SPOOL_NAME, data, size, offset);
+    memcpy(bytes->tail + (offset - bytes->file_bytes), data, size);
+    return FARO_OK;
+}
+
+void spooled_free(struct spooled_bytes *bytes)
+{
+    if (bytes->file_bytes)
+        close(bytes->fd);
+    if (bytes->job)
+        budget_release(bytes->job->budget, bytes->capacity);
+    free(bytes->tail);
+    *bytes = (struct spooled_bytes){0};
+}

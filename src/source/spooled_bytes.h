@@ -1,0 +1,30 @@
+/*
+ * A growing array of bytes that keeps only its end in memory, and the rest in a temporary file.
+ *
+ * One thread appends. Once it has finished, any threads may read, and overwrite different bytes.
+ */
+#ifndef SOURCE_SPOOLED_BYTES_H
+#define SOURCE_SPOOLED_BYTES_H
+
+#include "runtime/job.h"
+
+/* Set `job` and zero the rest. */
+struct spooled_bytes {
+    struct job *job; /* NULL keeps everything in memory, outside of any budget */
+    uint64_t size;
+
+    uint64_t file_bytes; /* `fd` is open unless this is 0 */
+    int fd;
+    uint8_t *tail;
+    size_t capacity;
+};
+
+faro_status spooled_append(struct spooled_bytes *bytes, const void *data, size_t size);
+/* Each of these two stays within what one call appended. */
+faro_status spooled_read(const struct spooled_bytes *bytes, uint64_t offset, void *data,
+                         size_t size);
+faro_status spooled_overwrite(struct spooled_bytes *bytes, uint64_t offset, const void *data,
+                              size_t size);
+void spooled_free(struct spooled_bytes *bytes);
+
+#endif

@@ -1,0 +1,71 @@
+/*
+ * A spill block, which stays with the release that wrote it and so has the host's byte order:
+ *
+ *     | header | values | keys | pad to 4 | value_at[count + 1] | key_at[count + 1] |
+ *
+ * The last table is left out when there are no keys. A codec covers all that follows the header.
+ */
+#ifndef SPILL_SPILL_BLOCK_H
+#define SPILL_SPILL_BLOCK_H
+
+#include "base/records.h"
+#include "runtime/slab_cache.h"
+
+#define BLOCK_ALIGN 8
+
+struct block_header {
+    uint64_t checksum;
+    uint32_t count;
+    uint32_t value_bytes;
+    uint32_t key_bytes;
+    uint32_t codec;
+};
+_Static_assert(sizeof(struct block_header) == 24, "no padding, which the checksum would cover");
+
+/* Where a block is. */
+struct spill_block {
+    struct slab *slab; /* NULL once dropped */
+    uint32_t offset;
+    uint32_t size;
+};
+
+/* The size of a block that holds no more than one record's worth of tables. */
+#define BLOCK_OVERHEAD_BYTES (sizeof(struct block_header) + 3 + 4 * sizeof(uint32_t))
+
+static inline size_t block_tables_at(const struct block_header *header)
+{
+    return sizeof *header + round_up((size_t)header->value_bytes + header->key_bytes, 4);
+}
+
+static inline size_t block_tables_bytes(const struct block_header *header)
+{
+    return ((size_t)header->count + 1) * sizeof(uint32_t) * (header->key_bytes ? 2 : 1);
+}
+
+static inline size_t block_size(const struct block_header *header)
+{
+    return block_tables_at(header) + block_tables_bytes(header);
+}
+
+/* A buffer that takes a block of `size`, and the rest of the pages that a direct read brings. */
+static inline size_t block_load_bytes(size_t size)
+{
+    return round_up(size, IO_ALIGN) + IO_ALIGN;
+}
+
+/* Over the uncompressed parts, wherever they lie, and the header's counts. */
+uint64_t block_checksum(const struct block_header *header, const void *values, const void *keys,
+                        const void *tables);
+/*
+ * What the header holds. A file that outlives its process may come to have a sound block in the
+ * wrong place, so there the slabs have salts, which tie each checksum to one place in one slab.
+ */
+static inline uint64_t block_seal(uint64_t checksum, const struct slab *slab, uint64_t offset)
+{
+    return checksum ^ slab->salt * (offset + 1);
+}
+
+/* The records in an uncompressed block that follows `header`. */
+struct records block_records(const struct block_header *header);
+
+#endif
