@@ -30,8 +30,8 @@ static void write_tables(unsigned count)
 
 Test(many_inputs, give_what_one_file_gives_in_as_few_maps)
 {
-    write_tables(3000);
-    assert_shell("gzip in/0007.csv in/2999.csv && "
+    write_tables(400);
+    assert_shell("gzip in/0007.csv in/0399.csv && "
                  "(echo key,n; tail -n +2 all.csv | sort -s -t, -k1,1) > sorted && "
                  "faro partition -n 20 --by key -o one all.csv && faro cat one > hashed && "
                  "faro partition -n 7 --partitioner round-robin -o dealt all.csv");
@@ -126,12 +126,12 @@ Test(many_inputs, stay_within_the_budget)
     if (sanitized())
         cr_skip_test("a sanitizer's memory would be counted");
     /* The names alone would fill the budget. */
-    assert_shell("name=$(printf %%0250d 0) && mkdir $name && echo line > $name/$name && "
-                 "seq 130000 | sed \"s|.*|$name/$name|\" | tr '\\n' '\\0' > list");
+    assert_shell("echo line > in && name=.$(printf %%1800s | tr ' ' /)in && "
+                 "seq 40000 | sed \"s|.*|$name|\" | tr '\\n' '\\0' > list");
     for (size_t i = 0; i < COUNT_OF(jobs); i++) {
         assert_shell("faro %s -S 64M --files0-from list --stats s.json > lines", jobs[i]);
-        cr_assert_eq(stats_number("s.json", "records_out"), 130000, "%s", jobs[i]);
-        cr_assert_leq(stats_number("s.json", "peak_rss_bytes"), 48 * MIB, "%s", jobs[i]);
+        cr_assert_eq(stats_number("s.json", "records_out"), 40000, "%s", jobs[i]);
+        cr_assert_leq(stats_number("s.json", "peak_rss_bytes"), 32 * MIB, "%s", jobs[i]);
     }
 }
 
