@@ -136,6 +136,7 @@ static faro_status open_inputs(struct faro_job *handle)
                                                      : NULL;
     TRY(output_check_name(request->reading->output));
     for (int i = 0; i <= handle->type->has_two_inputs; i++) {
+        TRY(spooled_set_job(&request->operands[i].items, &handle->job));
         TRY(input_open(&handle->job, &request->operands[i], &request->reading[i],
                        &operation->inputs[i]));
         if (!operation->inputs[i]->rewindable)

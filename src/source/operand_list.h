@@ -15,7 +15,7 @@ struct operand_origin {
     void *context;
 };
 
-/* All zeroes is an empty list, which stays in memory. Given `items.job`, it goes to a file. */
+/* All zeroes is an empty list, which stays in memory until `items` is given a job. */
 struct operand_list {
     size_t count;
     size_t stream_count; /* of those that are not paths */

@@ -13,13 +13,18 @@ static size_t tail_limit_bytes(const struct job *job)
     return job ? MAX(job->work_bytes / 256, 256 * KIB) : SIZE_MAX;
 }
 
-static faro_status write_tail(struct spooled_bytes *bytes)
+static faro_status write_tail(struct spooled_bytes *bytes, struct job *job)
 {
     if (!bytes->file_bytes)
-        TRY(spool_open(bytes->job, &bytes->fd));
+        TRY(spool_open(job, &bytes->fd));
     uint64_t offset = bytes->file_bytes;
-    bytes->file_bytes = bytes->size;
-    return file_write(bytes->fd, SPOOL_NAME, bytes->tail, bytes->size - offset, offset);
+    faro_status status =
+        file_write(bytes->fd, SPOOL_NAME, bytes->tail, bytes->size - offset, offset);
+    if (!status)
+        bytes->file_bytes = bytes->size;
+    else if (!offset)
+        close(bytes->fd);
+    return status;
 }
 
 static faro_status grow_tail(struct spooled_bytes *bytes, size_t capacity)
@@ -34,11 +39,26 @@ static faro_status grow_tail(struct spooled_bytes *bytes, size_t capacity)
     return FARO_OK;
 }
 
+faro_status spooled_set_job(struct spooled_bytes *bytes, struct job *job)
+{
+    if (bytes->job)
+        return FARO_OK;
+    if (bytes->capacity > tail_limit_bytes(job)) {
+        TRY(write_tail(bytes, job));
+        free(bytes->tail);
+        bytes->tail = NULL;
+        bytes->capacity = 0;
+    }
+    TRY(budget_charge(job->budget, bytes->capacity));
+    bytes->job = job;
+    return FARO_OK;
+}
+
 faro_status spooled_append(struct spooled_bytes *bytes, const void *data, size_t size)
 {
     size_t limit = tail_limit_bytes(bytes->job), held = bytes->size - bytes->file_bytes;
     if (held && held + size > limit) {
-        TRY(write_tail(bytes));
+        TRY(write_tail(bytes, bytes->job));
         held = 0;
     }
     if (held + size > bytes->capacity)

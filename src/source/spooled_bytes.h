@@ -19,6 +19,9 @@ struct spooled_bytes {
     size_t capacity;
 };
 
+/* Brings an array that had no job within the budget of `job`. */
+faro_status spooled_set_job(struct spooled_bytes *bytes, struct job *job);
+
 faro_status spooled_append(struct spooled_bytes *bytes, const void *data, size_t size);
 /* Each of these two stays within what one call appended. */
 faro_status spooled_read(const struct spooled_bytes *bytes, uint64_t offset, void *data,

@@ -135,6 +135,14 @@ Test(many_inputs, stay_within_the_budget)
     }
 }
 
+Test(many_inputs, a_long_command_line_goes_to_scratch_in_order)
+{
+    assert_shell("seq 300 | split -a 3 -l 1 - x && names=(x*) && "
+                 "faro partition -n 1 --partitioner round-robin -S 64M -o out "
+                 "${names[@]/#/.$(printf %%1500s | tr ' ' /)} - <<< 301 && "
+                 "faro cat out | cmp - <(seq 301)");
+}
+
 Test(many_inputs, too_many_are_refused_before_any_is_opened)
 {
     assert_refused("at most 8000000 inputs",
