@@ -7,7 +7,7 @@
 
 #include "base/bytes.h"
 
-#if defined __AVX2__ || defined __BMI2__
+#if defined __AVX2__ || defined __BMI__
 #include <immintrin.h>
 #elif defined __SSE2__
 #include <emmintrin.h>
@@ -19,6 +19,16 @@
 static ALWAYS_INLINE uint64_t low_bits(size_t count)
 {
     return count < 64 ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
+}
+
+/* The index of the lowest set bit, or some number up to 64 if none is set. */
+static ALWAYS_INLINE unsigned lowest_bit(uint64_t bits)
+{
+#ifdef __BMI__
+    return _tzcnt_u64(bits);
+#else
+    return __builtin_ctzll(bits | (uint64_t)1 << 63);
+#endif
 }
 
 /* Without vectors: the bytes of a little-endian word that are below `limit`, from 1 to 128. */
@@ -63,6 +73,19 @@ static ALWAYS_INLINE uint64_t match64(const uint8_t *at, uint8_t byte)
 #endif
 }
 
+/* Whether match64() would find any, for a little less. */
+static ALWAYS_INLINE bool any64(const uint8_t *at, uint8_t byte)
+{
+#ifdef __AVX2__
+    __m256i wanted = _mm256_set1_epi8(byte);
+    return _mm256_movemask_epi8(
+        _mm256_or_si256(_mm256_cmpeq_epi8(_mm256_loadu_si256((void *)at), wanted),
+                        _mm256_cmpeq_epi8(_mm256_loadu_si256((void *)(at + 32)), wanted)));
+#else
+    return match64(at, byte);
+#endif
+}
+
 /* `limit` is from 1 to 128. */
 static ALWAYS_INLINE uint64_t match64_below(const uint8_t *at, uint8_t limit)
 {
@@ -76,6 +99,24 @@ static ALWAYS_INLINE uint64_t match64_below(const uint8_t *at, uint8_t limit)
     return match16_below(at, limit) | match16_below(at + 16, limit) << 16 |
            (uint64_t)match16_below(at + 32, limit) << 32 |
            (uint64_t)match16_below(at + 48, limit) << 48;
+#endif
+}
+
+/* Not 0 if any of 64 bytes is `byte` and the next is a space or below it. It reads 65 bytes. */
+static ALWAYS_INLINE uint64_t any64_before_space(const uint8_t *at, uint8_t byte)
+{
+#ifdef __AVX2__
+    /* A match is 0xff, and stays 0x80 or more only if the next byte takes little from it. */
+    __m256i wanted = _mm256_set1_epi8(byte);
+    __m256i first = _mm256_subs_epu8(_mm256_cmpeq_epi8(_mm256_loadu_si256((void *)at), wanted),
+                                     _mm256_loadu_si256((void *)(at + 1)));
+    __m256i second =
+        _mm256_subs_epu8(_mm256_cmpeq_epi8(_mm256_loadu_si256((void *)(at + 32)), wanted),
+                         _mm256_loadu_si256((void *)(at + 33)));
+    return (uint32_t)_mm256_movemask_epi8(
+        _mm256_subs_epu8(_mm256_max_epu8(first, second), _mm256_set1_epi8(0x7f - ' ')));
+#else
+    return match64(at, byte) & match64_below(at + 1, ' ' + 1);
 #endif
 }
 

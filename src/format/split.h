@@ -131,7 +131,10 @@ static ALWAYS_INLINE bool split_columns_quickly(const struct columns *columns, s
     return true;
 }
 
-/* For a single column, whose field can then stay in registers. */
+/*
+ * For a single column, whose field can then stay in registers. Quotes with no escape between them
+ * are dropped here, so that callers take their fast path for plain fields.
+ */
 static ALWAYS_INLINE faro_status split_column(const struct columns *columns, struct bytes record,
                                               struct field *field)
 {
@@ -139,7 +142,8 @@ static ALWAYS_INLINE faro_status split_column(const struct columns *columns, str
         return FARO_OK;
     struct field found;
     TRY(split_columns_slowly(columns, record, &found));
-    *field = found;
+    bool only_quoted = found.type == FIELD_QUOTED && !found.escaped;
+    *field = only_quoted ? plain_field(field_unquoted(&found)) : found;
     return FARO_OK;
 }
 
