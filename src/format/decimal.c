@@ -3,8 +3,8 @@
  * every bit flipped, and zero is 0x80.
  *
  *     below 10^-18    | 0x81     | point, biased: 8 bytes     | digit pairs
- *     below 10^18     | 0x81 + n | whole * 2 + more: n bytes  | digit pairs of the fraction, if
- * more the rest        | 0x8a     | point, biased: 8 bytes     | digit pairs
+ *     below 10^18     | 0x81 + n | whole * 2 + more: n bytes  | the fraction's pairs, if more
+ *     the rest        | 0x8a     | point, biased: 8 bytes     | digit pairs
  *
  * A digit pair is one byte: its value times 2, plus 1 if another follows. Everyday numbers are
  * binary, so that a radix sort sees few and dense bytes.

@@ -1,5 +1,6 @@
 #include "format/row_check.h"
 
+#include "format/scan.h"
 #include "format/split.h"
 
 bool row_is_comment(const struct text_list *prefixes, struct bytes line)
@@ -31,7 +32,7 @@ static bool has_quoted_separator(const struct format *format, struct bytes recor
     return false;
 }
 
-/* "C:\dir\" is sound CSV, so a backslash is taken for an escape only in a row that is not. */
+/* "C:\dir\" is valid CSV, so a backslash is taken for an escape only in a row that is not. */
 static bool needs_escapes(const struct row_checks *checks, const struct format *format,
                           struct bytes record)
 {
@@ -51,15 +52,15 @@ static bool needs_escapes(const struct row_checks *checks, const struct format *
     return after_backslash && (checks->width ? width != checks->width : stray_quote);
 }
 
-/* Reads the row both ways. */
-static enum row_fault harm_of_escapes(const struct row_checks *checks, const struct format *format,
-                                      struct bytes record)
+/* Splits the row with and without escapes, and compares the fields. */
+static enum row_fault fault_of_escapes(const struct row_checks *checks, const struct format *format,
+                                       struct bytes record)
 {
     struct format escaping = *format;
     escaping.escape = '\\';
     struct field_cursor as_read = fields_of(format, record),
                         as_meant = fields_of(&escaping, record);
-    enum row_fault fault = ROW_SOUND;
+    enum row_fault fault = ROW_OK;
     struct field read, meant;
     for (size_t index = 0; fields_next(&as_meant, &meant); index++) {
         bool picked = checks->picked >> MIN(index, 63) & 1;
@@ -73,19 +74,27 @@ static enum row_fault harm_of_escapes(const struct row_checks *checks, const str
     return fault;
 }
 
+static bool is_only_separators(const struct format *format, struct bytes record)
+{
+    struct bytes row = format_content(format, record);
+    return row.size && scan_count(row, format->separator) == row.size;
+}
+
 enum row_fault row_check(const struct row_checks *checks, const struct format *format,
-                         unsigned doubts, struct bytes record)
+                         unsigned suspicions, struct bytes record)
 {
     if (row_is_comment(&checks->comments, record))
         return ROW_COMMENT;
-    if (doubts & DOUBT_QUOTES) {
+    if (suspicions & SUSPECT_QUOTES) {
         if (format->kind != FORMAT_CSV && has_quoted_separator(format, record))
             return ROW_QUOTED;
         if (format->kind == FORMAT_CSV && needs_escapes(checks, format, record))
-            return harm_of_escapes(checks, format, record);
+            return fault_of_escapes(checks, format, record);
     }
-    bool wide = doubts & DOUBT_WIDTH && fields_count(format, record) > checks->width;
-    return wide ? ROW_WIDE : ROW_SOUND;
+    if (suspicions & SUSPECT_EMPTY && is_only_separators(format, record))
+        return ROW_EMPTY;
+    bool wide = suspicions & SUSPECT_WIDTH && fields_count(format, record) > checks->width;
+    return wide ? ROW_WIDE : ROW_OK;
 }
 
 faro_status row_refuse_escapes(void)

@@ -212,7 +212,7 @@ void scan_slice(const struct format *format, const struct row_checks *checks, st
     }
     slice->count = count;
     slice->irregular = fasta;
-    slice->doubts = 0;
+    slice->suspicions = 0;
 }
 
 size_t scan_first(const struct format *format, struct bytes bytes)

@@ -61,7 +61,7 @@ void scan_summarize(const struct format *format, struct bytes chunk, struct scan
 /*
  * Moves `state` past `chunk`. The last cut, which is the end of a record or of a blank line, is
  * then `partial_bytes` back. Returns its offset in the chunk, or 0 if it is not after the chunk's
- * start. The bytes between two cuts are food for a batcher.
+ * start. The bytes between two cuts are whole records, for a record cutter.
  */
 size_t scan_advance(const struct format *format, struct bytes chunk,
                     const struct scan_summary *summary, struct scan_state *state);

@@ -12,8 +12,8 @@
 /* Where some records, and any blank lines among them, start and end. */
 struct scan_slice {
     uint32_t count;
-    bool irregular;  /* there may be blank lines, or terminators in quotes */
-    unsigned doubts; /* for row_check() */
+    bool irregular;      /* there may be blank lines, or terminators in quotes */
+    unsigned suspicions; /* for row_check() */
     uint32_t at[1 + SLICE_RECORDS + 64];
 };
 

@@ -28,6 +28,7 @@ struct carry {
 struct block_masks {
     uint64_t terminators;
     uint64_t ends;               /* the terminators outside quotes */
+    uint64_t indented;           /* spaces and control characters that start lines */
     uint64_t blanks;             /* the ends of blank lines */
     uint64_t separators, quotes; /* of CSV; the separators are outside quotes */
 };
@@ -60,8 +61,8 @@ static ALWAYS_INLINE uint64_t find_quoted(uint64_t quotes, size_t size, uint64_t
 }
 
 /* The same for a block with escapes, a byte at a time. */
-static uint64_t find_quoted_slowly(const struct format *format, const uint8_t *at, size_t size,
-                                   enum quoting *quoting)
+static ALWAYS_INLINE uint64_t find_quoted_slowly(const struct format *format, const uint8_t *at,
+                                                 size_t size, enum quoting *quoting)
 {
     uint64_t inside = 0;
     for (size_t i = 0; i < size; i++) {
@@ -71,19 +72,20 @@ static uint64_t find_quoted_slowly(const struct format *format, const uint8_t *a
     return inside;
 }
 
-/* Adding a line's first bit to the spaces that follow it carries that bit to the first other byte.
+/* Adding a line's first bit to the mask of spaces carries that bit to the line's first other byte.
  */
-static ALWAYS_INLINE uint64_t find_blanks(const struct format *format, const uint8_t *at,
-                                          uint64_t terminators, struct carry *carry)
+static ALWAYS_INLINE void find_blanks(const struct format *format, const uint8_t *at,
+                                      struct block_masks *block, struct carry *carry)
 {
-    uint64_t starts = terminators << 1 | carry->blank, spaces = 0, reached;
-    carry->blank = terminators >> 63;
-    if (LIKELY(!(starts & match64_below(at, ' ' + 1))) || format->blanks == BLANK_NONE)
-        return 0;
+    uint64_t starts = block->terminators << 1 | carry->blank, spaces = 0, reached;
+    carry->blank = block->terminators >> 63;
+    block->indented = starts & match64_below(at, ' ' + 1);
+    if (LIKELY(!block->indented) || format->blanks == BLANK_NONE)
+        return;
     for (const char *space = " \t\r"; *space; space++)
         spaces |= format_is_space(format, *space) ? match64(at, *space) : 0;
     carry->blank |= __builtin_add_overflow(starts, spaces, &reached);
-    return reached & terminators;
+    block->blanks = reached & block->ends;
 }
 
 /* `size` is from 1 to 64. */
@@ -105,7 +107,7 @@ static ALWAYS_INLINE struct block_masks read_block(enum syntax syntax, const str
         block.separators = separators & ~inside;
     }
     if (syntax != SYNTAX_LINES)
-        block.blanks = block.ends & find_blanks(format, at, terminators, carry);
+        find_blanks(format, at, &block, carry);
     return block;
 }
 
@@ -146,17 +148,47 @@ static ALWAYS_INLINE uint32_t tally_as(enum syntax syntax, const struct format *
     return lines;
 }
 
+/*
+ * tally_as() for bytes without quotes, in the usual case that no line starts with a space or a
+ * control character, so that none is blank. Else it returns false and leaves `outcome` alone.
+ */
+static bool tally_unindented(const struct format *format, const uint8_t *chunk, size_t begin,
+                             size_t end, struct scan_outcome *outcome)
+{
+    uint64_t indented = line_is_blank_before(format, chunk, begin) && chunk[begin] <= ' ';
+    uint32_t lines = 0;
+    size_t at = begin;
+#pragma GCC unroll 4
+    for (; at + 64 < end; at += 64) {
+        lines += __builtin_popcountll(match64(chunk + at, format->terminator));
+        indented |= any64_before_space(chunk + at, format->terminator);
+    }
+    uint64_t last = match64(chunk + at, format->terminator) & low_bits(end - at);
+    lines += __builtin_popcountll(last);
+    if (indented || last << 1 & match64_below(chunk + at, ' ' + 1) & low_bits(end - at))
+        return false;
+    outcome->records += lines;
+    if (lines)
+        outcome->cut = (const uint8_t *)memrchr(chunk, format->terminator, end) + 1 - chunk;
+    if (format->kind == FORMAT_CSV)
+        outcome->quoting = quoting_after(format, QUOTING_NONE, chunk[end - 1]);
+    return true;
+}
+
 static uint32_t tally(const struct format *format, const uint8_t *chunk, size_t begin, size_t end,
                       struct scan_outcome *outcome)
 {
-    switch (syntax_of(format)) {
-    case SYNTAX_CSV:
+    enum syntax syntax = syntax_of(format);
+    bool quoted = syntax >= SYNTAX_CSV &&
+                  (outcome->quoting >= QUOTING_OPEN || memchr(chunk + begin, '"', end - begin));
+    uint32_t before = outcome->records;
+    if (begin == end || (!quoted && tally_unindented(format, chunk, begin, end, outcome)))
+        return outcome->records - before;
+    if (syntax == SYNTAX_CSV)
         return tally_as(SYNTAX_CSV, format, chunk, begin, end, outcome);
-    case SYNTAX_ESCAPED_CSV:
+    if (syntax == SYNTAX_ESCAPED_CSV)
         return tally_as(SYNTAX_ESCAPED_CSV, format, chunk, begin, end, outcome);
-    default:
-        return tally_as(SYNTAX_ROWS, format, chunk, begin, end, outcome);
-    }
+    return tally_as(SYNTAX_ROWS, format, chunk, begin, end, outcome);
 }
 
 /* Writes in fours, wanted or not: that costs less than a branch on the count, which is erratic. */
@@ -166,7 +198,7 @@ static ALWAYS_INLINE uint32_t *write_ends(uint32_t *out, uint32_t after_first, u
     do {
 #pragma GCC unroll 4
         for (int i = 0; i < 4; i++) {
-            *out++ = after_first + __builtin_ctzll(ends | (uint64_t)1 << 63);
+            *out++ = after_first + lowest_bit(ends);
             ends &= ends - 1;
         }
     } while (ends);
@@ -186,63 +218,87 @@ static inline uint64_t thin_ends(uint64_t ends, uint32_t lines, uint32_t *awaite
     return kept;
 }
 
-/* What the checks on rows hand from block to block. A set bit in a `doubts` is a reason for one. */
-struct audit {
-    size_t width;
-    uint64_t row_ends; /* of a run of fields that starts with a row's last: those that end rows */
+/* What the row checks hand from block to block. Each `suspect_` is not 0 once it has seen a sign.
+ */
+struct check_state {
+    size_t width;      /* of the header, or 0 if rows may have any */
+    uint64_t row_ends; /* every `width`th bit */
     uint64_t due;      /* how many separators the present row still needs */
-    uint64_t width_doubts, quote_doubts;
+    uint64_t at_start; /* of CSV: 1 if the next block starts a row */
+    uint64_t suspect_width, suspect_quotes, suspect_empty;
 };
 
-static inline struct audit audit_start(size_t width)
+static inline struct check_state check_start(size_t width)
 {
-    struct audit audit = {.width = width, .due = width - 1};
+    struct check_state state = {.width = width, .due = width - 1, .at_start = 1};
     for (size_t field = 0; width && field < 64; field += width)
-        audit.row_ends |= (uint64_t)1 << field;
-    return audit;
+        state.row_ends |= (uint64_t)1 << field;
+    return state;
 }
 
-/* If all rows are as wide as the header, every so many of the fields' ends are rows' ends. */
-static ALWAYS_INLINE void audit_widths(struct audit *audit, uint64_t separators, uint64_t ends)
+/* If all rows are as wide as the header, every `width`th end of a field is the end of a row. */
+static ALWAYS_INLINE void check_widths(struct check_state *state, uint64_t separators,
+                                       uint64_t ends)
 {
     uint64_t stops = separators | ends,
-             expected = audit->due < 64 ? audit->row_ends << audit->due : 0;
-    audit->width_doubts |= deposit_bits(expected, stops) ^ ends;
-    audit->due += __builtin_popcountll(ends) * audit->width - __builtin_popcountll(stops);
+             expected = state->due < 64 ? state->row_ends << state->due : 0;
+    state->suspect_width |= deposit_bits(expected, stops) ^ ends;
+    state->due += __builtin_popcountll(ends) * state->width - __builtin_popcountll(stops);
 }
 
-/* Doubts a separator or terminator that would be in quotes, were the lines CSV. */
-static ALWAYS_INLINE void audit_lines(struct audit *audit, const struct format *format,
-                                      const uint8_t *at, uint64_t ends, struct carry *carry)
+/*
+ * Follows the separators from those that start rows, as find_blanks() follows spaces. A row that
+ * leaves the block with nothing else is suspect too.
+ */
+static ALWAYS_INLINE void check_empty_rows(struct check_state *state, const uint8_t *at,
+                                           uint64_t starts, uint64_t separators, uint64_t ends)
 {
-    uint64_t quotes = match64(at, '"');
-    if (audit->width)
-        audit_widths(audit, match64(at, format->separator), ends);
-    if (LIKELY(!quotes && carry->quoting != QUOTING_OPEN))
-        return;
-    uint64_t stops = ends | match64(at, format->separator);
-    carry->quoting = carry->quoting == QUOTING_OPEN ? QUOTING_OPEN : QUOTING_POSSIBLE;
-    audit->quote_doubts |= stops & find_quoted(quotes, 64, stops, carry);
+    uint64_t reached;
+    state->suspect_empty |=
+        __builtin_add_overflow(starts & separators, separators | match64(at, '\r'), &reached);
+    state->suspect_empty |= reached & ends;
 }
 
-/* Doubts a quote after a backslash. */
-static ALWAYS_INLINE void audit_csv(struct audit *audit, const uint8_t *chunk, size_t at,
+/* In lines, a separator or terminator is suspect if CSV's rules would put it in quotes. */
+static ALWAYS_INLINE void check_lines(struct check_state *state, const struct format *format,
+                                      const uint8_t *at, const struct block_masks *block,
+                                      struct carry *carry)
+{
+    if (state->width)
+        check_widths(state, match64(at, format->separator), block->ends);
+    if (UNLIKELY(block->indented))
+        check_empty_rows(state, at, block->indented, match64(at, format->separator), block->ends);
+    if (LIKELY(!any64(at, '"') && carry->quoting != QUOTING_OPEN))
+        return;
+    uint64_t stops = block->ends | match64(at, format->separator);
+    carry->quoting = carry->quoting == QUOTING_OPEN ? QUOTING_OPEN : QUOTING_POSSIBLE;
+    state->suspect_quotes |= stops & find_quoted(match64(at, '"'), 64, stops, carry);
+}
+
+/* In CSV, a quote is suspect after a backslash. */
+static ALWAYS_INLINE void check_csv(struct check_state *state, const uint8_t *chunk, size_t at,
                                     const struct block_masks *block)
 {
-    if (audit->width)
-        audit_widths(audit, block->separators, block->ends);
+    if (state->width)
+        check_widths(state, block->separators, block->ends);
+    uint64_t starts = block->ends << 1 | state->at_start;
+    state->at_start = block->ends >> 63;
+    if (UNLIKELY(starts & block->separators))
+        check_empty_rows(state, chunk + at, starts, block->separators, block->ends);
     if (block->quotes)
-        audit->quote_doubts |=
+        state->suspect_quotes |=
             block->quotes & (at ? match64(chunk + at - 1, '\\') : match64(chunk, '\\') << 1);
 }
 
 /* `checks` may be NULL, as a constant. */
-static ALWAYS_INLINE void index_as(enum syntax syntax, const struct format *restrict format,
+static ALWAYS_INLINE void index_as(enum syntax syntax, const struct format *shared,
                                    const struct row_checks *checks, struct bytes chunk,
                                    struct scan_slice *slice)
 {
+    /* No store can change a local copy, so its bytes stay in registers. */
+    const struct format copy = *shared, *format = &copy;
     struct carry carry = {QUOTING_POSSIBLE, 1};
-    struct audit audit = audit_start(checks && checks->wide ? checks->width : 0);
+    struct check_state state = check_start(checks && checks->wide ? checks->width : 0);
     uint32_t *first = slice->at + 1, *out = first, lines = format->lines, awaited = lines;
     uint64_t irregular = 0;
     size_t enough = slice->at[0] + SLICE_BYTES;
@@ -253,9 +309,9 @@ static ALWAYS_INLINE void index_as(enum syntax syntax, const struct format *rest
                                        : read_block(syntax, format, chunk.data + at, left, &carry);
         irregular |= block.blanks | (block.terminators ^ block.ends);
         if (checks && syntax >= SYNTAX_CSV)
-            audit_csv(&audit, chunk.data, at, &block);
+            check_csv(&state, chunk.data, at, &block);
         else if (checks)
-            audit_lines(&audit, format, chunk.data + at, block.ends, &carry);
+            check_lines(&state, format, chunk.data + at, &block, &carry);
         else if (syntax == SYNTAX_LINES && lines > 1)
             block.ends = thin_ends(block.ends, lines, &awaited);
         out = write_ends(out, at + 1, block.ends);
@@ -264,16 +320,18 @@ static ALWAYS_INLINE void index_as(enum syntax syntax, const struct format *rest
     }
     slice->count = out - first;
     slice->irregular = irregular != 0;
-    slice->doubts = (audit.width_doubts ? DOUBT_WIDTH : 0) |
-                    (checks && checks->quotes && audit.quote_doubts ? DOUBT_QUOTES : 0);
+    slice->suspicions = (state.suspect_width ? SUSPECT_WIDTH : 0) |
+                        (checks && checks->quotes && state.suspect_quotes ? SUSPECT_QUOTES : 0) |
+                        (checks && checks->empty && state.suspect_empty ? SUSPECT_EMPTY : 0);
 }
 
 static void index_slice(const struct format *format, const struct row_checks *checks,
                         struct bytes chunk, struct scan_slice *slice)
 {
+    bool checked = checks && (checks->wide || checks->quotes || checks->empty);
 #define INDEX_AS(syntax)                                                                           \
-    (checks && (checks->wide || checks->quotes) ? index_as(syntax, format, checks, chunk, slice)   \
-                                                : index_as(syntax, format, NULL, chunk, slice))
+    (checked ? index_as(syntax, format, checks, chunk, slice)                                      \
+             : index_as(syntax, format, NULL, chunk, slice))
     switch (syntax_of(format)) {
     case SYNTAX_LINES:
         INDEX_AS(SYNTAX_LINES);

@@ -40,8 +40,7 @@ static faro_status configure(struct job_request *request)
     own->reduce.by = reading->by;
     reading->columns = own->column_lists;
     for (size_t i = 0; i < own->reduce.request_count; i++)
-        if (own->reduce.requests[i].columns)
-            own->column_lists[reading->column_count++] = own->reduce.requests[i].columns;
+        own->column_lists[reading->column_count++] = own->reduce.requests[i].columns;
     return FARO_OK;
 }
 

@@ -138,15 +138,15 @@ static void count_fault(struct record_cutter *cutter, enum row_fault fault, uint
 }
 
 static enum row_fault fault_of(const struct record_cutter *cutter, const uint32_t *at,
-                               unsigned doubts)
+                               unsigned suspicions)
 {
     struct bytes record = {cutter->chunk + at[0], at[1] - at[0]};
-    return cutter->checks ? row_check(cutter->checks, cutter->format, doubts, record) : ROW_SOUND;
+    return cutter->checks ? row_check(cutter->checks, cutter->format, suspicions, record) : ROW_OK;
 }
 
 /* Takes the one record or blank line at `at`, with every check. */
-static faro_status take_checked(struct record_cutter *cutter, const uint32_t *at, unsigned doubts,
-                                size_t memory_bytes)
+static faro_status take_checked(struct record_cutter *cutter, const uint32_t *at,
+                                unsigned suspicions, size_t memory_bytes)
 {
     const struct format *format = cutter->format;
     struct bytes record = {cutter->chunk + at[0], at[1] - at[0]};
@@ -173,7 +173,7 @@ static faro_status take_checked(struct record_cutter *cutter, const uint32_t *at
         return fail(FARO_E_LIMIT, "a record of %s is over the limit of %s",
                     size_text(record.size).text, size_text(cutter->record_limit_bytes).text);
     }
-    enum row_fault fault = fault_of(cutter, at, doubts);
+    enum row_fault fault = fault_of(cutter, at, suspicions);
     if (fault == ROW_SHIFTED)
         return row_refuse_escapes();
     TRY(take_records(cutter, at, 1, memory_bytes));
@@ -204,9 +204,9 @@ static bool needs_checks(const struct record_cutter *cutter, const struct scan_s
     if (slice->irregular || cutter->dropped ||
         is_over_limit(cutter, slice->at[slice->count] - slice->at[0]))
         return true;
-    if (slice->doubts || (cutter->checks && cutter->checks->comments.count))
+    if (slice->suspicions || (cutter->checks && cutter->checks->comments.count))
         for (uint32_t i = 0; i < slice->count; i++)
-            if (fault_of(cutter, slice->at + i, slice->doubts))
+            if (fault_of(cutter, slice->at + i, slice->suspicions))
                 return true;
     return false;
 }
@@ -221,7 +221,7 @@ static faro_status take_slice(struct record_cutter *cutter, size_t memory_bytes)
     if (cutter->verbatim || !needs_checks(cutter, &slice))
         return take_records(cutter, slice.at, slice.count, memory_bytes);
     for (uint32_t i = 0; i < slice.count && !is_full(cutter, memory_bytes); i++)
-        TRY(take_checked(cutter, slice.at + i, slice.doubts, memory_bytes));
+        TRY(take_checked(cutter, slice.at + i, slice.suspicions, memory_bytes));
     return FARO_OK;
 }
 

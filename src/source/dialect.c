@@ -8,8 +8,7 @@
         (const uint8_t *)(text), sizeof(text) - 1                                                  \
     }
 
-/* Each has a byte that text lacks, or is too long to start a text by chance. The first fit counts.
- */
+/* How files start. No text starts so by chance. The first match counts. */
 static const struct signature {
     size_t at;
     struct bytes bytes;
@@ -53,12 +52,16 @@ bool options_name_columns(const struct input_options *options)
     return false;
 }
 
+/* A job that only counts has a list without columns. It counts every line of text with no header.
+ */
 static enum blank_lines blanks_of_table(const struct input_options *options,
                                         const struct format *format)
 {
-    bool has_rows = format_is_table(format) || format->kind == FORMAT_JSONL;
-    return has_rows && options_pick_columns(options) ? BLANK_SPACES
-                                                     : format_of_kind(format->kind).blanks;
+    bool is_plain = format->kind == FORMAT_LINES && options->header != INPUT_HEADER_PRESENT;
+    bool reads_rows = options_pick_columns(options) || (options->column_count && !is_plain);
+    if (reads_rows && (format_is_table(format) || format->kind == FORMAT_JSONL))
+        return BLANK_SPACES;
+    return format_of_kind(format->kind).blanks;
 }
 
 faro_status dialect_apply_options(const struct input_options *options, struct format *format)
@@ -123,10 +126,14 @@ faro_status dialect_decode(struct source *source, const struct worker *worker)
 
 uint8_t dialect_named_separator(const struct format *format, struct bytes line)
 {
-    struct bytes start = bytes_of_string("sep=");
-    if (format->kind != FORMAT_CSV || !bytes_start_with(line, start))
+    if (format->kind != FORMAT_CSV || !line.size)
         return 0;
-    return format_content(format, line).size == start.size + 1 ? line.data[start.size] : 0;
+    struct bytes start = bytes_of_string("sep="), text = format_content(format, line);
+    if (text.size > 2 && *text.data == '"' && text.data[text.size - 1] == '"')
+        text = (struct bytes){text.data + 1, text.size - 2};
+    if (text.size != start.size + 1 || !loosely_equal((struct bytes){text.data, start.size}, start))
+        return 0;
+    return text.data[start.size];
 }
 
 static struct bytes without_blank_lines(const struct format *format, struct bytes text)
@@ -139,7 +146,7 @@ static struct bytes without_blank_lines(const struct format *format, struct byte
     }
 }
 
-/* As lines, it would need a header, and JSON makes none. */
+/* Only if a column is named: as lines, the text would then need a header, which JSON is not. */
 static bool is_json_lines(const struct input *input, struct bytes text)
 {
     const struct input_state *state = input->state;
@@ -150,7 +157,20 @@ static bool is_json_lines(const struct input *input, struct bytes text)
            (path_has_extension(input->name, ".json") && name.size && strchr("{[", *name.data));
 }
 
-/* A header with neither commas nor both of ';' and tabs leaves one choice. */
+/* Whether the header's names are in quotes, as R writes them. As lines, no name would match. */
+static bool has_quoted_names(const struct input *input, struct bytes text)
+{
+    const struct input_options *options = &input->state->options;
+    const struct format *format = &input->format;
+    if (format->kind != FORMAT_LINES || format->lines > 1 || options->format ||
+        !input->state->has_header || !options_name_columns(options) || !text.size)
+        return false;
+    const uint8_t *end = memchr(text.data, format->terminator, text.size);
+    const uint8_t between[] = {'"', format->separator, '"'};
+    return end && *text.data == '"' && memmem(text.data, end - text.data, between, sizeof between);
+}
+
+/* For a header without commas: the one of ';' and tab that it has, or else '|', or else 0. */
 static uint8_t separator_of_header(const struct format *format, struct bytes text)
 {
     bool seen[UINT8_MAX + 1] = {0}, quoted = false;
@@ -158,9 +178,9 @@ static uint8_t separator_of_header(const struct format *format, struct bytes tex
         quoted ^= text.data[at] == '"';
         seen[text.data[at]] |= !quoted;
     }
-    if (seen[format->separator] || seen[';'] == seen['\t'])
+    if (seen[format->separator] || (seen[';'] && seen['\t']))
         return 0;
-    return seen[';'] ? ';' : '\t';
+    return seen[';'] ? ';' : seen['\t'] ? '\t' : seen['|'] ? '|' : 0;
 }
 
 void dialect_detect_format(struct input *input, uint8_t named_separator, struct bytes text)
@@ -172,6 +192,9 @@ void dialect_detect_format(struct input *input, uint8_t named_separator, struct 
         format->kind = FORMAT_JSONL;
         state->format_is_known = true;
         state->has_header = false;
+    } else if (has_quoted_names(input, text)) {
+        format->kind = FORMAT_CSV;
+        state->format_is_known = state->separator_is_known = true;
     }
     if (format->kind != FORMAT_CSV || state->separator_is_known)
         return;
@@ -183,7 +206,7 @@ void dialect_detect_format(struct input *input, uint8_t named_separator, struct 
         format->separator = separator;
 }
 
-/* A list that cannot be bound is for its job to report. */
+/* A list with an unknown column is skipped here, since its job reports that. */
 static uint64_t picked_fields(const struct input *input)
 {
     const struct input_options *options = &input->state->options;
@@ -222,14 +245,16 @@ void dialect_choose_checks(struct input *input, struct bytes text)
         return;
     size_t width = table_width(input, text);
     /* With one column, a blank line may be a row whose cell is empty. */
+    bool empty_is_null = cell_is_null(format, bytes_of_string(""));
     if (width == 1)
-        format->blanks = cell_is_null(format, bytes_of_string(""))
-                             ? BLANK_NONE
-                             : format_of_kind(format->kind).blanks;
-    state->blanks_may_be_rows = width == 1;
+        format->blanks = empty_is_null ? BLANK_NONE : format_of_kind(format->kind).blanks;
+    state->width = width;
     state->checks.width = input->header.size ? width : 0;
     state->checks.wide = input->header.size && (options_pick_columns(options) || options->rejects);
     state->checks.quotes = format->kind == FORMAT_CSV ? !options->escape && !format->escape
                                                       : width > 1 && !options->format;
+    /* In lines, the scan kernel finds such rows only by the tab that they start with. */
+    bool is_tsv = format->separator == '\t' && format->blanks == BLANK_SPACES;
+    state->checks.empty = width > 1 && !empty_is_null && (format->kind == FORMAT_CSV || is_tsv);
     state->checks.picked = picked_fields(input);
 }

@@ -1,8 +1,9 @@
 /*
- * Private to the input: how its text is written, as far as its first bytes leave no doubt.
+ * The dialect is how an input's text is written: its encoding, line ends and separator. It is taken
+ * from the first bytes where they leave no doubt; sample_checks.h deals with mere likelihoods.
  *
- * Each operand has its own encoding and line ends. The rest is the whole input's, and is settled by
- * the first operand that has a record. What is only likely is in input_sample.h.
+ * Each operand has its own encoding and line ends. The first operand that has a record decides the
+ * rest for all of them.
  */
 #ifndef SOURCE_DIALECT_H
 #define SOURCE_DIALECT_H
@@ -15,7 +16,7 @@
 bool options_pick_columns(const struct input_options *options);
 bool options_name_columns(const struct input_options *options);
 
-/* Lays the options over a format that a name, a manifest or --format has given. */
+/* Applies the options to a format that a name, a manifest or --format has given. */
 faro_status dialect_apply_options(const struct input_options *options, struct format *format);
 
 /* Makes a source that has just been opened give UTF-8 and LF. Refuses one that is not text. */
@@ -23,9 +24,9 @@ faro_status dialect_decode(struct source *source, const struct worker *worker);
 
 /* The separator that a line such as "sep=;" names for Excel, or 0. */
 uint8_t dialect_named_separator(const struct format *format, struct bytes line);
-/* Takes the separator, or that it is JSON, from the text below the comments. */
+/* Finds the separator, and whether lines are JSON or quoted, from the text below the comments. */
 void dialect_detect_format(struct input *input, uint8_t named_separator, struct bytes text);
-/* Once the header is known: which lines are blank, and what to check. `text` is what follows it. */
+/* Decides which lines are blank, and what rows are checked for. `text` follows the header. */
 void dialect_choose_checks(struct input *input, struct bytes text);
 
 #endif

@@ -10,7 +10,7 @@
 #include "format/json_hint.h"
 #include "source/input_state.h"
 
-/* Operands beyond so many share one warning. */
+/* So many operands get a warning each. The others share one. */
 #define OPERANDS_NAMED 8
 
 /* These follow the values of enum row_fault. */
@@ -54,37 +54,37 @@ static bool comes_before(const struct finding *a, const struct finding *b)
     return a->kind != b->kind ? a->kind < b->kind : a->column < b->column;
 }
 
-/* With the mutex. */
-static faro_status merge(struct findings *findings, const struct finding *news)
+/* The caller holds the mutex. */
+static faro_status merge(struct findings *findings, const struct finding *added)
 {
     size_t at = 0;
-    while (at < findings->count && comes_before(&findings->list[at], news))
+    while (at < findings->count && comes_before(&findings->list[at], added))
         at++;
-    if (at == findings->count || comes_before(news, &findings->list[at])) {
+    if (at == findings->count || comes_before(added, &findings->list[at])) {
         struct finding *list = reallocarray(findings->list, findings->count + 1, sizeof *list);
         if (!list)
             return fail_memory();
         memmove(list + at + 1, list + at, (findings->count++ - at) * sizeof *list);
-        list[at] = *news;
+        list[at] = *added;
         findings->list = list;
         return FARO_OK;
     }
     struct finding *finding = &findings->list[at];
-    finding->wrong_formats |= news->wrong_formats;
-    finding->total += news->total;
-    add_place(finding, news->places[0]);
+    finding->wrong_formats |= added->wrong_formats;
+    finding->total += added->total;
+    add_place(finding, added->places[0]);
     return FARO_OK;
 }
 
-static faro_status add(const struct input *input, struct finding *news, struct place place)
+static faro_status add(const struct input *input, struct finding *added, struct place place)
 {
     struct findings *findings = input->state->findings;
     if (!place.count || findings->complete)
         return FARO_OK;
-    news->total = place.count;
-    add_place(news, place);
+    added->total = place.count;
+    add_place(added, place);
     pthread_mutex_lock(&findings->mutex);
-    faro_status status = merge(findings, news);
+    faro_status status = merge(findings, added);
     pthread_mutex_unlock(&findings->mutex);
     return status;
 }
@@ -94,7 +94,8 @@ faro_status findings_add_rows(const struct input *input, size_t operand, enum ro
 {
     struct place place = {operand, tally->count, tally->line};
     tally->count = 0;
-    if (!place.count || (fault == ROW_BLANK && !input->state->blanks_may_be_rows))
+    /* Only in a table of one column may a blank line be a row. */
+    if (!place.count || (fault == ROW_BLANK && input->state->width != 1))
         return FARO_OK;
     return add(input, &(struct finding){.kind = fault}, place);
 }
@@ -136,6 +137,11 @@ faro_status input_refuse_member(const struct input *input, const char *path)
 {
     struct short_text similar = json_similar_path(input->state->sample, path);
     struct short_text name = quoted_text(bytes_of_string(path));
+    if (bytes_start_with(input->state->sample, bytes_of_string("[{")) && *path != '[')
+        return fail(FARO_E_INPUT,
+                    "%s: no record has a member %s, as it holds an array; put each element on a "
+                    "line of its own with jq -c '.[]'",
+                    input->name, name.text);
     if (*similar.text)
         return fail(FARO_E_INPUT, "%s: no record has a member %s; did you mean '%s'?", input->name,
                     name.text, similar.text);
@@ -143,7 +149,7 @@ faro_status input_refuse_member(const struct input *input, const char *path)
                 input->name, name.text);
 }
 
-/* Sets the present message to the cause and the remedy. */
+/* Sets the thread's error message to the cause and the remedy. */
 static void describe(const struct input *input, const struct finding *finding, uint64_t count)
 {
     const char *s = count == 1 ? "" : "s", *has = count == 1 ? "has" : "have";
@@ -157,8 +163,8 @@ static void describe(const struct input *input, const struct finding *finding, u
         break;
     case ROW_COMMENT:
         message_set(0,
-                    "took %" PRIu64 " comment line%s below the top for records; "
-                    "{all-comments} moves them up",
+                    "took %" PRIu64 " comment line%s after the first record as data; "
+                    "{all-comments} moves them to the top",
                     count, s);
         break;
     case ROW_WIDE:
@@ -168,9 +174,16 @@ static void describe(const struct input *input, const struct finding *finding, u
                     "with {rejects} FILE",
                     count, s, has);
         break;
+    case ROW_EMPTY:
+        message_set(0,
+                    "%" PRIu64 " row%s %s nothing but separators, as a spreadsheet saves an empty "
+                    "row; set such rows aside with {rejects} FILE, or say {null ''} if they are "
+                    "records without values",
+                    count, s, has);
+        break;
     case ROW_QUOTED:
         message_set(0,
-                    "%" PRIu64 " line%s %s a tab or a line end in quotes, and would be torn "
+                    "%" PRIu64 " line%s %s a separator or a line end in quotes, and would be torn "
                     "there; read quoted fields with {format csv} {field-separator %s}, or say "
                     "{format lines} "
                     "if quotes are data",

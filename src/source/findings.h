@@ -1,6 +1,7 @@
 /*
- * Private to the input: what its feeds have found amiss in records that they passed on. Counts are
- * summed and the earliest lines kept, so the warnings do not depend on who read what.
+ * Counts the doubtful records of an input, such as rows wider than the header, and warns of them
+ * at its end. Counts are summed and the earliest line is kept, so the warnings do not depend on
+ * which worker read what.
  */
 #ifndef SOURCE_FINDINGS_H
 #define SOURCE_FINDINGS_H
@@ -20,7 +21,7 @@ struct findings {
     bool reported;
 };
 
-/* Each takes what has been noted of an operand's records, and clears it. From any thread. */
+/* Each adds the counts that it is given, and clears them. Any thread may call these. */
 faro_status findings_add_rows(const struct input *input, size_t operand, enum row_fault fault,
                               struct row_tally *tally);
 faro_status findings_add_keys(const struct input *input, size_t operand, const struct key_spec *key,

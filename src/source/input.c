@@ -398,7 +398,7 @@ faro_status input_open_partitions(const struct input *whole, uint32_t begin, uin
     input->stored_bytes = 0;
     state->findings = whole->state->findings;
     state->checks = whole->state->checks;
-    state->blanks_may_be_rows = whole->state->blanks_may_be_rows;
+    state->width = whole->state->width;
     state->record_bytes = whole->state->record_bytes;
     state->reading_bytes = whole->state->reading_bytes;
     state->operands = whole->state->operands;

@@ -21,7 +21,7 @@ struct input_state {
     size_t reading_bytes;    /* what the decoder or reader of one may hold */
     bool format_is_known;    /* from an option, a name, a manifest or the text */
     bool separator_is_known; /* from an option, a manifest or the text */
-    bool blanks_may_be_rows;
+    size_t width;            /* the fields of a table's header or first row, or 0 */
     struct row_checks checks;
     struct preamble preamble;
     struct region first;  /* holds the sample */

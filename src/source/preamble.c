@@ -1,5 +1,6 @@
 #include "source/preamble.h"
 
+#include "format/header.h"
 #include "source/dialect.h"
 #include "source/input_state.h"
 
@@ -47,6 +48,7 @@ static faro_status skip_lines(struct source *source, const struct worker *worker
     return FARO_OK;
 }
 
+/* Blank lines among the comments, or above the header, are dropped. */
 static bool is_gap(const struct input *input, struct bytes line)
 {
     const struct input_state *state = input->state;
@@ -114,20 +116,30 @@ faro_status preamble_read(struct source *source, const struct worker *worker,
     return header.size ? keep(source, header, preamble) : FARO_OK;
 }
 
-/* Line ends, and quotes that were not needed, make no difference. */
-static bool headers_agree(const struct format *format, struct bytes a, struct bytes b)
+/*
+ * Whether each name in `b` picks the same column in `a`. So line ends, needless quotes and letter
+ * case make no difference.
+ */
+static faro_status compare_names(const struct format *format, struct bytes a, struct bytes b,
+                                 bool *agree)
+{
+    struct header_names ours = {0}, theirs = {0};
+    faro_status status =
+        header_names_read(format, a, &ours) ?: header_names_read(format, b, &theirs);
+    *agree = ours.count == theirs.count;
+    for (size_t i = 0, found; status == FARO_OK && *agree && i < ours.count; i++)
+        *agree = bytes_equal(ours.names[i], theirs.names[i]) ||
+                 (header_names_find(&ours, theirs.names[i], &found) == FARO_OK && found == i);
+    header_names_free(&ours);
+    header_names_free(&theirs);
+    return status;
+}
+
+static bool contents_agree(const struct format *format, struct bytes a, struct bytes b)
 {
     if (!a.size || !b.size)
         return a.size == b.size;
-    if (format->kind != FORMAT_CSV)
-        return bytes_equal(format_content(format, a), format_content(format, b));
-    struct field_cursor a_cursor = fields_of(format, a), b_cursor = fields_of(format, b);
-    struct field a_field, b_field;
-    while (fields_next(&a_cursor, &a_field))
-        if (!fields_next(&b_cursor, &b_field) ||
-            !bytes_equal(field_unquoted(&a_field), field_unquoted(&b_field)))
-            return false;
-    return !fields_next(&b_cursor, &b_field);
+    return bytes_equal(format_content(format, a), format_content(format, b));
 }
 
 static struct short_text header_text(const struct format *format, struct bytes header)
@@ -135,7 +147,7 @@ static struct short_text header_text(const struct format *format, struct bytes h
     return header.size ? quoted_text(format_content(format, header)) : (struct short_text){"none"};
 }
 
-/* Takes the first of some whole lines off them. */
+/* Removes the first line from `lines`, and returns it. */
 static struct bytes take_line(const struct format *format, struct bytes *lines)
 {
     const uint8_t *end = memchr(lines->data, format->terminator, lines->size);
@@ -144,7 +156,7 @@ static struct bytes take_line(const struct format *format, struct bytes *lines)
     return line;
 }
 
-/* If there is none, it is empty and at the end. */
+/* The #CHROM line, or else an empty text at the end of `comments`. */
 static struct bytes find_vcf_columns(const struct format *format, struct bytes comments)
 {
     while (comments.size) {
@@ -164,11 +176,29 @@ static faro_status check_vcf_columns(const struct input *input, struct bytes com
     if (theirs.size)
         ours = find_vcf_columns(format, preamble_comments(&input->state->preamble));
     *repeats = ours.size;
-    if (!ours.size || headers_agree(format, ours, theirs))
+    if (!ours.size || contents_agree(format, ours, theirs))
         return FARO_OK;
     return fail(FARO_E_INPUT,
                 "the #CHROM line differs from that of %s, so calls would land under other "
                 "samples; give the inputs the same samples, or join them with bcftools merge",
+                input->name);
+}
+
+/* One separator serves all operands, as their records are written out unchanged. */
+static faro_status check_separator(const struct source *source, struct bytes header)
+{
+    const struct input *input = source->input;
+    const struct format *format = &input->format;
+    struct bytes rest = header.size ? header : source_ahead(source);
+    if (format->kind != FORMAT_CSV || !rest.size || input->state->width < 2 ||
+        (!header.size && !input->state->checks.picked))
+        return FARO_OK;
+    uint8_t other = fields_other_separator(format, take_line(format, &rest));
+    if (!other)
+        return FARO_OK;
+    return fail(FARO_E_INPUT,
+                "the separator seems to be %s, but is %s in %s; save the inputs with the same one",
+                separator_argument(other).text, separator_argument(format->separator).text,
                 input->name);
 }
 
@@ -177,7 +207,11 @@ static faro_status check_columns(const struct source *source, const struct pream
     const struct input *input = source->input;
     struct bytes header = preamble_header(preamble);
     bool empty = !header.size && source_ended(source), repeats;
-    if (!empty && !headers_agree(&input->format, header, input->header))
+    bool agree = empty || contents_agree(&input->format, header, input->header);
+    TRY(check_separator(source, header));
+    if (!agree && format_is_table(&input->format))
+        TRY(compare_names(&input->format, input->header, header, &agree));
+    if (!agree)
         return fail(FARO_E_INPUT,
                     "the header %s differs from %s in %s; give the inputs the same columns, or "
                     "use {no-header} if they have no header",

@@ -1,5 +1,5 @@
 /*
- * Private to the input: what stands above an operand's records. In order, that is a byte-order
+ * The preamble is what stands above an operand's records. In order, that is a byte-order
  * mark, the lines that --skip-lines drops, comments or a "sep=" line, and the header.
  */
 #ifndef SOURCE_PREAMBLE_H
@@ -7,7 +7,7 @@
 
 #include "source/source.h"
 
-/* What is kept of it. Zeroes at first; the caller frees `text`. */
+/* The parts that are copied to the output. Zeroes at first; the caller frees `text`. */
 struct preamble {
     struct region text;
     size_t mark_bytes, header_bytes, size; /* the mark is first, and the header last */
@@ -27,11 +27,12 @@ static inline struct bytes preamble_header(const struct preamble *preamble)
 
 /*
  * Consumes the preamble of a source that has just been opened. `undecided` is the source's input
- * while that has not yet settled its dialect, and else NULL.
+ * while that has not yet detected its dialect, and else NULL.
  */
 faro_status preamble_read(struct source *source, const struct worker *worker,
                           struct input *undecided, struct preamble *preamble);
-/* Fails if the columns differ from the input's, and warns, once, if the comments do. */
+/* For a later operand: fails if its columns differ from the first's, and warns if its comments do.
+ */
 faro_status preamble_check(const struct source *source, const struct preamble *preamble);
 
 /* Appends comment lines to `moved`, but for a VCF's #CHROM line, which the input has already. */

@@ -24,12 +24,12 @@ static faro_status check_key(const struct pass *pass, const struct key_spec *key
 }
 
 /* Fails as the job would. */
-static faro_status check_record(const struct pass *pass, struct bytes record, unsigned doubts)
+static faro_status check_record(const struct pass *pass, struct bytes record, unsigned suspicions)
 {
     const struct batch_options *job = &pass->filter->job;
     const struct key_spec *own = pass->input->key;
-    enum row_fault fault = row_check(&pass->input->state->checks, pass->format, doubts, record);
-    if (fault == ROW_WIDE || fault == ROW_SHIFTED ||
+    enum row_fault fault = row_check(&pass->input->state->checks, pass->format, suspicions, record);
+    if (fault == ROW_WIDE || fault == ROW_EMPTY || fault == ROW_SHIFTED ||
         (pass->format->kind == FORMAT_FASTA && *record.data != '>'))
         return FARO_E_INPUT;
     if (key_spec_columns(own)->count) {
@@ -42,7 +42,10 @@ static faro_status check_record(const struct pass *pass, struct bytes record, un
     return job->check ? job->check(job->context, record, &pass->filter->keys) : FARO_OK;
 }
 
-/* Its quotes are struck out, so that the batcher ends each of its lines where the filter did. */
+/*
+ * Marks the next `size` bytes as dropped. Their quotes are overwritten, so that an open one does
+ * not make the record cutter run on into the next record.
+ */
 static faro_status drop(struct pass *pass, size_t size)
 {
     struct chunk *chunk = pass->chunk;
@@ -66,7 +69,7 @@ static faro_status reject(struct pass *pass, struct bytes record)
     return drop(pass, record.size);
 }
 
-/* Of a text, or nothing if it has fewer. */
+/* Empty if `text` has fewer than `count` lines. */
 static struct bytes first_lines(const struct format *format, struct bytes text, uint64_t count)
 {
     const uint8_t *at = text.data, *end = at + text.size;
@@ -89,8 +92,8 @@ static faro_status drop_comment(struct pass *pass, struct bytes line)
 }
 
 /*
- * A comment, or a quote that is left open, takes no more lines with it than it must. `text` is one
- * record by the rules of quotes, or all that is left if that has no end.
+ * Drops the comment, or the lines with an unclosed quote, that `text` starts with, and keeps the
+ * lines after them. `text` is one record if `is_whole`, and else the rest of the chunk.
  */
 static faro_status filter_lines(struct pass *pass, struct bytes text, bool is_whole, bool *dropped)
 {
@@ -111,12 +114,12 @@ static faro_status filter_lines(struct pass *pass, struct bytes text, bool is_wh
     return FARO_OK;
 }
 
-static faro_status filter_record(struct pass *pass, struct bytes record, unsigned doubts)
+static faro_status filter_record(struct pass *pass, struct bytes record, unsigned suspicions)
 {
     bool blank = format_is_blank(pass->format, record);
     if (!blank && pass->input->state->options.rejects && !pass->filter->comments &&
         record.size <= pass->input->job->record_limit_bytes) {
-        faro_status status = check_record(pass, record, doubts);
+        faro_status status = check_record(pass, record, suspicions);
         if (status == FARO_E_INPUT || status == FARO_E_LIMIT)
             return reject(pass, record);
         TRY(status);
@@ -144,13 +147,13 @@ static faro_status filter_records(struct pass *pass)
             struct bytes record = {all.data + pass->at, slice.at[i + 1] - pass->at};
             TRY(filter_lines(pass, record, true, &dropped));
             if (!dropped)
-                TRY(filter_record(pass, record, slice.doubts));
+                TRY(filter_record(pass, record, slice.suspicions));
         }
     }
     return FARO_OK;
 }
 
-/* What is no whole record goes back to the source. At its end, it is a bad record. */
+/* A partial record goes back to the source, or is rejected if the source has ended. */
 static faro_status filter_rest(struct pass *pass)
 {
     struct chunk *chunk = pass->chunk;
@@ -175,11 +178,11 @@ faro_status record_filter_read_chunk(struct record_filter *filter, struct source
                                      struct chunk *chunk)
 {
     const struct input *input = source->input;
-    struct chunk_room generous = *room;
-    generous.takes_open_quote = true;
+    struct chunk_room own_room = *room;
+    own_room.takes_open_quote = true;
     if (input->state->options.rejects && !filter->comments)
         TRY(rejects_open(input));
-    TRY(source_read_chunk(source, worker, &generous, chunk));
+    TRY(source_read_chunk(source, worker, &own_room, chunk));
     struct pass pass = {filter, source, input, &input->format, chunk, 0, 0};
     filter->keys.budget = input->job->budget;
     TRY(filter_records(&pass));

@@ -1,9 +1,8 @@
 /*
- * Private to the input: takes comments and bad records out of chunks, for --all-comments and
- * --rejects.
+ * Takes comments and bad records out of chunks, for --all-comments and --rejects.
  *
- * It works on a stream while that is busy, before the records are numbered. So the others have the
- * numbers that they would have in a clean file, at the price of one reader at a time.
+ * It runs before the records are numbered, so the others get the numbers that they would have in a
+ * clean file. The price is that only one worker reads at a time.
  */
 #ifndef SOURCE_RECORD_FILTER_H
 #define SOURCE_RECORD_FILTER_H

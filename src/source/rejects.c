@@ -30,8 +30,8 @@ static bool is_open_as(const struct stat *file, int fd)
     return fstat(fd, &other) == 0 && same_file(file, &other);
 }
 
-/* A log that /dev/stderr leads to keeps what it has. */
-static faro_status cut_back(int fd, const char *path, uint64_t size)
+/* Leaves standard output and standard error alone, as they may be logs that hold other text. */
+static faro_status truncate_to(int fd, const char *path, uint64_t size)
 {
     struct stat file;
     if (fstat(fd, &file) != 0)
@@ -62,7 +62,7 @@ faro_status rejects_open(const struct input *input)
     TRY(options->rejects_follow ? spool_open(input->job, &rejects->fd)
                                 : open_to_append(options->rejects, &rejects->fd));
     rejects->is_open = true;
-    return cut_back(rejects->fd, options->rejects, rejects->bytes);
+    return truncate_to(rejects->fd, options->rejects, rejects->bytes);
 }
 
 faro_status rejects_add(const struct input *input, struct bytes record)

@@ -1,4 +1,4 @@
-/* Private to the input: the file of --rejects. One thread writes at a time, in input order. */
+/* The file that --rejects names. One thread writes at a time, in input order. */
 #ifndef SOURCE_REJECTS_H
 #define SOURCE_REJECTS_H
 
@@ -13,8 +13,7 @@ struct rejects {
 
 /* Refuses a file that the job also reads or writes. */
 faro_status rejects_check(const struct input *input);
-/* Before the first record is read, and not before: a job that only explains itself leaves no file.
- */
+/* Call it just before the first record is read, so that --explain leaves no file. */
 faro_status rejects_open(const struct input *input);
 faro_status rejects_add(const struct input *input, struct bytes record);
 /* Leaves the file complete, if only as an empty one, and reports the count. */

@@ -1,10 +1,10 @@
 #include "source/sample_checks.h"
 
-#include "base/option_names.h"
-
 #include <inttypes.h>
 
+#include "base/option_names.h"
 #include "format/cell.h"
+#include "format/decimal.h"
 #include "format/header.h"
 #include "source/dialect.h"
 #include "source/input_state.h"
@@ -36,7 +36,7 @@ struct sample {
     const struct format *format;
     struct row rows[ROWS_MAX];
     size_t count;
-    bool warned; /* one wrong guess sets off several checks, and the first knows best */
+    bool warned; /* one cause can trip several checks, so only the first one reports */
 };
 
 #define WARN(sample, ...)                                                                          \
@@ -50,7 +50,7 @@ static enum cell_kind kind_of_cell(struct bytes text)
         return CELL_EMPTY;
     for (size_t at = 0; at < text.size; at++) {
         digits |= is_digit(text.data[at]);
-        if (!is_digit(text.data[at]) && !strchr(digits ? "+-.,:/ eETZ" : "+-.", text.data[at]))
+        if (!is_digit(text.data[at]) && !strchr(digits ? "+-.,:/ eETZ%" : "+-.$", text.data[at]))
             return CELL_TEXT;
     }
     return digits ? CELL_NUMBER : CELL_EMPTY;
@@ -117,6 +117,15 @@ static bool stands_above_numbers(const struct sample *sample, size_t row, enum c
     return false;
 }
 
+/* Whether a row may be a header: text in every cell, and only numbers below some of them. */
+static bool names_numbers(const struct sample *sample, size_t row)
+{
+    const struct row *names = &sample->rows[row];
+    return !row_has(names, CELL_NUMBER) && !row_has(names, CELL_EMPTY) &&
+           stands_above_numbers(sample, row, CELL_TEXT);
+}
+
+/* Whether the format alone, and no option, says that the first row is a header. */
 static bool header_is_assumed(const struct sample *sample)
 {
     return sample->options->header == INPUT_HEADER_BY_FORMAT && sample->input->header.size;
@@ -133,13 +142,29 @@ static bool looks_like_fasta(const struct sample *sample)
     if (sample->count < 2 || !row_starts(sample, 0, ">"))
         return false;
     struct bytes bases = format_content(sample->format, sample->rows[1].record);
-    for (size_t at = 0; at < bases.size; at++)
-        if (!is_letter(bases.data[at]) && bases.data[at] != '-' && bases.data[at] != '*')
+    /* A short line in lower case is more likely a word, unless it is DNA or RNA. */
+    for (size_t at = 0; at < bases.size; at++) {
+        uint8_t byte = bases.data[at];
+        bool may_be_word = bases.size < 30 && to_upper(byte) != byte;
+        if ((!is_letter(byte) || may_be_word) && !strchr("acgtun-*", byte))
             return false;
+    }
     return bases.size;
 }
 
-/* Rows of one width, under a line of names or with line ends in quotes. Prose has ", ". */
+/* Whether every cell starts as a column's name does. In prose, a space follows a comma. */
+static bool starts_like_names(const struct sample *sample)
+{
+    struct field_cursor cursor = fields_of(sample->format, sample->rows->record);
+    for (struct field field; fields_next(&cursor, &field);) {
+        struct bytes name = field_unquoted(&field);
+        if (!name.size || *name.data == ' ' || is_digit(*name.data))
+            return false;
+    }
+    return true;
+}
+
+/* Rows of one width, under a line of names or with line ends in quotes. */
 static bool looks_like_csv(const struct sample *lines, uint8_t separator)
 {
     struct format csv = format_of_kind(FORMAT_CSV);
@@ -158,12 +183,14 @@ static bool looks_like_csv(const struct sample *lines, uint8_t separator)
     }
     if (spans_lines || lines->input->header.size || row_has(first, CELL_NUMBER))
         return spans_lines;
+    /* In place of GNU sort, which scripts run on any text, a row of words is too weak a sign. */
     return stands_above_numbers(&sample, 0, CELL_TEXT) ||
-           !memmem(first->record.data, first->record.size, (uint8_t[]){separator, ' '}, 2);
+           (!lines->options->raw && starts_like_names(&sample));
 }
 
 /* The checks follow. Each may warn or fail. */
 
+/* Refuses to pick columns if the first line lacks the separator, and has another. */
 static faro_status check_commas(struct sample *sample)
 {
     const struct input_state *state = sample->input->state;
@@ -184,6 +211,7 @@ static faro_status check_commas(struct sample *sample)
     return FARO_OK;
 }
 
+/* Warns if a format with headers or records of several lines is read as lines by default. */
 static faro_status check_cut_as_lines(struct sample *sample)
 {
     const struct input_options *options = sample->options;
@@ -204,6 +232,10 @@ static faro_status check_cut_as_lines(struct sample *sample)
     else if (row_starts(sample, 0, "##fileformat=VCF") || row_starts(sample, 0, "#CHROM\t") ||
              (path_has_extension(output, ".vcf") && !options->comments.count))
         kind = "VCF", remedy = "{comment '#'}";
+    else if (row_starts(sample, 0, "##gff-version"))
+        kind = "GFF", remedy = "{comment '#'} {all-comments}";
+    else if (row_starts(sample, 0, "@HD\tVN:") || row_starts(sample, 0, "@SQ\tSN:"))
+        kind = "SAM", remedy = "{comment @}";
     if (!kind)
         return FARO_OK;
     return WARN(sample,
@@ -212,7 +244,10 @@ static faro_status check_cut_as_lines(struct sample *sample)
                 sample->input->name, kind, spell_options(remedy).text);
 }
 
-/* A spreadsheet pads its title with empty fields; one alone may be a column without a name. */
+/*
+ * Refuses a header of one name above wider rows. A spreadsheet pads its title with empty fields,
+ * but a single empty field may be a column without a name.
+ */
 static faro_status check_bare_title(struct sample *sample)
 {
     const struct row *rows = sample->rows;
@@ -241,14 +276,16 @@ static faro_status warn_of_title(struct sample *sample, size_t header)
                 sample->input->name, row_text(sample, 0).text, sample->rows[header].line - 1);
 }
 
-/* A title with commas in it: a row of names follows, which is wider or stands above numbers. */
+/* Warns of a title of several fields: a row of names follows, which is wider or is above numbers.
+ */
 static faro_status check_title(struct sample *sample)
 {
     const struct row *rows = sample->rows;
     if (!header_is_assumed(sample))
         return FARO_OK;
-    bool is_prose =
-        memmem(rows->record.data, rows->record.size, ", ", 2) || rows->used_width < rows->width;
+    bool unlike_names = memmem(rows->record.data, rows->record.size, ", ", 2) ||
+                        row_has(rows, CELL_EMPTY) || row_has(rows, CELL_NUMBER);
+    bool one_name_of_two = rows->used_width == 1 && rows->width == 2;
     for (size_t i = 1; i < sample->count && i <= TITLE_ROWS_MAX; i++) {
         const struct row *row = &rows[i], *next = i + 1 < sample->count ? row + 1 : row;
         if (row_has(row, CELL_NUMBER) && row->used_width >= rows->width &&
@@ -256,7 +293,7 @@ static faro_status check_title(struct sample *sample)
             break;
         if (row_has(row, CELL_NUMBER) || row_has(row, CELL_EMPTY) || row->width != next->width)
             continue;
-        bool names = is_prose && stands_above_numbers(sample, i, CELL_TEXT);
+        bool names = one_name_of_two || (unlike_names && names_numbers(sample, i));
         return row->width > rows->width || names ? warn_of_title(sample, i) : FARO_OK;
     }
     return FARO_OK;
@@ -289,6 +326,7 @@ static size_t start_of_table(const struct sample *sample, uint8_t separator)
     return width > 1 && (decimal || uneven) ? start : SIZE_MAX;
 }
 
+/* Warns if another separator fits the rows better than commas, perhaps below a title. */
 static faro_status check_separator(struct sample *sample)
 {
     if (sample->format->kind != FORMAT_CSV || sample->input->state->separator_is_known)
@@ -311,29 +349,41 @@ static faro_status check_separator(struct sample *sample)
     return FARO_OK;
 }
 
-/* Several rising years name columns. */
-static bool has_years(const struct sample *sample)
+/*
+ * Whether the numbers in the first row name columns: several years, or 0, 1, 2 and so on, as pandas
+ * numbers them, or dates above plain numbers.
+ */
+static bool numbers_are_names(const struct sample *sample)
 {
-    struct field_cursor cursor = fields_of(sample->format, sample->rows->record);
-    uint64_t last = 1899, count = 0;
-    for (struct field field; fields_next(&cursor, &field);) {
-        struct bytes text = field_unquoted(&field);
+    struct field_cursor names = fields_of(sample->format, sample->rows[0].record),
+                        values = fields_of(sample->format, sample->rows[1].record);
+    uint64_t count = 0, last = 0;
+    bool years = true, counts_up = true;
+    for (struct field name, value; fields_next(&names, &name) && fields_next(&values, &value);) {
+        struct bytes text = without_outer_blanks(field_unquoted(&name));
         if (kind_of_cell(text) != CELL_NUMBER)
             continue;
-        uint64_t year = text.size == 4 ? value_of_digits(text) : 0;
-        if (year <= last || year > 2100)
-            return false;
-        last = year;
-        count++;
+        struct decimal unused;
+        if (decimal_parse(text, &unused) == DECIMAL_TEXT &&
+            (memchr(text.data, '/', text.size) || memchr(text.data + 1, '-', text.size - 1)) &&
+            decimal_parse(field_unquoted(&value), &unused) == DECIMAL_NUMBER)
+            return true;
+        const uint8_t *at = text.data;
+        bool is_whole = take_digits(&at, at + text.size).size == text.size;
+        uint64_t number = is_whole ? value_of_digits(text) : UINT64_MAX;
+        years &= number >= 1900 && number <= 2100 && number != last;
+        counts_up &= number == count++;
+        last = number;
     }
-    return count > 1;
+    return (years && count > 1) ||
+           (counts_up && (count > 2 || sample->rows->kinds[0] == CELL_EMPTY));
 }
 
 static faro_status check_header_is_data(struct sample *sample)
 {
     if (!header_is_assumed(sample) || options_name_columns(sample->options) ||
         !stands_above_numbers(sample, 0, CELL_NUMBER) ||
-        stands_above_numbers(sample, 0, CELL_TEXT) || has_years(sample))
+        stands_above_numbers(sample, 0, CELL_TEXT) || numbers_are_names(sample))
         return FARO_OK;
     return WARN(sample,
                 "%s: %s is taken for the header, but looks like data; say {no-header}, or "
@@ -341,6 +391,80 @@ static faro_status check_header_is_data(struct sample *sample)
                 sample->input->name, row_text(sample, 0).text);
 }
 
+/* Lines have no header by default. Warns if they seem to start with one, perhaps below a title. */
+static faro_status check_data_is_header(struct sample *sample)
+{
+    const struct input_options *options = sample->options;
+    size_t width = sample->rows[sample->count - 1].width, row = 0;
+    if (options->header != INPUT_HEADER_BY_FORMAT || sample->input->header.size || options->raw ||
+        options->format || width < 2)
+        return FARO_OK;
+    while (row + 1 < sample->count && row < TITLE_ROWS_MAX &&
+           sample->rows[row].used_width < width && !stands_above_numbers(sample, row, CELL_NUMBER))
+        row++;
+    if (sample->rows[row].width != width || !names_numbers(sample, row))
+        return FARO_OK;
+    char skip[48] = "";
+    if (row)
+        text_print(skip, sizeof skip, "{skip-lines} %" PRIu64 " ", sample->rows[row].line - 1);
+    return WARN(sample,
+                "%s: %s is taken for a record, but looks like a header; say %s{header}, or "
+                "{no-header} if it is a record",
+                sample->input->name, row_text(sample, row).text, skip);
+}
+
+/* Whether the field at `index` starts with `first`, and ends with `last` unless that is 0, in each
+ * row. */
+static bool all_cells_have(const struct sample *sample, size_t index, uint8_t first, uint8_t last)
+{
+    for (const struct row *row = sample->rows; row < sample->rows + sample->count; row++) {
+        struct field_cursor cursor = fields_of(sample->format, row->record);
+        struct field field;
+        for (size_t i = 0; i <= index; i++)
+            if (!fields_next(&cursor, &field))
+                return false;
+        struct bytes cell = field.raw;
+        if (!cell.size || *cell.data != first || (last && cell.data[cell.size - 1] != last))
+            return false;
+    }
+    return true;
+}
+
+/* In lines, quotes around values tear nothing, but they would be part of every key. */
+static faro_status check_quoted_columns(struct sample *sample)
+{
+    const struct row_checks *checks = &sample->input->state->checks;
+    if (sample->format->kind != FORMAT_LINES || !checks->quotes)
+        return FARO_OK;
+    for (size_t index = 0; index < 64; index++)
+        if (checks->picked >> index & 1 && all_cells_have(sample, index, '"', '"'))
+            return WARN(sample,
+                        "%s: the values of column %zu are in quotes, which are taken for data; say "
+                        "{format csv} {field-separator} %s%s, or {format lines} if they are data",
+                        sample->input->name, index + 1,
+                        separator_argument(sample->format->separator).text,
+                        spell_options(sample->input->header.size ? "" : " {no-header}").text);
+    return FARO_OK;
+}
+
+/* In "a, b", the space belongs to the value, which then matches no key of another file. */
+static faro_status check_spaced_keys(struct sample *sample)
+{
+    const struct input *input = sample->input;
+    struct columns key = {.format = input->format};
+    if (input->header.size && columns_add(&key, sample->options->by, input->header) == FARO_OK)
+        for (const struct column *at = key.at; at < key.at + key.count && !sample->warned; at++)
+            if (at->index && !strpbrk(at->flags, "bnghM") &&
+                all_cells_have(sample, at->index, ' ', 0))
+                (void)WARN(sample,
+                           "%s: the values of column %zu start with a space, which is part of the "
+                           "key; add the flag b to ignore it, as in %zu:b",
+                           input->name, at->index + 1, at->index + 1);
+    columns_free(&key);
+    return FARO_OK;
+}
+
+/* Warns if columns are picked from lines that seem to be separated by something else than tabs. */
 static faro_status check_tabs(struct sample *sample)
 {
     struct bytes text = sample->input->state->sample, first = sample->rows->record;
@@ -358,13 +482,34 @@ static faro_status check_tabs(struct sample *sample)
                 sample->input->name, separator_argument(other ?: ' ').text);
 }
 
+/* A line of only "[" or "{" starts JSON that is spread over many lines. Picking a member would
+ * fail. */
+static void check_json_document(const struct input *input)
+{
+    const struct input_options *options = &input->state->options;
+    bool is_json = input->format.kind == FORMAT_JSONL || path_has_extension(input->name, ".json");
+    if (!is_json || !format_is_text(&input->format) || options->raw || !input->first.size ||
+        options_pick_columns(options) || (options->format && input->format.kind != FORMAT_JSONL))
+        return;
+    struct bytes line = format_content(&input->format, input->first);
+    if (line.size == 1 && (*line.data == '[' || *line.data == '{'))
+        job_warn(input->job,
+                 "%s has JSON values of several lines, but each line is taken for a record; put "
+                 "each on one line with jq -c %s",
+                 input->name, *line.data == '[' ? "'.[]'" : ".");
+}
+
 faro_status sample_check(const struct input *input)
 {
     static faro_status (*const checks[])(struct sample *) = {
-        check_commas, check_cut_as_lines,   check_bare_title, check_separator,
-        check_title,  check_header_is_data, check_tabs,
+        check_commas,         check_cut_as_lines,   check_separator,      check_bare_title,
+        check_title,          check_header_is_data, check_data_is_header, check_tabs,
+        check_quoted_columns, check_spaced_keys,
     };
-    if (!format_is_table(&input->format) || !input->state->sample_is_file)
+    if (!input->state->sample_is_file)
+        return FARO_OK;
+    check_json_document(input);
+    if (!format_is_table(&input->format))
         return FARO_OK;
     struct sample sample;
     read_sample(input, &input->format, &sample);
@@ -391,7 +536,7 @@ static bool lines_are_quoted(const struct input *input, struct bytes line)
         return false;
     read_sample(input, &input->format, &sample);
     for (size_t i = 0; i < sample.count; i++)
-        if (row_check(&state->checks, &input->format, DOUBT_QUOTES, sample.rows[i].record) ==
+        if (row_check(&state->checks, &input->format, SUSPECT_QUOTES, sample.rows[i].record) ==
             ROW_QUOTED)
             return true;
     return scan_count(line, '"') % 2;

@@ -1,6 +1,6 @@
 /*
- * Private to the input: what its first records suggest. They never change how it is read. Where
- * that is plainly wrong they refuse, and where it may be wrong they warn.
+ * Looks at an input's first records for signs that it is being misread. The checks never change how
+ * it is read: they refuse if the reading is plainly wrong, and warn if it may be.
  */
 #ifndef SOURCE_SAMPLE_CHECKS_H
 #define SOURCE_SAMPLE_CHECKS_H
@@ -10,8 +10,9 @@
 faro_status sample_check(const struct input *input);
 
 /*
- * For a bad record, which `rest` starts with: mends the remedy in the present message if the record
- * is likely to be a comment or a header, and else adds --rejects.
+ * Improves the error message about the bad record that `rest` starts with. If the record seems to
+ * be a comment, a header or quoted, the remedy for that replaces the message's own. Else it adds
+ * --rejects.
  */
 void sample_advise(const struct input *input, struct position position, struct bytes rest);
 

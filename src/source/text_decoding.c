@@ -66,8 +66,7 @@ faro_status transcoder_read(struct transcoder *transcoder, text_read_fn *read, v
     return FARO_OK;
 }
 
-/* The separator is not settled before the line ends are, so a quote may open after any usual one.
- */
+/* The separator is not yet known, so a quote may open after any of the usual ones. */
 static bool is_quoted(enum quoting *quoting, const struct format *format, uint8_t byte)
 {
     if (format->kind != FORMAT_CSV)

@@ -1,4 +1,4 @@
-/* Private to the input: makes UTF-8 of other encodings, and LF of line ends that are a lone CR. */
+/* Converts other encodings to UTF-8, and line ends that are a lone CR to LF. */
 #ifndef SOURCE_TEXT_DECODING_H
 #define SOURCE_TEXT_DECODING_H
 
@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "format/scan.h"
 
-/* What a transcoder holds. */
+/* The memory that an open transcoder takes. */
 #define TRANSCODER_BYTES (256 * KIB)
 
 /* Gives fewer than `size` bytes only at the end. */
@@ -22,8 +22,10 @@ struct transcoder {
     bool ended, invalid;
 };
 
-/* `head` has been read already: at most a quarter of TRANSCODER_BYTES. Close it after a failure
- * too. */
+/*
+ * `head` has been read already, and is at most a quarter of TRANSCODER_BYTES. Close the transcoder
+ * after a failure too.
+ */
 faro_status transcoder_open(struct transcoder *transcoder, const char *encoding,
                             struct budget *budget, struct bytes head, bool ended);
 void transcoder_close(struct transcoder *transcoder);
@@ -31,7 +33,7 @@ void transcoder_close(struct transcoder *transcoder);
 faro_status transcoder_read(struct transcoder *transcoder, text_read_fn *read, void *context,
                             uint8_t *data, size_t size, size_t *done);
 
-/* How far text has got. Zeroes at the start. */
+/* What one call of line_ends_convert() hands to the next. Zeroes at first. */
 struct line_ends {
     enum quoting quoting;
     bool after_cr;
@@ -39,7 +41,7 @@ struct line_ends {
 
 /* Whether `head`, the start of an input, has lone CRs for line ends. */
 bool line_ends_are_cr(const struct format *format, struct bytes head, bool is_all);
-/* Makes LF of CR and CRLF, except within CSV's quotes. Returns the new size. */
+/* Turns CR and CRLF into LF, except within CSV's quotes. Returns the new size. */
 size_t line_ends_convert(struct line_ends *state, const struct format *format, uint8_t *text,
                          size_t size);
 

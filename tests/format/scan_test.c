@@ -253,6 +253,53 @@ Test(format_scan, a_portable_first_record_is_found_so_too, .init = go_portable)
     check_first_is_found_alone();
 }
 
+/* Two clean rows, with `odd` between them at each offset in three blocks. */
+static void move_odd_row(enum format_kind kind, const char *odd, bool is_blank)
+{
+    struct format format = format_of_kind(kind);
+    struct row_checks checks = {.empty = true};
+    format.blanks = BLANK_SPACES;
+    for (size_t at = 2; at < 200; at++) {
+        for (size_t after = 0; after < 80; after += 7) {
+            char table[400 + SLACK_BYTES];
+            memset(table, 'x', sizeof table);
+            table[at - 1] = '\n';
+            size_t size = at + strlen(odd) + after;
+            memcpy(table + at, odd, strlen(odd));
+            table[size - 1] = '\n';
+            struct bytes chunk = {(uint8_t *)table, size};
+            struct scan_summary summary;
+            struct scan_state state = {0};
+            scan_summarize(&format, chunk, &summary);
+            cr_assert_eq(scan_advance(&format, chunk, &summary, &state), size);
+            cr_assert_eq(state.records, 1U + !is_blank + (after > 0), "'%s' at %zu", odd, at);
+            struct scan_slice slice = {0};
+            scan_slice(&format, &checks, chunk, &slice);
+            cr_assert(is_blank ? slice.irregular : slice.suspicions & SUSPECT_EMPTY, "'%s' at %zu",
+                      odd, at);
+        }
+    }
+}
+
+static void move_odd_rows(void)
+{
+    move_odd_row(FORMAT_CSV, "\n", true);
+    move_odd_row(FORMAT_JSONL, " \n", true);
+    move_odd_row(FORMAT_LINES, "\r\n", true);
+    move_odd_row(FORMAT_CSV, ",,\r\n", false);
+    move_odd_row(FORMAT_LINES, "\t\n", false);
+}
+
+Test(format_scan, a_lone_blank_or_empty_row_is_seen_at_any_offset)
+{
+    move_odd_rows();
+}
+
+Test(format_scan, the_portable_kernel_sees_it_too, .init = go_portable)
+{
+    move_odd_rows();
+}
+
 Test(format_scan, words_stand_in_for_vectors)
 {
     uint64_t seed = 1;

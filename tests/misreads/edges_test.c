@@ -249,6 +249,13 @@ KIND(blanks_in_csv, {CSV}, " ^ \n", DROP_BLANKS, .commands = READ_KEYS)
 KIND(blanks_in_json_lines, {JSON(".jsonl")}, " ^ \n", DROP_BLANKS, .commands = SORT | REDUCE)
 KIND(blank_lines_in_tsv, {TSV(".tsv")}, "^\n", DROP_BLANKS, .commands = READ_KEYS)
 
+KIND(empty_rows, {CSV}, ",^,\n", {WARNS, {FIRST_ODD_LINE, ODD_COUNT, "--rejects"}},
+     .commands = READ_AMOUNTS | SHUF)
+KIND(empty_rows_in_tsv, {TSV(".tsv")}, "\t\t^\r\n", {WARNS, {FIRST_ODD_LINE, ODD_COUNT}},
+     .commands = SORT | REDUCE)
+KIND(empty_rows_rejected, {CSV}, ",,^\n", {REJECTS, {ODD_COUNT}}, "--rejects ../rejects",
+     .clean = "sed /^,,$/d", .commands = READ_KEYS)
+
 KIND(wide_rows, {CSV}, "odd,%,2^,more\n", {WARNS, {FIRST_ODD_LINE, ODD_COUNT, "--rejects"}},
      .clean = "sed s/,more//", .kept = true, .commands = READ_AMOUNTS)
 #define REJECTED {REJECTS, {ODD_COUNT}}, "--rejects ../rejects", .clean = "sed /bad/d"

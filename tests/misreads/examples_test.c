@@ -80,6 +80,10 @@ EXAMPLE(sep_line, "put s.csv 'sep=;\\nk;v\\nb,c;1\\na;2\\n'", "faro sort --by k 
 EXAMPLE(sep_line_on_the_right,
         "put l.csv 'k,w\\na,7\\n'; put s.csv 'sep=|\\r\\nk|v\\r\\na|1,5\\r\\n'",
         "faro join --by k l.csv s.csv", .prints = "k,w,v\na,7,\"1,5\"\n")
+EXAMPLE(sep_line_in_quotes_and_capitals, "put s.csv '\"SEP=;\"\\nk;v,w\\nb;1\\na;2\\n'",
+        "faro sort --by k s.csv", .prints = "k;v,w\na;2\nb;1\n")
+EXAMPLE(bars, "put s.csv 'k|v\\nb,c|1\\na|2\\n'", "faro sort --by k s.csv",
+        .prints = "k|v\na|2\nb,c|1\n")
 EXAMPLE(semicolons, "put s.csv 'k;v\\nb;1,5\\na;2,5\\n'", "faro sort --by k s.csv",
         .prints = "k;v\na;2,5\nb;1,5\n")
 EXAMPLE(semicolons_on_standard_input, "put s 'k;v\\nb;1\\na;2\\n'",
@@ -88,7 +92,14 @@ EXAMPLE(tabs, "put s.csv 'k\\tv\\nb,c\\t1\\na\\t2\\n'", "faro sort --by k s.csv"
         .prints = "k\tv\na\t2\nb,c\t1\n")
 /* Read by the first one's separator, the second input's rows would be one field each. */
 EXAMPLE(separators_that_differ, "put a.csv 'k,v\\na,1\\n'; put b.csv 'k;v\\na;2\\n'",
-        "faro reduce --by k --count a.csv b.csv", {REFUSES, {"b\\.csv"}}, "")
+        "faro reduce --by k --count a.csv b.csv", {REFUSES, {"b\\.csv", "separator"}}, "")
+EXAMPLE(separators_that_differ_without_a_header, "put a.csv 'a,1\\n'; put b.csv 'a;2\\n'",
+        "faro reduce --no-header --by 1 --count a.csv b.csv", {REFUSES, {"b\\.csv", "separator"}},
+        "")
+EXAMPLE(space_after_the_separator, "put s.csv 'v, k\\n1, a\\n'; put r.csv 'k\\na\\n'",
+        "faro join --by k --how semi s.csv r.csv", {WARNS, {"space", "2:b"}}, "v, k\n")
+EXAMPLE(space_after_the_separator_ignored, "put s.csv 'v, k\\n1, a\\n'; put r.csv 'v,k\\n2,a\\n'",
+        "faro join --by 2:b --how semi s.csv r.csv", .prints = "v, k\n1, a\n")
 
 #define EUROPEAN "put eu.csv 'Oslo;1,5\\nOslo;2,5\\n'"
 EXAMPLE(semicolons_without_a_header, EUROPEAN,
@@ -136,6 +147,14 @@ EXAMPLE(quoted_tsv_shuf, SHEET, "faro shuf --header --seed 7 t.tsv | grep -A1 to
 EXAMPLE(quoted_tsv_count, SHEET, "faro reduce --header --count t.tsv", {WARNS, AS_CSV},
         "count\n3\n", "count\n2\n")
 
+#define QUOTED_TSV "put q.tsv '\"k\"\\t\"v\"\\n\"b\"\\t\"x\\ty\"\\n\"a\"\\t\"z\"\\n'"
+EXAMPLE(quoted_names_in_tsv, QUOTED_TSV, FOLDERS("--by k q.tsv"), .prints = "k=a/\nk=b/\n")
+EXAMPLE(quoted_names_in_tsv_sort, QUOTED_TSV, "faro sort --by v:r q.tsv",
+        .prints = "\"k\"\t\"v\"\n\"a\"\t\"z\"\n\"b\"\t\"x\ty\"\n")
+EXAMPLE(quoted_values_in_tsv, "put q.tsv '\"a\"\\t1\\n\"b\"\\t2\\n'; put r.tsv 'a\\t3\\n'",
+        "faro join --by 1 --how semi q.tsv r.tsv",
+        {WARNS, .remedy = {"--format csv -t [^ ]* --no-header"}}, "", "\"a\"\t1\n")
+
 /* ---- Titles, headers and comments ---- */
 
 #define TITLED "put t.csv 'Stock list, May\\nitem,qty,bin\\nnut,1,a\\nbolt,2,b\\n'"
@@ -147,6 +166,17 @@ EXAMPLE(title_shuf, TITLED, SHUFFLED("t.csv"), {WARNS, SKIP},
 EXAMPLE(title_count, TITLED, "faro reduce --count t.csv", {WARNS, SKIP}, "count\n3\n", "count\n2\n")
 EXAMPLE(title_of_several_lines, "put t.csv 'Stock list,,\\nMay,,\\n,,\\nitem,qty,bin\\nnut,1,a\\n'",
         "faro reduce --sum qty t.csv", {REFUSES, SKIP}, "", "sum_qty\n1\n")
+EXAMPLE(title_as_wide_as_the_table, "put t.csv 'Stock,2024\\nitem,qty\\nnut,1\\nbolt,2\\n'",
+        "faro reduce --count t.csv", {WARNS, SKIP}, "count\n3\n", "count\n2\n")
+EXAMPLE(title_above_two_columns_of_text, "put t.csv 'Stock,\\nitem,bin\\nnut,a\\n'",
+        "faro reduce --count t.csv", {WARNS, SKIP}, "count\n2\n", "count\n1\n")
+EXAMPLE(title_above_semicolons, "put t.csv 'Stock\\nitem;qty\\nnut;1,5\\nbolt;2\\n'",
+        "faro reduce --count t.csv", {WARNS_OR_REFUSES, SKIP}, .remedied = "count\n2\n")
+EXAMPLE(title_of_groups_of_columns, "put t.csv 'Part,,Stock\\nitem,bin,qty\\nnut,a,1\\n'",
+        "faro reduce --count t.csv", {WARNS, SKIP}, "count\n2\n", "count\n1\n")
+EXAMPLE(title_in_tsv, "put t.tsv 'Stock\\t\\n\\t\\nitem\\tqty\\nnut\\t1\\n'",
+        "faro reduce --by 1 --count t.tsv", {WARNS, .remedy = {"--skip-lines 2 --header"}},
+        .remedied = "item\tcount\nnut\t1\n")
 EXAMPLE(title_in_each_input, TITLED "; put u.csv 'The \"June list\\nitem,qty,bin\\nnut,4,a\\n'",
         "faro reduce --skip-lines 1 --sum qty t.csv u.csv", .prints = "sum_qty\n7\n")
 EXAMPLE(title_counts_in_line_numbers, TITLED, "faro reduce --skip-lines 1 --sum bin t.csv",
@@ -157,6 +187,10 @@ EXAMPLE(no_header_sum, HEADLESS, "faro reduce --sum 2 h.csv", {WARNS, .remedy = 
         "sum_9\n6\n", "15\n")
 EXAMPLE(no_header_sort, HEADLESS, "faro sort --by 2:n h.csv", {WARNS, .remedy = {"--no-header"}},
         "pear,9\nfig,1\nkiwi,5\n", "fig,1\nkiwi,5\npear,9\n")
+EXAMPLE(no_header_with_prices, "put h.csv 'pear,$9\\nfig,$1\\n'", "faro reduce --count h.csv",
+        {WARNS, .remedy = {"--no-header"}}, "count\n1\n", "2\n")
+EXAMPLE(no_header_with_dates, "put h.csv 'pear,2024-01-02\\nfig,2024-01-03\\n'",
+        "faro reduce --count h.csv", {WARNS, .remedy = {"--no-header"}}, "count\n1\n", "2\n")
 EXAMPLE(no_header_overruled, HEADLESS, "faro reduce --header --sum 2 h.csv", .prints = "sum_9\n6\n")
 
 #define HEADED "put h.tsv 'k\\tv\\na\\t10\\nb\\t9\\n'"
@@ -164,6 +198,22 @@ EXAMPLE(tsv_header_sort, HEADED, "faro sort --by 2:n h.tsv", {REFUSES, .remedy =
         "k\tv\nb\t9\na\t10\n")
 EXAMPLE(tsv_header_sum, HEADED, "faro reduce --sum 2 h.tsv", {REFUSES, .remedy = {"--header"}}, "",
         "sum_v\n19\n")
+
+EXAMPLE(tsv_header_as_data, HEADED, "faro sort --by 1 h.tsv", {WARNS, .remedy = {"--header"}},
+        "a\t10\nb\t9\nk\tv\n", "k\tv\na\t10\nb\t9\n")
+EXAMPLE(tsv_header_shuf, HEADED, SHUFFLED("--seed 7 < h.tsv"), {WARNS, .remedy = {"--header"}},
+        .remedied = "k\tv\na\t10\nb\t9\n")
+EXAMPLE(tsv_header_overruled, HEADED, "faro reduce --no-header --count h.tsv", .prints = "3\n")
+EXAMPLE(tsv_header_is_data_to_gnu_sort, HEADED, "faro sort h.tsv", .prints = "a\t10\nb\t9\nk\tv\n")
+
+EXAMPLE(headers_in_another_case, "put a.csv 'k,v\\nb,1\\n'; put b.csv 'K,\"V\" \\r\\na,2\\n'",
+        "faro sort --by k a.csv b.csv", .prints = "k,v\na,2\nb,1\n")
+EXAMPLE(headers_whose_case_tells_columns_apart,
+        "put a.csv 'x,X\\nb,1\\n'; put b.csv 'X,x\\na,2\\n'", "faro sort --by x a.csv b.csv",
+        {REFUSES, {"b\\.csv"}}, "")
+EXAMPLE(vcf_samples_in_another_case,
+        "put a.vcf '#CHROM\\tada\\nc\\t1\\n'; put b.vcf '#CHROM\\tADA\\nc\\t2\\n'",
+        "faro shuf --comment '#' a.vcf b.vcf", {REFUSES, {"#CHROM"}}, "")
 
 #define VCF(name, sample, position)                                                                \
     "put " name " '##fileformat=VCFv4.2\\n#CHROM\\tPOS\\t" sample "\\n"                            \
@@ -214,6 +264,18 @@ EXAMPLE(fasta_by_its_content, "put in '>b\\nACGTACGT\\nACGT\\n>a\\nTTGATTGA\\n'"
         "faro reduce --count < in", {AS_FORMAT}, "5\n", "2\n")
 EXAMPLE(vcf_by_its_content, VCF("in", "Ada", "7"), "faro shuf --seed 7 < in",
         {WARNS, .remedy = {WITH_VALUE("--comment")}}, .remedied = VCF_TOP "c1\t7\t0/1\n")
+EXAMPLE(sam_by_its_content, "put in '@HD\\tVN:1.6\\nr1\\t0\\n'", "faro sort -k1,1r < in",
+        {WARNS, .remedy = {WITH_VALUE("--comment")}}, "r1\t0\n@HD\tVN:1.6\n",
+        "@HD\tVN:1.6\nr1\t0\n")
+EXAMPLE(gff_by_its_content, "put in '##gff-version 3\\nc\\t1\\n###\\n'", "faro shuf < in",
+        {WARNS, .remedy = {"--comment '#' --all-comments"}},
+        .remedied = "##gff-version 3\n###\nc\t1\n")
+EXAMPLE(csv_of_words_by_its_content, "put in 'name,city\\nAda,Oslo\\n'", "faro reduce --count < in",
+        {AS_FORMAT}, "2\n", "count\n1\n")
+EXAMPLE(json_of_several_lines, "put a.json '[\\n{\"k\":1},\\n{\"k\":2}\\n]\\n'",
+        "faro reduce --count a.json", {WARNS, {"jq -c '\\.\\[]'"}}, "4\n")
+EXAMPLE(json_array_on_one_line, "put a.json '[{\"k\":1},{\"k\":2}]\\n'", "faro sort --by k a.json",
+        {REFUSES, {"array", "jq -c"}}, "")
 EXAMPLE(lines_when_asked_for, "put in 'id,name,qty\\n1,a,5\\n2,c,6\\n'",
         "faro shuf --format lines -o s.csv < in && wc -l < s.csv", .prints = "3\n")
 
@@ -236,8 +298,28 @@ EXAMPLE(blanks_in_csv, "put b.csv 'k,v\\n \\t \\na,1\\n  \\r\\n'",
         "faro reduce --by k --count b.csv", .prints = "k,count\na,1\n")
 EXAMPLE(blanks_in_json_lines, "put b.jsonl '{\"k\":1}\\n  \\n'",
         "faro reduce --by k --count b.jsonl", .prints = "{\"k\":1,\"count\":1}\n")
+EXAMPLE(blanks_in_a_count, "put b.csv 'k,v\\n  \\na,1\\n'; put b.jsonl '{}\\n \\n'",
+        "faro reduce --count b.csv && faro reduce --count b.jsonl",
+        .prints = "count\n1\n{\"count\":1}\n")
+EXAMPLE(blank_line_in_a_count_of_tsv, "put b.tsv 'k\\tv\\na\\t1\\n\\n'",
+        "faro reduce --header --count b.tsv", .prints = "count\n1\n")
+EXAMPLE(blank_line_in_a_count_of_lines, "put b.txt 'a\\tb\\n\\n'", "faro reduce --count b.txt",
+        .prints = "2\n")
 EXAMPLE(blank_line_stays_without_columns, "put b.txt 'a\\n\\n'", "faro shuf b.txt | sort",
         .prints = "\na\n")
+
+#define EMPTY_ROWS "put e.csv 'k,v,w\\na,1,\\n,,\\r\\n,,2\\n,,\\n'"
+EXAMPLE(empty_rows, EMPTY_ROWS, "faro reduce --count e.csv",
+        {WARNS, {LINE(3), NUMBER(2), "--rejects"}, {"--null ''"}}, "count\n4\n", "count\n4\n")
+EXAMPLE(empty_rows_rejected, EMPTY_ROWS, "faro sort --by k --rejects bad e.csv && cat bad",
+        {REJECTS, {NUMBER(2)}}, "k,v,w\n,,2\na,1,\n,,\r\n,,\n")
+EXAMPLE(empty_rows_kept, EMPTY_ROWS, "faro reduce --count --null '' --rejects bad e.csv && cat bad",
+        .prints = "count\n4\n")
+EXAMPLE(empty_row_in_tsv, "put e.tsv 'k\\tv\\na\\t1\\n\\t\\n'", "faro reduce --sum v e.tsv",
+        {WARNS, {LINE(3), "separators"}}, "sum_v\n1\n")
+EXAMPLE(empty_row_wider_than_a_block,
+        "{ seq -s, -f c%g 200; seq -s, 200; seq -s, 200 | tr -d 0-9; } > e.csv",
+        "faro reduce --sum c2 e.csv", {WARNS, {LINE(3), "separators"}}, "sum_c2\n2\n")
 
 EXAMPLE(empty_csv_sort, ": > e.csv", "faro sort --by amount:n e.csv", .prints = "")
 EXAMPLE(empty_csv_merge, ": > e.csv", "faro sort -m --by amount:n e.csv", .prints = "")
@@ -358,6 +440,21 @@ EXAMPLE(ronna_and_quetta_in_a_column, SIZES, "faro sort --by 1:h sizes | xargs",
 
 EXAMPLE(clean_years_as_names, "put y.csv 'country,2023,2024\\nNO,5,6\\nDE,7,8\\n'",
         "faro reduce --sum '\"2024\"' y.csv", .prints = "sum_2024\n14\n")
+#define CLEAN_HEADER(name, header)                                                                 \
+    EXAMPLE(name, "put c.csv '" header "\\n7,5,6\\n8,7,9\\n'", "faro reduce --count c.csv",        \
+            .prints = "count\n2\n")
+CLEAN_HEADER(clean_falling_years_as_names, ",2024,2023")
+CLEAN_HEADER(clean_dates_as_names, ",1/22/20,1/23/20")
+CLEAN_HEADER(clean_names_from_pandas, "0,1,2")
+CLEAN_HEADER(clean_names_from_pandas_with_an_index, ",0,1")
+#define CLEAN_LINES(name, text)                                                                    \
+    EXAMPLE(name, "put in '" text "'", "faro shuf in | wc -l", .prints = "2\n")
+CLEAN_LINES(clean_log, "INFO 10:00:00,123 start\\nWARN 10:00:01,456 stop\\n")
+CLEAN_LINES(clean_code, "int a;\\nint b;\\n")
+CLEAN_LINES(clean_mail, "> Lunch\\nSure\\n")
+CLEAN_LINES(clean_tsv_without_a_header, "a\\tNA\\nb\\t2\\n")
+EXAMPLE(clean_names_for_gnu_sort, "put in 'Smith,Jo\\nDoe,Al\\n'", "faro sort in",
+        .prints = "Doe,Al\nSmith,Jo\n")
 EXAMPLE(clean_semicolons_in_cells, "put c.csv 'k,tags\\nb,x;y\\na,y;z\\n'",
         "faro sort --by 1 c.csv", .prints = "k,tags\na,y;z\nb,x;y\n")
 EXAMPLE(clean_blank_line_in_csv, "put c.csv 'k,v\\na,1\\n\\n'", "faro shuf c.csv",

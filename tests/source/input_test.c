@@ -138,10 +138,10 @@ Test(input, refuses_what_it_would_misread)
 
 Test(input, asks_about_another_separator_or_a_title)
 {
-    write_text("a.csv", "k|v\n1,5|2\n");
-    assert_fails(try_reading(OPERANDS("a.csv"), OPTIONS(.by = "1")), FARO_E_ARGUMENT, "-t '|'");
-    assert_reads(OPERANDS("a.csv"), OPTIONS(.by = "v", .separator_given = true, .separator = '|'),
-                 "k|v\n", "1,5|2\n");
+    write_text("a.csv", "k;v;w\tx\n1,5;2;3\n");
+    assert_fails(try_reading(OPERANDS("a.csv"), OPTIONS(.by = "1")), FARO_E_ARGUMENT, "-t ';'");
+    assert_reads(OPERANDS("a.csv"), OPTIONS(.by = "v", .separator_given = true, .separator = ';'),
+                 "k;v;w\tx\n", "1,5;2;3\n");
     write_text("padded.csv", "Sales,,\nk,v,w\n");
     write_text("b.csv", "Sales\n\nk,v\n1,2\n");
     assert_fails(try_reading(OPERANDS("padded.csv"), DEFAULTS), FARO_E_INPUT, "title line");
