@@ -1,14 +1,26 @@
-/* Runs the sessions in docs/guide.md, and checks that they print what the guide shows. */
+/* Runs the console blocks of the docs, and checks that they print what is shown. */
 #include "support/support.h"
 
 SANDBOX_SUITE(guide);
 
-Test(guide, commands_print_what_is_shown)
+static void extract(const char *page)
 {
     /* In a console block, "$ " opens a command, "> " continues one, and the rest is output. */
     assert_shell("awk '/^```/ { inside = /console/; next }"
                  " inside && /^[$>] / { print substr($0, 3) > \"commands\"; next }"
-                 " inside { print > \"shown\" }' \"$FARO_SOURCE/docs/guide.md\"");
+                 " inside { print > \"shown\" }' \"$FARO_SOURCE/docs/%s\"",
+                 page);
+}
+
+Test(guide, commands_print_what_is_shown)
+{
+    extract("guide.md");
     assert_shell("for job in reduce plan join; do grep -q \"faro $job\" commands || exit; done");
     assert_shell("bash -e commands | diff shown -");
+}
+
+Test(guide, the_examples_of_records_print_what_is_shown)
+{
+    extract("records.md");
+    assert_shell("grep -q -e --rejects commands && bash commands 2>&1 | diff shown -");
 }
