@@ -8,39 +8,8 @@
 #define FORMAT_FIELDS_H
 
 #include "base/record_buffer.h"
+#include "format/field.h"
 #include "format/format.h"
-
-/* JSON's types come first, in the order in which they sort. */
-enum field_type {
-    FIELD_MISSING,
-    FIELD_NULL,
-    FIELD_FALSE,
-    FIELD_TRUE,
-    FIELD_NUMBER,
-    FIELD_STRING,
-    FIELD_ARRAY,
-    FIELD_OBJECT,
-    FIELD_PLAIN,   /* of the other formats: the raw bytes are the value */
-    FIELD_QUOTED,  /* of CSV */
-    FIELD_WRAPPED, /* a FASTA sequence: its line ends are no part of its value */
-};
-
-struct field {
-    struct bytes raw; /* as it was written, quotes and all; empty when missing */
-    enum field_type type;
-    bool escaped;   /* dropping the outer quotes is not enough to get the value */
-    uint8_t escape; /* the format's, if FIELD_QUOTED */
-};
-
-static inline struct field plain_field(struct bytes value)
-{
-    return (struct field){.raw = value, .type = FIELD_PLAIN};
-}
-
-static inline bool field_is_null(const struct field *field)
-{
-    return field->type <= FIELD_NULL;
-}
 
 /* A field of lines or CSV without its outer quotes. Escapes stay. */
 static inline struct bytes field_unquoted(const struct field *field)

@@ -5,7 +5,8 @@
 #ifndef FORMAT_JSON_H
 #define FORMAT_JSON_H
 
-#include "format/fields.h"
+#include "base/status.h"
+#include "format/field.h"
 
 #define JSON_DEPTH_MAX 1024
 #define JSON_PATHS_MAX 64

@@ -1,5 +1,6 @@
 #include "format/row_check.h"
 
+#include "format/fields.h"
 #include "format/scan.h"
 #include "format/split.h"
 

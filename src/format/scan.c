@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/machine.h"
-#include "format/scan_kernel.h"
 #include "format/split.h"
 
 /* How often the readings of a CSV chunk are compared. They seldom differ for long. */

@@ -10,29 +10,7 @@
 #ifndef FORMAT_SCAN_H
 #define FORMAT_SCAN_H
 
-#include "format/format.h"
-
-enum quoting {
-    QUOTING_POSSIBLE, /* at a field's start, or after a closing quote: a quote here opens */
-    QUOTING_NONE,     /* in an unquoted field: a quote here is data */
-    QUOTING_OPEN,
-    QUOTING_ESCAPED, /* open, and just after an escape */
-    QUOTING_STATES,
-};
-
-/* The rules of CSV's quotes, a byte at a time. */
-static inline enum quoting quoting_after(const struct format *format, enum quoting quoting,
-                                         uint8_t byte)
-{
-    if (quoting == QUOTING_OPEN && byte == '"')
-        return QUOTING_POSSIBLE;
-    if (quoting == QUOTING_OPEN && byte == format->escape && byte)
-        return QUOTING_ESCAPED;
-    if (quoting >= QUOTING_OPEN || (quoting == QUOTING_POSSIBLE && byte == '"'))
-        return QUOTING_OPEN;
-    return byte == format->separator || byte == format->terminator ? QUOTING_POSSIBLE
-                                                                   : QUOTING_NONE;
-}
+#include "format/scan_kernel.h"
 
 /* All that one chunk hands on to the next. Zeroes at the start of a record. */
 struct scan_state {
@@ -50,10 +28,7 @@ struct scan_state {
 /* Private: what a chunk holds, for each state that it might start in. */
 struct scan_summary {
     uint32_t lines;
-    struct scan_outcome {
-        uint32_t records, cut;
-        enum quoting quoting;
-    } from[QUOTING_STATES];
+    struct scan_outcome from[QUOTING_STATES];
 };
 
 void scan_summarize(const struct format *format, struct bytes chunk, struct scan_summary *summary);
@@ -86,5 +61,21 @@ static inline bool scan_in_quotes(const struct scan_state *state)
 {
     return state->quoting >= QUOTING_OPEN;
 }
+
+const struct scan_kernel *scan_kernel(void);
+
+/* The kernel's `index`, for every format. In FASTA, the chunk's end ends a record. */
+void scan_slice(const struct format *format, const struct row_checks *checks, struct bytes chunk,
+                struct scan_slice *slice);
+
+/*
+ * Fails if a quote in a CSV record never closes, or closes on a later line in mid-field, which is
+ * how a lone quote shows when another follows. That quote is *lines below the record's first line.
+ * Also fails for FASTA without a name line.
+ */
+faro_status scan_check_record(const struct format *format, struct bytes record, uint64_t *lines);
+
+/* Whether what follows the last whole record does no harm: blank lines, too few for lines:N. */
+bool scan_is_padding(const struct format *format, struct bytes rest);
 
 #endif

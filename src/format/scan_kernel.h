@@ -3,7 +3,34 @@
 #define FORMAT_SCAN_KERNEL_H
 
 #include "format/row_check.h"
-#include "format/scan.h"
+
+enum quoting {
+    QUOTING_POSSIBLE, /* at a field's start, or after a closing quote: a quote here opens */
+    QUOTING_NONE,     /* in an unquoted field: a quote here is data */
+    QUOTING_OPEN,
+    QUOTING_ESCAPED, /* open, and just after an escape */
+    QUOTING_STATES,
+};
+
+/* The rules of CSV's quotes, a byte at a time. */
+static inline enum quoting quoting_after(const struct format *format, enum quoting quoting,
+                                         uint8_t byte)
+{
+    if (quoting == QUOTING_OPEN && byte == '"')
+        return QUOTING_POSSIBLE;
+    if (quoting == QUOTING_OPEN && byte == format->escape && byte)
+        return QUOTING_ESCAPED;
+    if (quoting >= QUOTING_OPEN || (quoting == QUOTING_POSSIBLE && byte == '"'))
+        return QUOTING_OPEN;
+    return byte == format->separator || byte == format->terminator ? QUOTING_POSSIBLE
+                                                                   : QUOTING_NONE;
+}
+
+/* What a chunk holds, given the state that it starts in. */
+struct scan_outcome {
+    uint32_t records, cut;
+    enum quoting quoting;
+};
 
 /* Few and short enough that the records are still in the first cache when their keys are made. */
 #define SLICE_RECORDS 1024
@@ -34,21 +61,5 @@ struct scan_kernel {
 };
 
 extern const struct scan_kernel scan_kernel_portable, scan_kernel_avx2;
-
-const struct scan_kernel *scan_kernel(void);
-
-/* The kernel's `index`, for every format. In FASTA, the chunk's end ends a record. */
-void scan_slice(const struct format *format, const struct row_checks *checks, struct bytes chunk,
-                struct scan_slice *slice);
-
-/*
- * Fails if a quote in a CSV record never closes, or closes on a later line in mid-field, which is
- * how a lone quote shows when another follows. That quote is *lines below the record's first line.
- * Also fails for FASTA without a name line.
- */
-faro_status scan_check_record(const struct format *format, struct bytes record, uint64_t *lines);
-
-/* Whether what follows the last whole record does no harm: blank lines, too few for lines:N. */
-bool scan_is_padding(const struct format *format, struct bytes rest);
 
 #endif

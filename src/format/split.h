@@ -8,7 +8,8 @@
 #define FORMAT_SPLIT_H
 
 #include "format/byte_masks.h"
-#include "format/columns.h"
+#include "format/field.h"
+#include "format/format.h"
 
 struct splitter {
     const struct format *format;
@@ -96,55 +97,6 @@ static ALWAYS_INLINE struct field splitter_next(struct splitter *splitter)
         stop--;
     field.raw = (struct bytes){start, stop - start};
     return field;
-}
-
-/* columns_pick() for any row of lines or CSV, one field at a time. */
-faro_status split_columns_slowly(const struct columns *columns, struct bytes record,
-                                 struct field *fields);
-
-/*
- * The same, if the columns end within the row's first 64 bytes and no quote is there: then a field
- * is skipped by clearing two bits. `count` is columns->count, perhaps as a constant.
- */
-static ALWAYS_INLINE bool split_columns_quickly(const struct columns *columns, size_t count,
-                                                struct bytes record, struct field *fields)
-{
-    const struct format *format = &columns->format;
-    struct bytes row = format_content(format, record);
-    uint64_t within = low_bits(row.size);
-    if (format->lines > 1 || (format->kind == FORMAT_CSV && (match64(row.data, '"') & within)))
-        return false;
-    uint64_t stops = (match64(row.data, format->separator) & within) | (within + 1);
-    uint64_t starts = stops << 1 | 1;
-    size_t passed = 0;
-    for (size_t i = 0; i < count; i++) {
-        size_t column = count == 1 ? 0 : columns->by_index[i];
-        for (size_t index = MIN(columns->at[column].index, 64); passed < index; passed++) {
-            stops &= stops - 1;
-            starts &= starts - 1;
-        }
-        if (!stops)
-            return false;
-        size_t start = __builtin_ctzll(starts), stop = __builtin_ctzll(stops);
-        fields[column] = plain_field((struct bytes){row.data + start, stop - start});
-    }
-    return true;
-}
-
-/*
- * For a single column, whose field can then stay in registers. Quotes with no escape between them
- * are dropped here, so that callers take their fast path for plain fields.
- */
-static ALWAYS_INLINE faro_status split_column(const struct columns *columns, struct bytes record,
-                                              struct field *field)
-{
-    if (LIKELY(split_columns_quickly(columns, 1, record, field)))
-        return FARO_OK;
-    struct field found;
-    TRY(split_columns_slowly(columns, record, &found));
-    bool only_quoted = found.type == FIELD_QUOTED && !found.escaped;
-    *field = only_quoted ? plain_field(field_unquoted(&found)) : found;
-    return FARO_OK;
 }
 
 #endif

@@ -7,7 +7,6 @@
 #include <assert.h>
 
 #include "format/cell.h"
-#include "format/split.h"
 #include "key/collate.h"
 #include "key/gnu_line.h"
 #include "key/key_parts.h"

@@ -5,7 +5,7 @@
  */
 #include "key/record_cutter.h"
 
-#include "format/scan_kernel.h"
+#include "format/scan.h"
 
 /* From `ordinal` on, records start `lines` further down than their ordinals say. */
 struct jump {

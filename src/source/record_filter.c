@@ -1,6 +1,6 @@
 #include "source/record_filter.h"
 
-#include "format/scan_kernel.h"
+#include "format/scan.h"
 #include "source/input_state.h"
 
 #define GATHER_CHUNK_BYTES MIB

@@ -4,7 +4,7 @@
 
 #include "format/byte_masks.h"
 #include "format/fixture.h"
-#include "format/scan_kernel.h"
+#include "format/scan.h"
 
 #define INPUT_BYTES (64 * KIB)
 
