@@ -102,10 +102,13 @@ static void count_parts(struct dataset *dataset)
     dataset->maps = manifest->schema.layout == LAYOUT_MAPS ? manifest->member_count : 1;
 }
 
-static faro_status open_all(struct dataset *dataset)
+static faro_status open_local(struct dataset *dataset, const char *path)
 {
     const struct manifest *manifest = &dataset->manifest;
     bool kept = false;
+    dataset->dir_fds[dataset->dir_count++] = -1;
+    if (!(dataset->path = dataset->dir_paths[0] = strdup(path)))
+        return fail_memory();
     TRY(open_first_dir(dataset, &kept));
     count_parts(dataset);
     for (unsigned dir = 1; dir < manifest->dirs.count; dir++)
@@ -114,22 +117,6 @@ static faro_status open_all(struct dataset *dataset)
         for (unsigned file = 0; file < manifest_member_files(manifest); file++)
             TRY(check_file(dataset, i, file));
     return FARO_OK;
-}
-
-faro_status dataset_open(struct faro_engine *engine, const char *path, struct dataset **opened)
-{
-    struct dataset *dataset = malloc(sizeof *dataset);
-    if (!dataset)
-        return fail_memory();
-    *dataset = (struct dataset){engine, strdup(path), .manifest.budget = &engine->budget,
-                                .dir_fds = {-1}, .dir_count = 1};
-    dataset->dir_paths[0] = dataset->path;
-    faro_status status = dataset->path ? open_all(dataset) : fail_memory();
-    if (status == FARO_OK)
-        *opened = dataset;
-    else
-        dataset_close(dataset);
-    return status;
 }
 
 static faro_status add_remote_dir(struct dataset *dataset, const char *host, const char *path)
@@ -152,6 +139,7 @@ static faro_status read_remote(struct dataset *dataset, const char *host, const 
     return FARO_OK;
 }
 
+/* `host` is NULL for a local dataset. */
 faro_status dataset_open_remote(struct faro_engine *engine, const char *host, const char *path,
                                 FILE *manifest, struct remote_files *files, struct dataset **opened)
 {
@@ -159,12 +147,18 @@ faro_status dataset_open_remote(struct faro_engine *engine, const char *host, co
     if (!dataset)
         return fail_memory();
     *dataset = (struct dataset){engine, .manifest.budget = &engine->budget, .remote = files};
-    faro_status status = read_remote(dataset, host, path, manifest);
+    faro_status status =
+        host ? read_remote(dataset, host, path, manifest) : open_local(dataset, path);
     if (status == FARO_OK)
         *opened = dataset;
     else
         dataset_close(dataset);
     return status;
+}
+
+faro_status dataset_open(struct faro_engine *engine, const char *path, struct dataset **opened)
+{
+    return dataset_open_remote(engine, NULL, path, NULL, NULL, opened);
 }
 
 void dataset_close(struct dataset *dataset)

@@ -2,7 +2,7 @@
  * One reader's access to the files of a dataset: descriptors, checks and read-ahead.
  *
  * A reader goes through each data file from front to back, though it alternates between files. So
- * one offset a file says what has been checked, and no block is hashed twice, however small the
+ * one offset per file says what has been checked, and no block is hashed twice, however small the
  * segments are. Reads block and use the page cache, where splice needs the bytes anyway; the kernel
  * is told what comes next in every file, which keeps all the disks busy.
  *

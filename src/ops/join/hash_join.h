@@ -11,7 +11,7 @@
  * decided from an estimate, and a side that is a little too large costs only a little.
  *
  * No salt splits a single key. So an inner round gives one key, a sample of its build side, a
- * partition to itself, which needs no table (ops/join/cross_join.h). So the recursion ends.
+ * partition to itself, which needs no table (a cross join). So the recursion ends.
  */
 #ifndef OPS_JOIN_HASH_JOIN_H
 #define OPS_JOIN_HASH_JOIN_H

@@ -129,44 +129,31 @@ static faro_status plan_join(struct operation *operation)
     return FARO_OK;
 }
 
-static void note_skew(struct stats *stats, const struct hash_report *report)
-{
-    if (report->inner_rounds)
-        notes_set(&stats->notes, "skew",
-                  "%" PRIu64 " partitions were partitioned again; %" PRIu64
-                  " keys were joined block by block",
-                  report->inner_rounds, report->crossed_keys);
-}
-
-static faro_status run_partitioned(struct join *join)
-{
-    struct stats *stats = &join->job->stats;
-    struct hash_report report = {0};
-
-    TRY(partitioned_join(join, &report));
-    notes_set(&stats->notes, "strategy", "%s", join_strategy_name(STRATEGY_HASH));
-    notes_set(&stats->notes, "shuffle", "%s",
-              report.shuffled ? "yes: only within partitions that did not fit in memory"
-                              : NO_SHUFFLE_PARTITIONED);
-    note_skew(stats, &report);
-    return FARO_OK;
-}
-
 static faro_status run_hash(struct join *join)
 {
-    struct stats *stats = &join->job->stats;
+    struct notes *notes = &join->job->stats.notes;
     struct hash_report report = {0};
-
-    TRY(hash_join(join, join->options.inputs, join->options.strategy, &report));
-    notes_set(&stats->notes, "strategy", "%s",
-              join_strategy_name(report.shuffled ? STRATEGY_HASH : STRATEGY_BROADCAST));
-    notes_set(&stats->notes, "build_side", "%s", report.build == SIDE_LEFT ? "left" : "right");
-    if (report.shuffled)
-        notes_set(&stats->notes, "shuffle", "yes: %" PRIu64 " of %" PRIu64 " partitions",
-                  report.shuffled, report.partitions);
+    bool by_partition = joins_by_partition(join);
+    TRY(by_partition ? partitioned_join(join, &report)
+                     : hash_join(join, join->options.inputs, join->options.strategy, &report));
+    notes_set(
+        notes, "strategy", "%s",
+        join_strategy_name(by_partition || report.shuffled ? STRATEGY_HASH : STRATEGY_BROADCAST));
+    if (!by_partition)
+        notes_set(notes, "build_side", "%s", report.build == SIDE_LEFT ? "left" : "right");
+    if (!report.shuffled)
+        notes_set(notes, "shuffle", "%s",
+                  by_partition ? NO_SHUFFLE_PARTITIONED : "no: the smaller side fitted in memory");
+    else if (by_partition)
+        notes_set(notes, "shuffle", "yes: only within partitions that did not fit in memory");
     else
-        notes_set(&stats->notes, "shuffle", "no: the smaller side fitted in memory");
-    note_skew(stats, &report);
+        notes_set(notes, "shuffle", "yes: %" PRIu64 " of %" PRIu64 " partitions", report.shuffled,
+                  report.partitions);
+    if (report.inner_rounds)
+        notes_set(notes, "skew",
+                  "%" PRIu64 " partitions were partitioned again; %" PRIu64
+                  " keys were joined block by block",
+                  report.inner_rounds, report.crossed_keys);
     return FARO_OK;
 }
 
@@ -190,9 +177,7 @@ static faro_status run_strategy(struct join *join)
         notes_set(&join->job->stats.notes, "shuffle", SHUFFLE_TO_SORT);
         return merge_join(join);
     }
-    if (join->options.sorted)
-        return run_hash_and_sort(join);
-    return joins_by_partition(join) ? run_partitioned(join) : run_hash(join);
+    return join->options.sorted ? run_hash_and_sort(join) : run_hash(join);
 }
 
 static faro_status run_join(struct operation *operation)
@@ -218,7 +203,7 @@ static faro_status run_join(struct operation *operation)
 static void close_join(struct operation *operation)
 {
     struct join *join = operation->state;
-    layout_close(&join->layout);
+    record_buffer_free(&join->layout.texts);
     join_keys_close(join->keys);
 }
 

@@ -7,8 +7,7 @@
 
 static size_t column_count(const struct key_spec *spec)
 {
-    const struct columns *columns = key_spec_columns(spec);
-    return columns ? columns->count : 0;
+    return key_spec_columns(spec)->count;
 }
 
 static faro_status check_comparable(const struct input *left, const struct input *right)

@@ -273,8 +273,3 @@ faro_status layout_open(const struct join_options *options, const struct join_ke
     record_buffer_free(&draft.names);
     return status;
 }
-
-void layout_close(struct row_layout *layout)
-{
-    record_buffer_free(&layout->texts);
-}

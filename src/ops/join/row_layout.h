@@ -48,10 +48,9 @@ struct row_layout {
     struct record_buffer texts;
 };
 
-/* `layout` starts as zeroes, and is closed after a failure too. */
+/* `layout` starts as zeroes. The caller frees its `texts`, even after a failure. */
 faro_status layout_open(const struct join_options *options, const struct join_key keys[2],
                         struct row_layout *layout);
-void layout_close(struct row_layout *layout);
 
 /* Followed by SLACK_BYTES. */
 static inline struct bytes layout_text(const struct row_layout *layout, size_t which)

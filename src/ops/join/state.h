@@ -2,7 +2,7 @@
  * What the parts of a join share. Only `empty_keys` changes while workers run.
  *
  *     row_reader         a side's rows, from its input (through render) or from a spill
- *     hash_join          broadcast and shuffled hash joins, from round, probe and cross_join
+ *     hash_join          broadcast and shuffled hash joins, from round and probe
  *     partitioned_join   datasets that are partitioned alike, a few partitions at a time
  *     merge_join         the sort-merge join, and the ordering of a hash join's rows
  *     emit               puts the two sides' parts together as output rows
