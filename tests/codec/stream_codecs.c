@@ -246,7 +246,7 @@ Test(codecs, other_bytes_are_named)
 Test(codecs, a_window_is_limited_and_charged)
 {
     assert_fails(decode(CODEC_ZSTD, output_of("echo a | zstd --long=24"), 99), FARO_E_LIMIT,
-                 "--memory");
+                 "use `memory_bytes` 96M");
     struct bytes stream = output_of("echo a | zstd --long=23");
     assert_ok(decode(CODEC_ZSTD, stream, 99));
     budget.plan_bytes = budget.limit_bytes = 4 * MIB;
