@@ -1,7 +1,6 @@
 #include "format/row_check.h"
 
 #include "format/fields.h"
-#include "format/scan.h"
 #include "format/split.h"
 
 bool row_is_comment(const struct text_list *prefixes, struct bytes line)
@@ -78,7 +77,10 @@ static enum row_fault fault_of_escapes(const struct row_checks *checks, const st
 static bool is_only_separators(const struct format *format, struct bytes record)
 {
     struct bytes row = format_content(format, record);
-    return row.size && scan_count(row, format->separator) == row.size;
+    for (size_t at = 0; at < row.size; at++)
+        if (row.data[at] != format->separator)
+            return false;
+    return row.size;
 }
 
 enum row_fault row_check(const struct row_checks *checks, const struct format *format,

@@ -8,6 +8,7 @@
 
 #include "key/record_cutter.h"
 #include "source/chunk_reader.h"
+#include "source/findings.h"
 #include "source/sample_checks.h"
 
 /* Keeps a chunk that is a little denser than the last from leaving a tiny second batch. */

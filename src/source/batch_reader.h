@@ -19,22 +19,6 @@
 
 struct batch_reader;
 
-struct batch_options {
-    const struct key_spec *key; /* usually input->key; NULL leaves the batches without keys */
-    size_t extra_bytes;         /* what the caller spends on each record, out of the same memory */
-    /* Optional, for --rejects: fails for a record as the caller would, were it given. */
-    faro_status (*check)(void *context, struct bytes record, struct key_buffer *keys);
-    void *context;
-    bool spans_operands; /* a batch may have several parts */
-};
-
-/* The records of a batch that are from one operand: the ordinals from `begin` up to `end`. */
-struct batch_part {
-    struct position position; /* of the first */
-    uint32_t begin, end;
-    uint64_t line_offset; /* private: added to the cutter's line, gives the operand's */
-};
-
 /* One unbroken stretch of the input. It lasts until the next batch_reader_next(). */
 struct input_batch {
     struct records records;   /* empty only at the end */

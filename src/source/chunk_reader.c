@@ -19,6 +19,8 @@
 #include <stdlib.h>
 
 #include "base/profiler.h"
+#include "source/input_checkpoint.h"
+#include "source/rejects.h"
 
 #define CHUNK_MIN_BYTES (8 * KIB)
 

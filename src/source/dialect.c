@@ -1,7 +1,6 @@
 #include "source/dialect.h"
 
 #include "format/cell.h"
-#include "source/input_state.h"
 
 #define LITERAL(text)                                                                              \
     {                                                                                              \

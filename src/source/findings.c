@@ -8,7 +8,6 @@
 #include "format/cell.h"
 #include "format/header.h"
 #include "format/json_hint.h"
-#include "source/input_state.h"
 
 /* So many operands get a warning each. The others share one. */
 #define OPERANDS_NAMED 8

@@ -6,20 +6,9 @@
 #ifndef SOURCE_FINDINGS_H
 #define SOURCE_FINDINGS_H
 
-#include <pthread.h>
-
 #include "base/pack.h"
 #include "key/record_cutter.h"
-#include "source/input.h"
-
-struct findings {
-    pthread_mutex_t mutex;
-    struct finding *list;
-    size_t count;
-    _Atomic uint64_t records;
-    bool complete; /* a whole pass has been counted, and another adds nothing */
-    bool reported;
-};
+#include "source/input_state.h"
 
 /* Each adds the counts that it is given, and clears them. Any thread may call these. */
 faro_status findings_add_rows(const struct input *input, size_t operand, enum row_fault fault,

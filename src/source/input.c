@@ -4,8 +4,11 @@
 
 #include "source/dialect.h"
 #include "source/directory_files.h"
+#include "source/findings.h"
+#include "source/input.h"
 #include "source/input_state.h"
 #include "source/record_filter.h"
+#include "source/rejects.h"
 #include "source/sample_checks.h"
 
 bool input_options_describe_records(const struct input_options *options)
@@ -469,45 +472,4 @@ faro_status input_finish(const struct input *input)
     if (state->options.rejects)
         TRY(rejects_finish(input));
     return findings_report(input);
-}
-
-bool input_reads(const struct input *input, const struct stat *file)
-{
-    struct operand operand;
-    for (size_t i = 0; i < input->operand_count; i++)
-        if (operand_table_get(input->state->operands, i, &operand) != FARO_OK ||
-            (operand.device == file->st_dev && operand.inode == file->st_ino))
-            return true;
-    return false;
-}
-
-faro_status input_open_source(const struct input *input, struct worker *worker,
-                              struct source *source)
-{
-    worker->position = (struct position){source->index, 0};
-    TRY(source_open(source, input, worker));
-    struct preamble preamble = {0};
-    faro_status status = preamble_read(source, worker, NULL, &preamble);
-    if (status == FARO_OK)
-        status = preamble_check(source, &preamble);
-    region_free(&preamble.text);
-    return status;
-}
-
-void input_count_bytes(const struct input *input, struct source *source)
-{
-    input->state->bytes += source->read_bytes;
-    input->job->stats.bytes_in += source->read_bytes;
-    input->job->stats.done_bytes += source->read_bytes;
-    source->read_bytes = 0;
-}
-
-void input_drop(struct input_state *state, struct source *source)
-{
-    struct source **link = &state->sources;
-    while (*link != source)
-        link = &(*link)->next;
-    *link = source->next;
-    source_close(source);
-    free(source);
 }

@@ -6,7 +6,9 @@
 
 #include <stdlib.h>
 
+#include "source/findings.h"
 #include "source/input_state.h"
+#include "source/preamble.h"
 
 #define SOURCE_NUMBERS 4
 

@@ -7,6 +7,7 @@
 
 #include "base/pack.h"
 #include "source/input.h"
+#include "source/source.h"
 
 /* Refuses any operand but a regular file. From now on, one that changes is an error. */
 faro_status input_freeze(struct input *input);
@@ -25,5 +26,9 @@ faro_status input_restore_mark(struct input *input, struct unpacker *unpacker);
 /* The counts behind warnings and --rejects. They end a checkpoint, and an older one lacks them. */
 void input_save_findings(const struct input *input, struct packer *packer);
 faro_status input_restore_findings(struct input *input, struct unpacker *unpacker);
+
+/* Opens a source that was restored from a checkpoint, and moves to where it stood. */
+faro_status input_reopen_source(const struct input *input, struct worker *worker,
+                                struct source *source);
 
 #endif

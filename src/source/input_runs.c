@@ -7,7 +7,9 @@
 #include <stdlib.h>
 
 #include "key/record_cutter.h"
+#include "source/findings.h"
 #include "source/input_state.h"
+#include "source/preamble.h"
 #include "source/sample_checks.h"
 
 /* Left for the output, scratch files, rings and the standard three. */

@@ -2,9 +2,34 @@
 #ifndef SOURCE_INPUT_STATE_H
 #define SOURCE_INPUT_STATE_H
 
-#include "source/findings.h"
-#include "source/preamble.h"
-#include "source/rejects.h"
+#include <pthread.h>
+
+#include "format/row_check.h"
+#include "source/input_info.h"
+#include "source/operand_table.h"
+
+/* For source/findings.h. */
+struct findings {
+    pthread_mutex_t mutex;
+    struct finding *list;
+    size_t count;
+    _Atomic uint64_t records;
+    bool complete; /* a whole pass has been counted, and another adds nothing */
+    bool reported;
+};
+
+/* For source/rejects.h. A resumed job sets the counts, and the file is cut back to them. */
+struct rejects {
+    uint64_t records, bytes;
+    bool is_open;
+    int fd;
+};
+
+/* The parts that are copied to the output. Zeroes at first; the caller frees `text`. */
+struct preamble {
+    struct region text;
+    size_t mark_bytes, header_bytes, size; /* the mark is first, and the header last */
+};
 
 struct input_state {
     struct input_options options;
@@ -40,16 +65,5 @@ struct input_state {
     uint64_t pause_bytes;            /* readers stop once `bytes` reaches this, unless it is 0 */
     bool reserve_taken;              /* by a reader with a larger record than usual */
 };
-
-/* Opens operand source->index, and moves past its preamble, which must agree with the input's. */
-faro_status input_open_source(const struct input *input, struct worker *worker,
-                              struct source *source);
-/* Opens a source that was restored from a checkpoint, and moves to where it stood. */
-faro_status input_reopen_source(const struct input *input, struct worker *worker,
-                                struct source *source);
-/* Moves a source's count of bytes to the statistics. */
-void input_count_bytes(const struct input *input, struct source *source);
-/* Unlinks, closes and frees one of `sources`. */
-void input_drop(struct input_state *state, struct source *source);
 
 #endif

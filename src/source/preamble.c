@@ -2,7 +2,6 @@
 
 #include "format/header.h"
 #include "source/dialect.h"
-#include "source/input_state.h"
 
 /* Starts the last comment of a VCF, which names its samples. */
 #define VCF_COLUMNS "#CHROM\t"
@@ -265,4 +264,17 @@ faro_status preamble_insert_comments(const struct input *input, struct preamble 
     memmove(preamble->text.data + at + moved->size, preamble->text.data + at, rest);
     memcpy(preamble->text.data + at, moved->text.data, moved->size);
     return FARO_OK;
+}
+
+faro_status input_open_source(const struct input *input, struct worker *worker,
+                              struct source *source)
+{
+    worker->position = (struct position){source->index, 0};
+    TRY(source_open(source, input, worker));
+    struct preamble preamble = {0};
+    faro_status status = preamble_read(source, worker, NULL, &preamble);
+    if (status == FARO_OK)
+        status = preamble_check(source, &preamble);
+    region_free(&preamble.text);
+    return status;
 }

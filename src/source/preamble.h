@@ -7,12 +7,6 @@
 
 #include "source/source.h"
 
-/* The parts that are copied to the output. Zeroes at first; the caller frees `text`. */
-struct preamble {
-    struct region text;
-    size_t mark_bytes, header_bytes, size; /* the mark is first, and the header last */
-};
-
 static inline struct bytes preamble_comments(const struct preamble *preamble)
 {
     return (struct bytes){preamble->text.data + preamble->mark_bytes,
@@ -41,5 +35,9 @@ faro_status preamble_move_comments(const struct input *input, struct bytes lines
 /* Puts those below the comments that `preamble` has, and above the line that names the columns. */
 faro_status preamble_insert_comments(const struct input *input, struct preamble *preamble,
                                      const struct preamble *moved);
+
+/* Opens operand source->index, and moves past its preamble, which must agree with the input's. */
+faro_status input_open_source(const struct input *input, struct worker *worker,
+                              struct source *source);
 
 #endif

@@ -1,7 +1,8 @@
 #include "source/record_filter.h"
 
 #include "format/scan.h"
-#include "source/input_state.h"
+#include "source/findings.h"
+#include "source/rejects.h"
 
 #define GATHER_CHUNK_BYTES MIB
 

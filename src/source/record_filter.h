@@ -7,7 +7,6 @@
 #ifndef SOURCE_RECORD_FILTER_H
 #define SOURCE_RECORD_FILTER_H
 
-#include "source/batch_reader.h"
 #include "source/preamble.h"
 
 /* Set `job` or `comments`, and zero the rest. */

@@ -5,7 +5,6 @@
 
 #include "io/directory.h"
 #include "io/file.h"
-#include "source/input_state.h"
 #include "source/spool.h"
 
 faro_status rejects_check(const struct input *input)

@@ -2,14 +2,7 @@
 #ifndef SOURCE_REJECTS_H
 #define SOURCE_REJECTS_H
 
-#include "source/input.h"
-
-/* All zeroes at first. A resumed job sets the counts, and the file is cut back to them. */
-struct rejects {
-    uint64_t records, bytes;
-    bool is_open;
-    int fd;
-};
+#include "source/input_state.h"
 
 /* Refuses a file that the job also reads or writes. */
 faro_status rejects_check(const struct input *input);

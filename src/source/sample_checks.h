@@ -5,7 +5,7 @@
 #ifndef SOURCE_SAMPLE_CHECKS_H
 #define SOURCE_SAMPLE_CHECKS_H
 
-#include "source/input.h"
+#include "source/input_info.h"
 
 faro_status sample_check(const struct input *input);
 

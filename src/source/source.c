@@ -1,4 +1,6 @@
 /* Opens operands of each kind, and reads them as streams of bytes and of chunks. */
+#include "source/source.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -7,7 +9,6 @@
 
 #include "dataset/reader.h"
 #include "io/file.h"
-#include "source/input_state.h"
 
 #define ENCODED_BYTES (128 * KIB)
 /* What a decoder holds beside its window, with the buffers of the source. */
@@ -534,4 +535,32 @@ bool source_split(struct source *source)
                      engine_goes_direct(source->input->job->engine, source->input->stored_bytes) &&
                      file_set_direct(source->fd, true);
     return true;
+}
+
+bool input_reads(const struct input *input, const struct stat *file)
+{
+    struct operand operand;
+    for (size_t i = 0; i < input->operand_count; i++)
+        if (operand_table_get(input->state->operands, i, &operand) != FARO_OK ||
+            (operand.device == file->st_dev && operand.inode == file->st_ino))
+            return true;
+    return false;
+}
+
+void input_count_bytes(const struct input *input, struct source *source)
+{
+    input->state->bytes += source->read_bytes;
+    input->job->stats.bytes_in += source->read_bytes;
+    input->job->stats.done_bytes += source->read_bytes;
+    source->read_bytes = 0;
+}
+
+void input_drop(struct input_state *state, struct source *source)
+{
+    struct source **link = &state->sources;
+    while (*link != source)
+        link = &(*link)->next;
+    *link = source->next;
+    source_close(source);
+    free(source);
 }

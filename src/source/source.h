@@ -9,7 +9,7 @@
 
 #include "format/scan.h"
 #include "runtime/worker.h"
-#include "source/input.h"
+#include "source/input_state.h"
 #include "source/operand_table.h"
 #include "source/text_decoding.h"
 
@@ -135,5 +135,10 @@ size_t source_end_last_line(struct source *source, uint8_t *end);
 /* Fails for the record that `scan` stands in, which has outgrown the limit. */
 faro_status source_refuse_record(const struct source *source);
 faro_status source_refuse_shrunk(const struct source *source);
+
+/* Moves a source's count of bytes to the statistics. */
+void input_count_bytes(const struct input *input, struct source *source);
+/* Unlinks, closes and frees one of `sources`. */
+void input_drop(struct input_state *state, struct source *source);
 
 #endif

@@ -1,0 +1,95 @@
+/* What is asked of an input (source/input.h), and what opening it has found out. */
+#ifndef SOURCE_INPUT_INFO_H
+#define SOURCE_INPUT_INFO_H
+
+#include <sys/stat.h>
+
+#include "base/text_list.h"
+#include "dataset/dataset.h"
+#include "key/key.h"
+
+#define INPUT_SIZE_UNKNOWN UINT64_MAX
+
+enum input_header {
+    INPUT_HEADER_BY_FORMAT,
+    INPUT_HEADER_PRESENT,
+    INPUT_HEADER_ABSENT,
+};
+
+/* All zeroes asks for the defaults. The strings stay the caller's, until input_close(). */
+struct input_options {
+    const char *format; /* as for --format; default: by the name, or the dataset's own */
+    const char *by;
+    bool separator_given;
+    uint8_t separator;
+    bool zero_terminated;
+    enum input_header header;
+
+    /* As the options of the same names. */
+    struct text_list comments, nulls;
+    bool all_comments;
+    uint64_t skip_lines;
+    const char *escape, *encoding, *number_format, *rejects;
+    /* This input's rejects go after another's, which must be finished first. */
+    bool rejects_follow;
+    const char *output; /* optional: the name or suffix of the job's, which hints at the format */
+
+    /* Further column lists that the job will bind. Like `by`, a name in one implies a header. */
+    const char *const *columns;
+    size_t column_count;
+
+    /* As GNU sort reads: lines whatever the name, with CRs and byte-order marks as data. */
+    bool raw;
+    /* Operands are read one after another, and batches carry a `serial`. */
+    bool sequential;
+    bool prefers_sequential; /* the same, unless several operands could be decompressed at once */
+};
+
+/* For jobs to read. Nothing but `first` changes between input_open() and input_close(). */
+struct input {
+    struct job *job;
+    struct format format;
+    struct bytes preamble; /* what an output starts with: byte-order mark, comments and header */
+    struct bytes header;   /* the record of column names, which ends `preamble`, or empty */
+    struct bytes first;    /* the first record, if any and not raw; reading drops one over 1 MiB */
+    struct key_spec *key;  /* from `by`, or the whole record; NULL when raw */
+    size_t operand_count;  /* with each directory's files in its place */
+    bool sequential;       /* as in the options */
+    bool is_empty;         /* not even a header: any column's name will do */
+    bool is_filtered;      /* has records taken out, which only batch readers can do */
+    const char *name;      /* of the operand that determined the above, for messages */
+    const struct dataset *dataset; /* if that is the only operand, and is not filtered */
+
+    uint64_t size_bytes;   /* of the records, or a little more; or INPUT_SIZE_UNKNOWN */
+    uint64_t stored_bytes; /* before decoding: what reading adds to the progress; 0 if unknown */
+    bool rewindable;       /* no operand is a pipe */
+
+    struct input_state *state; /* private */
+};
+
+/* What a reader of the input wants of each record (source/batch_reader.h). */
+struct batch_options {
+    const struct key_spec *key; /* usually input->key; NULL leaves the batches without keys */
+    size_t extra_bytes;         /* what the caller spends on each record, out of the same memory */
+    /* Optional, for --rejects: fails for a record as the caller would, were it given. */
+    faro_status (*check)(void *context, struct bytes record, struct key_buffer *keys);
+    void *context;
+    bool spans_operands; /* a batch may have several parts */
+};
+
+/* The records of a batch that are from one operand: the ordinals from `begin` up to `end`. */
+struct batch_part {
+    struct position position; /* of the first */
+    uint32_t begin, end;
+    uint64_t line_offset; /* private: added to the cutter's line, gives the operand's */
+};
+
+/* Puts an operand's name and a line before the present message. */
+faro_status input_blame(const struct input *input, size_t operand, uint64_t line,
+                        faro_status status);
+/* Fails, saying that no record has a JSON path, and which may have been meant. */
+faro_status input_refuse_member(const struct input *input, const char *path);
+/* Whether an operand is the file that `file` describes; true if that cannot be ruled out. */
+bool input_reads(const struct input *input, const struct stat *file);
+
+#endif
