@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-
 static size_t column_count(const struct key_spec *spec)
 {
     return key_spec_columns(spec)->count;
