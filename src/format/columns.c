@@ -247,7 +247,7 @@ static faro_status pick_ranges(const struct columns *columns, struct bytes conte
         if (column->index + column->length > content.size)
             return fail(FARO_E_INPUT, "no column '%s': the record has only %zu bytes", column->name,
                         content.size);
-        fields[i] = plain_field((struct bytes){content.data + column->index, column->length});
+        field_set_plain(&fields[i], content.data + column->index, column->length);
     }
     return FARO_OK;
 }

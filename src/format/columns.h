@@ -77,7 +77,7 @@ static ALWAYS_INLINE bool split_columns_quickly(const struct columns *columns, s
         if (!stops)
             return false;
         size_t start = __builtin_ctzll(starts), stop = __builtin_ctzll(stops);
-        fields[column] = plain_field((struct bytes){row.data + start, stop - start});
+        field_set_plain(&fields[column], row.data + start, stop - start);
     }
     return true;
 }

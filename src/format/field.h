@@ -31,6 +31,13 @@ static inline struct field plain_field(struct bytes value)
     return (struct field){.raw = value, .type = FIELD_PLAIN};
 }
 
+/* For hot loops: gcc builds plain_field() on the stack, and stalls on reading it back whole. */
+static ALWAYS_INLINE void field_set_plain(struct field *field, const uint8_t *data, size_t size)
+{
+    *field = (struct field){.raw.data = data, .type = FIELD_PLAIN};
+    field->raw.size = size;
+}
+
 static inline bool field_is_null(const struct field *field)
 {
     return field->type <= FIELD_NULL;

@@ -3,7 +3,8 @@
  * twin.
  *
  * A file's chunks, its probe and its pieces all end at multiples of 4 KiB. From the end of the
- * probe on, an odd record lies across each of those, so a look at the top alone does not find one.
+ * probe on, an odd record lies across each of those, so a look at the start alone does not find
+ * one.
  */
 #include <stdio.h>
 
@@ -41,7 +42,7 @@ static const char *const commands[] = {
 
 /* In a record, % stands for a key of its own, and ^ for the edge. */
 struct shape {
-    const char *suffix, *top, *filler;
+    const char *suffix, *preamble, *filler;
     const char *columns;      /* sets $key and $amount */
     const char *twin_options; /* the twin's name has no suffix */
 };
@@ -81,8 +82,8 @@ static void write_tables(const struct shape *shape, const char *odd)
 {
     FILE *left = fopen("left", "w"), *right = fopen("right", "w");
     cr_assert(left && right);
-    fputs(shape->top, left);
-    fputs(shape->top, right);
+    fputs(shape->preamble, left);
+    fputs(shape->preamble, right);
     for (size_t edge = 1; edge < FIRST_EDGE + ODD_RECORDS; edge++) {
         char key[32];
         size_t before = strcspn(odd, "^"), key_bytes = sprintf(key, "odd%zu", edge);
@@ -161,12 +162,13 @@ static void try_kind(const struct kind *kind, size_t turn)
 
 #define NAMED "key=key amount=amount"
 #define NUMBERED "key=1 amount=2"
-#define CSV_UNDER(top) ".csv", top "note,key,amount\n", "plain,%,7\n", NAMED, "--format csv"
+#define CSV_UNDER(preamble)                                                                        \
+    ".csv", preamble "note,key,amount\n", "plain,%,7\n", NAMED, "--format csv"
 #define CSV CSV_UNDER("")
-#define SEMICOLONS_UNDER(top)                                                                      \
-    ".csv", top "note;key;amount\n", "a,b;%;7\n", NAMED, "--format csv -t ';'"
+#define SEMICOLONS_UNDER(preamble)                                                                 \
+    ".csv", preamble "note;key;amount\n", "a,b;%;7\n", NAMED, "--format csv -t ';'"
 #define TSV(suffix) suffix, "note\tkey\tamount\n", "plain\t%\t7\n", NAMED, "--header"
-#define TSV_UNDER(top, options) ".txt", top, "%\t7\n", NUMBERED, options
+#define TSV_UNDER(preamble, options) ".txt", preamble, "%\t7\n", NUMBERED, options
 #define JSON(suffix) suffix, "", "{\"key\":\"%\",\"amount\":7}\n", NAMED, "--format jsonl"
 
 /* ---- Line ends, encodings and separators ---- */
