@@ -65,6 +65,9 @@ static faro_status spill_rows(const struct round *round, struct pass_worker *own
         end = partition_end(&sorted, begin);
         struct selection range = selection_range(&sorted, begin, end);
         struct spilled_rows *spilled = &own->spilled[entry_partition(range.entries[0])];
+        for (size_t i = 0; i < range.count; i++)
+            spilled->row_bytes +=
+                table_row_bytes(selection_key(&range, i).size, selection_value(&range, i).size);
         TRY(spill_append(own->reader.worker, &spilled->spill, &range));
     }
     return FARO_OK;
@@ -93,8 +96,6 @@ static faro_status probe_or_spill(const struct row_pass *pass, struct pass_worke
             entries[entry_count] = entry_make(partition, 0, i);
             probe_count += !spills;
             entry_count += spills;
-            own->spilled[partition].row_bytes +=
-                spills * table_row_bytes(key.size, records_value(rows, i).size);
         }
         TRY(probe_group(&own->emitter, pass->source->side, rows, probes, probe_count));
     }
