@@ -16,6 +16,7 @@ static _Thread_local struct thread_profile {
     unsigned holds;
     enum hold hold;
     uint64_t held_since_cpu_ns;
+    uint64_t clock_ns; /* what reading the CPU time costs, which is more than many a hold */
 } self;
 
 static const char *const wait_names[WAIT_CAUSES] = {
@@ -102,12 +103,24 @@ struct profiler *profiler_current(void)
     return self.profiler;
 }
 
+static uint64_t cost_of_clock(void)
+{
+    uint64_t least = UINT64_MAX;
+    for (int i = 0; i < 8; i++) {
+        uint64_t before = thread_cpu_ns(), elapsed = thread_cpu_ns() - before;
+        least = MIN(least, elapsed);
+    }
+    return least;
+}
+
 void profiler_join(struct profiler *profiler, unsigned worker)
 {
     if (!profiler)
         return;
-    self = (struct thread_profile){
-        .profiler = profiler, .track = worker + 1, .busy_since_ns = machine_now_ns()};
+    self = (struct thread_profile){.profiler = profiler,
+                                   .track = worker + 1,
+                                   .busy_since_ns = machine_now_ns(),
+                                   .clock_ns = cost_of_clock()};
     unsigned most = profiler->threads;
     while (most < self.track &&
            !atomic_compare_exchange_weak(&profiler->threads, &most, self.track))
@@ -166,8 +179,22 @@ void profiler_hold(enum hold hold)
 
 void profiler_release(void)
 {
-    if (self.profiler && self.holds && !--self.holds)
-        self.profiler->held_ns[self.hold] += thread_cpu_ns() - self.held_since_cpu_ns;
+    if (!self.profiler || !self.holds || --self.holds)
+        return;
+    uint64_t held_ns = thread_cpu_ns() - self.held_since_cpu_ns;
+    self.profiler->held_ns[self.hold] += held_ns - MIN(self.clock_ns, held_ns);
+}
+
+void profiler_lock(pthread_mutex_t *mutex, enum hold hold)
+{
+    pthread_mutex_lock(mutex);
+    profiler_hold(hold);
+}
+
+void profiler_unlock(pthread_mutex_t *mutex)
+{
+    profiler_release();
+    pthread_mutex_unlock(mutex);
 }
 
 static struct profiled_disk *find_disk(struct profiler *profiler, dev_t device)

@@ -30,6 +30,8 @@ enum hold {
     HOLD_INPUT,
     HOLD_MERGE,
     HOLD_TURN,
+    HOLD_SCRATCH,
+    HOLD_CACHE,
     HOLDS
 };
 
@@ -94,6 +96,9 @@ void profiler_resume(enum wait_cause cause, struct profiled_disk *disk);
 /* Around work that shuts other workers out. An inner pair counts towards the outer one. */
 void profiler_hold(enum hold hold);
 void profiler_release(void);
+/* The same around holding a mutex. */
+void profiler_lock(pthread_mutex_t *mutex, enum hold hold);
+void profiler_unlock(pthread_mutex_t *mutex);
 
 /* Around a read or a write, which may end on another thread. Only the second takes NULL. */
 struct profiled_disk *profiler_transfer_begin(struct profiler *profiler, dev_t device);

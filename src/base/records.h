@@ -10,7 +10,7 @@
 
 #include "base/memory.h"
 
-#define RECORDS_BITS 28
+#define RECORDS_BITS 26
 #define RECORDS_MAX ((uint32_t)1 << RECORDS_BITS)
 /* A record's offsets, for its value and its key. */
 #define RECORD_OFFSET_BYTES (2 * sizeof(uint32_t))

@@ -1,13 +1,11 @@
 #include "io/scratch.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/profiler.h"
 #include "base/text.h"
 #include "io/file.h"
 #include "io/space.h"
@@ -20,29 +18,37 @@
 #define LARGE_BYTES (64 * MIB)
 /* In one message, which must have room left for the remedy. */
 #define DIRS_NAMED_MAX 4
-#define FILES_PER_DIR_MAX 8
+/* Each worker fills chunks of its own, so that what is read together is released together. */
+#define OPEN_CHUNKS_PER_DIR 64
 
-struct scratch_dir {
-    char *path;
-    int error;        /* why it was set aside */
-    bool gained_room; /* since then */
-    bool warned;
-    _Atomic uint64_t queued_bytes;
-    _Atomic uint64_t written_bytes;
-    struct scratch_file cached[FILES_PER_DIR_MAX], direct;
+struct open_chunk {
+    struct extent next;
+    uint64_t end;
 };
 
-struct scratch {
-    pthread_mutex_t mutex;
-    struct scratch_options options;
-    char stem[32];         /* of the files' names; empty if they have none */
-    struct extent damaged; /* one that came back wrong, if any did */
-    uint64_t held_bytes, expected_bytes;
-    bool is_large;
-    unsigned rotation;
-    const struct scratch_dir *last_failed;
-    struct scratch_dir dirs[];
-};
+unsigned scratch_file_number(struct extent extent)
+{
+    return extent.file->number;
+}
+
+struct extent scratch_extent(struct scratch *scratch, unsigned file, uint64_t offset)
+{
+    return (struct extent){&scratch->dirs[file / FILES_PER_DIR].files[file % FILES_PER_DIR],
+                           offset};
+}
+
+struct scratch_path scratch_named_path(const struct scratch *scratch, unsigned file)
+{
+    struct scratch_path path;
+    snprintf(path.text, sizeof path.text, "%s/%s%u", scratch->dirs->path, scratch->stem, file);
+    return path;
+}
+
+int scratch_open_named_file(const struct scratch *scratch, unsigned file)
+{
+    return open(scratch_named_path(scratch, file).text, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
+                0600);
+}
 
 faro_status scratch_open(const struct scratch_options *options, struct scratch **out)
 {
@@ -53,13 +59,13 @@ faro_status scratch_open(const struct scratch_options *options, struct scratch *
     pthread_mutex_init(&scratch->mutex, NULL);
     scratch->options = *options;
     scratch->options.dirs = NULL;
-    scratch->options.files_per_dir = CLAMP(options->files_per_dir, 1, FILES_PER_DIR_MAX);
+    scratch->options.files_per_dir = CLAMP(options->files_per_dir, 1, FILES_PER_DIR - 1);
     bool whole = true;
     for (unsigned i = 0; i < options->dir_count; i++) {
         struct scratch_dir *dir = &scratch->dirs[i];
-        dir->direct = (struct scratch_file){.dir = dir, .fd = -1};
-        for (unsigned file = 0; file < FILES_PER_DIR_MAX; file++)
-            dir->cached[file] = dir->direct;
+        for (unsigned file = 0; file < FILES_PER_DIR; file++)
+            dir->files[file] = (struct scratch_file){dir, i * FILES_PER_DIR + file, -1,
+                                                     .chunks = {options->extent_bytes_max}};
         dir->path = strdup(options->dirs[i]);
         whole &= dir->path != NULL;
     }
@@ -75,7 +81,7 @@ static void close_file(struct scratch_file *file)
 {
     if (file->fd >= 0)
         close(file->fd);
-    free(file->gaps);
+    free(file->chunks.list);
 }
 
 void scratch_close(struct scratch *scratch)
@@ -84,43 +90,12 @@ void scratch_close(struct scratch *scratch)
         return;
     for (unsigned i = 0; i < scratch->options.dir_count; i++) {
         struct scratch_dir *dir = &scratch->dirs[i];
-        for (unsigned file = 0; file < FILES_PER_DIR_MAX; file++)
-            close_file(&dir->cached[file]);
-        close_file(&dir->direct);
+        for (unsigned file = 0; file < FILES_PER_DIR; file++)
+            close_file(&dir->files[file]);
         free(dir->path);
     }
     pthread_mutex_destroy(&scratch->mutex);
     free(scratch);
-}
-
-#define DIRECT_FILE FILES_PER_DIR_MAX
-_Static_assert(SCRATCH_NAMED_FILES == DIRECT_FILE + 1, "journals give the files by number");
-
-struct file_path {
-    char text[PATH_MAX];
-};
-
-static struct scratch_file *file_at(struct scratch *scratch, unsigned number)
-{
-    return number == DIRECT_FILE ? &scratch->dirs->direct : &scratch->dirs->cached[number];
-}
-
-unsigned scratch_file_number(const struct scratch_file *file)
-{
-    return file == &file->dir->direct ? DIRECT_FILE : file - file->dir->cached;
-}
-
-static struct file_path path_of(const struct scratch *scratch, unsigned number)
-{
-    struct file_path path;
-    snprintf(path.text, sizeof path.text, "%s/%s%u", scratch->dirs->path, scratch->stem, number);
-    return path;
-}
-
-static int open_named(struct scratch *scratch, const struct scratch_file *file)
-{
-    return open(path_of(scratch, scratch_file_number(file)).text,
-                O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
 }
 
 static int open_nameless(const char *dir)
@@ -237,77 +212,54 @@ static void warn_of_memory(struct scratch *scratch, uint64_t bytes)
     }
 }
 
-static struct scratch_gap remove_gap(struct scratch_file *file, size_t at)
+static faro_status take_space(struct scratch *scratch, struct scratch_user *user,
+                              unsigned worker_index, struct scratch_file *file, size_t size,
+                              struct extent *extent)
 {
-    struct scratch_gap gap = file->gaps[at];
-    memmove(file->gaps + at, file->gaps + at + 1, (--file->gap_count - at) * sizeof gap);
-    return gap;
+    unsigned slot =
+        (file->dir - scratch->dirs) * OPEN_CHUNKS_PER_DIR + worker_index % OPEN_CHUNKS_PER_DIR;
+    struct open_chunk *open = &user->open[slot];
+    struct chunk_table *chunks = &file->chunks;
+    if (open->next.file != file || open->next.offset + size > open->end ||
+        open->end <= file->kept_end) {
+        uint32_t index;
+        TRY(chunk_take(chunks, &index));
+        chunks->list[index] = (struct scratch_chunk){user, 0, slot};
+        *open = (struct open_chunk){{file, chunk_offset(chunks, index)},
+                                    chunk_offset(chunks, index + 1)};
+        user->chunk_count++;
+        scratch->held_bytes += open->end - open->next.offset;
+    }
+    *extent = open->next;
+    open->next.offset += size;
+    chunks->list[chunk_at(chunks, extent->offset)].references++;
+    file->end = MAX(file->end, open->next.offset);
+    return FARO_OK;
 }
 
-/* From the first gap that fits, which leaves the file's tail to come free; or else from the end. */
-static uint64_t take_space(struct scratch_file *file, size_t size)
+static faro_status allocate(struct scratch *scratch, struct scratch_user *user,
+                            unsigned worker_index, size_t size, struct extent *extent)
 {
-    file->held_bytes += size;
-    for (size_t at = 0; at < file->gap_count; at++) {
-        struct scratch_gap *gap = &file->gaps[at];
-        if (gap->size == size)
-            return remove_gap(file, at).offset;
-        if (gap->size > size) {
-            *gap = (struct scratch_gap){gap->offset + size, gap->size - size};
-            return gap->offset - size;
-        }
-    }
-    file->end += size;
-    return file->end - size;
-}
-
-/* A gap that there is no room to list takes no disk, but is not reused until the file is empty. */
-static void return_space(struct scratch_file *file, struct scratch_gap gap)
-{
-    file->held_bytes -= gap.size;
-    size_t at = 0;
-    while (at < file->gap_count && file->gaps[at].offset + file->gaps[at].size < gap.offset)
-        at++;
-    while (at < file->gap_count && file->gaps[at].offset <= gap.offset + gap.size) {
-        struct scratch_gap next = remove_gap(file, at);
-        gap = (struct scratch_gap){MIN(gap.offset, next.offset), gap.size + next.size};
-    }
-    file->gaps = file->gaps ?: malloc(SCRATCH_GAPS_MAX * sizeof gap);
-    if (!file->held_bytes) {
-        file->end = file->gap_count = 0;
-    } else if (gap.offset + gap.size == file->end) {
-        file->end = gap.offset;
-    } else if (file->gaps && file->gap_count < SCRATCH_GAPS_MAX) {
-        memmove(file->gaps + at + 1, file->gaps + at, (file->gap_count++ - at) * sizeof gap);
-        file->gaps[at] = gap;
-    }
-}
-
-static faro_status allocate(struct scratch *scratch, unsigned worker_index, size_t size,
-                            struct extent *extent)
-{
+    user->open =
+        user->open ?: calloc(scratch->options.dir_count, OPEN_CHUNKS_PER_DIR * sizeof *user->open);
+    if (!user->open)
+        return fail_memory();
     bool direct = scratch->held_bytes >= scratch->options.cached_bytes;
     for (struct scratch_dir *dir; (dir = choose_dir(scratch, size));) {
         struct scratch_file *file =
-            direct ? &dir->direct : &dir->cached[worker_index % scratch->options.files_per_dir];
+            &dir->files[direct ? DIRECT_FILE : worker_index % scratch->options.files_per_dir];
         if (file->fd < 0) {
-            file->fd = *scratch->stem ? open_named(scratch, file) : open_nameless(dir->path);
+            file->fd = *scratch->stem ? scratch_open_named_file(scratch, file->number)
+                                      : open_nameless(dir->path);
             if (file->fd < 0) {
                 set_aside(scratch, dir, errno);
                 continue;
             }
             file->direct = direct && file_set_direct(file->fd, true);
         }
-        *extent = (struct extent){file, take_space(file, size)};
-        /* Reused space lies within the file, so writes to it need no preallocation. */
-        if (file->direct && file->end > file->allocated) {
-            fallocate(file->fd, 0, (off_t)extent->offset, (off_t)(size + PREALLOCATE_BYTES));
-            file->allocated = file->end + PREALLOCATE_BYTES;
-        }
-        scratch->held_bytes += size;
         scratch->rotation = dir - scratch->dirs;
-        warn_of_memory(scratch, scratch->held_bytes);
-        return FARO_OK;
+        warn_of_memory(scratch, scratch->held_bytes + size);
+        return take_space(scratch, user, worker_index, file, size, extent);
     }
     return give_up(scratch, scratch->held_bytes + size);
 }
@@ -338,37 +290,88 @@ faro_status scratch_expect(struct scratch *scratch, uint64_t bytes, bool certain
     return status;
 }
 
-faro_status scratch_allocate(struct scratch *scratch, unsigned worker_index, size_t size,
-                             struct extent *extent)
+faro_status scratch_allocate(struct scratch *scratch, struct scratch_user *user,
+                             unsigned worker_index, size_t size, struct extent *extent)
 {
-    pthread_mutex_lock(&scratch->mutex);
-    faro_status status = allocate(scratch, worker_index, size, extent);
-    pthread_mutex_unlock(&scratch->mutex);
+    uint64_t begin = 0, end = 0;
+    profiler_lock(&scratch->mutex, HOLD_SCRATCH);
+    faro_status status = allocate(scratch, user, worker_index, size, extent);
+    /* Reused space lies within the file, so writes to it need no preallocation. */
+    if (!status && extent->file->direct && extent->file->end > extent->file->allocated) {
+        begin = extent->file->allocated;
+        end = extent->file->allocated = extent->file->end + PREALLOCATE_BYTES;
+    }
+    profiler_unlock(&scratch->mutex);
+    if (end)
+        fallocate(extent->file->fd, 0, (off_t)begin, (off_t)(end - begin));
     return status;
 }
 
-static void release(struct scratch *scratch, struct extent extent, size_t size, bool was_written)
+void scratch_retain(struct scratch *scratch, struct extent extent)
 {
-    if (extent.offset < extent.file->kept_end)
-        return;
+    struct chunk_table *chunks = &extent.file->chunks;
+    profiler_lock(&scratch->mutex, HOLD_SCRATCH);
+    if (extent.offset >= extent.file->kept_end)
+        chunks->list[chunk_at(chunks, extent.offset)].references++;
+    profiler_unlock(&scratch->mutex);
+}
+
+/* With the mutex, which it lets go of for a while. */
+static void free_chunk(struct scratch *scratch, struct scratch_file *file, uint32_t index,
+                       bool was_written)
+{
+    struct scratch_chunk *chunk = &file->chunks.list[index];
+    struct open_chunk *open = &chunk->user->open[chunk->link];
+    uint64_t begin = chunk_offset(&file->chunks, index),
+             end = chunk_offset(&file->chunks, index + 1);
+    if (open->next.file == file && open->end == end)
+        *open = (struct open_chunk){0};
+    chunk->user->chunk_count--;
+    chunk->user = NULL;
+    profiler_unlock(&scratch->mutex);
     /*
      * The hole comes first, or it could wipe out the next owner's data. Where holes are not
      * supported, the disk gets its space back when the file is closed.
      */
-    fallocate(extent.file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)extent.offset,
-              (off_t)size);
-    pthread_mutex_lock(&scratch->mutex);
-    /* Named files only grow: a journal tells what is kept in them by their ends. */
-    if (!*scratch->stem)
-        return_space(extent.file, (struct scratch_gap){extent.offset, size});
-    scratch->held_bytes -= size;
-    extent.file->dir->gained_room |= was_written;
-    pthread_mutex_unlock(&scratch->mutex);
+    fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)begin,
+              (off_t)(end - begin));
+    profiler_lock(&scratch->mutex, HOLD_SCRATCH);
+    chunk_free(&file->chunks, index);
+    scratch->held_bytes -= end - begin;
+    file->dir->gained_room |= was_written;
 }
 
-void scratch_release(struct scratch *scratch, struct extent extent, size_t size)
+static void release(struct scratch *scratch, struct extent extent, bool was_written)
 {
-    release(scratch, extent, size, true);
+    struct scratch_file *file = extent.file;
+    if (extent.offset < file->kept_end)
+        return;
+    uint32_t index = chunk_at(&file->chunks, extent.offset);
+    profiler_lock(&scratch->mutex, HOLD_SCRATCH);
+    if (!--file->chunks.list[index].references)
+        free_chunk(scratch, file, index, was_written);
+    profiler_unlock(&scratch->mutex);
+}
+
+void scratch_release(struct scratch *scratch, struct extent extent)
+{
+    release(scratch, extent, true);
+}
+
+void scratch_release_user(struct scratch *scratch, struct scratch_user *user)
+{
+    /* Named files are cut or removed whole. */
+    unsigned files = *scratch->stem ? 0 : scratch->options.dir_count * FILES_PER_DIR;
+    profiler_lock(&scratch->mutex, HOLD_SCRATCH);
+    for (unsigned number = 0; number < files; number++) {
+        struct scratch_file *file = scratch_extent(scratch, number, 0).file;
+        for (uint32_t index = 0; user->chunk_count && index < file->chunks.count; index++)
+            if (file->chunks.list[index].user == user)
+                free_chunk(scratch, file, index, true);
+    }
+    profiler_unlock(&scratch->mutex);
+    free(user->open);
+    *user = (struct scratch_user){0};
 }
 
 struct io_op scratch_op(struct extent extent, bool write, void *data, size_t size, size_t offset)
@@ -393,7 +396,7 @@ void scratch_wrote(struct scratch *scratch, struct extent extent, size_t size, i
     pthread_mutex_lock(&scratch->mutex);
     set_aside(scratch, extent.file->dir, error);
     pthread_mutex_unlock(&scratch->mutex);
-    release(scratch, extent, size, false);
+    release(scratch, extent, false);
 }
 
 faro_status scratch_refuse_damaged(struct scratch *scratch, struct extent extent)
@@ -427,102 +430,4 @@ const char *scratch_dir_path(const struct scratch *scratch, unsigned dir)
 uint64_t scratch_dir_bytes_written(const struct scratch *scratch, unsigned dir)
 {
     return scratch->dirs[dir].written_bytes;
-}
-
-faro_status scratch_open_named(const struct scratch *model, const char *dir, const char *stem,
-                               struct scratch **scratch)
-{
-    struct scratch_options options = model->options;
-    options.dirs = &dir;
-    options.dir_count = 1;
-    TRY(scratch_open(&options, scratch));
-    snprintf((*scratch)->stem, sizeof(*scratch)->stem, "%s", stem);
-    return FARO_OK;
-}
-
-struct scratch_mark scratch_mark_now(struct scratch *scratch)
-{
-    struct scratch_mark mark;
-    for (unsigned number = 0; number < SCRATCH_NAMED_FILES; number++)
-        mark.ends[number] = file_at(scratch, number)->end;
-    return mark;
-}
-
-faro_status scratch_keep(struct scratch *scratch, bool sync)
-{
-    for (unsigned number = 0; number < SCRATCH_NAMED_FILES; number++) {
-        struct scratch_file *file = file_at(scratch, number);
-        if (sync && file->end > file->kept_end && fdatasync(file->fd) != 0)
-            return fail_errno("cannot sync %s", path_of(scratch, number).text);
-        file->kept_end = file->end;
-    }
-    return FARO_OK;
-}
-
-bool scratch_is_kept(struct extent extent)
-{
-    return extent.offset < extent.file->kept_end;
-}
-
-bool scratch_reaches(struct scratch *scratch, const struct scratch_mark *mark)
-{
-    for (unsigned number = 0; number < SCRATCH_NAMED_FILES; number++) {
-        struct stat about;
-        if (!mark->ends[number])
-            continue;
-        /* Other errors may be temporary. scratch_recall() reports them, and no work is lost. */
-        if (lstat(path_of(scratch, number).text, &about) != 0
-                ? errno == ENOENT
-                : (uint64_t)about.st_size < mark->ends[number])
-            return false;
-    }
-    return true;
-}
-
-static faro_status remove_file(const struct scratch *scratch, unsigned number)
-{
-    struct file_path path = path_of(scratch, number);
-    if (unlink(path.text) != 0 && errno != ENOENT)
-        return fail_errno("cannot remove %s", path.text);
-    return FARO_OK;
-}
-
-static faro_status recall_file(struct scratch *scratch, unsigned number, uint64_t end)
-{
-    struct scratch_file *file = file_at(scratch, number);
-    file->fd = open_named(scratch, file);
-    if (file->fd < 0 || ftruncate(file->fd, (off_t)end) != 0)
-        return fail_errno("cannot reopen %s", path_of(scratch, number).text);
-    file->direct = number == DIRECT_FILE && scratch->options.cached_bytes != UINT64_MAX &&
-                   file_set_direct(file->fd, true);
-    file->end = file->allocated = file->kept_end = end;
-    scratch->held_bytes += end;
-    return FARO_OK;
-}
-
-faro_status scratch_recall(struct scratch *scratch, const struct scratch_mark *mark)
-{
-    for (unsigned number = 0; number < SCRATCH_NAMED_FILES; number++)
-        TRY(mark->ends[number] ? recall_file(scratch, number, mark->ends[number])
-                               : remove_file(scratch, number));
-    return FARO_OK;
-}
-
-struct extent scratch_extent(struct scratch *scratch, unsigned file, uint64_t offset)
-{
-    return (struct extent){file_at(scratch, file), offset};
-}
-
-void scratch_cut_damage(struct scratch *scratch)
-{
-    struct extent damaged = scratch->damaged;
-    if (damaged.file && ftruncate(damaged.file->fd, (off_t)damaged.offset) != 0)
-        unlink(path_of(scratch, scratch_file_number(damaged.file)).text);
-}
-
-faro_status scratch_remove(struct scratch *scratch)
-{
-    for (unsigned number = 0; number < SCRATCH_NAMED_FILES; number++)
-        TRY(remove_file(scratch, number));
-    return FARO_OK;
 }

@@ -104,7 +104,8 @@ faro_status job_open_context(struct faro_job *handle)
         return fail(FARO_E_ARGUMENT, "{temporary-directory}, {io} and {direct} are the engine's; "
                                      "set them there, or give the job no engine");
     job_open(job, engine, NULL, NULL);
-    if (!handle->shared_engine)
+    job->owns_engine = !handle->shared_engine;
+    if (job->owns_engine)
         return FARO_OK;
     job->workers = MIN(job->workers, request->workers ?: UINT_MAX);
     job->spills.codec = request->codec ?: job->spills.codec;

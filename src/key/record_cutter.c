@@ -255,8 +255,9 @@ faro_status cutter_extend(struct record_cutter *cutter, size_t size, size_t memo
                           struct records *batch)
 {
     static const uint32_t no_offsets[1];
-    _Static_assert(BATCH_BYTES_MAX / sizeof(uint32_t) <= RECORDS_MAX, "ordinals fit an entry");
-    memory_bytes = CLAMP(memory_bytes, 1, BATCH_BYTES_MAX);
+    /* Ordinals must fit an entry, with room for the slice that fills the batch. */
+    size_t record_bytes = sizeof(uint32_t) + cutter->extra_bytes;
+    memory_bytes = CLAMP(memory_bytes, 1, MIN(BATCH_BYTES_MAX, RECORDS_MAX / 8 * 7 * record_bytes));
     cutter->size = size;
     faro_status status = FARO_OK;
     while (status == FARO_OK && cutter->at < cutter->size && !is_full(cutter, memory_bytes))

@@ -11,7 +11,9 @@ struct pass_planner {
     struct runs *runs;
     struct worker *alone;
     size_t memory_bytes;
-    struct pass_demand most;
+    struct pass_demand most; /* that one pass takes */
+    size_t runs_left;        /* it merges until there are no more than this */
+    uint64_t open_input;     /* runs may yet come at the end of this input, and of any later one */
 };
 
 struct merge_pass_task {
@@ -20,11 +22,11 @@ struct merge_pass_task {
     struct turn turn;
 };
 
-static struct pass_demand demand_of(const struct job *job, const struct run *run)
+static struct pass_demand demand_of(const struct runs *runs, const struct run *run)
 {
-    size_t usual_bytes = spill_load_bytes(job);
+    bool is_deferred = !run->read && merge_can_defer_large(runs);
     return (struct pass_demand){1, run->read != NULL,
-                                MAX(run->spill.largest_load_bytes, usual_bytes) - usual_bytes};
+                                is_deferred ? 0 : run_oversize_bytes(runs->job, run)};
 }
 
 static struct pass_demand sum(struct pass_demand a, struct pass_demand b)
@@ -33,35 +35,38 @@ static struct pass_demand sum(struct pass_demand a, struct pass_demand b)
                                 a.oversize_bytes + b.oversize_bytes};
 }
 
-static struct pass_demand total_demand(const struct runs *runs, size_t from)
+static struct pass_demand total_demand(const struct runs *runs)
 {
     struct pass_demand total = {0};
-    for (size_t i = from; i < runs->count; i++)
-        total = sum(total, demand_of(runs->job, &runs->list[i]));
+    for (size_t i = 0; i < runs->count; i++)
+        total = sum(total, demand_of(runs, &runs->list[i]));
     return total;
 }
 
-static bool fits(const struct pass_planner *planner, struct pass_demand demand)
+static bool fits(const struct pass_planner *planner, struct pass_demand demand, size_t most_runs)
 {
     const struct pass_demand *most = &planner->most;
-    return demand.runs <= 2 || (demand.runs <= most->runs && demand.streams <= most->streams &&
+    return demand.runs <= 2 || (demand.runs <= most_runs && demand.streams <= most->streams &&
                                 demand.oversize_bytes <= most->oversize_bytes);
 }
 
-static unsigned workers_for(const struct pass_planner *planner, const struct runs *runs)
+static faro_status open_pass(const struct pass_planner *planner, struct runs *runs,
+                             struct merge **merge)
 {
-    if (planner->alone)
-        return 1;
-    return job_workers_for(runs->job, total_demand(runs, 0).streams ? UINT64_MAX : runs->bytes);
+    unsigned workers =
+        job_workers_for(runs->job, total_demand(runs).streams ? UINT64_MAX : runs->bytes);
+    return merge_open_pass(runs, planner->alone ? 1 : workers, planner->memory_bytes,
+                           planner->most.oversize_bytes, merge);
 }
 
 static faro_status spill_slice(void *context, struct worker *worker, const struct slice *slice)
 {
     struct merge_pass_task *pass = context;
-    struct spill piece = {.to_disk = pass->merged.spill.to_disk};
+    struct spill *merged = &pass->merged.spill, piece = {merged->to_disk, .is_piece = true};
     faro_status status = spill_append(worker, &piece, &slice->records);
     status = status ?: turn_wait(&pass->turn, worker, slice->ticket);
-    status = status ?: spill_splice(worker->job, &pass->merged.spill, &piece);
+    status = status ?: spill_splice(worker->job, merged, &piece);
+    status = status ?: block_list_compact(worker, &merged->blocks, false);
     if (status)
         spill_free(worker->job, &piece);
     else
@@ -75,65 +80,114 @@ static faro_status respill(struct worker *worker, void *context)
     return merge_each_slice(pass->merge, worker, spill_slice, pass) ?: spill_flush(worker);
 }
 
-/* Merges all of `group` into one run of `out`. */
-static faro_status merge_group(const struct pass_planner *planner, struct runs *group,
-                               struct runs *out)
+static faro_status merge_into_run(const struct pass_planner *planner, struct runs *group,
+                                  struct merge_pass_task *pass)
 {
-    struct merge_pass_task pass = {
-        .merged = {.position = group->list[0].position, .spill = {.to_disk = group->to_disk}},
-    };
-    unsigned workers = workers_for(planner, group);
-    TRY(merge_open_pass(group, workers, planner->memory_bytes, &pass.merge));
-    faro_status status = planner->alone ? respill(planner->alone, &pass)
-                                        : workers_run(group->job, workers, respill, &pass);
-    merge_close(pass.merge);
-    if (status)
-        spill_free(group->job, &pass.merged.spill);
-    return status ?: runs_adopt(out, &pass.merged);
+    TRY(open_pass(planner, group, &pass->merge));
+    faro_status status = planner->alone
+                             ? respill(planner->alone, pass)
+                             : workers_run(group->job, merge_workers(pass->merge), respill, pass);
+    merge_close(pass->merge);
+    return status;
 }
 
-/* How many runs from `from` on to merge next, when `others` is what all the runs now ask. */
-static size_t group_size(const struct pass_planner *planner, size_t from, struct pass_demand others)
+/* Replaces the runs from `begin` up to `end` by one. */
+static faro_status merge_group(const struct pass_planner *planner, size_t begin, size_t end,
+                               bool from_cache)
+{
+    struct runs group, *runs = planner->runs;
+    struct merge_pass_task pass = {.merged = {.position = runs->list[begin].position,
+                                              .spill.to_disk = runs->to_disk || runs->is_growing}};
+    for (size_t i = begin; i < end; i++) {
+        pass.merged.records += runs->list[i].records;
+        pass.merged.merges = MAX(pass.merged.merges, runs->list[i].merges + !from_cache);
+    }
+    TRY(runs_extract(runs, begin, end, &group));
+    faro_status status = merge_into_run(planner, &group, &pass);
+    runs_free(&group);
+    /* Streams may have had no records. */
+    if (status || spill_has_ended(&pass.merged.spill))
+        spill_free(runs->job, &pass.merged.spill);
+    else
+        runs_put_back(runs, begin, &pass.merged);
+    return status;
+}
+
+/* Whether no run will ever come between this one and the one before. */
+static bool follows(const struct pass_planner *planner, const struct run *run)
+{
+    return run->position.input == run[-1].position.input ||
+           run->position.input <= planner->open_input;
+}
+
+/* Where the group that begins at `begin` ends, when `others` is what all the runs now ask. */
+static size_t group_end(const struct pass_planner *planner, size_t begin, unsigned merges,
+                        struct pass_demand others)
 {
     const struct runs *runs = planner->runs;
     struct pass_demand group = {0}, merged = {.runs = 1};
-    while (from + group.runs < runs->count &&
-           (group.runs < 2 || !fits(planner, sum(others, merged)))) {
-        struct pass_demand next = demand_of(runs->job, &runs->list[from + group.runs]);
-        if (!fits(planner, sum(group, next)))
+    for (const struct run *run = runs->list + begin; run < runs->list + runs->count; run++) {
+        struct pass_demand next = demand_of(runs, run);
+        if ((group.runs >= 2 && fits(planner, sum(others, merged), planner->runs_left)) ||
+            run->merges > merges || (group.runs && !follows(planner, run)) ||
+            !fits(planner, sum(group, next), planner->most.runs))
             break;
         group = sum(group, next);
         merged.oversize_bytes = MAX(merged.oversize_bytes, next.oversize_bytes);
         others = (struct pass_demand){others.runs - 1, others.streams - next.streams,
                                       others.oversize_bytes - next.oversize_bytes};
     }
-    return group.runs;
+    return begin + group.runs;
 }
 
-static faro_status move_runs(struct runs *runs, size_t from, size_t count, struct runs *to)
+static unsigned most_merges(const struct runs *runs)
 {
-    for (size_t i = from; i < from + count; i++)
-        TRY(runs_adopt(to, &runs->list[i]));
-    return FARO_OK;
+    unsigned most = 0;
+    for (size_t i = 0; i < runs->count; i++)
+        most = MAX(most, runs->list[i].merges);
+    return most;
 }
 
-/* One sweep over the runs, into `next`. It stops merging as soon as everything fits. */
-static faro_status sweep(const struct pass_planner *planner, struct runs *next)
+/* Sweeps over the runs, those that have been merged least first, until few enough are left. */
+static faro_status merge_down(const struct pass_planner *planner)
 {
     struct runs *runs = planner->runs;
-    for (size_t from = 0; from < runs->count;) {
-        struct pass_demand all = sum(total_demand(next, 0), total_demand(runs, from));
-        if (fits(planner, all) || from + 1 == runs->count)
-            return move_runs(runs, from, runs->count - from, next);
-        size_t count = group_size(planner, from, all);
-        struct runs group = runs_like(runs);
-        faro_status status = move_runs(runs, from, count, &group);
-        status = status ?: merge_group(planner, &group, next);
-        runs_free(&group);
-        TRY(status);
-        from += count;
+    struct pass_demand all = total_demand(runs);
+    for (unsigned merges = 0; merges <= most_merges(runs); merges++) {
+        for (size_t begin = 0; begin < runs->count; begin++) {
+            if (fits(planner, all, planner->runs_left))
+                return FARO_OK;
+            size_t end = group_end(planner, begin, merges, all),
+                   others = runs->count - (end - begin);
+            if (end - begin < 2)
+                continue;
+            TRY(merge_group(planner, begin, end, false));
+            begin -= runs->count == others;
+            all = total_demand(runs);
+        }
     }
     return FARO_OK;
+}
+
+static struct pass_planner planner_of(struct runs *runs, struct worker *alone, size_t memory_bytes)
+{
+    struct job *job = runs->job;
+    size_t largest = 0;
+    for (size_t i = 0; i < runs->count; i++)
+        largest = MAX(largest, runs->list[i].read ? job->record_limit_bytes
+                                                  : run_oversize_bytes(job, &runs->list[i]));
+    size_t oversize_bytes = 2 * job->record_limit_bytes / (alone ? alone->count : 1);
+    /* The reserve is worth taking, though it evicts spills, if it saves a pass. */
+    if (!alone && runs->count > runs_fan_in(job, memory_bytes) &&
+        (!largest || merge_can_defer_large(runs))) {
+        size_t spare_bytes = job_spare_bytes(job, largest);
+        memory_bytes += spare_bytes;
+        oversize_bytes -= MIN(spare_bytes, oversize_bytes);
+    }
+    size_t fan_in = runs_fan_in(job, memory_bytes);
+    return (struct pass_planner){runs,         alone,
+                                 memory_bytes, {fan_in, runs->max_open ?: SIZE_MAX, oversize_bytes},
+                                 fan_in,       UINT64_MAX};
 }
 
 static void count_passes(struct stats *stats, uint64_t passes)
@@ -147,25 +201,12 @@ static void count_passes(struct stats *stats, uint64_t passes)
 faro_status merge_open(struct runs *runs, struct worker *alone, size_t memory_bytes,
                        struct merge **merge)
 {
-    struct job *job = runs->job;
-    struct pass_planner planner = {
-        runs, alone, memory_bytes,
-        .most = {
-            .runs = runs_fan_in(job, memory_bytes),
-            .streams = runs->max_open ?: SIZE_MAX,
-            .oversize_bytes = 2 * job->record_limit_bytes / (alone ? alone->count : 1),
-        }};
-    uint64_t passes = 0;
-    for (; !fits(&planner, total_demand(runs, 0)); passes++) {
-        struct runs next = runs_like(runs);
-        faro_status status = sweep(&planner, &next);
-        runs_free(runs);
-        status = status ?: move_runs(&next, 0, next.count, runs);
-        runs_free(&next);
-        TRY(status);
-    }
-    count_passes(&job->stats, passes + (passes || job->stats.spill_bytes));
-    return merge_open_pass(runs, workers_for(&planner, runs), memory_bytes, merge);
+    struct stats *stats = &runs->job->stats;
+    struct pass_planner planner = planner_of(runs, alone, memory_bytes);
+    TRY(merge_down(&planner));
+    unsigned earlier = most_merges(runs);
+    count_passes(stats, earlier + (earlier || stats->spill_bytes));
+    return open_pass(&planner, runs, merge);
 }
 
 faro_status merge_alone(struct runs *runs, struct worker *worker, size_t memory_bytes,
@@ -176,4 +217,31 @@ faro_status merge_alone(struct runs *runs, struct worker *worker, size_t memory_
     faro_status status = merge_each_slice(merge, worker, visit, context);
     merge_close(merge);
     return status;
+}
+
+faro_status merge_cached(struct runs *runs, uint64_t open_input)
+{
+    struct pass_planner planner = planner_of(runs, NULL, runs->job->work_bytes);
+    planner.open_input = open_input;
+    for (size_t begin = 0; begin < runs->count; begin++) {
+        struct pass_demand group = {0};
+        for (const struct run *run = runs->list + begin; run < runs->list + runs->count; run++) {
+            struct pass_demand more = sum(group, demand_of(runs, run));
+            if (!run->is_short || (group.runs && !follows(&planner, run)) ||
+                !fits(&planner, more, planner.most.runs))
+                break;
+            group = more;
+        }
+        if (group.runs)
+            TRY(merge_group(&planner, begin, begin + group.runs, true));
+    }
+    return FARO_OK;
+}
+
+faro_status merge_early(struct runs *runs, size_t runs_left, uint64_t open_input)
+{
+    struct pass_planner planner = planner_of(runs, NULL, runs->job->work_bytes);
+    planner.runs_left = runs_left;
+    planner.open_input = open_input;
+    return merge_down(&planner);
 }

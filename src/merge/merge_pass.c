@@ -1,7 +1,7 @@
 /*
  * One pass of the merge. Under the lock a worker only moves cursors and claims loads; reading,
- * checking, searching and ordering happen outside it. Of the memory, half is for a block of each
- * run, a quarter for blocks loaded ahead or still in slices, and a quarter for the slices' entries.
+ * checking, searching and ordering happen outside it. Each run has a block in memory. Of what that
+ * leaves, three quarters are for blocks loaded ahead or still in slices, and the rest for entries.
  */
 #include "merge/merge_pass.h"
 
@@ -9,7 +9,7 @@
 
 #include "base/profiler.h"
 #include "merge/merge_window.h"
-#include "runtime/slab_cache.h"
+#include "spill/large_record.h"
 
 /* A slice fits the cache, and takes enough of each run to repay the search in it. */
 #define SLICE_BYTES (1536 * KIB)
@@ -17,6 +17,7 @@
 /* For each worker. From the page cache, a few at a time stay in the processor's. */
 #define CACHED_LOADS_MAX 16
 #define LOADS_MAX 56
+#define CACHED_LEAD 0.25
 /*
  * A run stays on one disk for a slab at a time, so the runs' next blocks are spread unevenly. With
  * this many slabs read ahead for each further disk, none of them is often left idle.
@@ -28,21 +29,23 @@ struct merge {
     unsigned workers;
     uint64_t total_bytes;
     size_t allowance_bytes; /* for loaded blocks */
-    unsigned disk_depth;    /* the window's, once a read has outlasted a slice */
+    size_t spare_bytes;     /* of that, beyond one for each run */
+    /* The window's, once a read has outlasted a slice. */
+    unsigned disk_depth;
+    double disk_lead;
 
     pthread_mutex_t mutex;
     pthread_cond_t changed, cut_finished;
     struct window window;
     unsigned busy; /* slices held and loads under way: what may yet change the window */
-    uint64_t cuts, finished_cuts;
+    uint64_t finished_cuts;
+    uint32_t *ends;   /* of the last of those */
     uint64_t tickets; /* for the cuts that are not empty */
-    struct failure failure;
 };
 
 struct load {
     struct cursor *cursor; /* NULL while this is not in use */
     struct loaded_block *block;
-    size_t index;
     struct spill_load spill;
 };
 
@@ -53,29 +56,43 @@ struct loads {
     unsigned count, started;
 };
 
-static void plan(struct merge *merge, size_t memory_bytes)
+struct slice_work {
+    struct cut cut;
+    struct loads loads;
+};
+
+static void plan(struct merge *merge, size_t memory_bytes, size_t oversize_bytes)
 {
     struct window *window = &merge->window;
-    size_t run_count = merge->runs.count, block_bytes = spill_load_bytes(merge->runs.job);
-    size_t resident_bytes = run_count * (block_bytes + PAGE_BYTES);
-    merge->allowance_bytes = MAX(memory_bytes / 4 * 3, resident_bytes + block_bytes);
-    size_t spare_bytes = merge->allowance_bytes - resident_bytes;
+    const struct runs *runs = &merge->runs;
+    size_t block_bytes = spill_load_bytes(runs->job) + PAGE_BYTES;
+    size_t resident_bytes = MAX(runs->count, 1) * block_bytes;
+    size_t left_bytes =
+        memory_bytes - MIN(runs->count * runs_resident_bytes(runs->job), memory_bytes);
+    merge->spare_bytes = MAX(left_bytes / 4 * 3, block_bytes);
+    merge->allowance_bytes = resident_bytes + merge->spare_bytes;
 
     /* A slice may come to twice its aim, and every worker holds one while the next is cut. */
-    window->slice_bytes = MIN(MAX(SLICE_BYTES, run_count * SLICE_BYTES_PER_RUN),
-                              spare_bytes / 2 / (merge->workers + 1));
-    window->slice_records = MAX(memory_bytes / 8 / merge->workers / KEY_SORT_BYTES, 64);
+    window->slice_bytes = MIN(MAX(SLICE_BYTES, runs->count * SLICE_BYTES_PER_RUN),
+                              merge->spare_bytes / 2 / (merge->workers + 1));
+    window->slice_records = MAX(left_bytes / 8 / merge->workers / KEY_SORT_BYTES, 64);
     window->slice_records = MIN(window->slice_records, window->slice_bytes / 16);
-    window->spent_max = MIN(2 * run_count + 32, FAN_IN_MAX);
+    window->spent_max = MIN(runs->count + 64, PARTS_MAX - FAN_IN_MAX - 1);
 
-    size_t further_disks = scratch_dir_count(window->job->spills.scratch) - 1;
-    size_t ahead_bytes =
-        further_disks * AHEAD_SLABS_PER_DISK * window->job->engine->cache.slab_bytes;
-    merge->disk_depth = 1 + MIN(ahead_bytes, spare_bytes / 2) / MAX(resident_bytes, 1);
+    size_t further_disks = scratch_dir_count(runs->job->spills.scratch) - 1;
+    size_t ahead_bytes = further_disks * AHEAD_SLABS_PER_DISK * runs->job->engine->cache.slab_bytes;
+    merge->disk_depth = 1 + MIN(ahead_bytes, merge->spare_bytes / 2) / resident_bytes;
+    merge->disk_lead = MIN((double)merge->spare_bytes / 2 / (double)resident_bytes, 1);
+    window->lead = MIN(merge->disk_lead, CACHED_LEAD);
+
+    size_t demand_bytes = 0;
+    for (size_t i = 0; i < runs->count; i++)
+        demand_bytes += run_oversize_bytes(runs->job, &runs->list[i]);
+    window->defers_large = merge_can_defer_large(runs) && demand_bytes > oversize_bytes;
 }
 
 faro_status merge_open_pass(struct runs *runs, unsigned workers, size_t memory_bytes,
-                            struct merge **out)
+                            size_t oversize_bytes, struct merge **out)
 {
     struct merge *merge = calloc(1, sizeof *merge);
     if (!merge)
@@ -88,12 +105,15 @@ faro_status merge_open_pass(struct runs *runs, unsigned workers, size_t memory_b
     *window = (struct window){
         .job = runs->job,
         .order = &merge->runs.order,
-        .whole_keys = runs->fold.enabled,
+
         .cursors = calloc(runs->count + 1, sizeof(struct cursor)),
+        .ranges = calloc(runs->count + 1, sizeof(struct run_range)),
         .heap = calloc(runs->count + 1, sizeof(struct cursor *)),
     };
-    faro_status status =
-        window->cursors && window->heap ? runs_take(runs, UINT64_MAX, &merge->runs) : fail_memory();
+    merge->ends = calloc(runs->count + 1, sizeof *merge->ends);
+    faro_status status = window->cursors && window->ranges && window->heap && merge->ends
+                             ? runs_take(runs, UINT64_MAX, &merge->runs)
+                             : fail_memory();
     if (status) {
         merge_close(merge);
         return status;
@@ -101,7 +121,7 @@ faro_status merge_open_pass(struct runs *runs, unsigned workers, size_t memory_b
     merge->total_bytes = merge->runs.bytes;
     for (size_t i = 0; i < merge->runs.count; i++)
         window->cursors[window->cursor_count++].run = &merge->runs.list[i];
-    plan(merge, memory_bytes);
+    plan(merge, memory_bytes, oversize_bytes);
     window_start(window);
     *out = merge;
     return FARO_OK;
@@ -112,6 +132,7 @@ void merge_close(struct merge *merge)
     if (!merge)
         return;
     window_free(&merge->window);
+    free(merge->ends);
     runs_free(&merge->runs);
     pthread_cond_destroy(&merge->changed);
     pthread_cond_destroy(&merge->cut_finished);
@@ -134,38 +155,34 @@ uint64_t merge_total_bytes(const struct merge *merge)
     return merge->total_bytes;
 }
 
-/* Whether a block of `bytes` may be loaded for `cursor` now. */
-static bool has_room(const struct merge *merge, const struct cursor *cursor, size_t bytes)
+/* Whether the first wanted cursor may have a block loaded now. */
+static bool has_room(const struct merge *merge)
 {
     const struct window *window = &merge->window;
+    const struct cursor *cursor = TAILQ_FIRST(&window->wanted);
     const struct budget *budget = window->job->budget;
     /* Evicting spills for the sake of depth would only give the disks more to do. */
     if (cursor->ahead && !window->free_blocks &&
         budget->used_bytes + merge->allowance_bytes / 16 > budget->plan_bytes)
         return false;
-    /* Loading ahead leaves room for the load that a starving cursor will need. */
-    size_t margin = cursor->current || cursor->ahead ? merge->allowance_bytes / 8 : 0;
-    return window->held_bytes + bytes + margin <= merge->allowance_bytes;
+    /* Loading ahead leaves room for the loads that starving cursors will need. */
+    size_t margin = cursor->current || cursor->ahead ? merge->spare_bytes / 6 : 0;
+    return window->held_bytes + window_wanted_bytes(window) + margin <= merge->allowance_bytes;
 }
 
 /* Claims loads within the allowance. With `force`, a starving cursor gets one in any case. */
 static faro_status claim_loads(struct merge *merge, bool force, struct loads *loads)
 {
     struct window *window = &merge->window;
-    size_t usual_bytes = spill_load_bytes(window->job);
     struct load *load = loads->list;
-    while (loads->count < (window->depth ? LOADS_MAX : CACHED_LOADS_MAX) && window->wanted_first) {
-        struct cursor *cursor = window->wanted_first;
-        size_t index = cursor->blocks_claimed, bytes = usual_bytes;
-        if (!cursor->run->read && cursor->run->spill.largest_load_bytes > usual_bytes)
-            bytes = MAX(bytes, spill_block_load_bytes(&cursor->run->spill, index));
-        if (!force && !has_room(merge, cursor, bytes))
-            break;
-        struct loaded_block *block;
-        TRY(window_claim(window, bytes + PAGE_BYTES, &block));
+    while (loads->count < (window->depth ? LOADS_MAX : CACHED_LOADS_MAX) &&
+           !TAILQ_EMPTY(&window->wanted) && (force || has_room(merge))) {
+        struct cursor *cursor = TAILQ_FIRST(&window->wanted);
         while (load->cursor)
             load++;
-        *load = (struct load){.cursor = cursor, .block = block, .index = index};
+        TRY(window_claim(window, &load->block, &load->spill.block));
+        load->cursor = cursor;
+        load->spill.buffer = &load->block->buffer;
         loads->order[loads->count++] = load;
         merge->busy++;
         force = false;
@@ -182,16 +199,33 @@ static faro_status start_loads(struct loads *loads)
     for (; loads->started < loads->count; loads->started++) {
         struct load *load = loads->order[loads->started];
         struct run *run = load->cursor->run;
-        struct region *buffer = &load->block->buffer;
-        if (!run->read) {
-            TRY(spill_load_start(worker, &run->spill, load->index, buffer, &load->spill));
+        if (load->spill.block.size)
+            TRY(spill_load_start(worker, &load->spill));
+        if (!run->read)
             continue;
-        }
-        TRY(region_reserve(buffer, worker->job->budget, spill_load_bytes(worker->job)));
-        TRY(run->read(run->context, worker, buffer, &load->block->records));
+        TRY(region_reserve(load->spill.buffer, worker->job->budget, spill_load_bytes(worker->job)));
+        TRY(run->read(run->context, worker, load->spill.buffer, &load->block->records));
     }
     io_submit(worker->queue);
     return FARO_OK;
+}
+
+/* While a page or a large record is being loaded, nobody else touches the run's list. */
+static faro_status finish_spill_load(struct merge *merge, struct worker *worker, struct load *load)
+{
+    struct loaded_block *block = load->block;
+    struct block_list *list = &load->cursor->run->spill.blocks;
+    const struct spill_block *entry = &load->spill.block;
+    if (entry->size)
+        TRY(spill_load_finish(worker, &load->spill, &block->records));
+    if (block->kind >= BLOCK_PAGE)
+        return block_list_expand(worker->job, list, &block->records);
+    if (!merge->runs.is_growing)
+        worker->job->stats.done_bytes += entry->loaded_bytes;
+    if (block->kind != BLOCK_HEAD || (entry->size && merge->window.defers_large))
+        return FARO_OK;
+    block->kind = BLOCK_RECORDS;
+    return large_record_read(worker, list, &block->buffer, &block->records);
 }
 
 /* `status` is that so far. After a failure, a load is only waited for. */
@@ -202,27 +236,24 @@ static faro_status finish_load(struct merge *merge, struct worker *worker, struc
     if (status)
         io_finish(worker->queue, &load->spill.op);
     else if (!run->read)
-        status = spill_load_finish(worker, &load->spill, &load->block->records);
-    if (!status && !run->read) {
-        spill_drop(worker->job, &run->spill, load->index);
-        worker->job->stats.done_bytes += run->spill.bytes / run->spill.block_count;
-    }
-    if (status)
+        status = finish_spill_load(merge, worker, load);
+    if (load->spill.block.size)
+        block_list_release(worker->job, &run->spill.blocks, &load->spill.block);
+    if (status || load->block->kind >= BLOCK_PAGE)
         load->block->records.count = 0;
-    loaded_block_mark(&merge->window, load->block);
+    window_set_fences(&merge->window, load->block);
     return status;
 }
 
-static void lock(struct merge *merge)
+static void lock(struct merge *merge, struct worker *worker)
 {
-    pthread_mutex_lock(&merge->mutex);
-    profiler_hold(HOLD_MERGE);
+    profiler_lock(&merge->mutex, HOLD_MERGE);
+    merge->window.worker = worker;
 }
 
 static void unlock(struct merge *merge)
 {
-    profiler_release();
-    pthread_mutex_unlock(&merge->mutex);
+    profiler_unlock(&merge->mutex);
 }
 
 /* Delivers the loads that have arrived; or all of them, on request or after a failure. */
@@ -246,10 +277,11 @@ static faro_status deliver_loads(struct merge *merge, struct loads *loads, bool 
     if (!count && !status)
         return FARO_OK;
 
-    lock(merge);
-    failure_keep(&merge->failure, status);
+    lock(merge, loads->worker);
+    failure_keep(&merge->window.failure, status);
     for (unsigned i = 0; i < count; i++) {
-        window_deliver(&merge->window, finished[i]->cursor, finished[i]->block);
+        if (!merge->window.failure.status)
+            window_deliver(&merge->window, finished[i]->cursor, finished[i]->block);
         finished[i]->cursor = NULL;
     }
     merge->busy -= count;
@@ -259,55 +291,58 @@ static faro_status deliver_loads(struct merge *merge, struct loads *loads, bool 
 }
 
 /* With the lock held, comes back with a cut, with loads to see to, or at the end with neither. */
-static faro_status find_work(struct merge *merge, struct worker *worker, struct slice *slice)
+static faro_status find_work(struct merge *merge, struct slice_work *work)
 {
     struct window *window = &merge->window;
-    struct loads *loads = slice->loads;
-    if (loads->count)
+    struct loads *loads = &work->loads;
+    if (loads->count) {
         window->depth = merge->disk_depth;
+        window->lead = merge->disk_lead;
+    }
     for (;;) {
-        TRY(failure_raise(&merge->failure));
-        bool due = window_advance(window);
+        window->worker = loads->worker;
+        bool due = !window->failure.status && window_advance(window);
+        TRY(failure_raise(&window->failure));
         if (!due) {
             if (!window->starving)
                 return FARO_OK;
-            TRY(claim_loads(merge, !merge->busy && !window->taken_records, loads));
+            TRY(claim_loads(merge, !merge->busy && !window->bound.block, loads));
             if (loads->count)
                 return FARO_OK;
         }
         /* With nothing else under way, only an early cut can free the memory for a load. */
         if (due || !merge->busy) {
-            window_cut(window, slice->cut);
-            slice->ticket = merge->cuts++;
+            window_cut(window, &work->cut);
             merge->busy++;
             return claim_loads(merge, false, loads);
         }
-        TRY(worker_wait(worker, &merge->changed, &merge->mutex));
+        TRY(worker_wait(loads->worker, &merge->changed, &merge->mutex));
     }
 }
 
 /* A slice begins where the one before has ended. That one is only ever a short search away. */
 static void finish_cut(struct merge *merge, struct slice *slice)
 {
-    cut_search(&merge->window, slice->cut);
-    lock(merge);
-    while (merge->finished_cuts != slice->ticket) {
+    struct cut *cut = &slice->work->cut;
+    cut_search(cut);
+    lock(merge, NULL);
+    while (merge->finished_cuts != cut->number) {
         profiler_pause();
         pthread_cond_wait(&merge->cut_finished, &merge->mutex);
         profiler_resume(WAIT_WORKERS, NULL);
     }
-    cut_make_parts(slice->cut);
     merge->finished_cuts++;
     slice->ticket = merge->tickets;
-    merge->tickets += slice->cut->record_count > 0;
+    merge->tickets += cut_exchange_ends(cut, &merge->ends);
     unlock(merge);
     pthread_cond_broadcast(&merge->cut_finished);
+    cut_make_parts(cut);
 }
 
 static faro_status order_slice(struct merge *merge, struct slice *slice)
 {
     const struct runs *runs = &merge->runs;
-    struct cut *cut = slice->cut;
+    struct cut *cut = &slice->work->cut;
     size_t count = cut->record_count;
     TRY(region_grow(&slice->space, runs->job->budget, count * KEY_SORT_BYTES));
     bool folds = runs->fold.enabled && runs->count > 1;
@@ -322,47 +357,38 @@ static faro_status order_slice(struct merge *merge, struct slice *slice)
 
 static faro_status attach(struct merge *merge, struct worker *worker, struct slice *slice)
 {
-    size_t parts = merge->runs.count + merge->window.spent_max + 1;
-    struct cut *cut =
-        calloc(1, sizeof *cut + parts * (sizeof(struct records) + sizeof(struct share)));
-    struct loads *loads = calloc(1, sizeof *loads);
-    if (!cut || !loads) {
-        free(cut);
-        free(loads);
+    slice->work = calloc(1, sizeof *slice->work);
+    if (!slice->work)
         return fail_memory();
-    }
-    cut->parts = (struct records *)(cut + 1);
-    cut->shares = (struct share *)(cut->parts + parts);
-    loads->worker = worker;
+    slice->work->loads.worker = worker;
     slice->merge = merge;
-    slice->cut = cut;
-    slice->loads = loads;
     slice->folded.budget = merge->runs.job->budget;
-    return FARO_OK;
+    return cut_open(&slice->work->cut, &merge->runs, merge->window.spent_max);
 }
 
-/* With the lock held. The caller signals `changed` once it has let go. */
-static void release(struct merge *merge, struct cut *cut)
+/* Gives up the last cut, if there is one, and takes the lock. */
+static void release_and_lock(struct merge *merge, struct slice_work *work)
 {
-    if (!cut->share_count)
-        return;
-    window_release(&merge->window, cut);
-    merge->busy--;
+    bool had_cut = work->cut.bound.block;
+    struct loaded_block *freed = had_cut ? cut_release(&work->cut) : NULL;
+    lock(merge, work->loads.worker);
+    window_recycle(&merge->window, freed);
+    merge->busy -= had_cut;
 }
 
 /* Makes a slice, or brings one nearer. *ended says that there will be none. */
 static faro_status step(struct merge *merge, struct worker *worker, struct slice *slice,
                         bool *ended)
 {
-    struct loads *loads = slice->loads;
-    bool had_cut = slice->cut->share_count;
-    lock(merge);
-    release(merge, slice->cut);
-    faro_status status = find_work(merge, worker, slice);
+    struct slice_work *work = slice->work;
+    struct loads *loads = &work->loads;
+    bool had_cut = work->cut.bound.block;
+    release_and_lock(merge, work);
+    faro_status status = find_work(merge, work);
     unlock(merge);
     if (had_cut)
         pthread_cond_broadcast(&merge->changed);
-    bool cut = slice->cut->share_count;
+    bool cut = work->cut.bound.block;
     *ended = !cut && !loads->count;
     if (cut)
         finish_cut(merge, slice);
@@ -372,7 +398,7 @@ static faro_status step(struct merge *merge, struct worker *worker, struct slice
 
     /* Reads that the disk does not answer at once run while the slice is put in order. */
     TRY(deliver_loads(merge, loads, false, status ?: start_loads(loads)));
-    if (cut && slice->cut->record_count)
+    if (cut && work->cut.record_count)
         status = order_slice(merge, slice);
     io_submit(worker->queue);
     /* A handle's worker may be on another thread next time, so it leaves nothing in flight. */
@@ -381,13 +407,13 @@ static faro_status step(struct merge *merge, struct worker *worker, struct slice
 
 faro_status merge_next(struct merge *merge, struct worker *worker, struct slice *slice)
 {
-    if (!slice->cut)
+    if (!slice->work)
         TRY(attach(merge, worker, slice));
     bool ended = false;
     slice->records.count = 0;
     do {
         io_submit(worker->queue);
-        TRY(deliver_loads(merge, slice->loads, false, FARO_OK));
+        TRY(deliver_loads(merge, &slice->work->loads, false, FARO_OK));
         TRY(worker_check(worker));
         TRY(step(merge, worker, slice, &ended));
     } while (!ended && !slice->records.count);
@@ -396,19 +422,18 @@ faro_status merge_next(struct merge *merge, struct worker *worker, struct slice 
 
 void slice_close(struct slice *slice)
 {
-    if (slice->cut) {
+    if (slice->work) {
         /* Other workers may go on and need these. If one fails, the merge tells them. */
         struct failure cause = {0};
         failure_keep(&cause, FARO_E_CANCELLED);
-        deliver_loads(slice->merge, slice->loads, true, FARO_OK);
+        deliver_loads(slice->merge, &slice->work->loads, true, FARO_OK);
         failure_raise(&cause);
-        lock(slice->merge);
-        release(slice->merge, slice->cut);
+        release_and_lock(slice->merge, slice->work);
         unlock(slice->merge);
         pthread_cond_broadcast(&slice->merge->changed);
+        cut_close(&slice->work->cut);
     }
-    free(slice->cut);
-    free(slice->loads);
+    free(slice->work);
     region_free(&slice->space);
     record_buffer_free(&slice->folded);
     *slice = (struct slice){0};

@@ -20,13 +20,21 @@ struct slice {
     struct merge *merge;
     struct region space; /* begins with the entries, which the holder may change */
     struct record_buffer folded;
-    struct cut *cut;
-    struct loads *loads;
+    struct slice_work *work;
 };
 
-/* Takes the runs out of `runs`. They are runs_fan_in() at most. */
+/* Whether a merge can leave a large record in its spill until that record's turn comes. */
+static inline bool merge_can_defer_large(const struct runs *runs)
+{
+    return !runs->fold.enabled && !runs->order.compare;
+}
+
+/*
+ * Takes the runs out of `runs`. They are runs_fan_in() at most. It defers large records if the
+ * largest of each run together need more than `oversize_bytes`.
+ */
 faro_status merge_open_pass(struct runs *runs, unsigned workers, size_t memory_bytes,
-                            struct merge **merge);
+                            size_t oversize_bytes, struct merge **merge);
 /* After every worker is done with it. Takes NULL. */
 void merge_close(struct merge *merge);
 

@@ -2,59 +2,95 @@
 
 #include <stdlib.h>
 
-/* A mark's last byte says that the key is empty, and that the others are the value's. */
-#define MARK_OF_VALUE 1
+#include "spill/large_record.h"
 
-static struct mark mark_of(const struct order *order, const struct records *records, uint32_t begin,
-                           uint32_t end)
+/* With this many, about one slice in 100,000 comes to twice its aim. */
+#define SAMPLES_PER_SLICE 32
+/* A fence's last byte says that the key is empty, and that the others are the value's. */
+#define FENCE_OF_VALUE 1
+
+static struct record_head record_at(const struct loaded_block *block, uint32_t ordinal,
+                                    const struct block_list *pieces)
 {
-    struct records stride = records_range(records, begin, end);
-    struct mark mark = {.stride_bytes = records_bytes(&stride)};
+    static const struct block_list none;
+    if (block->kind == BLOCK_HEAD)
+        return large_record_head(&block->records, pieces);
+    struct bytes key = records_key(&block->records, ordinal);
+    struct bytes value = records_value(&block->records, ordinal);
+    return (struct record_head){key, value, key.size, value.size, &none};
+}
+
+static struct fence fence_at(const struct order *order, const struct loaded_block *block,
+                             uint32_t end)
+{
+    struct fence fence = {.end = end};
     if (order->compare)
-        return mark;
-    uint8_t start[sizeof mark.words] = {0};
-    struct bytes key = records_key(records, end - 1);
+        return fence;
+    uint8_t start[sizeof fence.words] = {0};
+    struct record_head last = record_at(block, end - 1, NULL);
+    struct bytes key = last.key;
     if (!key.size && order->by_value) {
-        key = records_value(records, end - 1);
-        key.size -= order->value_trim;
-        start[sizeof start - 1] = MARK_OF_VALUE;
+        key = (struct bytes){last.value.data, last.value_bytes - order->value_trim};
+        start[sizeof start - 1] = FENCE_OF_VALUE;
     }
     if (key.size)
         memcpy(start, key.data, MIN(key.size, sizeof start - 1));
-    for (size_t i = 0; i < COUNT_OF(mark.words); i++)
-        mark.words[i] = load_be64(start + i * sizeof *mark.words);
-    return mark;
+    for (size_t i = 0; i < COUNT_OF(fence.words); i++)
+        fence.words[i] = load_be64(start + i * sizeof *fence.words);
+    return fence;
 }
 
-void loaded_block_mark(const struct window *window, struct loaded_block *block)
+void window_set_fences(const struct window *window, struct loaded_block *block)
 {
-    const struct records *records = &block->records;
-    if (!records->count)
+    size_t count = block->records.count;
+    if (!count)
         return;
-    /* All the open strides together come to one slice at most. */
-    size_t fitting = records->count * window->slice_bytes / (records_bytes(records) + 1);
-    size_t longest = MAX(MIN(fitting, window->slice_records) / window->cursor_count, 1);
-    size_t fences = (records->count + longest - 1) / longest;
-    block->stride = (records->count + fences - 1) / fences;
-    for (uint32_t i = 0, begin = 0, end; i < BLOCK_MARKS && begin < records->count;
-         i++, begin = end) {
-        end = MIN(begin + block->stride, records->count);
-        block->marks[i] = mark_of(window->order, records, begin, end);
+    size_t bytes = records_bytes(&block->records) + 1;
+    size_t fitting = MIN(count * window->slice_bytes / bytes, window->slice_records);
+    size_t stride = MAX(fitting / SAMPLES_PER_SLICE, howmany(count, BLOCK_FENCES - 2));
+    block->sample_records = stride;
+    block->sample_bytes = stride * bytes / count;
+    block->want_at = (uint32_t)((double)count * (1 - block->lead));
+
+    struct fence *fence = block->fences;
+    for (size_t end = 0, sample = 1 + block->random % stride; end < count; fence++) {
+        end = MIN(sample, end < block->want_at ? block->want_at : count);
+        *fence = fence_at(window->order, block, end);
+        fence->is_sample = end == sample;
+        sample += fence->is_sample ? stride : 0;
     }
 }
 
-static bool fence_before(const struct window *window, const struct cursor *a,
-                         const struct cursor *b)
+static int compare_with_head(struct window *window, const struct cursor *a, const struct cursor *b)
 {
-    const uint64_t *x = a->mark.words, *y = b->mark.words;
-    size_t words = COUNT_OF(a->mark.words);
-    if (!((x[words - 1] ^ y[words - 1]) & MARK_OF_VALUE))
+    struct record_head x = record_at(a->current, a->fence.end - 1, &a->run->spill.blocks);
+    struct record_head y = record_at(b->current, b->fence.end - 1, &b->run->spill.blocks);
+    int sign = 0;
+    if (!window->failure.status)
+        failure_keep(&window->failure,
+                     large_record_compare(window->worker, window->order, &x, &y, &sign));
+    return sign;
+}
+
+static bool tie_before(struct window *window, const struct cursor *a, const struct cursor *b)
+{
+    int sign = a->current->kind == BLOCK_HEAD || b->current->kind == BLOCK_HEAD
+                   ? compare_with_head(window, a, b)
+                   : order_compare(window->order, &a->current->records, a->fence.end - 1,
+                                   &b->current->records, b->fence.end - 1);
+    return sign ? sign < 0 : a < b;
+}
+
+static ALWAYS_INLINE bool fence_before(struct window *window, const struct cursor *a,
+                                       const struct cursor *b)
+{
+    const uint64_t *x = a->fence.words, *y = b->fence.words;
+    size_t words = COUNT_OF(a->fence.words);
+    if (!((x[words - 1] ^ y[words - 1]) & FENCE_OF_VALUE))
         for (size_t i = 0; i < words; i++)
             if (x[i] != y[i])
                 return (x[i] < y[i]) != window->order->descending;
-    int sign = order_compare(window->order, &a->current->records, a->fence - 1,
-                             &b->current->records, b->fence - 1);
-    return sign ? sign < 0 : a < b;
+    return tie_before(window, a, b);
 }
 
 static void sift_up(struct window *window, size_t at, struct cursor *cursor)
@@ -77,99 +113,101 @@ static void replace_lowest(struct window *window, struct cursor *cursor)
     sift_up(window, at, cursor);
 }
 
-static void unwant(struct window *window, struct cursor *cursor)
-{
-    struct cursor **link = &window->wanted_first, *before = NULL;
-    for (; *link != cursor; link = &before->next_wanted)
-        before = *link;
-    *link = cursor->next_wanted;
-    if (window->wanted_last == cursor)
-        window->wanted_last = before;
-    cursor->wanted = false;
-}
-
 static void want(struct window *window, struct cursor *cursor)
 {
     bool urgent = !cursor->current && !cursor->ahead;
     unsigned depth = cursor->run->read ? 1 : MAX(window->depth, 1);
-    if (cursor->exhausted || cursor->ahead_count >= depth || (cursor->wanted && !urgent))
+    if (cursor->exhausted || cursor->blocked || cursor->ahead_count >= depth ||
+        (cursor->wanted && !urgent))
         return;
     if (cursor->wanted)
-        unwant(window, cursor);
+        TAILQ_REMOVE(&window->wanted, cursor, link);
     cursor->wanted = true;
-    struct cursor **link =
-        urgent || !window->wanted_first ? &window->wanted_first : &window->wanted_last->next_wanted;
-    cursor->next_wanted = *link;
-    *link = cursor;
-    if (!cursor->next_wanted)
-        window->wanted_last = cursor;
+    if (urgent)
+        TAILQ_INSERT_HEAD(&window->wanted, cursor, link);
+    else
+        TAILQ_INSERT_TAIL(&window->wanted, cursor, link);
 }
 
-static void set_fence(struct window *window, struct cursor *cursor)
+static struct run_range *range_of(const struct window *window, const struct cursor *cursor)
 {
-    const struct loaded_block *block = cursor->current;
-    uint32_t count = cursor->count, index = cursor->position / cursor->stride;
-    cursor->fence = MIN(cursor->position + cursor->stride, count);
-    cursor->mark = index < BLOCK_MARKS
-                       ? block->marks[index]
-                       : mark_of(window->order, &block->records, cursor->position, cursor->fence);
-    __builtin_prefetch(&block->marks[MIN(index + 1, BLOCK_MARKS - 1)]);
-    if (window->depth || cursor->fence >= count - count / 4)
+    return &window->ranges[cursor - window->cursors];
+}
+
+static void next_fence(struct window *window, struct cursor *cursor, uint32_t position)
+{
+    struct run_range *range = range_of(window, cursor);
+    cursor->fence = *cursor->next_fence++;
+    range->end = position;
+    range->most = cursor->fence.end;
+    if (position >= cursor->current->want_at)
         want(window, cursor);
 }
 
-static void release_block(struct window *window, struct loaded_block *block)
+static void recycle(struct window *window, struct loaded_block *block)
 {
-    if (!block || --block->references)
-        return;
     window->held_bytes -= block->weight_bytes;
-    region_shrink(&block->buffer, spill_load_bytes(window->job));
     block->next = window->free_blocks;
     window->free_blocks = block;
 }
 
-static bool starves(const struct cursor *cursor)
+void window_recycle(struct window *window, struct loaded_block *blocks)
 {
-    return !cursor->current && (cursor->ahead || !cursor->exhausted);
+    for (struct loaded_block *next; blocks; blocks = next) {
+        next = blocks->next;
+        recycle(window, blocks);
+    }
 }
 
 /* Moves on to the next block, if it has arrived. */
 static void enter_block(struct window *window, struct cursor *cursor)
 {
-    cursor->current = NULL;
-    cursor->position = 0;
-    while (!cursor->current && cursor->ahead && cursor->ahead->loaded) {
-        struct loaded_block *block = cursor->ahead;
+    struct loaded_block *block = NULL;
+    while (!block && cursor->ahead && cursor->ahead->loaded) {
+        block = cursor->ahead;
         cursor->ahead = block->next;
         cursor->ahead_count--;
-        if (block->records.count)
-            cursor->current = block;
-        else
-            release_block(window, block);
+        if (!block->records.count) {
+            recycle(window, block);
+            block = NULL;
+        }
     }
-    window->starving += starves(cursor);
-    if (!cursor->current) {
+    struct run_range *range = range_of(window, cursor);
+    cursor->current = block;
+    /* A slice never has a head: its record comes after the bound. */
+    range->current = block && block->kind != BLOCK_HEAD ? block : NULL;
+    if (!block) {
+        window->starving += cursor->ahead || !cursor->exhausted;
         want(window, cursor);
         return;
     }
-    cursor->count = cursor->current->records.count;
-    cursor->stride = cursor->current->stride;
-    set_fence(window, cursor);
+    block->first_cut = window->cuts;
+    cursor->next_fence = block->fences;
+    next_fence(window, cursor, 0);
 }
 
-static void take_stride(struct window *window, struct cursor *cursor)
+static void pass_fence(struct window *window, struct cursor *cursor)
 {
     struct loaded_block *block = cursor->current;
-    window->taken_bytes += cursor->mark.stride_bytes;
-    window->taken_records += cursor->fence - cursor->position;
-    window->bound_block = block;
-    cursor->position = cursor->fence;
-    if (cursor->position < cursor->count) {
-        set_fence(window, cursor);
+    if (block->kind == BLOCK_HEAD) {
+        cursor->head = block;
+        cursor->blocked = false;
+        enter_block(window, cursor);
         return;
     }
-    block->next = cursor->spent;
-    cursor->spent = block;
+    if (cursor->fence.is_sample) {
+        window->taken_bytes += block->sample_bytes;
+        window->taken_records += block->sample_records;
+    }
+    window->bound = (struct bound){block, cursor - window->cursors, cursor->fence.end};
+    if (cursor->fence.end < block->records.count) {
+        next_fence(window, cursor, cursor->fence.end);
+        return;
+    }
+    struct run_range *range = range_of(window, cursor);
+    block->references += (int64_t)(window->cuts - block->first_cut + 1);
+    block->next = range->spent;
+    range->spent = block;
     window->spent_count++;
     enter_block(window, cursor);
 }
@@ -182,9 +220,9 @@ bool window_advance(struct window *window)
         if (window->starving)
             return false;
         if (!window->heap_count)
-            return window->taken_records;
+            return window->bound.block;
         struct cursor *cursor = window->heap[0];
-        take_stride(window, cursor);
+        pass_fence(window, cursor);
         if (!cursor->current)
             cursor = window->heap[--window->heap_count];
         if (window->heap_count)
@@ -193,117 +231,77 @@ bool window_advance(struct window *window)
     return true;
 }
 
-static void set_share(const struct window *window, struct cut *cut, size_t index,
-                      struct share share)
-{
-    if (share.block == window->bound_block) {
-        cut->bound_share = index;
-        share.most = share.end;
-    }
-    cut->shares[index] = share;
-}
-
-static void cut_cursor(const struct window *window, struct cursor *cursor, struct cut *cut)
-{
-    for (const struct loaded_block *block = cursor->spent; block; block = block->next)
-        cut->share_count++;
-    /* The cursor's reference to a spent block passes to the cut. */
-    for (size_t index = cut->share_count; cursor->spent; cursor->spent = cursor->spent->next) {
-        uint32_t count = cursor->spent->records.count;
-        set_share(window, cut, --index, (struct share){cursor->spent, count, count});
-    }
-    if (cursor->current) {
-        cursor->current->references++;
-        set_share(window, cut, cut->share_count++,
-                  (struct share){cursor->current, cursor->position, cursor->fence});
-    }
-}
-
 void window_cut(struct window *window, struct cut *cut)
 {
-    cut->share_count = 0;
-    for (size_t i = 0; i < window->cursor_count; i++)
-        cut_cursor(window, &window->cursors[i], cut);
+    for (size_t i = 0; i < window->cursor_count; i++) {
+        cut->ranges[i] = window->ranges[i];
+        window->ranges[i].spent = NULL;
+    }
+    cut->number = window->cuts++;
+    cut->bound = window->bound;
+    window->bound.block = NULL;
     window->taken_bytes = window->taken_records = window->spent_count = 0;
 }
 
-/* With presorted input most runs have nothing to give, so the first look is at the start. */
-static uint32_t probe_of(const struct share *share, bool first)
+size_t window_wanted_bytes(const struct window *window)
 {
-    return first ? share->end : share->end + (share->most - share->end) / 2;
+    const struct cursor *cursor = TAILQ_FIRST(&window->wanted);
+    const struct block_list *list = &cursor->run->spill.blocks;
+    size_t bytes = 0;
+    if (cursor->head)
+        bytes = cursor->head->whole_bytes;
+    else if (!cursor->run->read && !window->defers_large &&
+             list->entries[list->begin].kind == BLOCK_HEAD)
+        bytes = list->entries[list->begin].loaded_bytes;
+    return MAX(bytes, spill_load_bytes(window->job)) + PAGE_BYTES;
 }
 
-/* Fetches the next probe of every open share, so that the misses overlap. False if none is open. */
-static bool prefetch_probes(const struct cut *cut, bool first)
+static faro_status new_block(struct window *window, struct loaded_block **out)
 {
-    const struct share *end = cut->shares + cut->share_count;
-    bool open = false;
-    for (const struct share *share = cut->shares; share < end; share++) {
-        if (share->end == share->most)
-            continue;
-        const struct records *records = &share->block->records;
-        uint32_t at = probe_of(share, first);
-        __builtin_prefetch(records->key_at ? records->keys + records->key_at[at]
-                                           : records->values + records->value_at[at]);
-        open = true;
-    }
-    return open;
-}
-
-/* Binary searches, one step in all the shares at a time. */
-void cut_search(const struct window *window, struct cut *cut)
-{
-    const struct share *bound = &cut->shares[cut->bound_share];
-    for (bool first = true; prefetch_probes(cut, first); first = false) {
-        for (struct share *share = cut->shares; share < cut->shares + cut->share_count; share++) {
-            if (share->end == share->most)
-                continue;
-            uint32_t at = probe_of(share, first);
-            int limit = window->whole_keys || share < bound ? 1 : 0;
-            bool within = order_compare(window->order, &share->block->records, at,
-                                        &bound->block->records, bound->end - 1) < limit;
-            share->end = within ? at + 1 : share->end;
-            share->most = within ? share->most : at;
-        }
-    }
-}
-
-void cut_make_parts(struct cut *cut)
-{
-    cut->part_count = cut->record_count = 0;
-    for (const struct share *share = cut->shares; share < cut->shares + cut->share_count; share++) {
-        struct loaded_block *block = share->block;
-        if (share->end <= block->begin)
-            continue;
-        cut->parts[cut->part_count++] = records_range(&block->records, block->begin, share->end);
-        cut->record_count += share->end - block->begin;
-        block->begin = share->end;
-    }
-}
-
-void window_release(struct window *window, struct cut *cut)
-{
-    while (cut->share_count)
-        release_block(window, cut->shares[--cut->share_count].block);
-}
-
-faro_status window_claim(struct window *window, size_t weight_bytes, struct loaded_block **out)
-{
-    struct loaded_block *block = window->free_blocks ?: calloc(1, sizeof *block);
+    struct loaded_block *block = *out = window->free_blocks ?: calloc(1, sizeof *block);
     if (!block)
         return fail_memory();
+    if (block != window->free_blocks) {
+        block->next_of_all = window->all_blocks;
+        window->all_blocks = block;
+    }
     window->free_blocks = block->next;
     memset(block, 0, offsetof(struct loaded_block, buffer));
-    block->references = 1;
-    block->weight_bytes = weight_bytes;
-    window->held_bytes += weight_bytes;
+    window->random = window->random * 6364136223846793005 + 1442695040888963407;
+    block->random = window->random >> 32;
+    block->lead = window->lead;
+    return FARO_OK;
+}
 
-    struct cursor *cursor = window->wanted_first;
-    unwant(window, cursor);
-    *(cursor->ahead ? &cursor->ahead_last->next : &cursor->ahead) = block;
-    cursor->ahead_last = block;
-    cursor->ahead_count++;
-    cursor->exhausted = ++cursor->blocks_claimed == cursor->run->spill.block_count;
+faro_status window_claim(struct window *window, struct loaded_block **out,
+                         struct spill_block *entry)
+{
+    struct cursor *cursor = TAILQ_FIRST(&window->wanted);
+    struct spill *spill = &cursor->run->spill;
+    struct loaded_block *block = cursor->head;
+    size_t weight_bytes = window_wanted_bytes(window);
+    *entry = (struct spill_block){0};
+    if (!block)
+        TRY(new_block(window, &block));
+    if (!cursor->head && !cursor->run->read) {
+        *entry = spill->blocks.entries[spill->blocks.begin++];
+        spill_count(window->job, spill, entry);
+        block->kind = entry->kind;
+        block->whole_bytes = entry->loaded_bytes;
+    }
+    window->held_bytes += weight_bytes - block->weight_bytes;
+    block->weight_bytes = weight_bytes;
+    block->loaded = false;
+    block->next = cursor->head = NULL;
+    if (block->kind < BLOCK_PAGE) {
+        *(cursor->ahead ? &cursor->ahead_last->next : &cursor->ahead) = block;
+        cursor->ahead_last = block;
+        cursor->ahead_count++;
+    }
+    TAILQ_REMOVE(&window->wanted, cursor, link);
+    cursor->wanted = false;
+    cursor->blocked = block->blocks_cursor = block->kind != BLOCK_RECORDS;
+    cursor->exhausted = !cursor->run->read && !cursor->blocked && spill_has_ended(spill);
     want(window, cursor);
     *out = block;
     return FARO_OK;
@@ -311,6 +309,15 @@ faro_status window_claim(struct window *window, size_t weight_bytes, struct load
 
 void window_deliver(struct window *window, struct cursor *cursor, struct loaded_block *block)
 {
+    if (block->blocks_cursor && block->kind != BLOCK_HEAD) {
+        cursor->blocked = false;
+        cursor->exhausted = spill_has_ended(&cursor->run->spill);
+    }
+    if (block->kind >= BLOCK_PAGE) {
+        recycle(window, block);
+        want(window, cursor);
+        return;
+    }
     block->loaded = true;
     cursor->exhausted |= !block->records.count;
     if (block->buffer.size > block->weight_bytes + PAGE_BYTES) {
@@ -327,30 +334,19 @@ void window_deliver(struct window *window, struct cursor *cursor, struct loaded_
 
 void window_start(struct window *window)
 {
+    TAILQ_INIT(&window->wanted);
     for (size_t i = window->cursor_count; i--;)
         enter_block(window, &window->cursors[i]);
 }
 
-static void release_list(struct window *window, struct loaded_block *block)
-{
-    for (struct loaded_block *next; block; block = next) {
-        next = block->next;
-        release_block(window, block);
-    }
-}
-
 void window_free(struct window *window)
 {
-    for (size_t i = 0; i < window->cursor_count; i++) {
-        release_block(window, window->cursors[i].current);
-        release_list(window, window->cursors[i].ahead);
-        release_list(window, window->cursors[i].spent);
-    }
-    for (struct loaded_block *block = window->free_blocks, *next; block; block = next) {
-        next = block->next;
+    for (struct loaded_block *block = window->all_blocks, *next; block; block = next) {
+        next = block->next_of_all;
         region_free(&block->buffer);
         free(block);
     }
     free(window->cursors);
+    free(window->ranges);
     free(window->heap);
 }

@@ -23,9 +23,9 @@ struct read_phase;
 
 /* Keeps a read phase's runs from one attempt at a job to the next (jobs/resume/resume.h). */
 struct checkpoints {
-    /* Restores what earlier attempts did, and has `workers` run `read` until the input ends. */
-    faro_status (*read)(struct checkpoints *self, const struct read_phase *phase, unsigned workers,
-                        worker_fn *read);
+    /* Restores what earlier attempts did, and calls `read` until the input ends. */
+    faro_status (*read)(struct checkpoints *self, struct read_phase *phase,
+                        faro_status (*read)(struct read_phase *phase));
     /* Before that, and only if none exist: keeps what an earlier pass has learned. */
     faro_status (*save)(struct checkpoints *self, const struct read_phase *phase);
     bool exist;

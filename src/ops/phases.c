@@ -3,6 +3,12 @@
 /* An input of unknown size is read by one worker, until it has yielded this much. */
 #define TRIAL_BYTES (256 * KIB)
 
+/* A slice is held once as blocks, with keys and entries, and once more on its way out. */
+static size_t merge_bytes(size_t memory_bytes, bool builds_rows)
+{
+    return memory_bytes / 8 * (builds_rows ? 5 : 6);
+}
+
 static size_t next_batch_bytes(const struct read_phase *phase)
 {
     if (phase->batch_bytes)
@@ -11,7 +17,7 @@ static size_t next_batch_bytes(const struct read_phase *phase)
                             phase->workers, phase->input->size_bytes);
 }
 
-faro_status read_batches(const struct read_phase *phase, struct worker *worker, void *context)
+faro_status read_batches(struct read_phase *phase, struct worker *worker, void *context)
 {
     struct batch_reader *reader;
     struct input_batch batch;
@@ -25,7 +31,8 @@ faro_status read_batches(const struct read_phase *phase, struct worker *worker, 
         status = phase->add ? phase->add(context, worker, reader, &batch)
                             : runs_add(phase->runs, worker, &batch.records, batch.position);
         read_bytes += records_bytes(&batch.records);
-        if (phase->on_trial && read_bytes >= TRIAL_BYTES)
+        if (phase->on_trial ? read_bytes >= TRIAL_BYTES
+                            : phase->runs && rounds_due(&phase->rounds, next_batch_bytes(phase)))
             batch_reader_stop(reader);
     }
     batch_reader_close(reader);
@@ -34,8 +41,20 @@ faro_status read_batches(const struct read_phase *phase, struct worker *worker, 
 
 static faro_status read_on_worker(struct worker *worker, void *context)
 {
-    const struct read_phase *phase = context;
+    struct read_phase *phase = context;
     return phase->work ? phase->work(phase, worker) : read_batches(phase, worker, phase->context);
+}
+
+/* Until the input ends or pauses. */
+static faro_status read_in_rounds(struct read_phase *phase)
+{
+    do {
+        phase->rounds.due = false;
+        TRY(workers_run(phase->input->job, phase->workers, read_on_worker, phase));
+        if (phase->runs)
+            TRY(rounds_end(&phase->rounds));
+    } while (phase->rounds.due && !input_ended(phase->input));
+    return FARO_OK;
 }
 
 static faro_status read_input(struct read_phase *phase, struct checkpoints *checkpoints)
@@ -44,8 +63,12 @@ static faro_status read_input(struct read_phase *phase, struct checkpoints *chec
     struct job *job = input->job;
     stats_phase(&job->stats, phase->name, input->stored_bytes);
     phase->workers = job_workers_for(job, input->size_bytes);
+    phase->rounds = (struct read_rounds){phase->runs, input, merge_bytes(job->work_bytes, false),
+                                         .workers = phase->workers};
+    if (phase->runs)
+        rounds_open(&phase->rounds);
     if (checkpoints)
-        return checkpoints->read(checkpoints, phase, phase->workers, read_on_worker);
+        return checkpoints->read(checkpoints, phase, read_in_rounds);
 
     phase->on_trial = input->size_bytes == INPUT_SIZE_UNKNOWN && phase->workers > 1 && !phase->work;
     if (phase->on_trial) {
@@ -54,7 +77,7 @@ static faro_status read_input(struct read_phase *phase, struct checkpoints *chec
         if (input_ended(input))
             return FARO_OK;
     }
-    return workers_run(job, phase->workers, read_on_worker, phase);
+    return read_in_rounds(phase);
 }
 
 faro_status read_phase_run(struct read_phase *phase, struct checkpoints *checkpoints)
@@ -102,9 +125,9 @@ faro_status merge_phase_run(struct merge_phase *phase)
     struct job *job = phase->runs->job;
     size_t memory_bytes = phase->memory_bytes ?: job->work_bytes;
     unsigned workers = phase->builds_rows ? runs_readers(phase->runs, job->workers) : job->workers;
-    /* A slice is held once as blocks, with keys and entries, and once more on its way out. */
+
     stats_phase(&job->stats, "merge", 0);
-    TRY(merge_open(phase->runs, NULL, memory_bytes / 8 * (phase->builds_rows ? 5 : 6),
+    TRY(merge_open(phase->runs, NULL, merge_bytes(memory_bytes, phase->builds_rows),
                    &phase->merge));
     stats_phase(&job->stats, "merge", merge_total_bytes(phase->merge));
     workers = MIN(workers, merge_workers(phase->merge));

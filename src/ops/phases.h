@@ -6,6 +6,7 @@
 #include "base/pack.h"
 #include "merge/merge.h"
 #include "ops/operator.h"
+#include "ops/read_rounds.h"
 #include "sink/sink_writer.h"
 #include "source/batch_reader.h"
 
@@ -26,7 +27,7 @@ struct read_phase {
     size_t (*batch_bytes)(void *context);
     size_t memory_bytes;
     /* Around a worker's reading, in place of read_batches(), for buffers of the operator's own. */
-    faro_status (*work)(const struct read_phase *phase, struct worker *worker);
+    faro_status (*work)(struct read_phase *phase, struct worker *worker);
     /* For a checkpoint: whatever else the operator has learned from the records so far. */
     void (*save)(void *context, struct packer *packer);
     faro_status (*restore)(void *context, struct unpacker *unpacker);
@@ -34,12 +35,13 @@ struct read_phase {
     /* Private. */
     unsigned workers;
     bool on_trial;
+    struct read_rounds rounds;
 };
 
 /* Reads the input on all the workers that it is worth. `checkpoints` may be NULL. */
 faro_status read_phase_run(struct read_phase *phase, struct checkpoints *checkpoints);
 /* One worker's part: gives `add` its batches, with `context` in place of the phase's. */
-faro_status read_batches(const struct read_phase *phase, struct worker *worker, void *context);
+faro_status read_batches(struct read_phase *phase, struct worker *worker, void *context);
 
 /* Writes what comes of a slice. Unless the phase is unordered, the writer is in the slice's piece.
  */

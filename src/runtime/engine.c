@@ -73,6 +73,7 @@ static faro_status open_scratch(struct faro_engine *engine, const struct engine_
         .dirs = dirs,
         .dir_count = dir_count,
         .files_per_dir = MIN(engine->workers, engine->machine.descriptors / 16 / dir_count),
+        .extent_bytes_max = engine->cache.slab_bytes,
         .cached_bytes = cached_bytes(engine),
         .warn = options->warn,
         .warn_context = options->warn_context,
@@ -120,7 +121,8 @@ static faro_status start(struct faro_engine *engine, const struct engine_options
     engine->backend = options->backend;
     if (!engine->backend)
         TRY(io_backend_choose(options->io, &engine->backend));
-    size_t slab_bytes = plan_memory(engine, options->workers ?: engine->machine.cores);
+    size_t slab_bytes = engine->cache.slab_bytes =
+        plan_memory(engine, options->workers ?: engine->machine.cores);
     bound_dirty_pages(engine);
     if (options->local_dir_count)
         TRY(open_scratch(engine, options, options->local_dirs, options->local_dir_count));
@@ -129,7 +131,7 @@ static faro_status start(struct faro_engine *engine, const struct engine_options
 
     engine->spill_codec = options->spill_codec;
     engine->cache = (struct slab_cache){.budget = &engine->budget,
-                                        .backend = engine->backend,
+                                        .pool = &engine->pool,
                                         .slab_bytes = slab_bytes,
                                         .dir_count = scratch_dir_count(engine->scratch)};
     slab_cache_open(&engine->cache);
@@ -162,7 +164,7 @@ void engine_close(struct faro_engine *engine)
     if (!engine)
         return;
     worker_pool_close(&engine->pool);
-    slab_cache_close(&engine->cache);
+
     scratch_close(engine->scratch);
     free(engine);
 }

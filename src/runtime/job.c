@@ -12,6 +12,7 @@ void job_open(struct job *job, struct faro_engine *engine, lease_spill_fn *spill
     job->record_limit_bytes = engine->record_limit_bytes;
     job->work_bytes = engine->work_bytes;
     job->reserve_bytes = engine->reserve_bytes;
+    job->block_bytes = engine->cache.slab_bytes / BLOCKS_PER_SLAB;
     job->workers = engine->workers;
     job->spills = (struct slab_owner){.cache = &engine->cache,
                                       .scratch = engine->scratch,
@@ -25,7 +26,7 @@ void job_close(struct job *job)
     if (!job->engine)
         return;
     lease_close(&job->lease);
-    slab_cache_await_eviction(&job->engine->cache);
+    slab_owner_close(&job->spills);
     if (job->spills.scratch != job->engine->scratch)
         scratch_close(job->spills.scratch);
 }
@@ -50,6 +51,13 @@ void job_set_aside(struct job *job, size_t bytes)
     size_t work = left - MIN(job->reserve_bytes, left / 2);
     job->work_bytes = MIN(job->work_bytes, work);
     job->reserve_bytes = left - job->work_bytes;
+}
+
+size_t job_spare_bytes(const struct job *job, size_t largest_record_bytes)
+{
+    size_t bytes = job->owns_engine ? MIN(job->reserve_bytes, job->budget->plan_bytes / 4) : 0;
+    /* Such a record is held once as it was spilled, and perhaps once more as a row. */
+    return bytes - MIN(2 * largest_record_bytes, bytes);
 }
 
 unsigned job_workers_for(const struct job *job, uint64_t input_bytes)

@@ -18,7 +18,9 @@ struct job {
     size_t work_bytes;         /* what all its workers may plan to hold between them */
     size_t aside_bytes;        /* taken from that by job_set_aside() */
     size_t reserve_bytes;      /* what the largest record can count on */
-    unsigned workers;          /* the most at once */
+    size_t block_bytes; /* the largest spill block; it is changed only before the job spills */
+    bool owns_engine;   /* no other job uses it */
+    unsigned workers;   /* the most at once */
     struct memory_lease lease;
     struct slab_owner spills;
     struct stats stats;
@@ -39,6 +41,9 @@ faro_status job_lease_memory(struct job *job, size_t memory_bytes);
 /* Lowers `work_bytes`, before it is divided up, for a codec that is too large for a worker's share.
  */
 void job_set_aside(struct job *job, size_t bytes);
+
+/* What it may use of the reserve, beyond `work_bytes`, once it knows its largest record. */
+size_t job_spare_bytes(const struct job *job, size_t largest_record_bytes);
 
 static inline faro_status job_check(const struct job *job)
 {

@@ -16,10 +16,10 @@ faro_status slab_new(struct slab_owner *owner, size_t cached_bytes, struct slab 
         return fail_memory();
     slab->references = 1;
     slab->owner = owner;
-    slab->salt = owner->salt ? atomic_fetch_add(&owner->salt, 2) + 2 : 0;
+
     if (cached_bytes &&
         cache->budget->used_bytes + cache->headroom_bytes < cache->budget->plan_bytes)
-        region_try_reserve(&slab->memory, cache->budget, cached_bytes);
+        slab->memory_users = region_try_reserve(&slab->memory, cache->budget, cached_bytes);
     *out = slab;
     return FARO_OK;
 }
@@ -27,26 +27,32 @@ faro_status slab_new(struct slab_owner *owner, size_t cached_bytes, struct slab 
 void slab_seal(struct slab *slab)
 {
     struct slab_cache *cache = slab->owner->cache;
-    pthread_rwlock_wrlock(&cache->lock);
     region_shrink(&slab->memory, round_up(slab->size, IO_ALIGN));
+    profiler_lock(&cache->mutex, HOLD_CACHE);
     TAILQ_INSERT_TAIL(&cache->evictable, slab, link);
     slab->evictable = true;
-    pthread_rwlock_unlock(&cache->lock);
+    profiler_unlock(&cache->mutex);
+}
+
+static void unlist(struct slab_cache *cache, struct slab *slab)
+{
+    if (slab->evictable)
+        TAILQ_REMOVE(&cache->evictable, slab, link);
+    slab->evictable = false;
 }
 
 void slab_release(struct slab *slab)
 {
     struct slab_cache *cache = slab->owner->cache;
-    /* Under the lock, so that an eviction cannot pick a slab that has no references. */
-    pthread_rwlock_wrlock(&cache->lock);
-    bool last = --slab->references == 0;
-    if (last && slab->evictable)
-        TAILQ_REMOVE(&cache->evictable, slab, link);
-    pthread_rwlock_unlock(&cache->lock);
-    if (!last)
+    if (--slab->references)
         return;
+    if (slab->memory.data) {
+        profiler_lock(&cache->mutex, HOLD_CACHE);
+        unlist(cache, slab);
+        profiler_unlock(&cache->mutex);
+    }
     if (slab->extent.file)
-        scratch_release(slab->owner->scratch, slab->extent, round_up(slab->size, IO_ALIGN));
+        scratch_release(slab->owner->scratch, slab->extent);
     region_free(&slab->memory);
     free(slab);
 }
@@ -55,7 +61,7 @@ faro_status slab_write_start(struct slab *slab, struct io_queue *queue, unsigned
                              struct io_op *op)
 {
     size_t size = round_up(slab->size, IO_ALIGN);
-    TRY(scratch_allocate(slab->owner->scratch, writer, size, &slab->extent));
+    TRY(scratch_allocate(slab->owner->scratch, &slab->owner->extents, writer, size, &slab->extent));
     *op = scratch_op(slab->extent, true, data, size, 0);
     io_start(queue, op);
     return FARO_OK;
@@ -71,121 +77,120 @@ faro_status slab_write_finish(struct slab *slab, struct io_queue *queue, struct 
         slab->extent = (struct extent){0};
         TRY(slab_write_start(slab, queue, 0, op->data, op));
     }
-    slab_count_written(slab);
+    *slab->owner->written_bytes += op->size;
+    slab->owner->cache->written_bytes += op->size;
+    slab->on_disk = true;
     return FARO_OK;
 }
 
-void slab_count_written(const struct slab *slab)
+static bool increment_unless_zero(_Atomic unsigned *counter)
 {
-    size_t size = round_up(slab->size, IO_ALIGN);
-    *slab->owner->written_bytes += size;
-    slab->owner->cache->written_bytes += size;
-}
-
-bool slab_copy(const struct slab *slab, size_t offset, size_t size, void *out)
-{
-    struct slab_cache *cache = slab->owner->cache;
-    pthread_rwlock_rdlock(&cache->lock);
-    bool cached = slab->memory.data;
-    if (cached)
-        memcpy(out, slab->memory.data + offset, size);
-    pthread_rwlock_unlock(&cache->lock);
-    return cached;
-}
-
-bool slab_is_cached(const struct slab *slab)
-{
-    struct slab_cache *cache = slab->owner->cache;
-    pthread_rwlock_rdlock(&cache->lock);
-    bool cached = slab->memory.data;
-    pthread_rwlock_unlock(&cache->lock);
-    return cached;
-}
-
-/* Takes up to `most` of the oldest cached slabs off the list, with a reference to each. */
-static unsigned take_oldest(struct slab_cache *cache, struct slab **slabs, unsigned most)
-{
-    unsigned count = 0;
-    pthread_rwlock_wrlock(&cache->lock);
-    for (struct slab *slab; count < most && (slab = TAILQ_FIRST(&cache->evictable));) {
-        TAILQ_REMOVE(&cache->evictable, slab, link);
-        slab->evictable = false;
-        slab->references++;
-        slabs[count++] = slab;
-    }
-    pthread_rwlock_unlock(&cache->lock);
+    unsigned count = *counter;
+    while (count && !atomic_compare_exchange_weak(counter, &count, count + 1))
+        continue;
     return count;
 }
 
-static faro_status finish_eviction(struct slab_cache *cache, struct slab *slab, struct io_op *op)
+bool slab_pin(struct slab *slab)
 {
-    TRY(slab_write_finish(slab, cache->queue, op));
-    pthread_rwlock_wrlock(&cache->lock);
-    struct region memory = slab->memory;
-    slab->memory = (struct region){0};
-    pthread_rwlock_unlock(&cache->lock);
-    region_free(&memory);
-    return FARO_OK;
+    return increment_unless_zero(&slab->memory_users);
+}
+
+void slab_unpin(struct slab *slab)
+{
+    if (!--slab->memory_users)
+        region_free(&slab->memory);
+}
+
+/* With the mutex. Takes up to `most` of the oldest slabs off the list, with a reference to each. */
+static unsigned take_oldest(struct slab_cache *cache, struct slab **slabs, unsigned most)
+{
+    unsigned count = 0;
+    for (struct slab *slab; count < most && (slab = TAILQ_FIRST(&cache->evictable));) {
+        unlist(cache, slab);
+        if (!increment_unless_zero(&slab->references))
+            continue;
+        slab->owner->evicting++;
+        slabs[count++] = slab;
+    }
+    return count;
 }
 
 static faro_status evict(struct slab_cache *cache, struct slab **slabs, unsigned count)
 {
     struct io_op ops[EVICTIONS_MAX];
-    if (!cache->queue)
-        TRY(io_queue_open(cache->backend, true, &cache->queue));
+    struct io_queue *queue;
+    TRY(worker_pool_take_queue(cache->pool, &queue));
     faro_status status = FARO_OK;
     unsigned started = 0;
     for (; started < count && !status; started += !status)
-        status = slab_write_start(slabs[started], cache->queue, 0, slabs[started]->memory.data,
-                                  &ops[started]);
+        status =
+            slab_write_start(slabs[started], queue, 0, slabs[started]->memory.data, &ops[started]);
     for (unsigned i = 0; i < started; i++) {
-        io_finish(cache->queue, &ops[i]);
-        status = status ?: finish_eviction(cache, slabs[i], &ops[i]);
+        io_finish(queue, &ops[i]);
+        status = status ?: slab_write_finish(slabs[i], queue, &ops[i]);
+        if (!status)
+            slab_unpin(slabs[i]);
     }
+    worker_pool_return_queue(cache->pool, queue);
     return status;
 }
 
+static void end_eviction(struct slab_cache *cache, struct slab **slabs, unsigned count)
+{
+    struct slab_owner *owners[EVICTIONS_MAX];
+    for (unsigned i = 0; i < count; i++) {
+        owners[i] = slabs[i]->owner; /* NOLINT(clang-analyzer-unix.Malloc): none repeats */
+        slab_release(slabs[i]);
+    }
+    profiler_lock(&cache->mutex, HOLD_CACHE);
+    for (unsigned i = 0; i < count; i++)
+        owners[i]->evicting--;
+    cache->evictions_ended++;
+    pthread_cond_broadcast(&cache->evicted);
+    profiler_unlock(&cache->mutex);
+}
+
+/* Threads evict side by side. One that finds no slab waits for the room that another is making. */
 static faro_status evict_oldest(void *context, bool *freed)
 {
     struct slab_cache *cache = context;
     struct slab *slabs[EVICTIONS_MAX];
-    size_t used_bytes = cache->budget->used_bytes;
-    profiler_pause();
-    pthread_mutex_lock(&cache->evicting);
-    profiler_resume(WAIT_DISK, NULL);
-    /* The eviction that we waited for may have made room for us too. */
-    *freed = cache->budget->used_bytes + cache->slab_bytes <= used_bytes;
     unsigned dirs = cache->dir_count;
     unsigned most = dirs > 1 ? MIN(dirs * EVICTIONS_PER_DIR, EVICTIONS_MAX) : 1;
-    unsigned count = *freed ? 0 : take_oldest(cache, slabs, most);
-    faro_status status = FARO_OK;
-    if (count) {
-        /* If new slabs took the room that is left over, the next small charge would evict again. */
-        cache->headroom_bytes = (most + 1) * cache->slab_bytes;
-        status = evict(cache, slabs, count);
-        *freed = !status;
+    profiler_lock(&cache->mutex, HOLD_CACHE);
+    unsigned count = take_oldest(cache, slabs, most);
+    cache->evictions_begun += count > 0;
+    uint64_t ended = cache->evictions_ended;
+    *freed = cache->evictions_begun > ended;
+    while (!count && *freed && cache->evictions_ended == ended) {
+        profiler_pause();
+        pthread_cond_wait(&cache->evicted, &cache->mutex);
+        profiler_resume(WAIT_DISK, NULL);
     }
-    while (count)
-        slab_release(slabs[--count]); /* NOLINT(clang-analyzer-unix.Malloc): none repeats */
-    pthread_mutex_unlock(&cache->evicting);
+    profiler_unlock(&cache->mutex);
+    if (!count)
+        return FARO_OK;
+    /* If new slabs took the room that is left over, the next small charge would evict again. */
+    cache->headroom_bytes = (most + 1) * cache->slab_bytes;
+    faro_status status = evict(cache, slabs, count);
+    end_eviction(cache, slabs, count);
     return status;
 }
 
 void slab_cache_open(struct slab_cache *cache)
 {
-    cache->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
     TAILQ_INIT(&cache->evictable);
     cache->budget->reclaim = evict_oldest;
     cache->budget->reclaim_context = cache;
 }
 
-void slab_cache_close(struct slab_cache *cache)
+void slab_owner_close(struct slab_owner *owner)
 {
-    io_queue_close(cache->queue);
-}
-
-void slab_cache_await_eviction(struct slab_cache *cache)
-{
-    pthread_mutex_lock(&cache->evicting);
-    pthread_mutex_unlock(&cache->evicting);
+    struct slab_cache *cache = owner->cache;
+    pthread_mutex_lock(&cache->mutex);
+    while (owner->evicting)
+        pthread_cond_wait(&cache->evicted, &cache->mutex);
+    pthread_mutex_unlock(&cache->mutex);
+    scratch_release_user(owner->scratch, &owner->extents);
 }

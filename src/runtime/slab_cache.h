@@ -11,6 +11,7 @@
 
 #include "base/memory.h"
 #include "io/scratch.h"
+#include "runtime/worker_pool.h"
 
 #define BLOCKS_PER_SLAB 8 /* of the largest usual size */
 #define SLAB_BYTES_MAX HUGE_PAGE_BYTES
@@ -22,43 +23,44 @@
 /* Set the first group and call slab_cache_open(). */
 struct slab_cache {
     struct budget *budget;
-    const struct io_backend *backend;
+    struct worker_pool *pool; /* lends a queue to each eviction */
     size_t slab_bytes;
     unsigned dir_count;
 
     _Atomic uint64_t written_bytes; /* by all jobs */
     _Atomic size_t headroom_bytes;  /* that cached slabs leave free, once some have been evicted */
-    pthread_mutex_t evicting;       /* held throughout an eviction; guards `queue` */
-    struct io_queue *queue;
-    pthread_rwlock_t lock; /* written to change the list or a cached slab's place */
+    pthread_mutex_t mutex;
+    pthread_cond_t evicted;
     TAILQ_HEAD(, slab) evictable;
+    uint64_t evictions_begun, evictions_ended;
 };
 
 /* Where one job's slabs go, and how. */
 struct slab_owner {
     struct slab_cache *cache;
     struct scratch *scratch;
+    struct scratch_user extents;
     faro_codec codec;
-    _Atomic uint64_t salt; /* 0, or a random odd number that gives each slab one of its own */
     _Atomic uint64_t *written_bytes;
+    unsigned evicting; /* slabs, under the cache's mutex */
 };
 
 struct slab {
-    _Atomic unsigned references; /* one for each block, and one for its writer */
+    _Atomic unsigned references;   /* one for each block, and one for its writer */
+    _Atomic unsigned memory_users; /* the cache and each reader; the last one frees `memory` */
+    _Atomic bool on_disk;
     bool evictable;
     struct slab_owner *owner;
     size_t size;
-    uint64_t salt;        /* see block_seal() */
-    struct region memory; /* while it is cached */
-    struct extent extent; /* once it is not */
+    struct region memory;
+    struct extent extent; /* for any thread to read once it is `on_disk` */
     TAILQ_ENTRY(slab) link;
 };
 
 /* Becomes the budget's way to reclaim memory. */
 void slab_cache_open(struct slab_cache *cache);
-void slab_cache_close(struct slab_cache *cache);
-/* An eviction may hold slabs that their job has released, so an owner must outlast this call. */
-void slab_cache_await_eviction(struct slab_cache *cache);
+/* After its slabs have been released. Waits for those that an eviction still holds. */
+void slab_owner_close(struct slab_owner *owner);
 
 /* A slab that goes straight to a disk is this many times smaller than `slab_bytes`. */
 static inline unsigned slab_stripes(const struct slab_owner *owner)
@@ -77,11 +79,9 @@ faro_status slab_write_start(struct slab *slab, struct io_queue *queue, unsigned
                              struct io_op *op);
 /* If the write failed, writes again elsewhere for as long as a local dir is left. */
 faro_status slab_write_finish(struct slab *slab, struct io_queue *queue, struct io_op *op);
-/* Counts a slab that has reached its extent. */
-void slab_count_written(const struct slab *slab);
 
-/* Copies from a cached slab. False if it is in its extent. */
-bool slab_copy(const struct slab *slab, size_t offset, size_t size, void *out);
-bool slab_is_cached(const struct slab *slab);
+/* Keeps a cached slab's memory until slab_unpin(), even if it is evicted. False if it has none. */
+bool slab_pin(struct slab *slab);
+void slab_unpin(struct slab *slab);
 
 #endif

@@ -1,7 +1,7 @@
 /*
  * Entries: the 8-byte words that move while the records stay where they were read.
  *
- *      63         40 39    28 27          0
+ *      63         40 39    26 25          0
  *     | partition   | part   | ordinal     |
  *                    \_____ pointer ______/
  *

@@ -5,7 +5,9 @@
  *     | seven bytes, padded with zeroes | length |    length: bytes left, or 8 for more than seven
  *
  * and entries whose prefixes tie are sorted again on the next seven, or on the value once the key
- * has ended. Bytes that a whole group shares are stepped over in one go.
+ * has ended. Bytes that a whole group shares are stepped over in one go. A group that loses only
+ * a few entries in a step is sorted next by where each entry leaves its longest, which takes one
+ * step however deep that is.
  *
  * A merge is the same sort, over a slice small enough for the cache. A tree of losers would pay a
  * mispredicted branch, and often a memcmp, for each doubling of the runs; this pays for neither.
@@ -80,6 +82,27 @@ static uint64_t load_prefixes(struct level level, struct prefixed *items, size_t
     return any ^ all;
 }
 
+/* The same, with the length that an item shares with the longest, or its complement if it is
+ * greater. */
+static uint64_t load_shared_lengths(struct level level, struct prefixed *items, size_t count)
+{
+    uint64_t flip = level.order->descending ? UINT64_MAX : 0, any = 0, all = UINT64_MAX;
+    struct bytes longest = rest_of(&level, items[0].entry);
+    for (size_t i = 1; i < count; i++) {
+        struct bytes rest = rest_of(&level, items[i].entry);
+        longest = rest.size > longest.size ? rest : longest;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct bytes rest = rest_of(&level, items[i].entry);
+        uint64_t shared = shared_length(rest.data, longest.data, rest.size);
+        bool greater = shared < rest.size && rest.data[shared] > longest.data[shared];
+        items[i].prefix = (greater ? ~shared : shared) ^ flip;
+        any |= items[i].prefix;
+        all &= items[i].prefix;
+    }
+    return any ^ all;
+}
+
 /* Moves on to what decides between items with one prefix. False if nothing does. */
 static bool descend(struct level *level, struct prefixed *items, size_t count)
 {
@@ -102,9 +125,9 @@ static bool descend(struct level *level, struct prefixed *items, size_t count)
 static void sort_group(struct level level, struct prefixed *items, struct prefixed *spare,
                        size_t count)
 {
-    while (count > 1) {
-        uint64_t varying = load_prefixes(level, items, count);
-        if (!varying) {
+    for (bool by_shared = false; count > 1;) {
+        uint64_t varying = (by_shared ? load_shared_lengths : load_prefixes)(level, items, count);
+        if (!varying && !by_shared) {
             if (!descend(&level, items, count))
                 return;
             skip_shared(&level, items, count);
@@ -119,7 +142,11 @@ static void sort_group(struct level level, struct prefixed *items, struct prefix
             while (end < count && items[end].prefix == items[begin].prefix)
                 end++;
             struct level deeper = level;
-            if (end - begin == 1 || !descend(&deeper, items + begin, end - begin))
+            if (end - begin == 1)
+                continue;
+            if (by_shared)
+                deeper.depth += MIN(items[begin].prefix, ~items[begin].prefix);
+            else if (!descend(&deeper, items + begin, end - begin))
                 continue;
             if (end - begin <= count / 2) {
                 sort_group(deeper, items + begin, spare, end - begin);
@@ -129,6 +156,7 @@ static void sort_group(struct level level, struct prefixed *items, struct prefix
                 major_count = end - begin;
             }
         }
+        by_shared = !by_shared && major_count > count - count / 8;
         level = major_level;
         items += major_begin;
         count = major_count;

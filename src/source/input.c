@@ -443,6 +443,11 @@ bool input_ended(const struct input *input)
     return !input->state->sources && input->state->next_operand == input->operand_count;
 }
 
+uint64_t input_first_open(const struct input *input)
+{
+    return input->state->sources ? input->state->sources->index : input->state->next_operand;
+}
+
 uint64_t input_records(const struct input *input)
 {
     return input->state->records;

@@ -11,6 +11,7 @@ struct runs runs_like(const struct runs *runs)
                          .order = runs->order,
                          .fold = runs->fold,
                          .to_disk = runs->to_disk,
+                         .is_growing = runs->is_growing,
                          .max_open = runs->max_open};
 }
 
@@ -28,7 +29,8 @@ void runs_free(struct runs *runs)
 
 size_t runs_fan_in(const struct job *job, size_t memory_bytes)
 {
-    return CLAMP(memory_bytes / 2 / (spill_load_bytes(job) + PAGE_BYTES), 4, FAN_IN_MAX);
+    /* The rest is for slices and for reading ahead. */
+    return CLAMP(memory_bytes / 3 * 2 / runs_resident_bytes(job), 4, FAN_IN_MAX);
 }
 
 size_t runs_batch_bytes(const struct runs *runs, size_t memory_bytes, unsigned workers,
@@ -37,6 +39,8 @@ size_t runs_batch_bytes(const struct runs *runs, size_t memory_bytes, unsigned w
     size_t most = MIN(memory_bytes / workers, BATCH_BYTES_MAX);
     /* An input of unknown size is taken to be a quarter done. */
     uint64_t expected = input_bytes && input_bytes != UINT64_MAX ? input_bytes : 4 * runs->bytes;
+    if (runs->merges_cached)
+        expected = runs->job->budget->plan_bytes;
     size_t fan_in = MIN(runs_fan_in(runs->job, runs->job->work_bytes), RUNS_PREFERRED);
     /* Records fill about half of a batch's memory. Powers of two keep it from changing often. */
     uint64_t needed = (uint64_t)1 << bit_width(2 * (expected / fan_in));
@@ -85,7 +89,7 @@ static faro_status insert(struct runs *runs, const struct run *run)
 /* Takes over `run` if `status`, that of writing it, is good. */
 static faro_status adopt_if_written(struct runs *runs, struct run *run, faro_status status)
 {
-    bool wanted = !status && (run->read || run->spill.block_count);
+    bool wanted = !status && (run->read || !spill_has_ended(&run->spill));
     if (wanted) {
         pthread_mutex_lock(&runs->mutex);
         status = insert(runs, run);
@@ -102,12 +106,18 @@ faro_status runs_adopt(struct runs *runs, struct run *run)
     return adopt_if_written(runs, run, FARO_OK);
 }
 
+static struct run new_run(const struct runs *runs, struct position position, uint64_t records)
+{
+    return (struct run){position, records, .is_short = runs->merges_cached,
+                        .spill.to_disk = runs->to_disk && !runs->merges_cached};
+}
+
 faro_status runs_add(struct runs *runs, struct worker *worker, const struct records *batch,
                      struct position position)
 {
     struct records parts[2];
     struct selection sorted;
-    struct run run = {position, batch->count, .spill = {.to_disk = runs->to_disk}};
+    struct run run = new_run(runs, position, batch->count);
     TRY(runs_sort(runs, worker, batch, parts, &sorted));
     return adopt_if_written(runs, &run, spill_append(worker, &run.spill, &sorted));
 }
@@ -115,33 +125,40 @@ faro_status runs_add(struct runs *runs, struct worker *worker, const struct reco
 faro_status runs_add_segments(struct runs *runs, struct worker *worker,
                               const struct selection *selection, struct position position)
 {
-    struct run run = {position, selection->count, .spill = {.to_disk = runs->to_disk}};
+    struct run run = new_run(runs, position, selection->count);
     return adopt_if_written(runs, &run, spill_append_segments(worker, &run.spill, selection));
 }
 
-static faro_status move_front(struct runs *runs, uint64_t bytes, struct runs *front)
+faro_status runs_extract(struct runs *runs, size_t begin, size_t end, struct runs *taken)
 {
-    size_t count = 0;
-    uint64_t taken = 0;
-    while (count < runs->count && (!count || taken < bytes))
-        taken += runs->list[count++].spill.bytes;
-    if (!count)
+    *taken = runs_like(runs);
+    if (begin == end)
         return FARO_OK;
-    TRY(make_room(front, count));
-    memcpy(front->list, runs->list, count * sizeof *runs->list);
-    memmove(runs->list, runs->list + count, (runs->count - count) * sizeof *runs->list);
-    front->count = count;
-    front->bytes = taken;
-    runs->count -= count;
-    runs->bytes -= taken;
+    TRY(make_room(taken, end - begin));
+    for (size_t i = begin; i < end; i++) {
+        taken->list[taken->count++] = runs->list[i];
+        taken->bytes += runs->list[i].spill.bytes;
+    }
+    memmove(runs->list + begin, runs->list + end, (runs->count - end) * sizeof *runs->list);
+    runs->count -= taken->count;
+    runs->bytes -= taken->bytes;
     return FARO_OK;
+}
+
+void runs_put_back(struct runs *runs, size_t begin, const struct run *run)
+{
+    memmove(runs->list + begin + 1, runs->list + begin, (runs->count++ - begin) * sizeof *run);
+    runs->list[begin] = *run;
+    runs->bytes += run->spill.bytes;
 }
 
 faro_status runs_take(struct runs *runs, uint64_t bytes, struct runs *front)
 {
-    *front = runs_like(runs);
     pthread_mutex_lock(&runs->mutex);
-    faro_status status = move_front(runs, bytes, front);
+    size_t count = 0;
+    for (uint64_t taken = 0; count < runs->count && (!count || taken < bytes);)
+        taken += runs->list[count++].spill.bytes;
+    faro_status status = runs_extract(runs, 0, count, front);
     pthread_mutex_unlock(&runs->mutex);
     return status;
 }

@@ -1,5 +1,5 @@
 /*
- * A set of sorted runs, waiting for their merge .
+ * A set of sorted runs, waiting for their merge.
  *
  * Workers add runs at the same time and in any order. Each comes with the position of its first
  * record, which settles ties between runs, so a run must be one unbroken stretch of the input
@@ -23,6 +23,9 @@ typedef faro_status run_read_fn(void *context, struct worker *worker, struct reg
 struct run {
     struct position position;
     uint64_t records; /* that runs_add() or runs_add_segments() was given */
+    unsigned merges;  /* how often its records have been through a merge from a disk */
+    bool is_short;    /* it was added while `merges_cached` was set */
+    bool is_listed;   /* in a journal */
     struct spill spill;
     run_read_fn *read; /* in place of the spill */
     void *context;
@@ -33,8 +36,10 @@ struct runs {
     struct job *job;
     struct order order;
     struct fold fold;
-    bool to_disk;      /* as in struct spill */
-    unsigned max_open; /* the most `read` runs that may be under way at once; 0 for no limit */
+    bool to_disk;       /* as in struct spill */
+    bool is_growing;    /* more is to come: its merges go to the disks, and are no progress */
+    bool merges_cached; /* small runs are kept in memory, to be merged into long ones */
+    unsigned max_open;  /* the most `read` runs that may be under way at once; 0 for no limit */
 
     pthread_mutex_t mutex;
     struct run *list;
@@ -42,8 +47,20 @@ struct runs {
     _Atomic uint64_t bytes; /* of all the spills */
 };
 
-/* With as many spent blocks, and a fold's part, a merge's slice stays within PARTS_MAX. */
-#define FAN_IN_MAX 1024
+/* The rest of PARTS_MAX is for a slice's further blocks, and for a fold. */
+#define FAN_IN_MAX (PARTS_MAX / 4 * 3)
+
+/* What a merge holds for each run: a block, and a page or two of its list. */
+static inline size_t runs_resident_bytes(const struct job *job)
+{
+    return spill_load_bytes(job) + PAGE_BYTES + 3 * KIB;
+}
+
+/* How much more its largest record may need. */
+static inline size_t run_oversize_bytes(const struct job *job, const struct run *run)
+{
+    return MAX(run->spill.largest_load_bytes, spill_load_bytes(job)) - spill_load_bytes(job);
+}
 
 /* How many runs of usual blocks one pass of a merge can take in `memory_bytes`. */
 size_t runs_fan_in(const struct job *job, size_t memory_bytes);
@@ -74,6 +91,10 @@ faro_status runs_add_segments(struct runs *runs, struct worker *worker,
 faro_status runs_adopt(struct runs *runs, struct run *run);
 /* How many of `workers` can each hold two of the largest blocks at once. */
 unsigned runs_readers(const struct runs *runs, unsigned workers);
+/* Moves the runs from `begin` up to `end` to the new set `taken`. No worker is adding any. */
+faro_status runs_extract(struct runs *runs, size_t begin, size_t end, struct runs *taken);
+/* Puts a run in the place of some that were extracted. */
+void runs_put_back(struct runs *runs, size_t begin, const struct run *run);
 /* Moves the earliest runs, one at least and about `bytes` in all, to the new set `front`. */
 faro_status runs_take(struct runs *runs, uint64_t bytes, struct runs *front);
 

@@ -1,50 +1,13 @@
 #include "spill/spill.h"
 
-#include <stdlib.h>
-
 #include "sort/gather.h"
 #include "sort/partition_sort.h"
+#include "spill/large_record.h"
 #include "spill/spill_writer.h"
 
-/* What the budget is charged for each block: its place in the list, and its share of a slab. */
-static size_t listing_bytes(const struct job *job)
+static void count_records(struct spill *spill, size_t count, size_t size)
 {
-    return sizeof(struct spill_block) +
-           sizeof(struct slab) * slab_stripes(&job->spills) / BLOCKS_PER_SLAB;
-}
-
-size_t spill_load_bytes(const struct job *job)
-{
-    return block_load_bytes(job->engine->cache.slab_bytes / BLOCKS_PER_SLAB);
-}
-
-size_t spill_block_load_bytes(const struct spill *spill, size_t block)
-{
-    return block_load_bytes(spill->blocks[block].size);
-}
-
-static faro_status make_room_in_list(struct job *job, struct spill *spill, size_t more)
-{
-    if (spill->block_count + more <= spill->block_capacity)
-        return FARO_OK;
-    size_t capacity = spill->block_count + more + spill->block_count / 2 + 3;
-    size_t charge = (capacity - spill->block_capacity) * listing_bytes(job);
-    TRY(budget_charge(job->budget, charge));
-    struct spill_block *blocks = reallocarray(spill->blocks, capacity, sizeof *blocks);
-    if (!blocks) {
-        budget_release(job->budget, charge);
-        return fail_memory();
-    }
-    spill->blocks = blocks;
-    spill->block_capacity = capacity;
-    return FARO_OK;
-}
-
-/* Counts the block that was just placed at the end of the list. */
-static void count_block(struct spill *spill, size_t records, size_t size)
-{
-    spill->block_count++;
-    spill->record_count += records;
+    spill->record_count += count;
     spill->bytes += size;
     spill->largest_load_bytes = MAX(spill->largest_load_bytes, block_load_bytes(size));
 }
@@ -63,10 +26,10 @@ static faro_status draft_begin(struct spill_writer *writer, struct spill *spill,
 {
     struct block_header *header;
     size_t room;
-    TRY(make_room_in_list(writer->worker->job, spill, 1));
+    TRY(block_list_reserve(writer->worker->job, &spill->blocks, 1));
     TRY(spill_writer_room(writer, first_bytes + BLOCK_OVERHEAD_BYTES, spill->to_disk, &header,
                           &room));
-    uint8_t *tables = writer->staging.data + writer->block_bytes + SLACK_BYTES;
+    uint8_t *tables = writer->staging.data + writer->block_bytes_max + SLACK_BYTES;
     *draft = (struct block_draft){
         .header = header,
         .room = room - BLOCK_OVERHEAD_BYTES + 2 * sizeof(uint32_t),
@@ -74,7 +37,7 @@ static faro_status draft_begin(struct spill_writer *writer, struct spill *spill,
         .keys = writer->staging.data,
         .value_at = (uint32_t *)tables,
         /* Without keys, value_at may run on over this one. */
-        .key_at = (uint32_t *)(tables + writer->block_bytes / 2),
+        .key_at = (uint32_t *)(tables + writer->block_bytes_max / 2),
     };
     draft->value_at[0] = draft->key_at[0] = 0;
     return FARO_OK;
@@ -92,8 +55,9 @@ static faro_status draft_end(struct spill_writer *writer, struct spill *spill,
     memcpy(tables, draft->value_at, table_bytes);
     if (draft->key_bytes)
         memcpy(tables + table_bytes, draft->key_at, table_bytes);
-    TRY(spill_writer_place(writer, header, &spill->blocks[spill->block_count]));
-    count_block(spill, draft->count, size);
+    TRY(spill_writer_place(writer, header, &spill->blocks.entries[spill->blocks.end]));
+    spill->blocks.end++;
+    count_records(spill, draft->count, size);
     return FARO_OK;
 }
 
@@ -128,10 +92,8 @@ static ALWAYS_INLINE size_t draft_fill(struct block_draft *out, struct selection
 static faro_status append_large(struct spill_writer *writer, struct spill *spill, struct bytes key,
                                 struct bytes value)
 {
-    TRY(make_room_in_list(writer->worker->job, spill, 1));
-    struct spill_block *block = &spill->blocks[spill->block_count];
-    TRY(spill_writer_place_large(writer, key, value, spill->to_disk, block));
-    count_block(spill, 1, block->size);
+    TRY(large_record_append(writer->worker, &spill->blocks, key, value, spill->to_disk));
+    count_records(spill, 1, key.size + value.size + BLOCK_OVERHEAD_BYTES);
     return FARO_OK;
 }
 
@@ -149,7 +111,7 @@ static faro_status append_selected(struct spill_writer *writer, struct spill *sp
     for (size_t index = 0; index < selection->count;) {
         struct bytes key = selection_key(selection, index);
         struct bytes value = selection_value(selection, index);
-        if (key.size + value.size + BLOCK_OVERHEAD_BYTES > writer->block_bytes) {
+        if (key.size + value.size + BLOCK_OVERHEAD_BYTES > spill_writer_block_bytes(writer)) {
             TRY(append_large(writer, spill, key, value));
             index++;
             continue;
@@ -170,7 +132,7 @@ static faro_status append_all(struct spill_writer *writer, struct spill *spill,
     size_t offset_bytes = (all->key_at ? 2 : 1) * sizeof(uint32_t);
     for (uint32_t begin = 0, end = 1; begin < all->count; begin = end++) {
         struct records rest = records_range(all, begin, end);
-        if (records_bytes(&rest) + BLOCK_OVERHEAD_BYTES > writer->block_bytes) {
+        if (records_bytes(&rest) + BLOCK_OVERHEAD_BYTES > spill_writer_block_bytes(writer)) {
             TRY(append_large(writer, spill, records_key(all, begin), records_value(all, begin)));
             continue;
         }
@@ -193,14 +155,19 @@ static faro_status append_all(struct spill_writer *writer, struct spill *spill,
     return FARO_OK;
 }
 
+static faro_status compact(struct worker *worker, struct spill *spill)
+{
+    return spill->is_piece ? FARO_OK : block_list_compact(worker, &spill->blocks, false);
+}
+
 faro_status spill_append(struct worker *worker, struct spill *spill,
                          const struct selection *selection)
 {
     struct spill_writer *writer;
     TRY(spill_writer_get(worker, &writer));
-    if (!selection->entries)
-        return append_all(writer, spill, selection->parts);
-    return append_selected(writer, spill, selection, any_keys(selection));
+    TRY(selection->entries ? append_selected(writer, spill, selection, any_keys(selection))
+                           : append_all(writer, spill, selection->parts));
+    return compact(worker, spill);
 }
 
 faro_status spill_append_segments(struct worker *worker, struct spill *spill,
@@ -226,18 +193,18 @@ faro_status spill_append_segments(struct worker *worker, struct spill *spill,
         }
         TRY(draft_end(writer, spill, &draft));
     }
-    return FARO_OK;
+    return compact(worker, spill);
 }
 
 faro_status spill_splice(struct job *job, struct spill *spill, struct spill *tail)
 {
-    TRY(make_room_in_list(job, spill, tail->block_count));
-    for (size_t i = 0; i < tail->block_count; i++)
-        spill->blocks[spill->block_count++] = tail->blocks[i];
+    TRY(block_list_reserve(job, &spill->blocks, block_list_length(&tail->blocks)));
+    while (!spill_has_ended(tail))
+        spill->blocks.entries[spill->blocks.end++] = tail->blocks.entries[tail->blocks.begin++];
     spill->record_count += tail->record_count;
     spill->bytes += tail->bytes;
     spill->largest_load_bytes = MAX(spill->largest_load_bytes, tail->largest_load_bytes);
-    tail->block_count = 0;
+
     spill_free(job, tail);
     return FARO_OK;
 }
@@ -247,24 +214,86 @@ faro_status spill_flush(struct worker *worker)
     return worker->spill_writer ? spill_writer_flush(worker->spill_writer) : FARO_OK;
 }
 
-void spill_drop(struct job *job, struct spill *spill, size_t block)
+void spill_count(struct job *job, struct spill *spill, const struct spill_block *block)
 {
-    struct slab *slab = spill->blocks[block].slab;
-    if (!slab)
+    if (spill->counted || !block_is_on_disk(block))
         return;
-    /* Only now is it known whether the block was ever evicted. */
-    if (!spill->counted && !slab_is_cached(slab) && !atomic_exchange(&spill->counted, true))
-        job->stats.spills++;
-    spill->blocks[block].slab = NULL;
-    slab_release(slab);
+    spill->counted = true;
+    job->stats.spills++;
+}
+
+faro_status spill_read_start(struct worker *worker, struct spill *spill, struct region *buffer,
+                             struct spill_reading *reading)
+{
+    struct spill_block *block = &reading->load.block;
+    *reading = (struct spill_reading){.load.buffer = buffer};
+    TRY(block_list_take(worker, &spill->blocks, buffer, block));
+    spill_count(worker->job, spill, block);
+    faro_status status = spill_load_start(worker, &reading->load);
+    if (!status && block->kind == BLOCK_RECORDS)
+        return FARO_OK;
+    status = status ?: spill_load_finish(worker, &reading->load, &reading->large);
+    block_list_release(worker->job, &spill->blocks, block);
+    return status ?: large_record_read(worker, &spill->blocks, buffer, &reading->large);
+}
+
+faro_status spill_read_finish(struct worker *worker, const struct spill *spill,
+                              struct spill_reading *reading, struct records *records)
+{
+    *records = reading->large;
+    if (records->count)
+        return FARO_OK;
+    faro_status status = spill_load_finish(worker, &reading->load, records);
+    block_list_release(worker->job, &spill->blocks, &reading->load.block);
+    return status;
+}
+
+faro_status spill_read(struct worker *worker, struct spill *spill, struct region *buffer,
+                       struct records *records)
+{
+    struct spill_reading reading;
+    *records = (struct records){0};
+    if (spill_has_ended(spill))
+        return FARO_OK;
+    TRY(spill_read_start(worker, spill, buffer, &reading));
+    return spill_read_finish(worker, spill, &reading, records);
+}
+
+struct spill spill_view(const struct spill *spill)
+{
+    return (struct spill){.counted = true, .blocks = block_list_view(&spill->blocks)};
+}
+
+/* Goes on to the block that holds the byte at `offset` of the loaded spill. */
+static faro_status seek(struct worker *worker, struct block_list *view, struct region *buffer,
+                        uint64_t offset)
+{
+    for (struct spill_block block;;) {
+        TRY(block_list_take(worker, view, buffer, &block));
+        if (block.kind == BLOCK_PIECE)
+            continue;
+        if (block.loaded_bytes > offset)
+            break;
+        offset -= block.loaded_bytes;
+    }
+    view->begin--;
+    return FARO_OK;
+}
+
+faro_status spill_sample(struct worker *worker, const struct spill *spill, struct region *buffer,
+                         struct records *records)
+{
+    struct spill view = spill_view(spill);
+    faro_status status = seek(worker, &view.blocks, buffer, spill->bytes / 2)
+                             ?: spill_read(worker, &view, buffer, records);
+    spill_free(worker->job, &view);
+    return status;
 }
 
 void spill_free(struct job *job, struct spill *spill)
 {
-    for (size_t block = 0; block < spill->block_count; block++)
-        spill_drop(job, spill, block);
-    if (spill->block_capacity)
-        budget_release(job->budget, spill->block_capacity * listing_bytes(job));
-    free(spill->blocks);
+    for (size_t at = spill->blocks.begin; at < spill->blocks.end; at++)
+        spill_count(job, spill, &spill->blocks.entries[at]);
+    block_list_free(job, &spill->blocks);
     *spill = (struct spill){.to_disk = spill->to_disk};
 }

@@ -4,24 +4,25 @@
  * Blocks stay in memory for as long as the budget has no other use for it, and go to the local
  * dirs, checksummed and perhaps compressed, after that. Callers never see the difference.
  *
- * One worker at a time appends to a spill. Its blocks can be loaded, by any workers and any number
- * of times, once the writer has called spill_flush() or has ended.
+ * One worker at a time appends to a spill. It can be read, by one worker at a time, once the writer
+ * has called spill_flush() or has ended. Reading takes the records out and releases their space.
  */
 #ifndef SPILL_SPILL_H
 #define SPILL_SPILL_H
 
-#include "runtime/worker.h"
 #include "sort/entry.h"
+#include "spill/block_list.h"
+#include "spill/spill_load.h"
 
-/* All zeroes is an empty spill. */
+/* All zeroes is an empty spill. Reading changes only `blocks`. */
 struct spill {
-    bool to_disk; /* set by the owner: never hold these blocks in memory */
-    struct spill_block *blocks;
-    size_t block_count, block_capacity;
+    bool to_disk;  /* set by the owner: never hold these blocks in memory */
+    bool is_piece; /* set by the owner: it will be spliced, so its own list needs no pages */
+    bool counted;  /* in the statistics */
+    struct block_list blocks;
     uint64_t record_count;
     uint64_t bytes;            /* of the blocks, when loaded */
-    size_t largest_load_bytes; /* the largest buffer that a load will need */
-    _Atomic bool counted;      /* in the statistics */
+    size_t largest_load_bytes; /* the largest buffer that reading will need */
 };
 
 /* Copies the selected records, with their keys. A NULL `entries` selects all of parts[0]. */
@@ -38,28 +39,35 @@ faro_status spill_append_segments(struct worker *worker, struct spill *spill,
 faro_status spill_splice(struct job *job, struct spill *spill, struct spill *tail);
 faro_status spill_flush(struct worker *worker);
 
-/* A buffer of this size loads any block but one that holds a single, larger record. */
-size_t spill_load_bytes(const struct job *job);
-size_t spill_block_load_bytes(const struct spill *spill, size_t block);
+static inline bool spill_has_ended(const struct spill *spill)
+{
+    return !block_list_length(&spill->blocks);
+}
 
-/* A block on its way into `buffer`, which grows if it must and stays the caller's. */
-struct spill_load {
-    const struct spill_block *block;
-    struct region *buffer;
-    struct io_op op;
+/* Gives the next block's records, or none at the end. `buffer` grows as they need. */
+faro_status spill_read(struct worker *worker, struct spill *spill, struct region *buffer,
+                       struct records *records);
+/*
+ * The same in two steps, if the spill has not ended. Only the first needs the spill to itself.
+ * If it succeeds, io_submit() starts the read early, and the second must follow.
+ */
+struct spill_reading {
+    struct spill_load load;
+    struct records large; /* a large record, which the first step reads whole */
 };
+faro_status spill_read_start(struct worker *worker, struct spill *spill, struct region *buffer,
+                             struct spill_reading *reading);
+faro_status spill_read_finish(struct worker *worker, const struct spill *spill,
+                              struct spill_reading *reading, struct records *records);
 
-/* Queues the read; io_submit() starts it early. Every load that starts must be finished. */
-faro_status spill_load_start(struct worker *worker, const struct spill *spill, size_t block,
-                             struct region *buffer, struct spill_load *load);
-faro_status spill_load_finish(struct worker *worker, struct spill_load *load,
-                              struct records *records);
-/* Both at once. */
-faro_status spill_load(struct worker *worker, const struct spill *spill, size_t block,
-                       struct region *buffer, struct records *records);
+/* A way to read `spill` that leaves it as it is. There may be many at once. Free it first. */
+struct spill spill_view(const struct spill *spill);
+/* Reads the block in the middle of a spill that has records, and leaves it as it is. */
+faro_status spill_sample(struct worker *worker, const struct spill *spill, struct region *buffer,
+                         struct records *records);
 
-/* Gives up one block's space, for good. Different blocks may be dropped from different threads. */
-void spill_drop(struct job *job, struct spill *spill, size_t block);
+/* Counts the spill in the statistics if `block`, which was taken from it, has been on a disk. */
+void spill_count(struct job *job, struct spill *spill, const struct spill_block *block);
 void spill_free(struct job *job, struct spill *spill);
 
 #endif

@@ -2,13 +2,30 @@
 
 #include "codec/checksum.h"
 
-uint64_t block_checksum(const struct block_header *header, const void *values, const void *keys,
-                        const void *tables)
+struct spill_block block_without_slab(const struct spill_block *block)
 {
+    struct spill_block placed = *block;
+    if (block->slab) {
+        placed.slab = NULL;
+        placed.offset += block->slab->extent.offset;
+        placed.file = scratch_file_number(block->slab->extent);
+    }
+    return placed;
+}
+
+struct extent block_extent(struct scratch *scratch, const struct spill_block *block)
+{
+    struct spill_block placed = block_without_slab(block);
+    return scratch_extent(scratch, placed.file, placed.offset);
+}
+
+uint64_t block_checksum(const struct block_header *header)
+{
+    struct records records = block_records(header);
     uint64_t parts[] = {
-        checksum_xxh3(values, header->value_bytes),
-        checksum_xxh3(keys, header->key_bytes),
-        checksum_xxh3(tables, block_tables_bytes(header)),
+        checksum_xxh3(records.values, header->value_bytes),
+        checksum_xxh3(records.keys, header->key_bytes),
+        checksum_xxh3(records.value_at, block_tables_bytes(header)),
     };
     return checksum_xxh3(parts, sizeof parts);
 }

@@ -22,12 +22,35 @@ struct block_header {
 };
 _Static_assert(sizeof(struct block_header) == 24, "no padding, which the checksum would cover");
 
+enum block_kind {
+    BLOCK_RECORDS,
+    BLOCK_HEAD, /* these two are spill/large_record.h's */
+    BLOCK_PIECE,
+    BLOCK_PAGE, /* of spill/block_list.h; each kind after it is a page of the kind before */
+    BLOCK_KINDS = 16
+};
+
 /* Where a block is. */
 struct spill_block {
-    struct slab *slab; /* NULL once dropped */
-    uint32_t offset;
+    struct slab *slab; /* NULL if it was listed on a disk; then it holds its own space */
+    uint64_t offset;   /* in the slab, or else in the file */
     uint32_t size;
+    uint32_t loaded_bytes; /* uncompressed; for a head, of the whole record */
+    /* The low half of the checksum. So a sound block from another place or job fails. */
+    uint32_t check;
+    uint32_t file : 28;
+    uint32_t kind : 4;
 };
+_Static_assert(sizeof(struct spill_block) == 32, "no padding, since pages are written");
+
+static inline bool block_is_on_disk(const struct spill_block *block)
+{
+    return !block->slab || block->slab->on_disk;
+}
+
+/* These two are for a block that is. */
+struct spill_block block_without_slab(const struct spill_block *block);
+struct extent block_extent(struct scratch *scratch, const struct spill_block *block);
 
 /* The size of a block that holds no more than one record's worth of tables. */
 #define BLOCK_OVERHEAD_BYTES (sizeof(struct block_header) + 3 + 4 * sizeof(uint32_t))
@@ -53,17 +76,8 @@ static inline size_t block_load_bytes(size_t size)
     return round_up(size, IO_ALIGN) + IO_ALIGN;
 }
 
-/* Over the uncompressed parts, wherever they lie, and the header's counts. */
-uint64_t block_checksum(const struct block_header *header, const void *values, const void *keys,
-                        const void *tables);
-/*
- * What the header holds. A file that outlives its process may come to have a sound block in the
- * wrong place, so there the slabs have salts, which tie each checksum to one place in one slab.
- */
-static inline uint64_t block_seal(uint64_t checksum, const struct slab *slab, uint64_t offset)
-{
-    return checksum ^ slab->salt * (offset + 1);
-}
+/* Over the uncompressed block that follows `header`, and the header's counts. */
+uint64_t block_checksum(const struct block_header *header);
 
 /* The records in an uncompressed block that follows `header`. */
 struct records block_records(const struct block_header *header);

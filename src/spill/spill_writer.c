@@ -11,7 +11,7 @@
 #define COMPRESSED_WINDOWS 16
 
 /* The disks are the limit when we mostly wait for writes and the cores stand half idle. */
-static void watch_disks(struct spill_writer *writer, uint64_t now_ns)
+static void judge_disks(struct spill_writer *writer, uint64_t now_ns)
 {
     uint64_t elapsed_ns = now_ns - writer->window_began_ns;
     if (elapsed_ns < WINDOW_NS)
@@ -45,7 +45,7 @@ static void end_wait(struct spill_writer *writer, struct wait wait)
     uint64_t now_ns = machine_now_ns();
     if (thread_sleeps() != wait.sleeps)
         writer->waited_ns += now_ns - wait.began_ns;
-    watch_disks(writer, now_ns);
+    judge_disks(writer, now_ns);
 }
 
 static faro_status end_write(void *context, struct ring_write *write, bool dropped)
@@ -67,6 +67,8 @@ static faro_status close_writer(struct spill_writer *writer, bool finish)
         slab_release(writer->slab);
     block_codec_free(&writer->codec);
     region_free(&writer->staging);
+    region_free(&writer->pieces[0]);
+    region_free(&writer->pieces[1]);
     free(writer);
     return status;
 }
@@ -83,7 +85,7 @@ faro_status spill_writer_get(struct worker *worker, struct spill_writer **out)
         *writer = (struct spill_writer){
             .worker = worker,
             .owner = &job->spills,
-            .block_bytes = slab_bytes / BLOCKS_PER_SLAB,
+            .block_bytes_max = slab_bytes / BLOCKS_PER_SLAB,
             .ring = {.queue = worker->queue,
                      .count = SPILL_BUFFERS * stripes,
                      .ended = end_write,
@@ -94,7 +96,8 @@ faro_status spill_writer_get(struct worker *worker, struct spill_writer **out)
         worker->close_spill_writer = close_writer;
     }
     *out = writer;
-    return region_reserve(&writer->staging, job->budget, 2 * writer->block_bytes + 4 * SLACK_BYTES);
+    return region_reserve(&writer->staging, job->budget,
+                          2 * writer->block_bytes_max + 4 * SLACK_BYTES);
 }
 
 static faro_status take_buffer(struct spill_writer *writer, uint8_t **data)
@@ -155,7 +158,7 @@ static faro_status open_slab(struct spill_writer *writer, bool to_disk)
 {
     /* The first slabs are small, so that a small job never waits for a huge page to be cleared. */
     size_t slab_bytes = writer->owner->cache->slab_bytes;
-    size_t keep_bytes = CLAMP(4 * writer->capacity, writer->block_bytes, slab_bytes);
+    size_t keep_bytes = CLAMP(4 * writer->capacity, writer->block_bytes_max, slab_bytes);
     struct slab *slab;
     TRY(slab_new(writer->owner, to_disk ? 0 : keep_bytes, &slab));
     writer->data = slab->memory.data;
@@ -177,7 +180,7 @@ static size_t usual_block_bytes(const struct spill_writer *writer)
     const struct job *job = writer->worker->job;
     bool large_job = job->engine->direct == FARO_DIRECT_ON ||
                      job->stats.spill_bytes / 8 > job->budget->plan_bytes;
-    return large_job ? writer->block_bytes : MIN(writer->block_bytes, 64 * KIB);
+    return MIN(spill_writer_block_bytes(writer), large_job ? SIZE_MAX : 64 * KIB);
 }
 
 faro_status spill_writer_room(struct spill_writer *writer, size_t least, bool to_disk,
@@ -185,7 +188,7 @@ faro_status spill_writer_room(struct spill_writer *writer, size_t least, bool to
 {
     const struct slab *slab = writer->slab;
     /* A sliver of a block would cost a read of its own. */
-    least = MAX(least, writer->block_bytes / 8);
+    least = MAX(least, spill_writer_block_bytes(writer) / 8);
     if (!slab || writer->capacity - slab->size < least || (to_disk && slab->memory.data)) {
         TRY(close_slab(writer));
         TRY(open_slab(writer, to_disk));
@@ -216,85 +219,31 @@ static faro_status compress(struct spill_writer *writer, struct block_header *he
 faro_status spill_writer_place(struct spill_writer *writer, struct block_header *header,
                                struct spill_block *block)
 {
-    struct records records = block_records(header);
     struct slab *slab = writer->slab;
-    uint64_t checksum = block_checksum(header, records.values, records.keys, records.value_at);
-    header->checksum = block_seal(checksum, slab, slab->size);
+    header->checksum = block_checksum(header);
     header->codec = FARO_CODEC_NONE;
-    size_t size = block_size(header);
+    size_t loaded_bytes = block_size(header), size = loaded_bytes;
     TRY(compress(writer, header, &size));
 
-    *block = (struct spill_block){slab, slab->size, size};
+    *block = (struct spill_block){slab, slab->size, size, loaded_bytes, .check = header->checksum};
     slab->references++;
     slab->size += round_up(size, BLOCK_ALIGN);
     return FARO_OK;
 }
 
-/* Copies `size` bytes from `offset` of the pieces laid end to end. */
-static void copy_pieces(uint8_t *out, const struct bytes *piece, size_t offset, size_t size)
+faro_status spill_writer_put(struct spill_writer *writer, const struct bytes *parts, size_t count,
+                             bool to_disk, struct spill_block *block)
 {
-    for (; size; piece++) {
-        size_t skipped = MIN(offset, piece->size), taken = MIN(size, piece->size - skipped);
-        if (taken)
-            memcpy(out, piece->data + skipped, taken);
-        offset -= skipped;
-        out += taken;
-        size -= taken;
-    }
-}
-
-static faro_status write_pieces(struct spill_writer *writer, struct slab *slab,
-                                const struct bytes *pieces)
-{
-    struct job *job = writer->worker->job;
-    size_t span = round_up(slab->size, IO_ALIGN), step = writer->buffer_bytes;
-    uint8_t *buffer;
-    TRY(close_slab(writer));
-    TRY(take_buffer(writer, &buffer));
-    for (int error = 1; error;) {
-        slab->extent = (struct extent){0};
-        TRY(scratch_allocate(job->spills.scratch, writer->worker->index, span, &slab->extent));
-        error = 0;
-        for (size_t done = 0; done < span && !error; done += step) {
-            copy_pieces(buffer, pieces, done, MIN(step, slab->size - done));
-            struct io_op op = scratch_op(slab->extent, true, buffer, MIN(step, span - done), done);
-            io_enqueue(writer->worker->queue, &op);
-            error = io_finish(writer->worker->queue, &op);
-        }
-        scratch_wrote(job->spills.scratch, slab->extent, span, error);
-    }
-    slab_count_written(slab);
-    return FARO_OK;
-}
-
-faro_status spill_writer_place_large(struct spill_writer *writer, struct bytes key,
-                                     struct bytes value, bool to_disk, struct spill_block *block)
-{
-    if (key.size + value.size > UINT32_MAX - 2 * IO_ALIGN)
-        return fail(FARO_E_LIMIT, "a record with its key cannot exceed 4 GiB");
-    struct block_header header = {0, 1, value.size, key.size, FARO_CODEC_NONE};
-    uint32_t padding = 0, tables[] = {0, value.size, 0, key.size};
-    header.checksum = block_checksum(&header, value.data, key.data, tables);
-    const struct bytes pieces[] = {
-        {(const uint8_t *)&header, sizeof header},
-        value,
-        key,
-        {(const uint8_t *)&padding, -(value.size + key.size) % 4},
-        {(const uint8_t *)tables, block_tables_bytes(&header)},
-    };
-    size_t size = block_size(&header);
-    struct slab *slab;
-    TRY(slab_new(writer->owner, to_disk ? 0 : round_up(size, IO_ALIGN), &slab));
-    slab->size = size;
-    header.checksum = block_seal(header.checksum, slab, 0);
-    *block = (struct spill_block){slab, 0, size};
-    if (slab->memory.data) {
-        copy_pieces(slab->memory.data, pieces, 0, size);
-        slab_seal(slab);
-        return FARO_OK;
-    }
-    faro_status status = write_pieces(writer, slab, pieces);
-    if (status)
-        slab_release(slab);
-    return status;
+    struct block_header *header;
+    size_t size = 0, room;
+    for (size_t i = 0; i < count; i++)
+        size += parts[i].size;
+    TRY(spill_writer_room(writer, size + BLOCK_OVERHEAD_BYTES, to_disk, &header, &room));
+    *header = (struct block_header){.count = 1, .value_bytes = size};
+    uint8_t *out = (uint8_t *)(header + 1);
+    for (size_t i = 0; i < count; i++)
+        out = parts[i].size ? mempcpy(out, parts[i].data, parts[i].size) : out;
+    memcpy((uint8_t *)header + block_tables_at(header), (uint32_t[]){0, size},
+           2 * sizeof(uint32_t));
+    return spill_writer_place(writer, header, block);
 }

@@ -13,8 +13,9 @@
 struct spill_writer {
     struct worker *worker;
     struct slab_owner *owner;
-    size_t block_bytes;
-    struct region staging; /* twice block_bytes, for whichever call is running */
+    size_t block_bytes_max;  /* that its slabs allow */
+    struct region staging;   /* twice that, for whichever call is running */
+    struct region pieces[2]; /* for reading large records */
     struct block_codec codec;
 
     struct slab *slab; /* being filled */
@@ -31,19 +32,25 @@ struct spill_writer {
     unsigned windows_to_compress;
 };
 
-/* The worker's spiller, made if need be. */
+/* The worker's writer, made if need be. */
 faro_status spill_writer_get(struct worker *worker, struct spill_writer **writer);
 /* Returns when all that was placed can be loaded. */
 faro_status spill_writer_flush(struct spill_writer *writer);
 
-/* Room for a block of `least` bytes or more, at most block_bytes, followed by SLACK_BYTES. */
+/* The largest block of whole records. */
+static inline size_t spill_writer_block_bytes(const struct spill_writer *writer)
+{
+    return MIN(writer->block_bytes_max, writer->worker->job->block_bytes);
+}
+
+/* Room for a block of `least` bytes or more, at most block_bytes_max, followed by SLACK_BYTES. */
 faro_status spill_writer_room(struct spill_writer *writer, size_t least, bool to_disk,
                               struct block_header **header, size_t *room);
 /* Checksums, perhaps compresses, and places the block that was built in that room. */
 faro_status spill_writer_place(struct spill_writer *writer, struct block_header *header,
                                struct spill_block *block);
-/* Places a record that is too large for a block, as one of its own, with no buffer of its size. */
-faro_status spill_writer_place_large(struct spill_writer *writer, struct bytes key,
-                                     struct bytes value, bool to_disk, struct spill_block *block);
+/* Places a block of one record without a key, whose value is `parts` laid end to end. */
+faro_status spill_writer_put(struct spill_writer *writer, const struct bytes *parts, size_t count,
+                             bool to_disk, struct spill_block *block);
 
 #endif

@@ -168,31 +168,35 @@ Test(disks, large_spills_to_tmpfs_get_one_warning)
 Test(disks, a_dir_is_tried_again_only_when_there_is_hope)
 {
     struct scratch *scratch;
+    struct scratch_user user = {0};
     struct extent first, second, next;
     cr_assert(mkdir("a", 0700) == 0);
-    assert_ok(scratch_open(
-        &(struct scratch_options){(const char *[]){"a", "tmp"}, 2, .cached_bytes = UINT64_MAX},
-        &scratch));
-    assert_ok(scratch_allocate(scratch, 0, IO_ALIGN, &first));
-    assert_ok(scratch_allocate(scratch, 0, IO_ALIGN, &second));
-    assert_ok(scratch_allocate(scratch, 0, IO_ALIGN, &next));
+    assert_ok(scratch_open(&(struct scratch_options){(const char *[]){"a", "tmp"}, 2,
+                                                     .extent_bytes_max = IO_ALIGN,
+                                                     .cached_bytes = UINT64_MAX},
+                           &scratch));
+    assert_ok(scratch_allocate(scratch, &user, 0, IO_ALIGN, &first));
+    assert_ok(scratch_allocate(scratch, &user, 0, IO_ALIGN, &second));
+    assert_ok(scratch_allocate(scratch, &user, 0, IO_ALIGN, &next));
     cr_assert(next.file == first.file && second.file != first.file);
     scratch_wrote(scratch, next, IO_ALIGN, ENOSPC);
     for (unsigned i = 0; i < 3; i++) {
-        assert_ok(scratch_allocate(scratch, 0, IO_ALIGN, &next));
+        assert_ok(scratch_allocate(scratch, &user, 0, IO_ALIGN, &next));
         cr_assert(next.file == second.file);
     }
 
     /* A full dir is the last resort once a merge has made room there, but a broken one is not. */
     scratch_wrote(scratch, next, IO_ALIGN, EIO);
-    scratch_release(scratch, first, IO_ALIGN);
-    scratch_release(scratch, second, IO_ALIGN);
-    assert_ok(scratch_allocate(scratch, 0, IO_ALIGN, &next));
+    scratch_release(scratch, first);
+    scratch_release(scratch, second);
+    assert_ok(scratch_allocate(scratch, &user, 0, IO_ALIGN, &next));
     cr_assert(next.file == first.file);
     scratch_wrote(scratch, next, IO_ALIGN, ENOSPC);
-    assert_fails(scratch_allocate(scratch, 0, IO_ALIGN, &next), FARO_E_NO_SPACE, "Input/output");
+    assert_fails(scratch_allocate(scratch, &user, 0, IO_ALIGN, &next), FARO_E_NO_SPACE,
+                 "Input/output");
 
     /* That job has failed. The engine's next one starts afresh. */
-    assert_ok(scratch_allocate(scratch, 0, IO_ALIGN, &next));
+    assert_ok(scratch_allocate(scratch, &user, 0, IO_ALIGN, &next));
+    scratch_release_user(scratch, &user);
     scratch_close(scratch);
 }

@@ -35,14 +35,14 @@ static void check_first_block(struct worker *worker, const struct records *writt
     struct selection all = {.parts = written, .count = written->count};
     require_ok(spill_append(worker, &spill, &all));
     require_ok(spill_flush(worker));
-    damage(worker, &spill.blocks[0], flips);
+    damage(worker, spill.blocks.entries, flips);
 
     struct region buffer = {0};
     struct records loaded;
-    faro_status status = spill_load(worker, &spill, 0, &buffer, &loaded);
+    faro_status status = spill_read(worker, &spill, &buffer, &loaded);
     require(status == FARO_OK || (status == FARO_E_CORRUPT && flips.size));
     if (status == FARO_OK) {
-        require(loaded.count == written->count || (spill.block_count > 1 && loaded.count));
+        require(loaded.count == written->count || (!spill_has_ended(&spill) && loaded.count));
         for (uint32_t i = 0; i < loaded.count; i++) {
             require(bytes_equal(records_value(&loaded, i), records_value(written, i)));
             require(bytes_equal(records_key(&loaded, i), records_key(written, i)));

@@ -170,7 +170,7 @@ Test(merge, a_flipped_bit_anywhere_in_a_block_is_noticed)
         struct trial trial;
         assert_ok(fill(&trial, &(struct engine_options){.memory_bytes = 256 * KIB,
                                                         .spill_codec = codecs[round % 3]}));
-        const struct spill_block *block = trial.runs.list[40].spill.blocks;
+        const struct spill_block *block = trial.runs.list[40].spill.blocks.entries;
         cr_assert_not_null(block->slab->extent.file);
         /* Each field of the header, then the rest. Padding means nothing, so stay clear of it. */
         size_t within = round < 6 ? 4 * round : 24 + random_below(&seed, block->size / 2);

@@ -131,7 +131,7 @@ Test(resume_dir, other_files_are_left_alone)
     assert_refused("cannot open " JOURNAL,
                    ": >target && ln -sf ../target " JOURNAL " && " SORT "in");
     assert_refused("another release's format",
-                   "rm " JOURNAL " && printf 'FAROJRNL\\0\\0\\0\\0\\0\\0\\0\\2' >" JOURNAL
+                   "rm " JOURNAL " && printf 'FAROJRNL\\0\\0\\0\\0\\0\\0\\0\\3' >" JOURNAL
                    " && " SORT "in");
 }
 

@@ -61,11 +61,13 @@ static json_t *json_of_serial_work(const struct profiler *profiler)
     for (enum hold hold = 0; hold < HOLDS; hold++)
         serial_ns += profiler->held_ns[hold];
     double share = (double)serial_ns / (double)MAX(MAX(profiler->user_ns, serial_ns), 1);
-    return json_pack("{sf so so so so}", "share", share, "alone_seconds",
+    return json_pack("{sf so so so so so so}", "share", share, "alone_seconds",
                      json_of_seconds(profiler->alone_ns), "input_seconds",
                      json_of_seconds(profiler->held_ns[HOLD_INPUT]), "merge_seconds",
                      json_of_seconds(profiler->held_ns[HOLD_MERGE]), "turn_seconds",
-                     json_of_seconds(profiler->held_ns[HOLD_TURN]));
+                     json_of_seconds(profiler->held_ns[HOLD_TURN]), "scratch_seconds",
+                     json_of_seconds(profiler->held_ns[HOLD_SCRATCH]), "cache_seconds",
+                     json_of_seconds(profiler->held_ns[HOLD_CACHE]));
 }
 
 /*

@@ -14,6 +14,7 @@
 struct disk_bench {
     const char *dir;
     struct scratch *scratch;
+    struct scratch_user user;
     struct io_queue *queue;
     struct region buffers;
     size_t transfer_bytes, count;
@@ -43,7 +44,8 @@ static faro_status transfer(struct disk_bench *bench, bool write, uint64_t until
         struct io_op *op = &bench->ops[i % DEPTH];
         TRY(finish(bench, op));
         if (write)
-            TRY(scratch_allocate(bench->scratch, 0, bench->transfer_bytes, &bench->extents[i]));
+            TRY(scratch_allocate(bench->scratch, &bench->user, 0, bench->transfer_bytes,
+                                 &bench->extents[i]));
         uint8_t *buffer = bench->buffers.data + i % DEPTH * bench->transfer_bytes;
         *op = scratch_op(bench->extents[i], write, buffer, bench->transfer_bytes, 0);
         io_start(bench->queue, op);
@@ -58,7 +60,8 @@ static faro_status transfer(struct disk_bench *bench, bool write, uint64_t until
 static faro_status measure(struct faro_engine *engine, struct disk_bench *bench,
                            struct disk_trial *trial)
 {
-    struct scratch_options options = {.dirs = &bench->dir, .dir_count = 1};
+    struct scratch_options options = {
+        .dirs = &bench->dir, .dir_count = 1, .extent_bytes_max = TRANSFER_BYTES};
     TRY(scratch_open(&options, &bench->scratch));
     TRY(io_queue_open(engine->backend, false, &bench->queue));
     TRY(region_reserve(&bench->buffers, &engine->budget, DEPTH * bench->transfer_bytes));
@@ -88,6 +91,8 @@ faro_status disk_trial_run(struct faro_engine *engine, const char *dir, uint64_t
     faro_status status = measure(engine, &bench, trial);
     io_queue_close(bench.queue);
     region_free(&bench.buffers);
+    if (bench.scratch)
+        scratch_release_user(bench.scratch, &bench.user);
     scratch_close(bench.scratch);
     return status;
 }

@@ -15,7 +15,7 @@
 
 /* The magic and the version. */
 static const uint8_t file_header[JOURNAL_START] = {'F', 'A', 'R', 'O',     'J',
-                                                   'R', 'N', 'L', [15] = 1};
+                                                   'R', 'N', 'L', [15] = 2};
 
 static faro_status lock(struct journal *journal, const char *dir)
 {

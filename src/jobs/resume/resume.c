@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "io/scratch.h"
+#include "io/scratch_named.h"
 #include "jobs/resume/journal.h"
 #include "jobs/resume/kept_runs.h"
 #include "ops/phases.h"
@@ -45,10 +45,7 @@ static faro_status advise_starting_over(const struct resume *resume, faro_status
 static faro_status name_spills(struct resume *resume, uint64_t id)
 {
     struct job *job = resume->input->job;
-    uint64_t salt;
-    if (getentropy(&salt, sizeof salt) != 0)
-        return fail_errno("cannot get a random seed");
-    job->spills.salt = salt | 1;
+
     char stem[32];
     snprintf(stem, sizeof stem, RESUME_PREFIX "%016" PRIx64 ".", id);
     return scratch_open_named(job->engine->scratch, resume->journal.dir, stem,
@@ -73,7 +70,7 @@ static faro_status begin_job(struct resume *resume, struct bytes settings, uint6
 static struct scratch_mark unpack_mark(struct unpacker *unpacker)
 {
     struct scratch_mark mark;
-    for (unsigned file = 0; file < SCRATCH_NAMED_FILES; file++)
+    for (unsigned file = 0; file < FILES_PER_DIR; file++)
         mark.ends[file] = unpack_number(unpacker);
     return mark;
 }
@@ -204,7 +201,7 @@ static faro_status save_checkpoint(struct checkpoints *self, const struct read_p
     struct scratch *scratch = resume->input->job->spills.scratch;
     struct scratch_mark mark = scratch_mark_now(scratch);
     journal_begin(journal, ENTRY_CHECKPOINT);
-    for (unsigned file = 0; file < SCRATCH_NAMED_FILES; file++)
+    for (unsigned file = 0; file < FILES_PER_DIR; file++)
         pack_number(&journal->entry, mark.ends[file]);
     kept_runs_save(phase->runs, &journal->entry);
     input_save_mark(resume->input, &journal->entry);
@@ -239,8 +236,8 @@ static faro_status restore(struct resume *resume, const struct read_phase *phase
     return unpack_check(&content);
 }
 
-static faro_status read_in_rounds(struct checkpoints *self, const struct read_phase *phase,
-                                  unsigned workers, worker_fn *read)
+static faro_status read_with_checkpoints(struct checkpoints *self, struct read_phase *phase,
+                                         faro_status (*read)(struct read_phase *phase))
 {
     struct resume *resume = (struct resume *)self;
     struct input *input = resume->input;
@@ -251,7 +248,7 @@ static faro_status read_in_rounds(struct checkpoints *self, const struct read_ph
     while (!input_ended(input)) {
         input_pause_after(
             input, MIN(input->stored_bytes / ROUNDS_MIN, ROUND_BUDGETS_MAX * job->work_bytes));
-        TRY(workers_run(job, workers, read, (void *)phase));
+        TRY(read(phase));
         TRY(save_checkpoint(self, phase));
     }
     phase->runs->to_disk = false;
@@ -266,7 +263,7 @@ faro_status resume_open(struct operation *operation, const char *dir, struct byt
     struct resume *resume = calloc(1, sizeof *resume);
     if (!resume)
         return fail_memory();
-    resume->checkpoints = (struct checkpoints){read_in_rounds, save_checkpoint, false};
+    resume->checkpoints = (struct checkpoints){read_with_checkpoints, save_checkpoint, false};
     resume->input = operation->inputs[0];
     resume->published = output->paths.count ? *output->paths.items : NULL;
     if (output->is_dataset) {

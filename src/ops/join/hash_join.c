@@ -139,14 +139,15 @@ static faro_status cross_rows(const struct cross_join *cross, struct emitter *em
 {
     if (!cross->join->pairs)
         return emit_all_alone(emitter, SIDE_LEFT, outer);
-    for (size_t block = 0; block < cross->inner->block_count; block++) {
-        struct records inner;
-        TRY(worker_check(emitter->worker));
-        TRY(spill_load(emitter->worker, cross->inner, block, buffer, &inner));
-        TRY(cross->outer.side == SIDE_LEFT ? cross_blocks(emitter, outer, &inner)
-                                           : cross_blocks(emitter, &inner, outer));
-    }
-    return FARO_OK;
+    struct worker *worker = emitter->worker;
+    struct spill view = spill_view(cross->inner);
+    struct records inner;
+    bool left_is_outer = cross->outer.side == SIDE_LEFT;
+    faro_status status = FARO_OK;
+    while (!status && !spill_has_ended(&view))
+        status = worker_check(worker) ?: spill_read(worker, &view, buffer, &inner) ?: cross_blocks(emitter, left_is_outer ? outer : &inner, left_is_outer ? &inner : outer);
+    spill_free(worker->job, &view);
+    return status;
 }
 
 static faro_status cross_worker(struct worker *worker, void *context)
@@ -173,8 +174,7 @@ static faro_status cross_join(const struct join *join, struct spilled_rows *spil
     if (!join->pairs && !join->alone[SIDE_LEFT][true])
         return FARO_OK;
 
-    bool right_is_longer =
-        spilled[SIDE_RIGHT]->spill.block_count > spilled[SIDE_LEFT]->spill.block_count;
+    bool right_is_longer = spilled[SIDE_RIGHT]->spill.bytes > spilled[SIDE_LEFT]->spill.bytes;
     enum join_side outer = join->pairs && right_is_longer ? SIDE_RIGHT : SIDE_LEFT;
     struct cross_join cross = {
         .join = join,
@@ -252,8 +252,7 @@ static faro_status sample_worker(struct worker *worker, void *context)
     struct region buffer = {0};
     struct records rows;
 
-    faro_status status =
-        spill_load(worker, sample->spill, sample->spill->block_count / 2, &buffer, &rows);
+    faro_status status = spill_sample(worker, sample->spill, &buffer, &rows);
     if (status == FARO_OK)
         status = region_copy(&sample->memory, worker->job->budget,
                              records_key(&rows, rows.count / 2), &sample->key);

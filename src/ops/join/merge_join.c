@@ -148,17 +148,32 @@ static faro_status split_at_groups(struct merge_join *merger, struct worker *wor
     return FARO_OK;
 }
 
-static faro_status copy_group(struct emitter *emitter, const struct key_group *group)
-{
-    struct records rows;
+/* What to do with a block of a group's right rows. `left` is optional. */
+typedef faro_status rights_fn(struct emitter *emitter, struct bytes key, struct bytes left,
+                              const struct records *rights);
 
-    record_buffer_clear(&emitter->worker->rows);
-    for (size_t block = 0; block < group->rights.block_count; block++) {
-        TRY(spill_load(emitter->worker, &group->rights, block, &emitter->worker->space, &rows));
-        rows.key_at = NULL;
-        TRY(record_buffer_append_all(&emitter->worker->rows, &rows));
-    }
-    return FARO_OK;
+static faro_status read_group(struct emitter *emitter, const struct key_group *group,
+                              struct bytes left, rights_fn *visit)
+{
+    struct worker *worker = emitter->worker;
+    struct spill view = spill_view(&group->rights);
+    struct records rights;
+    faro_status status = FARO_OK;
+    while (!status && !spill_has_ended(&view))
+        status = spill_read(worker, &view, &worker->space, &rights)
+                     ?: visit(emitter, group->key, left, &rights);
+    spill_free(worker->job, &view);
+    return status;
+}
+
+static faro_status copy_rights(struct emitter *emitter, struct bytes key, struct bytes left,
+                               const struct records *rights)
+{
+    (void)key;
+    (void)left;
+    struct records values = *rights;
+    values.key_at = NULL;
+    return record_buffer_append_all(&emitter->worker->rows, &values);
 }
 
 /* A group too large to copy is read again for each left row, which emits as much as it reads. */
@@ -175,33 +190,31 @@ static faro_status join_group(struct emitter *emitter, const struct key_group *g
         for (size_t i = 0; alone && i < lefts->count; i++)
             TRY(emit_alone(emitter, SIDE_LEFT, key, selection_value(lefts, i)));
     } else if (spill->bytes <= emitter->writer->plain_bytes / 4) {
-        TRY(copy_group(emitter, group));
+        record_buffer_clear(&emitter->worker->rows);
+        TRY(read_group(emitter, group, (struct bytes){0}, copy_rights));
         rights = record_buffer_records(&emitter->worker->rows);
         for (size_t i = 0; i < lefts->count; i++)
             TRY(emit_all_pairs(emitter, key, selection_value(lefts, i), &rights));
     } else {
-        for (size_t i = 0; i < lefts->count; i++) {
-            for (size_t block = 0; block < spill->block_count; block++) {
-                TRY(spill_load(emitter->worker, spill, block, &emitter->worker->space, &rights));
-                TRY(emit_all_pairs(emitter, key, selection_value(lefts, i), &rights));
-            }
-        }
+        for (size_t i = 0; i < lefts->count; i++)
+            TRY(read_group(emitter, group, selection_value(lefts, i), emit_all_pairs));
     }
     return FARO_OK;
 }
 
+static faro_status emit_rights_alone(struct emitter *emitter, struct bytes key, struct bytes left,
+                                     const struct records *rights)
+{
+    (void)key;
+    (void)left;
+    return emit_all_alone(emitter, SIDE_RIGHT, rights);
+}
+
 static faro_status close_group(struct emitter *emitter, const struct key_group *group)
 {
-
-    struct records rights;
-
     if (!emitter->join->alone[SIDE_RIGHT][group->matched])
         return FARO_OK;
-    for (size_t block = 0; block < group->rights.block_count; block++) {
-        TRY(spill_load(emitter->worker, &group->rights, block, &emitter->worker->space, &rights));
-        TRY(emit_all_alone(emitter, SIDE_RIGHT, &rights));
-    }
-    return FARO_OK;
+    return read_group(emitter, group, (struct bytes){0}, emit_rights_alone);
 }
 
 static ALWAYS_INLINE void prefetch_row(const struct selection *rows, size_t index)

@@ -1,6 +1,6 @@
 #include "ops/join/row_reader.h"
 
-#define NO_BLOCK SIZE_MAX
+#include "base/profiler.h"
 
 uint64_t row_source_bytes(const struct row_source *source, bool *known)
 {
@@ -12,22 +12,23 @@ uint64_t row_source_bytes(const struct row_source *source, bool *known)
 
 bool row_source_ended(const struct row_source *source)
 {
-    return source->spill ? source->next_block >= source->spill->block_count
-                         : input_ended(source->input);
+    return source->spill ? spill_has_ended(source->spill) : input_ended(source->input);
 }
 
 static faro_status start_load(struct row_reader *reader)
 {
-    const struct spill *spill = reader->source->spill;
-    size_t block = reader->source->next_block++;
-
-    if (block >= spill->block_count)
-        return FARO_OK;
-    reader->turn ^= 1;
-    TRY(spill_load_start(reader->worker, spill, block, &reader->buffers[reader->turn],
-                         &reader->load));
-    reader->loading = block;
-    return FARO_OK;
+    struct row_source *source = reader->source;
+    faro_status status = FARO_OK;
+    profiler_lock(&source->mutex, HOLD_INPUT);
+    if (!spill_has_ended(source->spill) && !source->failed) {
+        reader->turn ^= 1;
+        status = spill_read_start(reader->worker, source->spill, &reader->buffers[reader->turn],
+                                  &reader->reading);
+        reader->loading = !status;
+        source->failed = status;
+    }
+    profiler_unlock(&source->mutex);
+    return status;
 }
 
 static faro_status check_key(void *context, struct bytes record, struct key_buffer *keys)
@@ -42,7 +43,7 @@ faro_status row_reader_open(struct row_reader *reader, const struct join *join,
 {
     const struct join_key *key = &join->keys[source->side];
 
-    *reader = (struct row_reader){.source = source, .worker = worker, .loading = NO_BLOCK};
+    *reader = (struct row_reader){.source = source, .worker = worker};
     if (source->spill)
         return FARO_OK;
     reader->batch_bytes = join->memory.batch_bytes;
@@ -57,12 +58,12 @@ faro_status row_reader_open(struct row_reader *reader, const struct join *join,
 
 void row_reader_close(struct row_reader *reader)
 {
-    if (reader->loading != NO_BLOCK) {
+    if (reader->loading) {
         /* Something else has failed, and its message is the one to keep. */
         struct failure first = {0};
         struct records unused;
         failure_keep(&first, FARO_E_CANCELLED);
-        spill_load_finish(reader->worker, &reader->load, &unused);
+        spill_read_finish(reader->worker, reader->source->spill, &reader->reading, &unused);
         failure_raise(&first);
     }
     region_free(&reader->buffers[0]);
@@ -77,15 +78,13 @@ static faro_status next_loaded(struct row_reader *reader, struct records *rows)
     struct job *job = reader->worker->job;
 
     TRY(worker_check(reader->worker));
-    if (reader->loading == NO_BLOCK)
+    if (!reader->loading)
         TRY(start_load(reader));
-    size_t block = reader->loading;
-    if (block == NO_BLOCK)
+    if (!reader->loading)
         return FARO_OK;
 
-    reader->loading = NO_BLOCK;
-    TRY(spill_load_finish(reader->worker, &reader->load, rows));
-    spill_drop(job, source->spill, block);
+    reader->loading = false;
+    TRY(spill_read_finish(reader->worker, source->spill, &reader->reading, rows));
     job->stats.done_bytes += records_bytes(rows) + rows->count * RECORD_OFFSET_BYTES;
     if (source->spill->largest_load_bytes > spill_load_bytes(job)) {
         reader->turn ^= 1; /* there is no room for two long records: use the same buffer again */

@@ -15,7 +15,8 @@ struct row_source {
     struct input *input;
     struct spill *spill; /* whose blocks are dropped as they are read */
 
-    _Atomic size_t next_block;
+    pthread_mutex_t mutex; /* for taking a block from the spill */
+    bool failed;           /* to take one, which may have left it in the middle of a record */
     _Atomic uint64_t input_bytes; /* read so far */
     _Atomic uint64_t members_met; /* by the renderers of the readers that have closed */
 };
@@ -41,8 +42,8 @@ struct row_reader {
 
     /* One block is read while the one before is in use. */
     struct region buffers[2];
-    struct spill_load load;
-    size_t loading; /* which block, or SIZE_MAX */
+    struct spill_reading reading;
+    bool loading;
     unsigned turn;
     bool collecting; /* the worker's `rows` have yet to be given out */
 };

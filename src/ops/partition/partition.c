@@ -172,10 +172,9 @@ static faro_status write_kept_run(struct partition_worker *own, struct run *run,
     struct worker *worker = own->writer.worker;
     TRY(worker_check(worker));
     record_buffer_clear(records);
-    for (size_t block = 0; block < run->spill.block_count; block++) {
+    while (!spill_has_ended(&run->spill)) {
         struct records loaded;
-        TRY(spill_load(worker, &run->spill, block, buffer, &loaded));
-        spill_drop(worker->job, &run->spill, block);
+        TRY(spill_read(worker, &run->spill, buffer, &loaded));
         TRY(record_buffer_append_all(records, &loaded));
         region_shrink(buffer, spill_load_bytes(worker->job));
     }
@@ -206,7 +205,7 @@ static faro_status write_kept_input(struct partition_worker *own)
 }
 
 /* Partitions the batches of `phase`, or for NULL those that were kept. */
-static faro_status work(struct partition *partition, const struct read_phase *phase,
+static faro_status work(struct partition *partition, struct read_phase *phase,
                         struct worker *worker)
 {
     struct partition_worker own = {{.partition = partition, .worker = worker},
@@ -216,7 +215,7 @@ static faro_status work(struct partition *partition, const struct read_phase *ph
     return partition_writer_close(&own.writer, status);
 }
 
-static faro_status work_on_input(const struct read_phase *phase, struct worker *worker)
+static faro_status work_on_input(struct read_phase *phase, struct worker *worker)
 {
     return work(phase->context, phase, worker);
 }
