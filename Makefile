@@ -6,7 +6,7 @@
 # make dist       a tarball; `make deb` makes Debian packages of it
 # make spark      build/faro-spark.jar, the Spark plugin; `make test-spark` tests it
 # make lint       formatter and linters; `make format` rewrites the C sources
-# make bench      compare with DuckDB and GNU coreutils; `make profile` runs one case under perf
+# make bench      compare with DuckDB, Polars and coreutils; `make profile` runs a case under perf
 # make clean      remove build/
 #
 # The longer checks are test-faults, test-gnu-sort, test-huge, test-ports, check-release and fuzz.

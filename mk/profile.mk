@@ -18,16 +18,17 @@ bench-scale: $(addprefix $(BUILD)/,faro perf/faro-simulated perf/generate perf/d
 	python3 perf/scale.py --build $(BUILD) $(SCALE_FLAGS)
 
 # `make profile WORKLOAD=sort-records` takes SIZE as `make bench` does; see PROFILE_FLAGS=--help.
-# `make bench-serial` shows how much of each job only one worker can do.
+# `make bench-serial` shows how much of each job only one of 64 workers can do.
 WORKLOAD ?= sort-records
-PROFILER = python3 perf/profiler.py --build $(BUILD) $(if $(SIZE),--size '$(SIZE)') $(PROFILE_FLAGS)
+SERIAL_CASES ?= partition-200 sort-records sort-intervals sort-urls shuf-urls count-words \
+                count-distinct join-orders
+PROFILER = python3 perf/profiler.py --build $(BUILD) $(if $(SIZE),--size '$(SIZE)')
 
 .PHONY: profile bench-serial deps-profile
 profile bench-serial: $(addprefix $(BUILD)/,faro perf/generate perf/digest)
 profile:
-	set -f; $(PROFILER) $(WORKLOAD)
+	set -f; $(PROFILER) $(PROFILE_FLAGS) $(WORKLOAD)
 bench-serial:
-	$(PROFILER) --serial partition-200 sort-records sort-intervals sort-urls shuf-urls count-words \
-	    count-distinct join-orders
+	$(PROFILER) --serial --cores 64 --memory 1280 $(PROFILE_FLAGS) $(SERIAL_CASES)
 deps-profile:
 	@tools/install-packages.sh linux-perf

@@ -1,4 +1,4 @@
-"""Times faro against DuckDB, GNU coreutils, a plain copy and itself, and checks every output.
+"""Times faro against DuckDB, Polars, GNU coreutils, a plain copy and itself. Checks every output.
 
 Runs take turns, round after round, and ratios are medians over the rounds. Beside a target of
 ">=", the ratio says how many times faster faro is; beside "<=" or a floor, how many times as long
@@ -13,13 +13,13 @@ import shutil
 import sys
 import tempfile
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cases import Catalogue
 from charts import draw
-from model import Group, Run, Setting
+from model import Case, Group, Run, Setting, Target
 from report import HEADING, Verdict, describe, judge
 from runner import RunError, Runner, Samples
 from sweeps import Sweeps
@@ -44,7 +44,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--list", action="store_true", help="print the cases' names and commands, and stop")
     add("--size", type=size, default="2G", help="of records; all scale with it; default: 2G")
     add("--rounds", type=int, default=3, help="default: 3")
-    add("--faro-only", action="store_true", help="leave out DuckDB and GNU sort and shuf")
+    add(
+        "--headline", action="store_true", help="only the main cases, with their ample-memory peers"
+    )
+    add("--faro-only", action="store_true", help="leave out DuckDB, Polars and GNU sort and shuf")
+    add("--baseline", type=Path, metavar="FARO", help="compare with this build, and nothing else")
+    add("--keep-data", type=Path, metavar="DIR", help="keep the inputs here, for the next time")
     add("--cores", type=int, default=2, help="default: 2")
     add("--memory", type=int, default=512, metavar="MIB", help="default: 512")
     add("--seed", type=int, default=1, help="default: 1")
@@ -55,6 +60,7 @@ def parse_arguments() -> argparse.Namespace:
         "--out", type=Path, metavar="DIR", help="for JSON and charts; default: bench in the build's"
     )
     add("--duckdb", default=os.environ.get("DUCKDB", "duckdb"), metavar="PROGRAM")
+    add("--polars", default="python3", metavar="PROGRAM", help="a Python that has Polars")
     arguments = parser.parse_intermixed_args()
     if min(arguments.size, arguments.rounds, arguments.cores, arguments.memory) <= 0:
         parser.error("--size, --rounds, --cores and --memory must be above 0")
@@ -75,14 +81,31 @@ def select(groups: list[Group], patterns: list[str]) -> list[Group]:
     return [group for group in chosen if group]
 
 
-def runs_of(group: Group, faro_only: bool) -> list[Run]:
-    """Each once. Only the slow peers are left out: those that faro must be faster than."""
+def narrow(groups: list[Group], arguments: argparse.Namespace) -> list[Group]:
+    """Leaves the cases and targets that --headline, --faro-only and --baseline ask for."""
+
+    def narrowed(case: Case) -> Case:
+        if arguments.baseline:
+            other = replace(case.run, name="baseline", budget_mib=None, baseline=True)
+            both = tuple(Target("faster", None, (other,), cpu=cpu) for cpu in (False, True))
+            return Case(case.name, case.run, both)
+        targets = [each for each in case.targets if each.headline or not arguments.headline]
+        # Only the slow peers are left out: those that faro must be faster than.
+        targets = [each for each in targets if each.kind != "faster" or not arguments.faro_only]
+        return replace(case, targets=tuple(targets))
+
+    def wanted(case: Case) -> bool:
+        return not arguments.headline or any(each.headline for each in case.targets)
+
+    chosen = ([narrowed(case) for case in group if wanted(case)] for group in groups)
+    return [group for group in chosen if group]
+
+
+def runs_of(group: Group) -> list[Run]:
+    """Each once."""
     runs: list[Run] = []
     for case in group:
-        runs.append(case.run)
-        for target in case.targets:
-            if not (faro_only and target.kind == "faster"):
-                runs += target.runs
+        runs += [case.run, *(run for target in case.targets for run in target.runs)]
     return list(dict.fromkeys(runs))
 
 
@@ -103,13 +126,17 @@ def confine_to(cores: int) -> None:
     os.sched_setaffinity(0, allowed[:cores])
 
 
-def describe_host(runner: Runner, with_duckdb: bool) -> dict[str, object]:
+def describe_host(runner: Runner, runs: list[Run]) -> dict[str, object]:
     scratch = ",".join(runner.setting.scratch_dirs)
     print(runner.shell(f"faro doctor --no-speed --local-dir {scratch}"))
     doctor = json.loads(runner.shell(f"faro doctor --json --local-dir {scratch}"))
     commands = {"faro": "faro --version", "coreutils": "sort --version"}
-    if with_duckdb:
+    if any("$DUCKDB" in run.command for run in runs):
         commands["duckdb"] = '"$DUCKDB" --version'
+    if any("$POLARS" in run.command for run in runs):
+        commands["polars"] = (
+            "\"$POLARS\" -c 'import polars; print(polars.__name__, polars.__version__)'"
+        )
     facts = {name: runner.shell(command).partition("\n")[0] for name, command in commands.items()}
     print(", ".join(facts.values()))
     return {"doctor": doctor, **facts}
@@ -117,8 +144,8 @@ def describe_host(runner: Runner, with_duckdb: bool) -> dict[str, object]:
 
 def benchmark(runner: Runner, groups: list[Group], arguments: argparse.Namespace) -> bool:
     """Whether all of faro's runs gave the right output."""
-    plan = [(group, runs_of(group, arguments.faro_only)) for group in groups]
-    host = describe_host(runner, any("$DUCKDB" in run.command for _, runs in plan for run in runs))
+    plan = [(group, runs_of(group)) for group in groups]
+    host = describe_host(runner, [run for _, runs in plan for run in runs])
     setting = asdict(runner.setting) | {"rounds": arguments.rounds, "seed": arguments.seed}
     print(", ".join(f"{name}: {value}" for name, value in setting.items() if value))
     print(f"\n{HEADING}", flush=True)
@@ -148,6 +175,9 @@ def main() -> None:
     scale = arguments.size / STANDARD_BYTES
     setting = Setting(scale, arguments.cores, arguments.memory, len(disks), arguments.cold)
     groups = select(Catalogue(setting).groups() + Sweeps(setting).groups(), arguments.cases)
+    groups = narrow(groups, arguments)
+    if not groups:
+        sys.exit("bench: none of these is a headline case; --headline --list names them")
     if arguments.list:
         for case in (case for group in groups for case in group):
             print(f"{case.name:<34}{case.run.command}")
@@ -156,12 +186,17 @@ def main() -> None:
     confine_to(setting.cores)
     build = arguments.build.resolve()
     # Runs have a working directory of their own, so a relative path would not do.
-    duckdb = os.path.abspath(shutil.which(arguments.duckdb) or arguments.duckdb)
+    for name, program in (("DUCKDB", arguments.duckdb), ("POLARS", arguments.polars)):
+        os.environ[name] = os.path.abspath(shutil.which(program) or program)
     try:
         with ExitStack() as stack:
             made = (tempfile.TemporaryDirectory(prefix="bench-", dir=disk) for disk in disks)
             roots = [Path(stack.enter_context(each)).resolve() for each in made]
-            runner = Runner(roots, build, duckdb, setting, arguments.seed)
+            runner = Runner(roots, build, setting, arguments.seed)
+            if arguments.keep_data:
+                runner.keep_data_in(arguments.keep_data)
+            if arguments.baseline:
+                runner.use_baseline(arguments.baseline)
             correct = benchmark(runner, groups, arguments)
     except (RunError, OSError) as error:
         sys.exit(f"bench: {error}")

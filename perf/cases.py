@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from commands import IN_LINE_ORDER, Commands
+from commands import IN_LINE_ORDER, INTERVAL_KEYS, Commands
 from model import SAME, Case, Check, Group, Run, Target, Workload
 
 LINE_COLUMNS = {"line": "VARCHAR"}
@@ -27,12 +27,18 @@ CUSTOMER_COLUMNS = {
     "country": "VARCHAR",
 }
 TABS = "delimiter '\t', header false, quote '', escape ''"
-AMPLE_MIB = 8192
+POLARS_TYPES = {"VARCHAR": "pl.String", "INTEGER": "pl.Int32", "DECIMAL(5,2)": "pl.Decimal(5, 2)"}
+POLARS_TABS = "separator='\\t', include_header=False"
+POLARS_OUT = f"'out', {POLARS_TABS}"
 ANSWER = Check(answer=True)
 
 
 def faster(bound: float | None, rival: Run) -> Target:
     return Target("faster", bound, (rival,))
+
+
+def headline(bound: float, *peers: Run) -> Target:
+    return Target("faster", bound, peers, headline=True)
 
 
 def within(bound: float, *rivals: Run, allowance: Run | None = None) -> Target:
@@ -48,6 +54,19 @@ def table(workload: Workload, columns: dict[str, str]) -> str:
     return f"read_csv('{workload.path}', auto_detect=false, {dialect}, columns={columns})"
 
 
+def scan(workload: Workload, columns: dict[str, str]) -> str:
+    """As table(), for Polars. No workload has quotes, so it need not look for them."""
+    schema = ", ".join(f"'{name}': {POLARS_TYPES[kind]}" for name, kind in columns.items())
+    dialect = (
+        "has_header=True" if workload.extension == "csv" else "has_header=False, separator='\\t'"
+    )
+    return f"pl.scan_csv('{workload.path}', {dialect}, quote_char=None, schema={{{schema}}})"
+
+
+def scan_lines(workload: Workload) -> str:
+    return f"pl.scan_lines('{workload.path}', name='line')"
+
+
 class Catalogue(Commands):
     def groups(self) -> list[Group]:
         return [
@@ -57,7 +76,8 @@ class Catalogue(Commands):
             self.sort_records(),
             self.sort_intervals(),
             self.sort_urls(),
-            self.shuf(),
+            self.shuf_urls(),
+            self.shuf_documents(),
             self.sort_shapes(),
             self.sort_prefix(),
             self.sort_tiny(),
@@ -68,16 +88,22 @@ class Catalogue(Commands):
             self.join_strategies("medium", 750_000),
             self.join_strategies("large", 7_500_000),
             self.join_skew(),
+            *self.cliffs(),
         ]
 
     # Partitioning.
 
     def partition(self) -> Group:
         data = self.intervals()
-        duckdb = self.duckdb(
-            f"SELECT *, hash(name) % 200 AS part FROM {table(data, INTERVAL_COLUMNS)}",
-            f"{TABS}, partition_by (part)",
-            Check(output="find out -type f -exec cat {} +"),
+        query = f"SELECT *, hash(name) % 200 AS part FROM {table(data, INTERVAL_COLUMNS)}"
+        options = f"{TABS}, partition_by (part)"
+        check = Check(output="find out -type f -exec cat {} +")
+        duckdb = self.duckdb(query, options, check, data)
+        ample = self.duckdb(query, options, check, data, ample=True)
+        polars = self.polars(
+            f"{scan(data, INTERVAL_COLUMNS)}.with_columns(part=pl.col('name').hash() % 200)",
+            f"pl.PartitionBy('out', key='part', include_key=False), {POLARS_TABS}",
+            check,
             data,
         )
         files = self.faro(
@@ -89,7 +115,12 @@ class Catalogue(Commands):
         few, many = self.faro_partition(200), self.faro_partition(20_000)
         return [
             Case("partition-200", few, (faster(8, duckdb),), has_floor=True),
-            Case("partition-files", files, (faster(5, duckdb),), has_floor=True),
+            Case(
+                "partition-files",
+                files,
+                (headline(10, ample, polars), faster(5, duckdb)),
+                has_floor=True,
+            ),
             Case("partition-20000", many, (within(1.5, few),), has_floor=True),
         ]
 
@@ -128,6 +159,11 @@ class Catalogue(Commands):
     def sort_lines(self, data: Workload, duckdb_bound: float, gnu_bound: float) -> Case:
         query = f"SELECT line FROM {table(data, LINE_COLUMNS)} ORDER BY line"
         targets = (
+            headline(
+                6,
+                self.duckdb(query, TABS, IN_LINE_ORDER, data, ample=True),
+                self.polars(f"{scan_lines(data)}.sort('line')", POLARS_OUT, IN_LINE_ORDER, data),
+            ),
             faster(duckdb_bound, self.duckdb(query, TABS, IN_LINE_ORDER, data)),
             faster(gnu_bound, self.gnu_sort("", IN_LINE_ORDER, data)),
         )
@@ -142,24 +178,44 @@ class Catalogue(Commands):
         return [files, Case("sort-pipes", piped, (within(1.5, files.run, allowance=cats),))]
 
     def sort_intervals(self) -> Group:
-        data, keys, check = self.intervals(), "-k1,1 -k2,2n", Check("interval-line")
-        # DuckDB is spared GNU's last resort of comparing whole lines.
+        data = self.intervals()
+        run = self.faro_sort_intervals("faro", data)
+        # DuckDB and Polars are spared GNU's last resort of comparing whole lines.
+        check = Check("interval")
         query = f"SELECT * FROM {table(data, INTERVAL_COLUMNS)} ORDER BY chrom, start"
+        frame = f"{scan(data, INTERVAL_COLUMNS)}.sort('chrom', 'start')"
         targets = (
-            faster(6, self.duckdb(query, TABS, Check("interval"), data)),
-            faster(12, self.gnu_sort(keys, check, data)),
+            headline(
+                8,
+                self.duckdb(query, TABS, check, data, ample=True),
+                self.polars(frame, POLARS_OUT, check, data),
+            ),
+            faster(6, self.duckdb(query, TABS, check, data)),
+            faster(12, self.gnu_sort(INTERVAL_KEYS, run.check, data)),
         )
-        run = self.faro("faro", f"sort {keys} -o out", check, data)
         return [Case("sort-intervals", run, targets, has_floor=True)]
 
     def sort_urls(self) -> Group:
         return [self.sort_lines(self.urls(), 4, 5)]
 
-    def shuf(self) -> Group:
+    def shuf_urls(self) -> Group:
         data, check = self.urls(), Check(shuffled=True)
         gnu = Run("GNU shuf", f"shuf -o out {data.path}", (data,), check, self.setting)
         run = self.faro("faro", "shuf --seed 1 -o out", check, data)
-        return [Case("shuf-urls", run, (faster(4, gnu),), has_floor=True)]
+        return [Case("shuf-urls", run, (headline(5, gnu),), has_floor=True)]
+
+    def shuf_documents(self) -> Group:
+        """The peers too take each document as a line, which spares them parsing it."""
+        data, check = self.documents(), Check(shuffled=True)
+        query = f"SELECT line FROM {table(data, LINE_COLUMNS)} ORDER BY random()"
+        frame = f"{scan_lines(data)}.select(pl.col('line').shuffle(seed=1))"
+        target = headline(
+            3,
+            self.duckdb(query, TABS, check, data, ample=True),
+            self.polars(frame, POLARS_OUT, check, data),
+        )
+        run = self.faro("faro", "shuf --seed 1 -o out", check, data)
+        return [Case("shuf-documents", run, (target,), has_floor=True)]
 
     def shapes_against(self, random: Workload, shapes: dict[str, Workload]) -> Group:
         def run(name: str, data: Workload) -> Run:
@@ -199,6 +255,30 @@ class Catalogue(Commands):
         )
         return [Case("sort-100-lines", run, (Target("extra_ms", 3, (gnu,)),))]
 
+    # Inputs that are hard for faro's design, and easy for GNU sort's.
+
+    def cliff(self, name: str, data: Workload, flags: str = "", bound: float = 1 / SAME) -> Group:
+        check = Check("folded-line") if flags == "-f" else IN_LINE_ORDER
+        run = self.faro("faro", f"sort {flags} -o out", check, data)
+        target = Target("faster", bound, (self.gnu_sort(flags, check, data),), cpu=True)
+        return [Case(f"cliff-{name}", run, (target,))]
+
+    def cliffs(self) -> list[Group]:
+        small = self.but(memory_mib=64)
+        long = Workload("long", self.scaled(75))
+        nested = Workload("nested", self.scaled(100_000), 4000)
+        files, lines = 20_000, self.scaled(100)
+        return [
+            small.cliff("long", long),
+            small.cliff("long-folded", long, "-f"),
+            small.cliff(
+                "mixed", Workload("mixed", self.scaled(4_200_000), self.scaled(20)), bound=3
+            ),
+            small.cliff("nested-spilled", nested),
+            self.cliff("nested", nested),
+            self.cliff("merge", Workload("runs", files * lines, lines, files=files), "-m"),
+        ]
+
     # Reducing and joining.
 
     def count_words(self) -> Group:
@@ -212,8 +292,17 @@ class Catalogue(Commands):
             self.setting,
         )
         # Within the standard budget, DuckDB mostly runs out of memory.
-        duckdb = self.duckdb(query, TABS, ANSWER, data, memory_mib=self.setting.memory_mib * 5 // 4)
-        targets = (faster(3, duckdb), faster(15, gnu))
+        roomier = self.but(memory_mib=self.setting.memory_mib * 5 // 4)
+        frame = f"{scan_lines(data)}.group_by('line').len()"
+        targets = (
+            headline(
+                5,
+                self.duckdb(query, TABS, ANSWER, data, ample=True),
+                self.polars(frame, POLARS_OUT, ANSWER, data),
+            ),
+            faster(3, roomier.duckdb(query, TABS, ANSWER, data)),
+            faster(15, gnu),
+        )
         run = self.faro("faro", "reduce --by 1 --count -o out", ANSWER, data)
         return [Case("count-words", run, targets, has_floor=True)]
 
@@ -235,9 +324,17 @@ class Catalogue(Commands):
             f"SELECT * FROM {table(orders, ORDER_COLUMNS)} AS orders "
             f"JOIN {table(customers, CUSTOMER_COLUMNS)} AS customers USING (customer_id)"
         )
+        frame = (
+            f"{scan(orders, ORDER_COLUMNS)}"
+            f".join({scan(customers, CUSTOMER_COLUMNS)}, on='customer_id', maintain_order='none')"
+        )
         targets = (
+            headline(
+                7,
+                self.duckdb(query, "header true", ANSWER, *sides, ample=True),
+                self.polars(frame, "'out'", ANSWER, *sides),
+            ),
             faster(5, self.duckdb(query, "header true", ANSWER, *sides)),
-            faster(None, self.duckdb(query, "header true", ANSWER, *sides, memory_mib=AMPLE_MIB)),
         )
         return [Case("join-orders", self.faro_join("auto", sides), targets, has_floor=True)]
 

@@ -73,7 +73,7 @@ def peer_panels(cases: list[Any]) -> Panels:
         peers = [
             Bar(each["rival"], each["seconds"], "peer", remark=f"({each['value']:.1f}x)")
             for each in case["comparisons"]
-            if each["kind"] == "faster"
+            if each["kind"] == "faster" and not each.get("cpu")
         ]
         if peers:
             ours = Bar("faro", case["seconds"], floor_seconds=case["floor_seconds"])

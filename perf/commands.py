@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Self
 
 IN_LINE_ORDER = Check("line")
+INTERVAL_KEYS = "-k1,1 -k2,2n"
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,14 @@ class Commands:
     def records(self, rows: int = 20_000_000) -> Workload:
         return Workload("records", self.scaled(rows))
 
-    def intervals(self) -> Workload:
-        return Workload("intervals", self.scaled(25_000_000))
+    def intervals(self, rows: int = 25_000_000) -> Workload:
+        return Workload("intervals", self.scaled(rows))
 
     def urls(self) -> Workload:
         return Workload("urls", self.scaled(20_000_000), self.scaled(100_000))
+
+    def documents(self) -> Workload:
+        return Workload("documents", self.scaled(500_000), 100_000, "jsonl.zst", files=16)
 
     def orders_and_customers(
         self, name: str = "orders", customers: int = 7_500_000
@@ -63,6 +67,9 @@ class Commands:
     def faro_sort(self, data: Workload) -> Run:
         return self.faro("faro, file to file", "sort -o out", IN_LINE_ORDER, data)
 
+    def faro_sort_intervals(self, name: str, data: Workload) -> Run:
+        return self.faro(name, f"sort {INTERVAL_KEYS} -o out", Check("interval-line"), data)
+
     def faro_partition(self, count: int, piped: bool = False, data: Workload | None = None) -> Run:
         """Of intervals by name, or of whole lines."""
         outputs = "".join(f" -o {name}/out" for name in self.setting.scratch_dirs[1:])
@@ -76,24 +83,32 @@ class Commands:
         )
 
     def duckdb(
-        self,
-        query: str,
-        options: str,
-        check: Check,
-        *inputs: Workload,
-        memory_mib: int | None = None,
+        self, query: str, options: str, check: Check, *inputs: Workload, ample: bool = False
     ) -> Run:
+        """Its own limit, which `ample` leaves in place, is 80% of the machine's memory."""
+        limit = "" if ample else f"SET memory_limit='{self.setting.memory_mib}MiB'; "
         script = (
-            f"SET threads={self.setting.cores}; "
-            f"SET memory_limit='{memory_mib or self.setting.memory_mib}MiB'; "
+            f"SET threads={self.setting.cores}; {limit}"
             "SET temp_directory='tmp'; SET partitioned_write_max_open_files=256; "
             f"SET preserve_insertion_order={check.order != 'any'}; "
             f"COPY ({query}) TO 'out' (format csv, {options})"
         )
-        name = f"DuckDB, {memory_mib} MiB" if memory_mib else "DuckDB"
+        name = "DuckDB, ample" if ample else f"DuckDB, {self.setting.memory_mib} MiB"
         return Run(
             name, f'"$DUCKDB" -init /dev/null -c {shlex.quote(script)}', inputs, check, self.setting
         )
+
+    def polars(self, frame: str, sink: str, check: Check, *inputs: Workload) -> Run:
+        """It has no memory limit. Its clock starts once Python has loaded it."""
+        ordered = check.order != "any" or check.shuffled
+        script = (
+            "import pathlib, time, polars as pl; "
+            "pathlib.Path('began').write_text(str(time.monotonic())); "
+            f"{frame}.sink_csv({sink}, quote_style='never', maintain_order={ordered}, "
+            "engine='streaming')"
+        )
+        command = f'POLARS_MAX_THREADS={self.setting.cores} "$POLARS" -c {shlex.quote(script)}'
+        return Run("Polars, ample", command, inputs, check, self.setting)
 
     def gnu_sort(self, keys: str, check: Check, workload: Workload) -> Run:
         command = f"sort {keys} {self.resources()} -o out {workload.path}"

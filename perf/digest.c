@@ -1,13 +1,14 @@
 /*
  * Sums up the lines on standard input, so that a benchmark's output can be judged in one pass:
  *
- *     digest [any | line | interval | interval-line | partition N | line-partition N]
+ *     digest [any | line | folded-line | interval | interval-line | partition N | line-partition N]
  *
  * It prints the count of lines, of bytes, a hash that ignores their order, one that depends on it,
  * and how many lines break the named order. `interval` is sort's -k1,1 -k2,2n, with ties in any
  * order; `interval-line` breaks them by the whole line; `partition` goes by XXH3 of column 4, and
- * `line-partition` by that of the line.
+ * `line-partition` by that of the line. `folded-line` is sort's -f.
  */
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -16,7 +17,9 @@
 
 #include "tool.h"
 
-#define BUFFER_BYTES MIB
+/* Room for two of the longest lines. Reads are smaller, to stay in the cache. */
+#define BUFFER_BYTES (16 * MIB)
+#define READ_BYTES MIB
 
 typedef int compare_fn(struct bytes a, struct bytes b);
 
@@ -38,6 +41,16 @@ static int compare_any(struct bytes a, struct bytes b)
 {
     (void)a, (void)b;
     return 0;
+}
+
+static int compare_folded_lines(struct bytes a, struct bytes b)
+{
+    for (size_t i = 0; i < MIN(a.size, b.size); i++)
+        if (toupper(a.data[i]) != toupper(b.data[i]))
+            return toupper(a.data[i]) - toupper(b.data[i]);
+    if (a.size != b.size)
+        return a.size < b.size ? -1 : 1;
+    return bytes_compare(a, b);
 }
 
 static int compare_intervals(struct bytes a, struct bytes b)
@@ -80,6 +93,8 @@ static compare_fn *order_named(int argc, char **argv)
         return compare_any;
     if (argc == 2 && strcmp(argv[1], "line") == 0)
         return bytes_compare;
+    if (argc == 2 && strcmp(argv[1], "folded-line") == 0)
+        return compare_folded_lines;
     if (argc == 2 && strcmp(argv[1], "interval") == 0)
         return compare_intervals;
     if (argc == 2 && strcmp(argv[1], "interval-line") == 0)
@@ -89,8 +104,8 @@ static compare_fn *order_named(int argc, char **argv)
         return compare_partitions;
     if (partitions && strcmp(argv[1], "line-partition") == 0)
         return compare_line_partitions;
-    errx(2,
-         "usage: digest [any | line | interval | interval-line | partition N | line-partition N]");
+    errx(2, "usage: digest [any | line | folded-line | interval | interval-line | partition N | "
+            "line-partition N]");
 }
 
 int main(int argc, char **argv)
@@ -103,7 +118,7 @@ int main(int argc, char **argv)
     struct bytes previous = {buffer, 0};
     size_t at = 0, filled = 0, got;
     do {
-        got = fread(buffer + filled, 1, sizeof buffer - filled, stdin);
+        got = fread(buffer + filled, 1, MIN(sizeof buffer - filled, READ_BYTES), stdin);
         filled += got;
         for (const uint8_t *end; (end = memchr(buffer + at, '\n', filled - at));) {
             struct bytes line = {buffer + at, end - (buffer + at)};

@@ -3,9 +3,9 @@
  *
  *     generate NAME ROWS KEYS SEED [answer]
  *
- * KEYS is how many hosts, words, customers or distinct lines there are to draw from; for `sized` it
- * is a record's bytes. With `answer` it prints, in some order, what counting (words, interval
- * names) or joining (orders) must give.
+ * KEYS is how many hosts, words, customers or distinct lines there are to draw from, unless the
+ * workload's function says otherwise. With `answer` it prints, in some order, what counting (words,
+ * interval names) or joining (orders) must give.
  */
 #include <math.h>
 #include <stdio.h>
@@ -16,6 +16,8 @@
 #define RECORD_BYTES 100
 #define RECORD_KEY_BYTES 10
 #define PREFIX_BYTES 200
+#define LONG_LINE_BYTES_MIN 1000000
+#define LONG_LINE_BYTES_MAX 7000000
 #define PRINTABLES 94
 /* Identifiers start here, so that all have eight digits. */
 #define FIRST_ID 10000000
@@ -32,31 +34,22 @@ struct generator {
     char buffer[256 * KIB];
 };
 
-/* SplitMix64. */
-static uint64_t next(uint64_t *state)
-{
-    uint64_t bits = *state += 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return bits ^ bits >> 31;
-}
-
 static uint64_t below(uint64_t *state, uint64_t bound)
 {
-    return (unsigned __int128)next(state) * bound >> 64;
+    return (unsigned __int128)next_random(state) * bound >> 64;
 }
 
 /* A stream of its own for whatever must come out the same each time `key` is drawn. */
 static uint64_t stream_of(const struct generator *g, uint64_t key)
 {
     uint64_t state = ~g->seed ^ key << 24;
-    return next(&state);
+    return next_random(&state);
 }
 
 /* A rank from 0, with Zipf's law taken as the density 1/x, rounded to the nearest whole x. */
-static uint64_t zipf(struct generator *g)
+static uint64_t zipf(const struct generator *g, uint64_t *state)
 {
-    double uniform = (next(&g->random) >> 11) * 0x1p-53;
+    double uniform = (next_random(state) >> 11) * 0x1p-53;
     uint64_t rank = 0.5 * exp(uniform * g->log_span) - 0.5;
     return MIN(rank, g->keys - 1);
 }
@@ -92,7 +85,7 @@ static void put_digits(struct generator *g, uint64_t fraction, size_t count, cha
 static void put_random(struct generator *g, uint64_t *state, size_t count, char zero, unsigned base)
 {
     for (size_t done = 0; done < count; done += 8)
-        put_digits(g, next(state), MIN(count - done, 8), zero, base);
+        put_digits(g, next_random(state), MIN(count - done, 8), zero, base);
 }
 
 static void put_letters(struct generator *g, uint64_t *state, size_t count)
@@ -124,12 +117,19 @@ static void put_record(struct generator *g, uint64_t key, uint64_t *state)
 
 static void random_record(struct generator *g)
 {
-    put_record(g, next(&g->random), &g->random);
+    put_record(g, next_random(&g->random), &g->random);
 }
 
 static void sorted_record(struct generator *g)
 {
     put_record(g, UINT64_MAX / g->rows * g->row, &g->random);
+}
+
+/* Sorted runs of KEYS records, each of which spans all keys. */
+static void run_record(struct generator *g)
+{
+    uint64_t step = UINT64_MAX / g->keys;
+    put_record(g, step * (g->row % g->keys) + below(&g->random, step), &g->random);
 }
 
 static void reversed_record(struct generator *g)
@@ -140,7 +140,7 @@ static void reversed_record(struct generator *g)
 static void repeated_record(struct generator *g)
 {
     uint64_t state = stream_of(g, below(&g->random, g->keys));
-    put_record(g, next(&state), &state);
+    put_record(g, next_random(&state), &state);
 }
 
 static void prefixed_record(struct generator *g)
@@ -150,6 +150,7 @@ static void prefixed_record(struct generator *g)
     random_record(g);
 }
 
+/* Of KEYS bytes. */
 static void sized_record(struct generator *g)
 {
     if (g->keys > ROW_BYTES_MAX)
@@ -163,6 +164,38 @@ static void wide_record(struct generator *g)
 {
     put_random(g, &g->random, PREFIX_BYTES, '!', PRINTABLES);
     random_record(g);
+}
+
+/* Letters of both cases. */
+static void long_line(struct generator *g)
+{
+    uint64_t size =
+        LONG_LINE_BYTES_MIN + below(&g->random, LONG_LINE_BYTES_MAX - LONG_LINE_BYTES_MIN);
+    for (uint64_t done = 0; done < size; done += 8) {
+        put_random(g, &g->random, MIN(size - done, 8), below(&g->random, 2) ? 'a' : 'A', 26);
+        flush(g, ROW_BYTES_MAX);
+    }
+    end_row(g);
+}
+
+/* Records, with KEYS long lines spread evenly among them. */
+static void mixed_line(struct generator *g)
+{
+    if ((g->row * g->keys + g->rows / 2) % g->rows < g->keys)
+        long_line(g);
+    else
+        random_record(g);
+}
+
+/* Up to KEYS of the same letter, so that each line is a prefix of all longer ones. */
+static void nested_line(struct generator *g)
+{
+    if (g->keys >= ROW_BYTES_MAX)
+        errx(2, "a record has %d bytes at most", ROW_BYTES_MAX);
+    size_t size = below(&g->random, g->keys + 1);
+    memset(g->at, 'x', size);
+    g->at += size;
+    end_row(g);
 }
 
 static void put_interval_name(struct generator *g)
@@ -188,16 +221,21 @@ static void interval(struct generator *g)
     put_text(g, below(&g->random, 2) ? "+\n" : "-\n");
 }
 
-static void url(struct generator *g)
+static void put_url(struct generator *g)
 {
     static const char *const domains[] = {".com/", ".com/", ".org/", ".net/"};
-    uint64_t host = stream_of(g, zipf(g));
+    uint64_t host = stream_of(g, zipf(g, &g->random));
     put_text(g, "https://www.");
     put_letters(g, &host, 5 + below(&host, 9));
     put_text(g, domains[below(&host, COUNT_OF(domains))]);
     put_letters(g, &g->random, 4 + below(&g->random, 9));
     put_text(g, "/");
     put_letters(g, &g->random, 8 + below(&g->random, 13));
+}
+
+static void url(struct generator *g)
+{
+    put_url(g);
     end_row(g);
 }
 
@@ -215,7 +253,7 @@ static void put_word(struct generator *g, uint64_t rank)
 
 static void word(struct generator *g)
 {
-    put_word(g, zipf(g));
+    put_word(g, zipf(g, &g->random));
     end_row(g);
 }
 
@@ -223,7 +261,7 @@ static void count_words(struct generator *g)
 {
     uint64_t *counts = allocate_zeroed(g->keys, sizeof *counts);
     for (uint64_t row = 0; row < g->rows; row++)
-        counts[zipf(g)]++;
+        counts[zipf(g, &g->random)]++;
     for (uint64_t rank = 0; rank < g->keys; rank++) {
         if (!counts[rank])
             continue;
@@ -233,6 +271,22 @@ static void count_words(struct generator *g)
         flush(g, ROW_BYTES_MAX);
     }
     free(counts);
+}
+
+/* Every fifth has the text of an earlier one. */
+static void document(struct generator *g)
+{
+    put_text(g, "{\"id\":");
+    put_number(g, FIRST_ID + g->row, ',');
+    put_text(g, "\"url\":\"");
+    put_url(g);
+    put_text(g, "\",\"text\":\"");
+    uint64_t texts = g->row - g->row / 5;
+    uint64_t state = stream_of(g, g->row % 5 == 4 ? below(&g->random, texts) : texts);
+    for (const char *end = g->at + 1000 + below(&state, 2000); g->at < end; *g->at++ = ' ')
+        put_word(g, zipf(g, &state));
+    g->at--;
+    put_text(g, "\"}\n");
 }
 
 #define CUSTOMER_COLUMNS "name,city,country\n"
@@ -297,14 +351,19 @@ static const struct workload {
 } workloads[] = {
     {"records", random_record},
     {"sorted", sorted_record},
+    {"runs", run_record},
     {"reversed", reversed_record},
     {"repeated", repeated_record},
     {"prefixed", prefixed_record},
     {"wide", wide_record},
     {"sized", sized_record},
+    {"long", long_line},
+    {"mixed", mixed_line},
+    {"nested", nested_line},
     {"intervals", interval},
     {"urls", url},
     {"words", word},
+    {"documents", document},
     {"customers", customer},
     {"orders", order},
     {"uniform-orders", uniform_order},

@@ -5,6 +5,8 @@ from typing import Literal
 
 # What "as fast as", "never slower" and "no more" allow for noise.
 SAME = 1.05
+# A job this close to a plain copy of its bytes meets any target against a peer.
+NEAR_FLOOR = 1.15
 
 
 @dataclass(frozen=True)
@@ -25,17 +27,28 @@ class Setting:
 
 @dataclass(frozen=True)
 class Workload:
-    """A file that perf/generate.c prints."""
+    """What perf/generate.c prints, as one file or cut into a directory of several."""
 
     name: str
     rows: int
     keys: int = 1
     extension: str = "txt"
+    files: int = 1
+
+    @property
+    def entry(self) -> str:
+        """Its name in the directory of inputs."""
+        ending = f".{self.extension}" if self.files == 1 else f"-in-{self.files}"
+        return f"{self.name}-{self.rows}-{self.keys}{ending}"
 
     @property
     def path(self) -> str:
-        """As a run sees it."""
-        return f"../data/{self.name}-{self.rows}-{self.keys}.{self.extension}"
+        """As a run sees it. For several files it is a pattern."""
+        return f"../data/{self.entry}" + ("" if self.files == 1 else f"/*.{self.extension}")
+
+    @property
+    def compressed(self) -> bool:
+        return self.extension.endswith(".zst")
 
 
 @dataclass(frozen=True)
@@ -61,6 +74,7 @@ class Run:
     prepare: str = ""  # not timed
     repeats: int = 1  # for commands too quick to time singly
     refusal: str = ""  # words in an error that is an outcome, not a failure
+    baseline: bool = False  # `faro` is the other build
 
     @property
     def is_faro(self) -> bool:
@@ -82,6 +96,8 @@ class Target:
     bound: float | None  # None only reports
     rivals: tuple[Run, ...]
     allowance: Run | None = None
+    cpu: bool = False  # compares user plus system time, not elapsed time
+    headline: bool = False
 
     @property
     def runs(self) -> tuple[Run, ...]:

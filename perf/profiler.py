@@ -19,11 +19,12 @@ import flame
 from bench import STANDARD_BYTES, select, size
 from cases import Catalogue
 from model import Case, Setting
+from report import describe_serial_work, serial_share
 from runner import RunError, Runner, Samples
 from sweeps import Sweeps
 
 TOP_SYMBOLS = 25
-SERIAL_TARGET = 0.02
+SERIAL_TARGET = 0.005
 # A prime, so that sampling does not fall into step with the kernel's timers.
 FREQUENCY = 997
 # Unlike frame pointers, this unwinds through the distribution's libraries too.
@@ -68,14 +69,8 @@ def profile(runner: Runner, case: Case, out: Path, event: str | None) -> None:
 def show_serial_work(runner: Runner, case: Case) -> None:
     runner.time_run(case.run, Samples())
     stats = json.loads((runner.work / "stats.json").read_text())
-    work = stats["serial_work"]
-    share = work.pop("share")
-    parts = ", ".join(f"{name.split('_')[0]} {1000 * time:.1f}" for name, time in work.items())
-    print(
-        f"{case.name:<18}{share:>6.2%} {'met' if share < SERIAL_TARGET else 'MISSED':<7}"
-        f"of {1000 * stats['user_seconds']:.0f} ms in user space: {parts}",
-        flush=True,
-    )
+    word = "met" if serial_share(stats) < SERIAL_TARGET else "MISSED"
+    print(f"{case.name:<18}{word:<8}{describe_serial_work(stats)}", flush=True)
 
 
 def main() -> None:
@@ -87,6 +82,7 @@ def main() -> None:
     add("--cores", type=int, default=2, help="default: 2")
     add("--memory", type=int, default=512, metavar="MIB", help="default: 512")
     add("--event", help="as `perf list` names it; default: cycles, or else cpu-clock")
+    add("--keep-data", type=Path, metavar="DIR", help="keep the inputs here, for the next time")
     add("--serial", action="store_true")
     arguments = parser.parse_args()
     if not arguments.serial and not shutil.which("perf"):
@@ -96,7 +92,9 @@ def main() -> None:
     build: Path = arguments.build.resolve()
     (build / "profile").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="bench-", dir=build) as root:
-        runner = Runner([Path(root)], build, "", setting, seed=1)
+        runner = Runner([Path(root)], build, setting, seed=1)
+        if arguments.keep_data:
+            runner.keep_data_in(arguments.keep_data)
         for case in (case for group in groups for case in group):
             runner.provide(set(case.run.inputs))
             if arguments.serial:

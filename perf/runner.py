@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import time
@@ -32,6 +33,7 @@ class Samples:
 
     seconds: list[float] = field(default_factory=list)
     user_seconds: list[float] = field(default_factory=list)
+    cpu_seconds: list[float] = field(default_factory=list)  # user plus system
     floor_seconds: list[float] = field(default_factory=list)
     peak_rss_bytes: int = 0
     stats: dict[str, object] = field(default_factory=dict)  # faro's own, from the last round
@@ -42,28 +44,36 @@ class Samples:
 class Timing(NamedTuple):
     seconds: float
     user_seconds: float
+    system_seconds: float
     peak_rss_bytes: int  # of the largest process
 
 
 class Runner:
     """`roots` are empty directories, one on each disk. The first holds inputs and outputs."""
 
-    def __init__(
-        self, roots: list[Path], build: Path, duckdb: str, setting: Setting, seed: int
-    ) -> None:
+    def __init__(self, roots: list[Path], build: Path, setting: Setting, seed: int) -> None:
         self.data, self.work, self.tools = roots[0] / "data", roots[0] / "work", build / "perf"
+        self.baseline = roots[0] / "baseline"
         self.scratch = [root / "scratch" for root in roots]
         self.setting, self.seed = setting, seed
         self.environment = os.environ | {
             "PATH": f"{build}:{os.environ['PATH']}",
             "TOOLS": str(self.tools),
-            "DUCKDB": duckdb,
             "LC_ALL": "C",
         }
         self.expected: dict[tuple[Workload, bool], Digest] = {}
-        for directory in (self.data, self.work, *self.scratch):
+        for directory in (self.data, self.work, self.baseline, *self.scratch):
             directory.mkdir()
         self.clear()
+
+    def keep_data_in(self, directory: Path) -> None:
+        kept = directory.resolve() / f"seed-{self.seed}"
+        kept.mkdir(parents=True, exist_ok=True)
+        self.data.rmdir()
+        self.data.symlink_to(kept)
+
+    def use_baseline(self, program: Path) -> None:
+        (self.baseline / "faro").symlink_to(program.resolve(strict=True))
 
     def shell(self, command: str, wrapper: tuple[str, ...] = ()) -> str:
         result = subprocess.run(
@@ -83,14 +93,27 @@ class Runner:
     def generator(self, workload: Workload) -> str:
         return f'"$TOOLS"/generate {workload.name} {workload.rows} {workload.keys} {self.seed}'
 
+    def generate(self, workload: Workload) -> None:
+        """Under another name first, so that an interrupted one is never taken for whole."""
+        partial = "../data/partial"
+        store = "zstd -q" if workload.compressed else "cat"
+        if workload.files == 1:
+            command = f"{self.generator(workload)} | {store} >{partial}"
+        else:
+            lines = -(-workload.rows // workload.files)
+            flags = f"-d -a5 -l{lines} --additional-suffix=.{workload.extension}"
+            flags += f" --filter='{store} >$FILE'" if workload.compressed else ""
+            command = f"mkdir {partial}; {self.generator(workload)} | split {flags} - {partial}/"
+        self.shell(f"rm -rf {partial}; {command}; mv {partial} ../data/{workload.entry}")
+
     def provide(self, workloads: set[Workload]) -> None:
-        """Leaves these workloads, and no others, on the disk."""
-        wanted = {Path(workload.path).name: workload for workload in workloads}
-        for path in self.data.iterdir():
-            if wanted.pop(path.name, None) is None:
-                path.unlink()
+        """Leaves these workloads on the disk, and no others unless the data is kept."""
+        wanted = {workload.entry: workload for workload in workloads}
+        for name in os.listdir(self.data):
+            if wanted.pop(name, None) is None and not self.data.is_symlink():
+                self.shell(f"rm -r ../data/{name}")
         for workload in wanted.values():
-            self.shell(f"{self.generator(workload)} >{workload.path}")
+            self.generate(workload)
 
     def digest(self, command: str, order: str = "any") -> Digest:
         return Digest(*map(int, self.shell(f'{command} | "$TOOLS"/digest {order}').split()))
@@ -98,7 +121,8 @@ class Runner:
     def expectation(self, run: Run) -> Digest:
         workload, answer = key = run.inputs[0], run.check.answer
         if key not in self.expected:
-            command = f"{self.generator(workload)} answer" if answer else f"cat {workload.path}"
+            text = f"{'zstdcat' if workload.compressed else 'cat'} {workload.path}"
+            command = f"{self.generator(workload)} answer" if answer else text
             self.expected[key] = self.digest(command)
         return self.expected[key]
 
@@ -127,29 +151,38 @@ class Runner:
         """Starts with no earlier write on its way to a disk, and the cache as the run wants it."""
         self.shell(f"sync --file-system {' '.join(self.setting.scratch_dirs)}")
         cold = run.setting.cold or run.setting.direct
-        for workload in run.inputs:
-            flags = "iflag=nocache count=0" if cold else "of=/dev/null bs=1M"
-            self.shell(f"dd if={workload.path} {flags}")
+        paths = " ".join(workload.path for workload in run.inputs)
+        evict = f"for path in {paths}; do dd if=$path iflag=nocache count=0; done"
+        self.shell(evict if cold else f"cat {paths} >/dev/null")
         cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[: run.setting.cores]))
         # A child of ours would start with the interpreter's resident size as its peak.
-        wrapper = ("taskset", "--cpu-list", cores, "time", "--format=%U %M", "--output=usage")
-        began = time.perf_counter()
+        wrapper = ("taskset", "--cpu-list", cores, "time", "--format=%M", "--output=peak")
+        before, began = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
         self.shell(command, wrapper)
-        seconds = time.perf_counter() - began
-        user_seconds, peak_kib = (self.work / "usage").read_text().split()
-        return Timing(seconds, float(user_seconds), int(peak_kib) * 1024)
+        ended, after = time.monotonic(), resource.getrusage(resource.RUSAGE_CHILDREN)
+        # A peer may leave its start-up out of the elapsed time.
+        if (later := self.work / "began").exists():
+            began = float(later.read_text())
+        return Timing(
+            ended - began,
+            after.ru_utime - before.ru_utime,
+            after.ru_stime - before.ru_stime,
+            int((self.work / "peak").read_text()) * 1024,
+        )
 
     def time_run(self, run: Run, samples: Samples) -> None:
         self.clear()
+        search = "PATH=../baseline:$PATH; " if run.baseline else ""
         if run.prepare:
-            self.shell(f"{run.prepare}; rm -f stats.json")
+            self.shell(f"{search}{run.prepare}; rm -f stats.json")
         command = run.command
         if run.repeats > 1:
             command = f"for _ in {{1..{run.repeats}}}; do {command}; done"
-        timing = self.timed(command, run)
+        timing = self.timed(search + command, run)
         self.verify(run)
         samples.seconds.append(timing.seconds / run.repeats)
         samples.user_seconds.append(timing.user_seconds / run.repeats)
+        samples.cpu_seconds.append((timing.user_seconds + timing.system_seconds) / run.repeats)
         samples.peak_rss_bytes = max(samples.peak_rss_bytes, timing.peak_rss_bytes)
         if (stats := self.work / "stats.json").exists():
             samples.stats = json.loads(stats.read_text())
@@ -179,4 +212,5 @@ class Runner:
             )
             samples.seconds.clear()
             samples.user_seconds.clear()
+            samples.cpu_seconds.clear()
             samples.floor_seconds.clear()

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from commands import Commands
-from model import SAME, Case, Group, Run, Target, Workload
+from model import NEAR_FLOOR, SAME, Case, Group, Run, Target, Workload
 
 JOBS = ("sort", "partition")
 SWEEP_ROWS = 10_000_000
-NEAR_FLOOR = 1.25
 
 
 def doubling_to(most: int) -> list[int]:
@@ -27,6 +26,7 @@ class Sweeps(Commands):
             self.partitions(),
             self.record_sizes(),
             [self.large(job) for job in JOBS],
+            self.growth(),
         ]
 
     def job(self, name: str, label: str, data: Workload | None = None) -> Run:
@@ -44,7 +44,7 @@ class Sweeps(Commands):
         counts = doubling_to(self.setting.cores)
         cases = self.sweep("cores", job, ((count, self.but(cores=count)) for count in counts))
         for at, count in enumerate(counts[1:], 1):
-            target = Target("scales", 1.8 if count == 2 else None, (cases[0].run,))
+            target = Target("scales", 1.85 if count == 2 else None, (cases[0].run,))
             cases[at] = replace(cases[at], targets=(target,))
         return cases
 
@@ -90,6 +90,13 @@ class Sweeps(Commands):
             return Case(f"sweep-record-sort-{size}B", self.faro_sort(data), has_floor=True)
 
         return [case(size) for size in (16, 100, 2000)]
+
+    def growth(self) -> Group:
+        """Ten times the input, and so ten times the runs to merge."""
+        small = self.but(memory_mib=128)
+        tenth = small.faro_sort_intervals("a tenth of it, user time", self.intervals(10_000_000))
+        run = small.faro_sort_intervals("faro", self.intervals(100_000_000))
+        return [Case("growth-intervals", run, (Target("user_time", 12, (tenth,)),))]
 
     def large(self, job: str) -> Case:
         """Ten times the standard input, and far more than the budget."""
