@@ -39,14 +39,29 @@ static const uint8_t no_row_id[ROW_ID_BYTES];
 faro_status emit_result(struct emitter *emitter, struct bytes key, struct bytes head,
                         struct bytes tail, const uint8_t *left_row_id, const uint8_t *right_row_id);
 
+/* copy_loosely() would read so far past a short row of a table as to miss the cache again. */
+static ALWAYS_INLINE void copy_fragment(uint8_t *to, struct bytes text)
+{
+    if (text.size <= 32)
+        memcpy(to, text.data, 32);
+    else
+        copy_loosely(to, text.data, text.size);
+}
+
 static ALWAYS_INLINE faro_status emit_row(struct emitter *emitter, struct bytes key,
                                           struct bytes head, struct bytes tail,
                                           const uint8_t *left_row_id, const uint8_t *right_row_id)
 {
-
+    struct sink_writer *writer = emitter->writer;
     if (UNLIKELY(emitter->sorts))
         return emit_result(emitter, key, head, tail, left_row_id, right_row_id);
-    return sink_write_record(emitter->writer, head, tail);
+    uint8_t *at = writer->at;
+    if (UNLIKELY(head.size + tail.size > (size_t)(writer->end - at)))
+        return sink_write(writer, head, tail, 1);
+    copy_fragment(at, head);
+    copy_fragment(at + head.size, tail);
+    sink_advance(writer, head.size + tail.size);
+    return FARO_OK;
 }
 
 static ALWAYS_INLINE struct bytes left_text(const struct emitter *emitter, struct bytes fragment)

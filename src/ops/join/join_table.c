@@ -1,11 +1,11 @@
-#include "ops/join/join_table.h"
+#include "ops/join/table_search.h"
 
-#define CACHE_LINE_BYTES 64
+#define INSERT_GROUP (2 * PREFETCH_BURST)
 
 /* Two thirds full at most: a search for an absent key then rarely leaves its cache line. */
 static uint64_t slots_for(uint64_t count)
 {
-    return count + count / 2 + 1;
+    return round_up(count + count / 2 + 1, BUCKET_SLOTS);
 }
 
 uint64_t join_table_bytes(uint64_t count, uint64_t row_bytes)
@@ -25,70 +25,15 @@ void join_table_init(struct join_table *table, uint8_t *memory, uint64_t count, 
         .slot_count = slots_for(count),
         .offset_mask = ((uint32_t)1 << bit_width(row_bytes)) - 1,
         .used_bytes = 1,
+        .prefetch_bytes = MIN(row_bytes / MAX(count, 1) + 4, CACHE_LINE_BYTES),
     };
-}
-
-static ALWAYS_INLINE _Atomic uint32_t *home_slot(const struct join_table *table, uint64_t hash)
-{
-    return table->slots + ((hash & UINT32_MAX) * table->slot_count >> 32);
-}
-
-static ALWAYS_INLINE _Atomic uint32_t *next_slot(const struct join_table *table,
-                                                 _Atomic uint32_t *slot)
-{
-    return slot + 1 == table->slots + table->slot_count ? table->slots : slot + 1;
-}
-
-static ALWAYS_INLINE uint32_t tag_mask(const struct join_table *table)
-{
-    return ~table->offset_mask & ~SLOT_MATCHED;
-}
-
-static ALWAYS_INLINE uint32_t tag_of(const struct join_table *table, uint64_t hash)
-{
-    return (hash >> 24) & tag_mask(table);
-}
-
-/* The first slot from `slot` on that is empty or has the hash's tag. */
-static ALWAYS_INLINE _Atomic uint32_t *seek_tag(const struct join_table *table,
-                                                _Atomic uint32_t *slot, uint64_t hash)
-{
-    for (uint32_t tag = tag_of(table, hash);; slot = next_slot(table, slot)) {
-        uint32_t word = atomic_load_explicit(slot, memory_order_relaxed);
-        if ((word & tag_mask(table)) == tag || !word)
-            return slot;
-    }
-}
-
-/* bytes_equal(), without a call for short keys. Both are followed by slack. */
-static ALWAYS_INLINE bool keys_equal(struct bytes a, struct bytes b)
-{
-    if (a.size != b.size)
-        return false;
-    if (a.size - 1 < 8)
-        return (load_le64(a.data) ^ load_le64(b.data)) << (64 - 8 * a.size) == 0;
-    if (a.size - 1 < 16)
-        return load_le64(a.data) == load_le64(b.data) &&
-               load_le64(a.data + a.size - 8) == load_le64(b.data + a.size - 8);
-    return bytes_equal(a, b);
-}
-
-/* Goes on from a result of seek_tag() to the key's slot, or to the empty one that it would get. */
-static ALWAYS_INLINE _Atomic uint32_t *
-seek_key(const struct join_table *table, _Atomic uint32_t *slot, uint64_t hash, struct bytes key)
-{
-    for (;; slot = seek_tag(table, next_slot(table, slot), hash)) {
-        uint32_t offset = table_first(table, slot);
-        if (!offset || LIKELY(keys_equal(table_row(table, offset).key, key)))
-            return slot;
-    }
 }
 
 static ALWAYS_INLINE void insert(struct join_table *table, uint64_t hash, struct bytes key,
                                  struct bytes value)
 {
     _Atomic uint32_t *slot =
-        seek_key(table, seek_tag(table, home_slot(table, hash), hash), hash, key);
+        seek_key(table, first_candidate(table, home_slot(table, hash), hash), hash, key);
     uint8_t *head = table->rows + table->used_bytes, *body = head + ROW_HEAD_BYTES;
 
     store_le32(head, table_first(table, slot));
@@ -109,10 +54,10 @@ static ALWAYS_INLINE void insert(struct join_table *table, uint64_t hash, struct
 void join_table_add(struct join_table *table, const struct records *rows, uint64_t salt)
 {
     struct join_table local = *table; /* which the stores of bytes cannot alias */
-    uint64_t hashes[TABLE_GROUP];
+    uint64_t hashes[INSERT_GROUP];
 
-    for (size_t first = 0; first < rows->count; first += TABLE_GROUP) {
-        size_t count = MIN(rows->count - first, TABLE_GROUP);
+    for (size_t first = 0; first < rows->count; first += INSERT_GROUP) {
+        size_t count = MIN(rows->count - first, INSERT_GROUP);
         for (size_t i = 0; i < count; i++) {
             hashes[i] = join_hash(records_key(rows, first + i), salt);
             __builtin_prefetch(home_slot(&local, hashes[i]), 1);
@@ -121,25 +66,4 @@ void join_table_add(struct join_table *table, const struct records *rows, uint64
             insert(&local, hashes[i], records_key(rows, first + i), records_value(rows, first + i));
     }
     *table = local;
-}
-
-void join_table_find(struct table_probe *probes, size_t count, const struct records *rows)
-{
-    struct table_probe *end = probes + count;
-
-    for (struct table_probe *probe = probes; probe < end; probe++) {
-        probe->slot = home_slot(probe->table, probe->hash);
-        __builtin_prefetch(probe->slot);
-    }
-    for (struct table_probe *probe = probes; probe < end; probe++) {
-        probe->slot = seek_tag(probe->table, probe->slot, probe->hash);
-        const uint8_t *row = probe->table->rows + table_first(probe->table, probe->slot);
-        __builtin_prefetch(row);
-        __builtin_prefetch(row + CACHE_LINE_BYTES);
-    }
-    for (struct table_probe *probe = probes; probe < end; probe++) {
-        _Atomic uint32_t *slot =
-            seek_key(probe->table, probe->slot, probe->hash, records_key(rows, probe->ordinal));
-        probe->slot = table_first(probe->table, slot) ? slot : NULL;
-    }
 }

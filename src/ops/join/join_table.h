@@ -3,7 +3,7 @@
  *
  * Rows lie back to back, and open-addressed slots lead to the latest row of each key. A row links
  * to the one before it with the same key, so a hot key lengthens nobody else's search. A lookup
- * costs two cache misses, which join_table_find() overlaps across a group of keys.
+ * costs two cache misses, which probe_rows() overlaps with the work on other keys.
  *
  *     slot   | matched:1 | tag: the bits that the offset leaves | offset of the row, or 0 |
  *     row    | link:32 | key size:8 | value size:8 | key | value |
@@ -19,7 +19,6 @@
 #include "base/records.h"
 
 #define TABLE_BYTES_MAX GIB /* so that an offset leaves room in its slot */
-#define TABLE_GROUP 64      /* keys looked up at once: enough to hide the memory's latency */
 
 #define ROW_HEAD_BYTES 6
 #define ROW_LONG 255
@@ -32,6 +31,7 @@ struct join_table {
     uint32_t slot_count;
     uint32_t offset_mask;
     uint32_t used_bytes;
+    uint32_t prefetch_bytes; /* about those of a usual row */
 };
 
 struct table_row {
@@ -61,17 +61,6 @@ uint64_t join_table_bytes(uint64_t count, uint64_t row_bytes);
 /* `memory` is join_table_bytes() long, TABLE_BYTES_MAX at most, and stays the caller's. */
 void join_table_init(struct join_table *table, uint8_t *memory, uint64_t count, uint64_t row_bytes);
 void join_table_add(struct join_table *table, const struct records *rows, uint64_t salt);
-
-/* One key's lookup. */
-struct table_probe {
-    const struct join_table *table;
-    uint64_t hash;
-    uint32_t ordinal;       /* of the key */
-    _Atomic uint32_t *slot; /* the result: NULL if the key is absent */
-};
-
-/* Looks up at most TABLE_GROUP keys of `rows`. */
-void join_table_find(struct table_probe *probes, size_t count, const struct records *rows);
 
 /* The offset of the first of a slot's rows, or 0. */
 static inline uint32_t table_first(const struct join_table *table, const _Atomic uint32_t *slot)

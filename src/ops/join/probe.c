@@ -2,6 +2,7 @@
 #include "ops/join/probe.h"
 
 #include "ops/join/row_reader.h"
+#include "ops/join/table_search.h"
 
 faro_status probe_build(const struct join *join, struct worker *worker,
                         struct spilled_rows *spilled, uint64_t salt, uint8_t *memory,
@@ -20,11 +21,11 @@ faro_status probe_build(const struct join *join, struct worker *worker,
 }
 
 static ALWAYS_INLINE faro_status emit_matches(struct emitter *emitter, enum join_side side,
-                                              const struct table_probe *probe,
+                                              const struct join_table *table, uint32_t offset,
                                               struct bytes fragment)
 {
-    for (uint32_t offset = table_first(probe->table, probe->slot); offset;) {
-        struct table_row row = table_row(probe->table, offset);
+    while (offset) {
+        struct table_row row = table_row(table, offset);
         TRY(side == SIDE_LEFT ? emit_pair(emitter, row.key, fragment, row.value)
                               : emit_pair(emitter, row.key, row.value, fragment));
         offset = row.link;
@@ -32,22 +33,65 @@ static ALWAYS_INLINE faro_status emit_matches(struct emitter *emitter, enum join
     return FARO_OK;
 }
 
-faro_status probe_group(struct emitter *emitter, enum join_side side, const struct records *rows,
-                        struct table_probe *probes, size_t count)
+/* These two take the burst of lookups that begins at `first`, if there is one before `count`. */
+static ALWAYS_INLINE void prefetch_buckets(struct table_probe *probes, size_t first, size_t count)
+{
+    size_t end = MIN(first + PREFETCH_BURST, count);
+
+    for (size_t i = first; i < end; i++)
+        probes[i].slot = home_slot(probes[i].table, probes[i].hash);
+    for (size_t i = first; i < end; i++) {
+        __builtin_prefetch(probes[i].slot);
+        __builtin_prefetch(probes[i].slot + BUCKET_SLOTS);
+    }
+}
+
+static ALWAYS_INLINE void prefetch_rows(struct table_probe *probes, size_t first, size_t count)
+{
+    const uint8_t *fronts[PREFETCH_BURST], *backs[PREFETCH_BURST];
+    size_t found = 0;
+
+    for (size_t i = first; i < MIN(first + PREFETCH_BURST, count); i++, found++) {
+        const struct join_table *table = probes[i].table;
+        probes[i].slot = first_candidate(table, probes[i].slot, probes[i].hash);
+        fronts[found] = table->rows + table_first(table, probes[i].slot);
+        backs[found] = fronts[found] + table->prefetch_bytes;
+    }
+    for (size_t i = 0; i < found; i++) {
+        __builtin_prefetch(fronts[i]);
+        __builtin_prefetch(backs[i]);
+    }
+}
+
+/* While a burst of keys is joined, the next one's rows are on their way, and the third's buckets.
+ */
+faro_status probe_rows(struct emitter *emitter, enum join_side side, const struct records *rows,
+                       struct table_probe *probes, size_t count)
 {
     const struct join *join = emitter->join;
     const bool marks = probe_needs_sweep(join, other_side(side)), pairs = join->pairs;
     const bool alone[2] = {join->alone[side][false], join->alone[side][true]};
+    const struct records local = *rows; /* which the stores of bytes cannot alias */
 
-    join_table_find(probes, count, rows);
-    for (const struct table_probe *probe = probes; probe < probes + count; probe++) {
-        struct bytes fragment = records_value(rows, probe->ordinal);
-        if (probe->slot && marks)
-            slot_mark_matched(probe->slot);
-        if (probe->slot && pairs)
-            TRY(emit_matches(emitter, side, probe, fragment));
-        else if (alone[probe->slot != NULL])
-            TRY(emit_alone(emitter, side, records_key(rows, probe->ordinal), fragment));
+    prefetch_buckets(probes, 0, count);
+    prefetch_buckets(probes, PREFETCH_BURST, count);
+    prefetch_rows(probes, 0, count);
+    for (size_t i = 0; i < count; i++) {
+        if (i % PREFETCH_BURST == 0) {
+            prefetch_buckets(probes, i + 2 * PREFETCH_BURST, count);
+            prefetch_rows(probes, i + PREFETCH_BURST, count);
+        }
+        const struct join_table *table = probes[i].table;
+        struct bytes key = records_key(&local, probes[i].ordinal);
+        struct bytes fragment = records_value(&local, probes[i].ordinal);
+        _Atomic uint32_t *slot = seek_key(table, probes[i].slot, probes[i].hash, key);
+        uint32_t first = table_first(table, slot);
+        if (first && marks)
+            slot_mark_matched(slot);
+        if (first && pairs)
+            TRY(emit_matches(emitter, side, table, first, fragment));
+        else if (alone[first != 0])
+            TRY(emit_alone(emitter, side, key, fragment));
     }
     return FARO_OK;
 }
@@ -58,8 +102,8 @@ faro_status probe_sweep(struct emitter *emitter, enum join_side side,
     const bool *alone = emitter->join->alone[side];
 
     for (uint32_t i = 0; i < table->slot_count; i++) {
-        if (i + TABLE_GROUP < table->slot_count)
-            __builtin_prefetch(table->rows + table_first(table, &table->slots[i + TABLE_GROUP]));
+        uint32_t ahead = MIN(i + 4 * PREFETCH_BURST, table->slot_count - 1);
+        __builtin_prefetch(table->rows + table_first(table, &table->slots[ahead]));
         if (!alone[slot_is_matched(&table->slots[i])])
             continue;
         for (uint32_t offset = table_first(table, &table->slots[i]); offset;) {
@@ -71,19 +115,18 @@ faro_status probe_sweep(struct emitter *emitter, enum join_side side,
     return FARO_OK;
 }
 
-static faro_status probe_rows(struct emitter *emitter, enum join_side side,
-                              const struct records *rows, const struct join_table *table,
-                              uint64_t salt)
+static faro_status probe_table(struct emitter *emitter, enum join_side side,
+                               const struct records *rows, const struct join_table *table,
+                               uint64_t salt)
 {
-    struct table_probe probes[TABLE_GROUP];
+    struct table_probe probes[PROBE_GROUP];
 
-    for (uint32_t first = 0; first < rows->count; first += TABLE_GROUP) {
-        uint32_t count = MIN(rows->count - first, TABLE_GROUP);
+    for (uint32_t first = 0; first < rows->count; first += PROBE_GROUP) {
+        uint32_t count = MIN(rows->count - first, PROBE_GROUP);
         for (uint32_t i = 0; i < count; i++)
-            probes[i] = (struct table_probe){.table = table,
-                                             .hash = join_hash(records_key(rows, first + i), salt),
-                                             .ordinal = first + i};
-        TRY(probe_group(emitter, side, rows, probes, count));
+            probes[i] = (struct table_probe){table, join_hash(records_key(rows, first + i), salt),
+                                             first + i, NULL};
+        TRY(probe_rows(emitter, side, rows, probes, count));
     }
     return FARO_OK;
 }
@@ -103,7 +146,7 @@ faro_status probe_spilled(struct emitter *emitter, struct spilled_rows *spilled[
 
     faro_status status = row_reader_open(&reader, join, &source, emitter->worker, 0);
     while (status == FARO_OK && (status = row_reader_next(&reader, &rows)) == FARO_OK && rows.count)
-        status = probe_rows(emitter, source.side, &rows, &table, salt);
+        status = probe_table(emitter, source.side, &rows, &table, salt);
     row_reader_close(&reader);
     TRY(status);
     return probe_needs_sweep(join, build) ? probe_sweep(emitter, build, &table) : FARO_OK;

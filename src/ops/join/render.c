@@ -1,6 +1,7 @@
 #include "ops/join/render.h"
 
 #include "format/json.h"
+#include "format/split.h"
 
 _Static_assert(COLUMNS_MAX <= 64, "members_met has a bit for each");
 
@@ -213,6 +214,93 @@ static ALWAYS_INLINE faro_status render_row(struct renderer *renderer, struct by
     return value_end(out, encoded);
 }
 
+/* Whether a side's fragments are made of its records' own bytes, with nothing to convert. */
+static bool is_verbatim(const struct renderer *renderer)
+{
+    const struct row_layout *layout = renderer->layout;
+    return layout->kind == LAYOUT_COLUMNS && !renderer->key->checked &&
+           (renderer->side == SIDE_LEFT ||
+            (layout->same_format && layout->key_count == 1 && !layout->stand_ins));
+}
+
+/* fields_count(), which without quotes is a count of separators. */
+static ALWAYS_INLINE size_t count_fields(const struct format *format, struct bytes record,
+                                         struct bytes row)
+{
+    size_t count = 1;
+    for (size_t at = 0; at < row.size; at += 32) {
+        const uint8_t *window = row.data + at;
+        uint32_t within = low_bits(row.size - at);
+        if (UNLIKELY((match16(window, '"') | match16(window + 16, '"') << 16) & within))
+            return fields_count(format, record);
+        uint32_t separators =
+            (match16(window, format->separator) | match16(window + 16, format->separator) << 16) &
+            within;
+        for (; separators; separators &= separators - 1)
+            count++;
+    }
+    return count;
+}
+
+/* Writes all fields but one, each after a separator. Returns how many the row has. */
+static ALWAYS_INLINE size_t copy_other_fields(const struct format *format, struct bytes row,
+                                              size_t left_out, uint8_t **out)
+{
+    struct splitter splitter = splitter_at(format, row.data, row.data + row.size);
+    size_t count = 0;
+    for (; splitter.at <= splitter.end; count++) {
+        struct bytes field = splitter_next(&splitter).raw;
+        if (count == left_out)
+            continue;
+        **out = format->separator;
+        copy_loosely(*out + 1, field.data, field.size);
+        *out += 1 + field.size;
+    }
+    return count;
+}
+
+/*
+ * render_row() for such a side, with the buffer's state in registers, which is twice as fast. It
+ * stops at a row that has the wrong width or needs more room, and returns its ordinal.
+ */
+static ALWAYS_INLINE uint32_t render_verbatim(struct renderer *renderer, enum join_side side,
+                                              const struct input_batch *batch, uint32_t next,
+                                              size_t memory_bytes)
+{
+    const struct row_layout *layout = renderer->layout;
+    const struct format format = *layout->formats[side];
+    const struct records records = batch->records;
+    const struct bytes line_end = layout_text(layout, LAYOUT_LINE_END);
+    const size_t id_bytes = layout->row_id_bytes, key_field = layout->key_fields[side][0];
+    const size_t width = layout->strict[side] ? layout->widths[side] : 0;
+    const uint64_t first_id = row_id_make(side, batch->position);
+    struct record_buffer *buffer = &renderer->worker->rows;
+    uint8_t *values = buffer->values.data;
+    uint32_t *value_at = (uint32_t *)buffer->value_at.data;
+    const size_t room = buffer->values.size, most = buffer->value_at.size / sizeof *value_at;
+    size_t used = buffer->value_bytes, count = buffer->count;
+
+    for (; next < records.count && count + 2 <= most; next++) {
+        struct bytes record = records_value(&records, next), row = format_content(&format, record);
+        size_t bound = used + id_bytes + record.size + line_end.size;
+        if (bound >= room || bound + count * RECORD_OFFSET_BYTES >= memory_bytes)
+            break;
+        store_be64(values + used, first_id + next);
+        uint8_t *out = values + used + id_bytes;
+        size_t fields = side == SIDE_RIGHT ? copy_other_fields(&format, row, key_field, &out)
+                        : width            ? count_fields(&format, record, row)
+                                           : 0;
+        if (width && fields != width)
+            break;
+        struct bytes rest = side == SIDE_LEFT ? row : line_end;
+        copy_loosely(out, rest.data, rest.size);
+        value_at[++count] = used = out + rest.size - values;
+    }
+    buffer->value_bytes = used;
+    buffer->count = count;
+    return next;
+}
+
 /* Whether a record is too long to copy without need, and holds its fragment as it is. */
 static bool can_skip_copy(const struct renderer *renderer, struct bytes record, size_t memory_bytes)
 {
@@ -248,8 +336,12 @@ faro_status render_rows(struct renderer *renderer, const struct input_batch *bat
     do {
         position.record = batch->position.record + *next;
         TRY(render_row(renderer, records_value(&batch->records, *next), position));
-
-    } while (++*next < batch->records.count &&
+        ++*next;
+        if (is_verbatim(renderer))
+            *next = renderer->side == SIDE_LEFT
+                        ? render_verbatim(renderer, SIDE_LEFT, batch, *next, memory_bytes)
+                        : render_verbatim(renderer, SIDE_RIGHT, batch, *next, memory_bytes);
+    } while (*next < batch->records.count &&
              record_buffer_bytes(buffer, 0) + records_value(&batch->records, *next).size <
                  memory_bytes);
 

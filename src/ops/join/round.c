@@ -59,15 +59,17 @@ static ALWAYS_INLINE uint32_t partition_of(const struct round *round, struct byt
 static faro_status spill_rows(const struct round *round, struct pass_worker *own,
                               const struct records *rows, uint64_t *entries, size_t count)
 {
+    for (size_t i = 0; i < count; i++) {
+        struct selection unsorted = {rows, entries, count};
+        own->spilled[entry_partition(entries[i])].row_bytes +=
+            table_row_bytes(selection_key(&unsorted, i).size, selection_value(&unsorted, i).size);
+    }
     struct selection sorted = {
         rows, partition_sort(entries, entries + count, count, round_partitions(round)), count};
     for (size_t begin = 0, end; begin < count; begin = end) {
         end = partition_end(&sorted, begin);
         struct selection range = selection_range(&sorted, begin, end);
         struct spilled_rows *spilled = &own->spilled[entry_partition(range.entries[0])];
-        for (size_t i = 0; i < range.count; i++)
-            spilled->row_bytes +=
-                table_row_bytes(selection_key(&range, i).size, selection_value(&range, i).size);
         TRY(spill_append(own->reader.worker, &spilled->spill, &range));
     }
     return FARO_OK;
@@ -78,26 +80,31 @@ static faro_status probe_or_spill(const struct row_pass *pass, struct pass_worke
 {
     const struct round *round = pass->round;
     struct worker *worker = own->reader.worker;
-    struct table_probe probes[TABLE_GROUP];
+    struct table_probe probes[PROBE_GROUP];
+    uint64_t hashes[PROBE_GROUP];
+    uint32_t partitions[PROBE_GROUP];
     size_t entry_count = 0;
     TRY(region_grow(&worker->space, worker->job->budget, rows->count * PARTITION_SORT_BYTES));
     uint64_t *entries = (uint64_t *)worker->space.data;
 
-    for (uint32_t first = 0; first < rows->count; first += TABLE_GROUP) {
-        size_t probe_count = 0;
-        for (uint32_t i = first; i < MIN(rows->count, first + TABLE_GROUP); i++) {
-            struct bytes key = records_key(rows, i);
-            uint64_t hash = join_hash(key, round->salt);
-            uint32_t partition = partition_of(round, key, hash);
-            const struct join_table *table = &round->tables[partition];
+    for (uint32_t first = 0; first < rows->count; first += PROBE_GROUP) {
+        uint32_t count = MIN(rows->count - first, PROBE_GROUP), probe_count = 0;
+        /* Hashes overlap only in a loop whose stores do not wait for them to give an address. */
+        for (uint32_t i = 0; i < count; i++) {
+            struct bytes key = records_key(rows, first + i);
+            hashes[i] = join_hash(key, round->salt);
+            partitions[i] = partition_of(round, key, hashes[i]);
+        }
+        for (uint32_t i = 0; i < count; i++) {
+            const struct join_table *table = &round->tables[partitions[i]];
             bool spills = !table->slots;
             /* Both are written and one is kept: a branch here could not be predicted. */
-            probes[probe_count] = (struct table_probe){table, hash, i, NULL};
-            entries[entry_count] = entry_make(partition, 0, i);
+            probes[probe_count] = (struct table_probe){table, hashes[i], first + i, NULL};
+            entries[entry_count] = entry_make(partitions[i], 0, first + i);
             probe_count += !spills;
             entry_count += spills;
         }
-        TRY(probe_group(&own->emitter, pass->source->side, rows, probes, probe_count));
+        TRY(probe_rows(&own->emitter, pass->source->side, rows, probes, probe_count));
     }
     return entry_count ? spill_rows(round, own, rows, entries, entry_count) : FARO_OK;
 }
