@@ -85,6 +85,16 @@ faro_status decoder_run(struct decoder *decoder, struct bytes *input, uint8_t *o
     return status;
 }
 
+void decoder_stop_between_frames(struct decoder *decoder, bool stops)
+{
+    decoder->stops_between_frames = stops;
+}
+
+bool decoder_is_between_frames(const struct decoder *decoder)
+{
+    return decoder->at_end && !decoder->is_closed;
+}
+
 faro_status decoder_finish(struct decoder *decoder)
 {
     const struct decoder_method *method = decoder->method;

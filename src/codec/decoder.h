@@ -53,6 +53,13 @@ faro_status decoder_run(struct decoder *decoder, struct bytes *input, uint8_t *o
                         size_t *produced);
 
 /*
+ * For the codecs of codec/frames.h. The first makes decoder_run() also return at each frame's end,
+ * whatever is left of *input. Whole frames may be left out of the input there.
+ */
+void decoder_stop_between_frames(struct decoder *decoder, bool stops);
+bool decoder_is_between_frames(const struct decoder *decoder);
+
+/*
  * Says that the input has ended, and fails unless the stream ended there too; no bytes at all are
  * not a stream. After success the decoder is ready for another.
  */

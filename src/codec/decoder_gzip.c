@@ -21,7 +21,6 @@ struct gzip_decoder {
     uint8_t head[BGZF_HEADER_BYTES]; /* the start of the member that zlib is on */
     size_t head_size;                /* 0 between members */
     bool seen_member;
-    bool in_padding;
     bool needs_end_marker; /* BGZF ends with an empty member, so a cut between members shows */
 };
 
@@ -42,13 +41,6 @@ static void gzip_close(struct decoder *decoder)
     libdeflate_free_decompressor(gzip->deflate);
 }
 
-static bool is_bgzf(const uint8_t *head, size_t size)
-{
-    /* Bytes 4 to 9 hold the time and the system, which may be anything. */
-    return size >= BGZF_HEADER_BYTES && memcmp(head, BGZF_PREFIX, 4) == 0 &&
-           memcmp(head + 10, &BGZF_PREFIX[10], BGZF_SIZE_AT - 10) == 0;
-}
-
 static void end_member(struct gzip_decoder *gzip, bool needs_end_marker)
 {
     gzip->needs_end_marker = needs_end_marker;
@@ -59,9 +51,7 @@ static void end_member(struct gzip_decoder *gzip, bool needs_end_marker)
 /* If this returns false, even for damage, zlib decodes the member and reports any error. */
 static bool inflate_whole_member(struct gzip_decoder *gzip, struct bytes *input, struct room *room)
 {
-    if (!is_bgzf(input->data, input->size))
-        return false;
-    size_t size = load_le16(input->data + BGZF_SIZE_AT) + 1, used, produced;
+    size_t size = bgzf_member_bytes(*input), used, produced;
     if (size < BGZF_HEADER_BYTES || size > input->size ||
         load_le32(input->data + size - 4) > room->size ||
         libdeflate_gzip_decompress_ex(gzip->deflate, input->data, size, room->data, room->size,
@@ -88,7 +78,8 @@ static faro_status inflate_some(struct gzip_decoder *gzip, struct bytes *input, 
     gzip->base.at_end = false;
 
     if (result == Z_STREAM_END) {
-        end_member(gzip, zlib->total_out && is_bgzf(gzip->head, gzip->head_size));
+        end_member(gzip, zlib->total_out &&
+                             bgzf_member_bytes((struct bytes){gzip->head, gzip->head_size}));
         inflateReset(zlib);
     } else if (result == Z_MEM_ERROR) {
         return fail_memory();
@@ -103,7 +94,7 @@ static faro_status skip_padding(struct gzip_decoder *gzip, struct bytes *input)
 {
     if (!gzip->seen_member)
         return decoder_refuse_format(&gzip->base);
-    gzip->in_padding = true;
+    gzip->base.is_closed = true;
     while (input->size)
         if (*take_front(input, 1).data)
             return decoder_refuse_tail(&gzip->base);
@@ -117,20 +108,20 @@ static faro_status gzip_run(struct decoder *decoder, struct bytes *input, struct
         if (!gzip->head_size) {
             if (!input->size)
                 break;
-            if (gzip->in_padding || input->data[0] != (uint8_t)BGZF_PREFIX[0])
+            if (decoder->is_closed || input->data[0] != (uint8_t)BGZF_PREFIX[0])
                 return skip_padding(gzip, input);
             if (inflate_whole_member(gzip, input, room))
                 continue;
         }
         TRY(inflate_some(gzip, input, room));
-    } while (input->size && room->size);
+    } while (decoder_goes_on(decoder, *input, *room));
     return FARO_OK;
 }
 
 static faro_status gzip_finish(struct decoder *decoder)
 {
     struct gzip_decoder *gzip = (struct gzip_decoder *)decoder;
-    gzip->seen_member = gzip->in_padding = false;
+    gzip->seen_member = decoder->is_closed = false;
     if (gzip->needs_end_marker)
         return fail(FARO_E_CORRUPT, "the gzip stream is cut short: BGZF's end marker is missing; "
                                     "if you know it to be whole, pipe it through gunzip");

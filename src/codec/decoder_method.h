@@ -13,6 +13,8 @@ struct decoder {
     uint64_t window_bytes; /* the latest that the stream has asked for */
     bool begun;            /* the stream has at least one byte */
     bool at_end;           /* the stream may validly end here; each codec updates this */
+    bool is_closed;        /* padding has begun, so no frame may follow */
+    bool stops_between_frames;
 };
 
 /* The part of the caller's buffer that is still free. */
@@ -48,6 +50,13 @@ faro_status decoder_refuse_cut(const struct decoder *decoder);
 faro_status decoder_refuse_tail(const struct decoder *decoder);
 faro_status decoder_refuse_damage(const struct decoder *decoder, const char *cause);
 faro_status decoder_refuse_window(const struct decoder *decoder, uint64_t window_bytes);
+
+/* Whether a codec with frames should take another step. */
+static inline bool decoder_goes_on(const struct decoder *decoder, struct bytes input,
+                                   struct room room)
+{
+    return input.size && room.size && !(decoder->stops_between_frames && decoder->at_end);
+}
 
 static inline void room_advance(struct room *room, size_t size)
 {

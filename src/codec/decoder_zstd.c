@@ -96,7 +96,7 @@ static faro_status zstd_run(struct decoder *decoder, struct bytes *input, struct
             TRY(decompress_some(zstd, input, room));
         else if (input->size)
             TRY(begin_frame(zstd, input, room));
-    } while (input->size && room->size);
+    } while (decoder_goes_on(decoder, *input, *room));
     return FARO_OK;
 }
 

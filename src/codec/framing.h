@@ -22,6 +22,15 @@
 #define BGZF_PLAIN_BYTES ((size_t)0xff00)
 #define BGZF_MEMBER_BYTES (64 * KIB)
 
+/* The size of the member that `stored` starts with, or 0 if that has no whole BGZF header. */
+static inline size_t bgzf_member_bytes(struct bytes stored)
+{
+    /* Bytes 4 to 9 hold the time and the system, which may be anything. */
+    bool is_bgzf = stored.size >= BGZF_HEADER_BYTES && memcmp(stored.data, BGZF_PREFIX, 4) == 0 &&
+                   memcmp(stored.data + 10, &BGZF_PREFIX[10], BGZF_SIZE_AT - 10) == 0;
+    return is_bgzf ? (size_t)load_le16(stored.data + BGZF_SIZE_AT) + 1 : 0;
+}
+
 #define SPARK_MAGIC "LZ4Block"
 enum {
     SPARK_TOKEN_AT = 8,

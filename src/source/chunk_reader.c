@@ -1,11 +1,13 @@
 /*
  * A worker takes its chunk from the earliest source that is free.
  *
- * A stream is busy while one worker reads a chunk of it. A split file is never busy: a worker
- * claims the next range, then reads and summarizes it while others do theirs. Only then does it
- * wait for its turn, in which it advances the scanner's state over its summaries. That tells it how
- * much of its first record lies before the range. It has read a little extra for that, and goes
- * back to the file for more, so no bytes pass between workers.
+ * A stream is busy while one worker reads a chunk of it, or only fetches one if the stream is
+ * shared (source/stream_share.h).
+ *
+ * A split file is never busy: a worker claims the next range, then reads and summarizes it while
+ * others do theirs. Only then does it wait for its turn, in which it advances the scanner's state
+ * over its summaries. That tells it how much of its first record lies before the range. It has read
+ * a little extra for that, and goes back to the file for more, so no bytes pass between workers.
  *
  * Small operands that are neighbours are claimed together, as one stream, and are read into one
  * chunk. So the number of chunks, and of runs and maps after them, follows the input's size alone.
@@ -21,6 +23,7 @@
 #include "base/profiler.h"
 #include "source/input_checkpoint.h"
 #include "source/rejects.h"
+#include "source/stream_share.h"
 
 #define CHUNK_MIN_BYTES (8 * KIB)
 
@@ -270,14 +273,28 @@ static faro_status read_parts(struct chunk_reader *reader, struct source *source
     return FARO_OK;
 }
 
+static faro_status read_share(struct chunk_reader *reader, struct source *source,
+                              size_t buffer_bytes, struct chunk *chunk)
+{
+    struct chunk_room room = {&reader->current.buffer, buffer_bytes, .enlarge = take_reserve,
+                              .context = reader};
+    (void)failure_keep(&reader->failure,
+                       share_read_chunk(source, reader->worker, &room, &reader->summaries, chunk));
+    reader->failure_position = reader->worker->position;
+    return add_part(reader, chunk, chunk->size);
+}
+
 static faro_status read_stream(struct chunk_reader *reader, struct source *source,
                                size_t buffer_bytes, struct chunk *chunk)
 {
     struct input_state *state = reader->input->state;
     struct region *buffer = &reader->current.buffer;
     region_free(&reader->ahead.buffer);
-    if (buffer->size > buffer_bytes + buffer_bytes / 4)
-        region_shrink(buffer, buffer_bytes);
+    size_t kept_bytes = MAX(buffer_bytes, state->frame_room_bytes);
+    if (buffer->size > kept_bytes + kept_bytes / 4)
+        region_shrink(buffer, kept_bytes);
+    if (source->sharing.has_begun)
+        return read_share(reader, source, buffer_bytes, chunk);
     reader->worker->position = (struct position){source->index, source->scan.records};
     bool is_only_stream = reader->input->operand_count == 1 || state->most_open == 1;
     if (is_only_stream)
@@ -467,13 +484,15 @@ static faro_status take_source(struct chunk_reader *reader, size_t buffer_bytes,
     if (!*source)
         return FARO_OK;
     /* Opening the input has opened the first source, without knowing the size of a chunk. */
-    if (!(*source)->split && !(*source)->scan.records)
+    if (!(*source)->split && !(*source)->sharing.has_begun && !(*source)->scan.records)
         TRY(claim_small_operands(reader, *source, buffer_bytes));
     if ((*source)->split || source_split(*source)) {
         claim_range(reader, *source, buffer_bytes, &reader->current);
         return FARO_OK;
     }
     (*source)->busy = true;
+    if (!(*source)->sharing.has_begun)
+        (*source)->sharing.has_begun = share_suits_source(*source, reader->worker, buffer_bytes);
     return await_earlier_sources(reader, *source);
 }
 
@@ -534,7 +553,9 @@ faro_status chunk_reader_next(struct chunk_reader *reader, size_t buffer_bytes, 
 
 size_t chunk_reader_bytes(const struct chunk_reader *reader)
 {
-    return reader->current.buffer.size + reader->ahead.buffer.size + reader->filter.dropped.size +
+    size_t own_bytes = reader->current.buffer.size;
+    own_bytes -= MIN(own_bytes, reader->input->state->frame_room_bytes);
+    return own_bytes + reader->ahead.buffer.size + reader->filter.dropped.size +
            reader->dropped.size + reader->part_count * PART_BYTES;
 }
 

@@ -49,7 +49,7 @@ struct chunk_reader {
  */
 faro_status chunk_reader_next(struct chunk_reader *chunks, size_t buffer_bytes,
                               struct chunk *chunk);
-/* What the buffers hold now. */
+/* What the buffers hold now of the reader's own memory. */
 size_t chunk_reader_bytes(const struct chunk_reader *chunks);
 void chunk_reader_free(struct chunk_reader *chunks);
 

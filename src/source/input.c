@@ -10,6 +10,7 @@
 #include "source/record_filter.h"
 #include "source/rejects.h"
 #include "source/sample_checks.h"
+#include "source/stream_share.h"
 
 bool input_options_describe_records(const struct input_options *options)
 {
@@ -118,6 +119,8 @@ struct operand_scan {
     struct input *input;
     char *format_origin;
     size_t compressed_count;
+    size_t shared_count; /* files that all workers could decode together, as far as it matters */
+    size_t frame_room_bytes;
 };
 
 static faro_status add_described(struct operand_scan *scan, struct operand *operand)
@@ -143,6 +146,9 @@ static faro_status add_described(struct operand_scan *scan, struct operand *oper
         TRY(set_name(input, operand->name));
     count_operand(input, operand, state->dataset);
     scan->compressed_count += operand->codec != CODEC_NONE;
+    if (input->operand_count < input->job->workers && !input->is_filtered &&
+        !state->options.encoding)
+        scan->shared_count += share_suits_operand(input->job, operand, &scan->frame_room_bytes);
     return infer_format(input, operand, state->dataset, &scan->format_origin);
 }
 
@@ -185,8 +191,12 @@ static faro_status describe_operands(struct input *input, const struct operand_l
         input->stored_bytes = 0;
     /* Decoders may have a quarter of the memory, which the batches then do without. */
     size_t fitting = input->job->work_bytes / 4 / MAX(state->reading_bytes, 1);
-    if (!state->options.sequential && !input->is_filtered)
+    /* Fewer files than workers are read one after another, if all workers can share each. */
+    if (!state->options.sequential && !input->is_filtered &&
+        scan.shared_count < input->operand_count)
         state->most_open = CLAMP(fitting, 1, MIN(input->job->workers, input->operand_count));
+    if (state->most_open == 1)
+        share_set_room_aside(input, scan.frame_room_bytes);
     return FARO_OK;
 }
 

@@ -44,6 +44,7 @@ struct input_state {
     size_t record_bytes;     /* a guess at their usual size */
     unsigned most_open;      /* sources being read side by side */
     size_t reading_bytes;    /* what the decoder or reader of one may hold */
+    size_t frame_room_bytes; /* a reader may hold so much for a frame, beyond its own memory */
     bool format_is_known;    /* from an option, a name, a manifest or the text */
     bool separator_is_known; /* from an option, a manifest or the text */
     size_t width;            /* the fields of a table's header or first row, or 0 */

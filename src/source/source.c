@@ -16,17 +16,23 @@
 /* How soon a worker that waits on a silent pipe notices that the job has failed. */
 #define PIPE_POLL_MS 100
 
+struct bytes source_read_head(const struct operand *operand, uint8_t *buffer, size_t capacity)
+{
+    int fd = operand->kind == OPERAND_FILE && !operand->is_open
+                 ? open(operand->name, O_RDONLY | O_CLOEXEC)
+                 : -1;
+    ssize_t size = fd < 0 ? 0 : read(fd, buffer, capacity);
+    if (fd >= 0)
+        close(fd);
+    return (struct bytes){buffer, MAX(size, 0)};
+}
+
 /* This is an estimate from the first frame. The decoder itself enforces the limit. */
 static size_t plan_decoder(struct job *job, const struct operand *operand)
 {
     uint8_t head[KIB];
-    int fd = operand->kind == OPERAND_FILE && !operand->is_open
-                 ? open(operand->name, O_RDONLY | O_CLOEXEC)
-                 : -1;
-    ssize_t size = fd < 0 ? 0 : read(fd, head, sizeof head);
-    if (fd >= 0)
-        close(fd);
-    size_t window_bytes = decoder_window_bytes(operand->codec, (struct bytes){head, MAX(size, 0)});
+    size_t window_bytes =
+        decoder_window_bytes(operand->codec, source_read_head(operand, head, sizeof head));
     if (window_bytes > job->record_limit_bytes)
         job_set_aside(job, window_bytes);
     return DECODER_BYTES + window_bytes;
@@ -249,24 +255,28 @@ static faro_status read_stored(struct source *source, const struct worker *worke
     return FARO_OK;
 }
 
-/* Blames the line that `text`, which has just been read, ends in. */
-static faro_status blame_text(const struct source *source, struct bytes text, faro_status status)
+faro_status source_blame_text(const struct source *source, struct bytes text, faro_status status)
 {
     const struct format *format = &source->input->format;
     uint64_t lines = format_is_text(format) ? scan_count(text, format->terminator) : 0;
     return input_blame(source->input, source->index, source->scan.lines + lines + 1, status);
 }
 
-static faro_status read_decompressed(struct source *source, const struct worker *worker,
-                                     uint8_t *data, size_t size, size_t *done)
+faro_status source_read_plain(struct source *source, const struct worker *worker, uint8_t *data,
+                              size_t size, bool stops_at_frame, size_t *done, bool *is_undecodable)
 {
+    if (!source->decoder)
+        return read_stored(source, worker, data, size, done);
+    decoder_stop_between_frames(source->decoder, stops_at_frame);
     faro_status status;
     for (*done = 0;;) {
         size_t produced = 0;
+        bool is_idle = decoder_is_between_frames(source->decoder) && !source->undecoded.size;
         status =
             decoder_run(source->decoder, &source->undecoded, data + *done, size - *done, &produced);
         *done += produced;
-        if (status != FARO_OK || *done == size)
+        if (status != FARO_OK || *done == size ||
+            (stops_at_frame && !is_idle && decoder_is_between_frames(source->decoder)))
             break;
         if (source->encoded_ended) {
             status = decoder_finish(source->decoder);
@@ -277,7 +287,8 @@ static faro_status read_decompressed(struct source *source, const struct worker 
                         &source->undecoded.size));
         source->encoded_ended = source->undecoded.size < ENCODED_BYTES;
     }
-    return status ? blame_text(source, (struct bytes){data, *done}, status) : FARO_OK;
+    *is_undecodable = status != FARO_OK;
+    return status;
 }
 
 struct byte_reader {
@@ -291,8 +302,11 @@ static faro_status read_bytes(void *context, uint8_t *data, size_t size, size_t 
     *done = 0;
     if (!size)
         return FARO_OK;
-    return (reader->source->decoder ? read_decompressed : read_stored)(
-        reader->source, reader->worker, data, size, done);
+    bool is_undecodable = false;
+    faro_status status =
+        source_read_plain(reader->source, reader->worker, data, size, false, done, &is_undecodable);
+    return is_undecodable ? source_blame_text(reader->source, (struct bytes){data, *done}, status)
+                          : status;
 }
 
 static faro_status read_text(struct source *source, const struct worker *worker, uint8_t *data,
@@ -304,7 +318,7 @@ static faro_status read_text(struct source *source, const struct worker *worker,
     faro_status status =
         transcoder_read(&source->transcoder, read_bytes, &reader, data, size, done);
     return status && source->transcoder.invalid
-               ? blame_text(source, (struct bytes){data, *done}, status)
+               ? source_blame_text(source, (struct bytes){data, *done}, status)
                : status;
 }
 
@@ -441,7 +455,7 @@ faro_status source_put_back(struct source *source, struct bytes tail)
     return FARO_OK;
 }
 
-static void scan_piece(struct source *source, struct bytes piece)
+void source_scan(struct source *source, struct bytes piece)
 {
     struct scan_summary summary;
     scan_summarize(&source->input->format, piece, &summary);
@@ -455,7 +469,7 @@ size_t source_end_last_line(struct source *source, uint8_t *end)
         source->scan.partial_bytes && format_is_text(format) && end[-1] != format->terminator;
     if (lacks) {
         *end = format->terminator;
-        scan_piece(source, (struct bytes){end, 1});
+        source_scan(source, (struct bytes){end, 1});
     }
     scan_finish(format, &source->scan);
     return lacks;
@@ -494,7 +508,7 @@ faro_status source_read_chunk(struct source *source, struct worker *worker,
         TRY(make_room(source, room, filled + size));
         uint8_t *piece = room->buffer->data + filled;
         TRY(consume(source, worker, piece, size, &done));
-        scan_piece(source, (struct bytes){piece, done});
+        source_scan(source, (struct bytes){piece, done});
         filled += done;
         cut = filled - MIN(source->scan.partial_bytes, filled - start);
         if (source_ended(source)) {

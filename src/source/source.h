@@ -2,7 +2,8 @@
  * Private to the input and its readers: a source is an operand that is open.
  *
  * Every source starts as a stream, which one thread at a time reads from front to back. A large,
- * plain file may then be split, after which workers read ranges of it side by side.
+ * plain file may then be split, after which workers read ranges of it side by side. Another stream
+ * may be shared, as source/stream_share.h describes.
  */
 #ifndef SOURCE_SOURCE_H
 #define SOURCE_SOURCE_H
@@ -17,6 +18,16 @@
 #define SOURCE_PROBE_BYTES (64 * KIB)
 /* Bytes are scanned in pieces of this size, straight after the read, while they are in cache. */
 #define SOURCE_PIECE_BYTES (256 * KIB)
+
+/* For source/stream_share.h. */
+struct sharing {
+    bool has_begun;
+    uint64_t fetched;  /* shares so far; for the stream's holder */
+    uint64_t finished; /* those that have had their turn; under the input's mutex */
+    bool lacks_frames; /* from here on, only the stream's own decoder is used */
+    _Atomic bool has_bad_frames;
+    uint64_t bad_frames_offset;
+};
 
 struct source {
     const struct input *input;
@@ -42,6 +53,7 @@ struct source {
     bool drained; /* there is nothing beyond `ahead` */
 
     struct scan_state scan; /* up to the first byte that no chunk has covered */
+    struct sharing sharing;
 
     /* Under the input's mutex. */
     size_t last; /* when its operand ends, it goes on to the next, up to and including this one */
@@ -62,6 +74,8 @@ struct chunk {
     const uint8_t *dropped; /* as in struct record_cutter */
 };
 
+/* The first bytes of a file that is not open yet; none if they cannot be read. */
+struct bytes source_read_head(const struct operand *operand, uint8_t *buffer, size_t capacity);
 /* What the operand's decoder or dataset reader will hold. A large window comes out of the job's. */
 size_t source_plan_memory(struct job *job, const struct operand *operand);
 unsigned source_dataset_descriptors(const struct job *job);
@@ -92,6 +106,18 @@ static inline bool source_is_decoded(const struct source *source)
 faro_status source_transcode(struct source *source, const struct worker *worker,
                              const char *encoding);
 void source_convert_line_ends(struct source *source);
+
+/*
+ * Reads and decompresses beyond `ahead`, and changes nothing of `ahead` or `scan`. It gives less
+ * than `size` only at the end or, if asked, between frames. A decoder's failure sets
+ * *is_undecodable, and is for source_blame_text().
+ */
+faro_status source_read_plain(struct source *source, const struct worker *worker, uint8_t *data,
+                              size_t size, bool stops_at_frame, size_t *done, bool *is_undecodable);
+/* Blames the line that `text`, which follows the last cut, ends in. */
+faro_status source_blame_text(const struct source *source, struct bytes text, faro_status status);
+/* Moves `scan` past the next bytes. */
+void source_scan(struct source *source, struct bytes piece);
 
 /* Reads more into `ahead`, or sets `drained`. `worker` may be NULL, here and throughout. */
 faro_status source_look_further(struct source *source, const struct worker *worker);
