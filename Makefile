@@ -33,7 +33,9 @@ COMPILE    = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(
              $(FOR_OG) $(CPPFLAGS) $(CFLAGS)
 LINK       = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 
-LIBS      := -luring -lzstd -llz4 -lz -ldeflate -llzma -lbz2 -ljansson -lm
+LIBS      := -luring -lzstd -llz4 -lisal -ldeflate -llzma -lbz2 -ljansson -lm
+# libfaro.a has zlib in place of ISA-L; src/codec/inflater.h says why.
+STATIC_LIBS := $(LIBS:-lisal=-lz)
 # A sanitizer brings its own allocator.
 ALLOCATOR := $(if $(SANITIZE),,-l:libjemalloc_pic.a -lm)
 
@@ -44,7 +46,9 @@ AVX2 := $(if $(filter x86_64%,$(TARGET)),-mavx2 -mbmi -mbmi2 -mpclmul -mpopcnt)
 BRIEFLY = $(if $(V)$(findstring s,$(firstword -$(MAKEFLAGS))),,@echo 'making $@';)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(addsuffix /*.c,$(1))))
-LIBRARY_OBJECTS := $(call objects,$(filter-out src/serve%,$(wildcard src/* src/*/*)))
+LIBRARY_OBJECTS := $(filter-out %/inflater_zlib.o, \
+                       $(call objects,$(filter-out src/serve%,$(wildcard src/* src/*/*))))
+STATIC_OBJECTS  := $(LIBRARY_OBJECTS:%/inflater_isal.o=%/inflater_zlib.o)
 SERVE_OBJECTS   := $(call objects,src/serve src/serve/*)
 COMMAND_OBJECTS := $(call objects,tools/faro)
 TEST_OBJECTS    := $(call objects,tests tests/*)
@@ -75,7 +79,7 @@ $(BUILD)/faro: $(COMMAND_OBJECTS) $(BUILD)/internal.a
 # That takes machine code, which gcc must be asked for under -flto.
 FINISH_LTO = $(if $(filter -flto%,$(CFLAGS)),$(CFLAGS) \
                  $(if $(findstring clang,$(shell $(CC) --version)),,-flinker-output=nolto-rel))
-$(BUILD)/libfaro.a: $(LIBRARY_OBJECTS)
+$(BUILD)/libfaro.a: $(STATIC_OBJECTS)
 	$(BRIEFLY) $(CC) -r -nostdlib $(FINISH_LTO) $^ -o $(BUILD)/obj/libfaro.o
 	$(OBJCOPY) --localize-hidden $(BUILD)/obj/libfaro.o
 	$(RM) $@
@@ -88,7 +92,7 @@ $(BUILD)/libfaro.so: $(LIBRARY_OBJECTS) src/libfaro.map
 	ln -sf $(SONAME) $@
 
 $(BUILD)/faro-tests: $(TEST_OBJECTS) $(BUILD)/internal.a
-	$(BRIEFLY) $(LINK) $^ $(LIBS) -lcriterion -lsqlite3 -o $@
+	$(BRIEFLY) $(LINK) $^ $(LIBS) -lcriterion -lsqlite3 -lz -o $@
 
 # ThreadSanitizer is slow. It is spared the suites that have one thread, or repeat a job on many hosts.
 ifeq ($(SANITIZE),thread)
@@ -109,4 +113,4 @@ clean:
 
 include $(wildcard mk/*.mk)
 -include $(patsubst %.o,%.d,$(LIBRARY_OBJECTS) $(SERVE_OBJECTS) $(COMMAND_OBJECTS) $(TEST_OBJECTS) \
-                            $(WRAP_OBJECTS))
+                            $(WRAP_OBJECTS) $(STATIC_OBJECTS))

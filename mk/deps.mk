@@ -2,7 +2,7 @@
 # the linters. Nothing is done, and no password is asked for, when all is there.
 
 PACKAGES := build-essential liburing-dev libjemalloc-dev libzstd-dev libxxhash-dev liblz4-dev \
-            zlib1g-dev libdeflate-dev liblzma-dev libbz2-dev libjansson-dev \
+            zlib1g-dev libisal-dev libdeflate-dev liblzma-dev libbz2-dev libjansson-dev \
             libcriterion-dev libsqlite3-dev sqlite3 ieee-data unicode-data zstd tabix strace time \
             python3 xz-utils bzip2 lz4 acl
 LINT_PACKAGES := clang-format clang-tidy shellcheck

@@ -26,7 +26,7 @@ PC_LIBDIR     = $(patsubst $(PREFIX)/%,$${prefix}/%,$(LIBDIR))
 PC_INCLUDEDIR = $(patsubst $(PREFIX)/%,$${prefix}/%,$(INCLUDEDIR))
 
 sed_text = $(subst |,\|,$(subst &,\&,$(subst \,\\,$(1))))
-FILL_IN = sed $(foreach name,VERSION PREFIX PC_LIBDIR PC_INCLUDEDIR DOCDIR LIBS, \
+FILL_IN = sed $(foreach name,VERSION PREFIX PC_LIBDIR PC_INCLUDEDIR DOCDIR STATIC_LIBS, \
                   -e 's|@$(name)@|$(call sed_text,$($(name)))|') \
               -e 's|/usr/bin/faro|$(call sed_text,$(BINDIR))/faro|'
 

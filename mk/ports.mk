@@ -13,7 +13,7 @@ deps-ports: deps
 check-release: test-packages check-abi check-clang check-arm64
 test-ports: test-arm64 test-flags
 
-objects: $(LIBRARY_OBJECTS) $(SERVE_OBJECTS) $(COMMAND_OBJECTS)
+objects: $(LIBRARY_OBJECTS) $(STATIC_OBJECTS) $(SERVE_OBJECTS) $(COMMAND_OBJECTS)
 
 # $(call try_build,NAME,SETTINGS,EMULATOR) builds in a directory of its own, and runs the result.
 define try_build
@@ -31,7 +31,8 @@ check-arm64:
 $(SYSROOT):
 	tools/fetch-sysroot.sh arm64 $@ libc6 libgcc-s1 liburing-dev liburing2 libjemalloc-dev \
 	    libzstd-dev libzstd1 liblz4-dev liblz4-1 zlib1g-dev zlib1g libdeflate-dev libdeflate0 \
-	    liblzma-dev liblzma5 libbz2-dev libbz2-1.0 libjansson-dev libjansson4
+	    liblzma-dev liblzma5 libbz2-dev libbz2-1.0 libjansson-dev libjansson4 \
+	    libisal-dev libisal2
 
 ARM64_LDFLAGS := -L$(abspath $(SYSROOT))/usr/lib/aarch64-linux-gnu
 

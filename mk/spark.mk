@@ -42,10 +42,10 @@ JNI_FLAGS = -isystem $(JAVA_HOME)/include -isystem $(JAVA_HOME)/include/linux
 SPARK_LIBRARY := org/apache/spark/shuffle/faro/libfaro-spark.so
 
 # A section for each function lets the linker drop datasets and the codecs of files, and with them
-# Jansson and libbz2, whose archives cannot go into a shared object.
+# ISA-L, Jansson and libbz2, which have no archives that can go into a shared object.
 SPARK_LIBS    := -luring -lzstd -llz4 -ldeflate
-SPLIT_OBJECTS := $(patsubst %.c,$(SPARK_BUILD)/obj/%.o, \
-                            $(wildcard src/api/*.c src/codec/*.c src/dataset/*.c))
+SPLIT_OBJECTS := $(patsubst $(BUILD)/%,$(SPARK_BUILD)/%, \
+                     $(filter $(call objects,src/api src/codec src/dataset),$(LIBRARY_OBJECTS)))
 SPARK_OBJECTS := $(SPLIT_OBJECTS) \
                  $(filter-out $(SPLIT_OBJECTS:$(SPARK_BUILD)/%=$(BUILD)/%),$(LIBRARY_OBJECTS))
 -include $(SPLIT_OBJECTS:.o=.d)

@@ -1,25 +1,22 @@
 /*
- * gzip. zlib can stop and resume anywhere, so it takes the general case. A BGZF member that lies
- * whole in the input, and fits the output, goes to libdeflate, which is over twice as fast.
+ * gzip. An inflater can stop and resume anywhere, so it takes the general case. A BGZF member that
+ * lies whole in the input, and fits the output, goes to libdeflate.
  */
-#define ZLIB_CONST
 #include <libdeflate.h>
-#include <limits.h>
-#include <zlib.h>
 
-#include "codec/decoder_method.h"
 #include "codec/framing.h"
+#include "codec/inflater.h"
 
-/* zlib's window and tables, and libdeflate's tables. */
-#define CONTEXT_BYTES (80 * KIB)
-#define EXPECT_GZIP_HEADER 16
+/* With libdeflate's tables. */
+#define CONTEXT_BYTES (INFLATER_BYTES + 32 * KIB)
 
 struct gzip_decoder {
     struct decoder base;
-    z_stream zlib;
+    struct inflater *inflater;
     struct libdeflate_decompressor *deflate;
-    uint8_t head[BGZF_HEADER_BYTES]; /* the start of the member that zlib is on */
+    uint8_t head[BGZF_HEADER_BYTES]; /* the start of the member that the inflater is on */
     size_t head_size;                /* 0 between members */
+    bool has_output;                 /* of that member */
     bool seen_member;
     bool needs_end_marker; /* BGZF ends with an empty member, so a cut between members shows */
 };
@@ -29,15 +26,14 @@ static faro_status gzip_open(struct decoder *decoder)
     struct gzip_decoder *gzip = (struct gzip_decoder *)decoder;
     TRY(decoder_charge(decoder, CONTEXT_BYTES));
     gzip->deflate = libdeflate_alloc_decompressor();
-    if (!gzip->deflate || inflateInit2(&gzip->zlib, MAX_WBITS + EXPECT_GZIP_HEADER) != Z_OK)
-        return fail_memory();
-    return FARO_OK;
+    gzip->inflater = inflater_open();
+    return gzip->deflate && gzip->inflater ? FARO_OK : fail_memory();
 }
 
 static void gzip_close(struct decoder *decoder)
 {
     struct gzip_decoder *gzip = (struct gzip_decoder *)decoder;
-    inflateEnd(&gzip->zlib);
+    inflater_close(gzip->inflater);
     libdeflate_free_decompressor(gzip->deflate);
 }
 
@@ -46,9 +42,10 @@ static void end_member(struct gzip_decoder *gzip, bool needs_end_marker)
     gzip->needs_end_marker = needs_end_marker;
     gzip->seen_member = gzip->base.at_end = true;
     gzip->head_size = 0;
+    gzip->has_output = false;
 }
 
-/* If this returns false, even for damage, zlib decodes the member and reports any error. */
+/* If this returns false, even for damage, the inflater decodes the member and reports any error. */
 static bool inflate_whole_member(struct gzip_decoder *gzip, struct bytes *input, struct room *room)
 {
     size_t size = bgzf_member_bytes(*input), used, produced;
@@ -65,27 +62,16 @@ static bool inflate_whole_member(struct gzip_decoder *gzip, struct bytes *input,
 
 static faro_status inflate_some(struct gzip_decoder *gzip, struct bytes *input, struct room *room)
 {
-    z_stream *zlib = &gzip->zlib;
-    zlib->next_in = input->data;
-    zlib->avail_in = MIN(input->size, UINT_MAX);
-    zlib->next_out = room->data;
-    zlib->avail_out = MIN(room->size, UINT_MAX);
-    int result = inflate(zlib, Z_NO_FLUSH);
-
-    struct bytes used = take_front(input, zlib->next_in - input->data);
+    struct bytes used = *input;
+    size_t room_bytes = room->size;
+    bool has_ended = gzip->base.at_end = false;
+    TRY(inflater_run(gzip->inflater, &gzip->base, input, room, &has_ended));
+    used.size -= input->size;
     decoder_collect(&used, gzip->head, &gzip->head_size, sizeof gzip->head);
-    room_advance(room, zlib->next_out - room->data);
-    gzip->base.at_end = false;
-
-    if (result == Z_STREAM_END) {
-        end_member(gzip, zlib->total_out &&
+    gzip->has_output |= room->size < room_bytes;
+    if (has_ended)
+        end_member(gzip, gzip->has_output &&
                              bgzf_member_bytes((struct bytes){gzip->head, gzip->head_size}));
-        inflateReset(zlib);
-    } else if (result == Z_MEM_ERROR) {
-        return fail_memory();
-    } else if (result != Z_OK && result != Z_BUF_ERROR) {
-        return decoder_refuse_damage(&gzip->base, zlib->msg ? zlib->msg : "invalid data");
-    }
     return FARO_OK;
 }
 

@@ -36,7 +36,8 @@ static size_t most_frame_room_bytes(const struct job *job)
 
 bool share_suits_operand(const struct job *job, const struct operand *operand, size_t *room_bytes)
 {
-    if (!codec_has_frames(operand->codec) || job->work_bytes / job->workers < 4 * BUFFER_MIN_BYTES)
+    /* A buffer may be as little as a sixteenth of its worker's memory. */
+    if (!codec_has_frames(operand->codec) || job->work_bytes / job->workers / 16 < BUFFER_MIN_BYTES)
         return false;
     uint8_t head[KIB];
     uint64_t plain_bytes =

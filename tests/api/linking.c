@@ -7,6 +7,7 @@ SANDBOX_SUITE(api_linking);
     "sed -n 's/^FARO_API [^(]*\\(faro_[a-z0-9_]*\\)(.*/\\1/p' \"$FARO_SOURCE/include/faro.h\""
 #define SHARED "\"$FARO_BUILD/libfaro.so\""
 #define STATIC "\"$FARO_BUILD/libfaro.a\""
+#define STATIC_LINK STATIC " -luring -lzstd -llz4 -lz -ldeflate -llzma -lbz2 -ljansson -lm -pthread"
 
 Test(api_linking, the_shared_library_exports_the_header_and_no_more)
 {
@@ -31,12 +32,24 @@ Test(api_linking, neither_library_needs_jemalloc)
                  "grep -q 'U calloc' names && ! grep -E 'jemalloc|mallocx|mallctl' names");
 }
 
+Test(api_linking, the_static_library_reads_gzip_with_zlib)
+{
+    if (sanitized())
+        cr_skip_test("a sanitized library needs a program with the same sanitizer");
+    assert_shell("cc -I\"$FARO_SOURCE/include\" \"$FARO_SOURCE/examples/join.c\" " STATIC_LINK
+                 " -o join && { echo n; seq 200000; } >a.csv && sort a.csv >expected && "
+                 "{ head -c 700001 a.csv | gzip; tail -c +700002 a.csv | gzip; } >a.csv.gz && "
+                 "./join n a.csv.gz a.csv | sort | cmp - expected");
+    assert_shell("{ head -c -8 a.csv.gz; printf 12345678; } >bad.csv.gz && "
+                 "! ./join n bad.csv.gz a.csv >/dev/null 2>said && grep -q 'data check' said");
+}
+
 /* The programs are those in the manual. */
 static void check_examples(const char *compiler)
 {
     static const char *const libraries[] = {
         "-L\"$FARO_BUILD\" -lfaro -Wl,-rpath,\"$FARO_BUILD\"",
-        STATIC " -luring -lzstd -llz4 -lz -ldeflate -llzma -lbz2 -ljansson -lm -pthread",
+        STATIC_LINK,
     };
     if (sanitized())
         cr_skip_test("a sanitized library needs a program with the same sanitizer");

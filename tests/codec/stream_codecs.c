@@ -181,6 +181,24 @@ Test(codecs, we_read_the_standard_tools)
     }
 }
 
+/* Extra bytes, a name, a comment and the header's own checksum, as RFC 1952 orders them. */
+Test(codecs, a_gzip_header_with_every_field_may_be_cut_anywhere)
+{
+    struct bytes stream = output_of(
+        "printf '\\37\\213\\10\\36\\0\\0\\0\\0\\0\\3\\6\\0XY\\2\\0abname\\0comment\\0' >head; "
+        "for i in 1 2; do cat head; gzip <head | tail -c 8 | head -c 2; "
+        "echo hello | gzip | tail -c +11; done");
+    assert_prints("hello\nhello\n", "gzip -dc <coded");
+    for (size_t turn = 0; turn < 1000; turn++) {
+        assert_ok(decode(CODEC_GZIP, stream, 1 + turn % 50));
+        cr_assert(decoded_is(LITERAL("hello\nhello\n")));
+    }
+    coded[20] ^= 1;
+    assert_fails(decode(CODEC_GZIP, stream, 99), FARO_E_CORRUPT, "header crc");
+    coded[3] = 0x20;
+    assert_fails(decode(CODEC_GZIP, stream, 99), FARO_E_CORRUPT, "unknown header flags");
+}
+
 #define SPARK_END "LZ4Block\x15\0\0\0\0\0\0\0\0\0\0\0\0"
 
 Test(codecs, spark_vectors)

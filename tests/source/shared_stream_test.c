@@ -3,20 +3,23 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
+#include "resume/killer.h"
 #include "support/support.h"
 
 SANDBOX_SUITE(shared_streams);
 
-#define ROWS 60000
+#define ROWS 200000
 #define MEMBER_PLAIN_MAX 65000
 
-/* In memory, with spills, and with buffers that are smaller than some frames. */
-static const char *const budgets[] = {"-S 256M --parallel 3", "-S 6M --parallel 3 --io sync",
-                                      "-S 12M --parallel 5"};
+/* In memory, and with spills. With less memory for a worker, its buffer is too small for a share.
+ */
+static const char *const budgets[] = {"-S 256M --parallel 3", "-S 12M --parallel 2 --io sync",
+                                      "-S 16M --parallel 3"};
 
-/* About 5 MB. Quotes hide line breaks, a few rows are long, and the last lacks its end. */
+/* About 12 MB. Quotes hide line breaks, a few rows are long, and the last lacks its end. */
 static void write_table(const char *path)
 {
     uint64_t seed = 1;
@@ -24,7 +27,7 @@ static void write_table(const char *path)
     cr_assert(file);
     fputs("key,note,n\n", file);
     for (unsigned row = 0; row < ROWS; row++) {
-        int width = row % 25000 == 20000 ? 700000 : (int)random_below(&seed, 30);
+        int width = row % 70000 == 20000 ? 700000 : (int)random_below(&seed, 30);
         fprintf(file, "k%" PRIu64 ",\"%0*d\nk1,\"\"%" PRIx64 "\n\",%u%s", random_below(&seed, 99),
                 width, 0, random_next(&seed), row, row + 1 < ROWS ? "\n" : "");
     }
@@ -71,7 +74,7 @@ static void write_inputs(void)
 {
     write_table("t.csv");
     write_bgzf("members.csv.gz", "t.csv");
-    assert_shell("split -b 99991 t.csv piece- && zstd -q piece-* -c >sized.csv.zst");
+    assert_shell("split -b 299993 t.csv piece- && zstd -q piece-* -c >sized.csv.zst");
 }
 
 /* Ties keep the input's order, so that a share out of place would show. */
@@ -79,8 +82,10 @@ static void write_inputs(void)
 
 static void assert_sorts_alike(const char *operands)
 {
-    for (size_t i = 0; i < COUNT_OF(budgets); i++)
-        assert_shell(SORT "%s %s | cmp - expected", budgets[i], operands);
+    for (size_t i = 0; i < COUNT_OF(budgets); i++) {
+        assert_shell(SORT "%s --stats stats %s | cmp - expected", budgets[i], operands);
+        cr_assert_eq(stats_number("stats", "spill_bytes") > 0, i > 0);
+    }
 }
 
 Test(shared_streams, every_framing_gives_the_plain_records)
@@ -128,6 +133,22 @@ Test(shared_streams, other_jobs_see_the_same_records_and_numbers)
             assert_shell("for in in members.csv.gz sized.csv.zst; do flags='%s'; "
                          "{ %s; } | cmp - expected || exit; done",
                          budgets[i], jobs[j]);
+    }
+}
+
+Test(shared_streams, a_killed_job_resumes_within_a_shared_file)
+{
+    static const char *const names[] = {"members.csv.gz", "sized.csv.zst"};
+    write_inputs();
+    assert_shell(SORT "t.csv >expected");
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *job = SORT "--io sync -S 16M --parallel 3 -o out --resume kept --stats stats";
+        struct stat file;
+        cr_assert(stat(names[i], &file) == 0);
+        cr_assert(run_killed(KILL_AT_OFFSET, file.st_size / 4 * 3, "%s %s", job, names[i]).killed);
+        assert_shell("%s %s && cmp out expected", job, names[i]);
+        uint64_t records = stats_number("stats", "resumed_records");
+        cr_assert(records > 0 && records < ROWS, "%s: %" PRIu64, names[i], records);
     }
 }
 
@@ -195,7 +216,7 @@ Test(shared_streams, frames_are_not_left_to_the_stream_decoder)
     /* Frames are read from their starts, and a stream only in whole steps from its own. */
     assert_shell("for in in a.gz p.zst f.zst; do "
                  "strace -f -s0 -o calls -P $in -e trace=pread64 "
-                 "faro reduce --count -S 256M --parallel 3 $in && "
+                 "faro reduce --count -S 512M --parallel 2 $in && "
                  "grep -oE '[0-9]+\\) += [1-9]' calls | "
                  "awk '{ starts[$1 %% 4096] } END { exit length(starts) < 4 }' || exit; done");
 }

@@ -11,7 +11,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
-#include <zlib.h>
 #include <zstd.h>
 
 #include "base/bytes.h"
@@ -82,9 +81,6 @@ FALLIBLE(FILE *, fopencookie, MAY(MEMORY), NULL,
 FALLIBLE(void *, fdopendir, MAY(MEMORY), NULL, (int fd), (fd))
 FALLIBLE(ZSTD_CCtx *, ZSTD_createCCtx, MAY(MEMORY), NULL, (void), ())
 FALLIBLE(ZSTD_DCtx *, ZSTD_createDCtx, MAY(MEMORY), NULL, (void), ())
-FALLIBLE(int, inflateInit2_, MAY(MEMORY), Z_MEM_ERROR,
-         (z_stream * stream, int bits, const char *version, int size),
-         (stream, bits, version, size))
 
 void watch_library_allocations(void)
 {
