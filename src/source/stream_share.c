@@ -16,6 +16,7 @@ struct share {
     struct worker *worker;
     struct chunk_room room;
     struct region *summaries;
+    bool is_only_stream; /* and not the last of several, so the profiler counts it as serial */
     uint64_t ticket;
 
     size_t begin, end;                       /* of the plain bytes, in the buffer */
@@ -198,9 +199,11 @@ static bool try_fetch(struct share *share)
 {
     if (share->source->sharing.has_bad_frames)
         return false;
-    profiler_hold(HOLD_INPUT);
+    if (share->is_only_stream)
+        profiler_hold(HOLD_INPUT);
     faro_status status = failure_keep(&share->failure, fetch(share));
-    profiler_release();
+    if (share->is_only_stream)
+        profiler_release();
     return status || share->is_last || share->stored_bytes || share->end > share->begin;
 }
 
@@ -357,8 +360,11 @@ faro_status share_read_chunk(struct source *source, struct worker *worker,
                              struct chunk *chunk)
 {
     struct input_state *state = source->input->state;
-    struct share share = {
-        .source = source, .worker = worker, .room = *room, .summaries = summaries};
+    struct share share = {.source = source,
+                          .worker = worker,
+                          .room = *room,
+                          .summaries = summaries,
+                          .is_only_stream = state->most_open == 1};
     if (may_have_frames(source))
         share.room.target_bytes -= MIN(FRAMES_CONTEXT_BYTES, room->target_bytes / 4);
     /* Past the source's records, so that a bad one in an earlier share ends any wait. */
@@ -366,9 +372,11 @@ faro_status share_read_chunk(struct source *source, struct worker *worker,
     TRY(fetch_and_free_stream(&share));
     TRY(decode_and_summarize(&share));
     TRY(await_shares(&share, share.ticket));
-    profiler_hold(HOLD_INPUT);
+    if (share.is_only_stream)
+        profiler_hold(HOLD_INPUT);
     faro_status status = cut_chunk(&share, chunk);
-    profiler_release();
+    if (share.is_only_stream)
+        profiler_release();
 
     pthread_mutex_lock(&state->mutex);
     chunk->serial = atomic_fetch_add(&state->records, chunk->records);
