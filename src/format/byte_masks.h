@@ -11,6 +11,9 @@
 #include <immintrin.h>
 #elif defined __SSE2__
 #include <emmintrin.h>
+#elif defined __aarch64__ && defined __ARM_NEON && !defined __AARCH64EB__
+#include <arm_neon.h>
+#define HAS_NEON
 #endif
 
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
@@ -38,10 +41,37 @@ static ALWAYS_INLINE unsigned word_below(uint64_t word, uint8_t limit)
     return ((~at_least & EACH_BYTE(0x80)) * UINT64_C(0x0002040810204081)) >> 56;
 }
 
+#ifdef HAS_NEON
+/* NEON cannot gather a bit from each byte. So each byte keeps a bit of its own, and they are added.
+ */
+static ALWAYS_INLINE uint8x16_t own_bits(uint8x16_t matches)
+{
+    return vandq_u8(matches, vreinterpretq_u8_u64(vdupq_n_u64(UINT64_C(0x8040201008040201))));
+}
+
+static ALWAYS_INLINE unsigned mask16(uint8x16_t matches)
+{
+    uint8x16_t sums = own_bits(matches);
+    sums = vpaddq_u8(sums, sums);
+    sums = vpaddq_u8(sums, sums);
+    return vgetq_lane_u16(vreinterpretq_u16_u8(vpaddq_u8(sums, sums)), 0);
+}
+
+static ALWAYS_INLINE uint64_t mask64(uint8x16_t first, uint8x16_t second, uint8x16_t third,
+                                     uint8x16_t fourth)
+{
+    uint8x16_t sums = vpaddq_u8(vpaddq_u8(own_bits(first), own_bits(second)),
+                                vpaddq_u8(own_bits(third), own_bits(fourth)));
+    return vgetq_lane_u64(vreinterpretq_u64_u8(vpaddq_u8(sums, sums)), 0);
+}
+#endif
+
 static ALWAYS_INLINE unsigned match16(const uint8_t *at, uint8_t byte)
 {
 #ifdef __SSE2__
     return _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128((void *)at), _mm_set1_epi8(byte)));
+#elif defined HAS_NEON
+    return mask16(vceqq_u8(vld1q_u8(at), vdupq_n_u8(byte)));
 #else
     return word_below(load_le64(at) ^ EACH_BYTE(byte), 1) |
            word_below(load_le64(at + 8) ^ EACH_BYTE(byte), 1) << 8;
@@ -54,6 +84,8 @@ static ALWAYS_INLINE unsigned match16_below(const uint8_t *at, uint8_t limit)
 #ifdef __SSE2__
     __m128i bytes = _mm_loadu_si128((void *)at);
     return _mm_movemask_epi8(_mm_cmpeq_epi8(bytes, _mm_min_epu8(bytes, _mm_set1_epi8(limit - 1))));
+#elif defined HAS_NEON
+    return mask16(vcltq_u8(vld1q_u8(at), vdupq_n_u8(limit)));
 #else
     return word_below(load_le64(at), limit) | word_below(load_le64(at + 8), limit) << 8;
 #endif
@@ -67,6 +99,10 @@ static ALWAYS_INLINE uint64_t match64(const uint8_t *at, uint8_t byte)
     uint32_t high =
         _mm256_movemask_epi8(_mm256_cmpeq_epi8(_mm256_loadu_si256((void *)(at + 32)), wanted));
     return low | (uint64_t)high << 32;
+#elif defined HAS_NEON
+    uint8x16_t wanted = vdupq_n_u8(byte);
+    return mask64(vceqq_u8(vld1q_u8(at), wanted), vceqq_u8(vld1q_u8(at + 16), wanted),
+                  vceqq_u8(vld1q_u8(at + 32), wanted), vceqq_u8(vld1q_u8(at + 48), wanted));
 #else
     return match16(at, byte) | match16(at + 16, byte) << 16 |
            (uint64_t)match16(at + 32, byte) << 32 | (uint64_t)match16(at + 48, byte) << 48;
@@ -95,6 +131,10 @@ static ALWAYS_INLINE uint64_t match64_below(const uint8_t *at, uint8_t limit)
     uint32_t low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(first, _mm256_min_epu8(first, most)));
     uint32_t high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(second, _mm256_min_epu8(second, most)));
     return low | (uint64_t)high << 32;
+#elif defined HAS_NEON
+    uint8x16_t bound = vdupq_n_u8(limit);
+    return mask64(vcltq_u8(vld1q_u8(at), bound), vcltq_u8(vld1q_u8(at + 16), bound),
+                  vcltq_u8(vld1q_u8(at + 32), bound), vcltq_u8(vld1q_u8(at + 48), bound));
 #else
     return match16_below(at, limit) | match16_below(at + 16, limit) << 16 |
            (uint64_t)match16_below(at + 32, limit) << 32 |
