@@ -87,11 +87,26 @@ static ALWAYS_INLINE bool read_small_number(struct bytes text, uint64_t *value)
 {
     if (text.size - 1 >= 16)
         return false;
+#ifdef __AVX2__
+    /* Read from the right place, this moves the digits to the end, with zeroes before them. */
+    static const int8_t moves[32] = {-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1,
+                                     -1, -1, -1, -1, -1, 0,  1,  2,  3,  4,  5,
+                                     6,  7,  8,  9,  10, 11, 12, 13, 14, 15};
+    __m128i digits = _mm_sub_epi8(_mm_loadu_si128((void *)text.data), _mm_set1_epi8('0'));
+    digits = _mm_shuffle_epi8(digits, _mm_loadu_si128((void *)(moves + text.size)));
+    __m128i twos = _mm_maddubs_epi16(digits, _mm_set1_epi16(1 << 8 | 10));
+    __m128i fours = _mm_madd_epi16(twos, _mm_set1_epi32(1 << 16 | 100));
+    uint64_t eights = _mm_cvtsi128_si64(
+        _mm_madd_epi16(_mm_packus_epi32(fours, fours), _mm_set1_epi32(1 << 16 | 10000)));
+    *value = (eights & UINT32_MAX) * 100000000 + (eights >> 32);
+    return !_mm_movemask_epi8(_mm_adds_epu8(digits, _mm_set1_epi8(0x80 - 10)));
+#else
     size_t low = MIN(text.size, 8), high = text.size - low;
     uint64_t bad = 0;
     *value = read_digits8(text.data, high, &bad) * 100000000;
     *value += read_digits8(text.data + high, low, &bad);
     return !(bad & EACH_BYTE(0x80));
+#endif
 }
 
 /* One-byte keys that sort around decimal_encode()'s, and above JSON's missing and null. */

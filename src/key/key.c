@@ -1,11 +1,12 @@
 /*
- * Encodes and hashes keys. Each loop over records is built once for each common shape of key, so
- * that splitting a row and copying or hashing its field happen without a call.
+ * Encodes and hashes keys. Records go through the shortcut in plain_keys.h where the spec has one.
+ * The loops here take the others.
  */
 #include "key/key.h"
 
 #include <assert.h>
 
+#include "base/machine.h"
 #include "format/cell.h"
 #include "key/collate.h"
 #include "key/gnu_line.h"
@@ -14,6 +15,10 @@
 
 /* A JSON key starts with its enum field_type, moved up by this for the types above numbers. */
 #define ABOVE_NUMBERS 0xf0
+
+/* Where the shortcut took fewer records than this, it is left alone for this many. */
+#define SHORTCUT_LEAST_RECORDS 4
+#define SHORTCUT_PAUSE_RECORDS 64
 
 enum shape {
     SHAPE_ONE_FIELD, /* of lines or CSV */
@@ -29,6 +34,21 @@ static enum shape shape_of(const struct key_spec *spec)
     const struct format *format = &spec->columns.format;
     bool splits = format->kind == FORMAT_LINES || format->kind == FORMAT_CSV;
     return spec->part_count == 1 && splits && !format->null_bytes ? SHAPE_ONE_FIELD : SHAPE_COLUMNS;
+}
+
+static const struct plain_kernel *plain_kernel(void)
+{
+#ifdef __x86_64__
+    if (machine_has_avx2())
+        return &plain_kernel_avx2;
+#endif
+    return &plain_kernel_portable;
+}
+
+/* The next record to offer the shortcut, which has just taken `taken` and stopped at `at`. */
+static uint32_t next_try(uint32_t at, uint32_t taken)
+{
+    return at + (taken < SHORTCUT_LEAST_RECORDS ? SHORTCUT_PAUSE_RECORDS : 1);
 }
 
 static faro_status apply_number_format(const struct key_spec *spec, const struct key_part *part,
@@ -200,6 +220,24 @@ faro_status key_of_fields(const struct key_spec *spec, const struct field *field
     return FARO_OK;
 }
 
+/* Takes only as many records as are sure to fit the buffer, and to leave some of `room_bytes`. */
+static uint32_t encode_by_shortcut(const struct key_spec *spec, struct records records,
+                                   size_t overhead_bytes, size_t room_bytes,
+                                   struct key_buffer *buffer, uint32_t *key_ends)
+{
+    size_t most_bytes = spec->plain.part_count * PLAIN_PART_BYTES;
+    records.count = MIN(records.count, (buffer->keys.size - buffer->used) / most_bytes);
+    records.count =
+        MIN(records.count, (room_bytes - (room_bytes != 0)) / (most_bytes + overhead_bytes));
+    if (!records.count)
+        return 0;
+    uint32_t taken =
+        plain_kernel()->encode(&spec->plain, &records, buffer->keys.data, buffer->used, key_ends);
+    if (taken)
+        buffer->used = key_ends[taken - 1];
+    return taken;
+}
+
 static ALWAYS_INLINE faro_status encode_as(enum shape shape, const struct key_spec *spec,
                                            struct records records, size_t overhead_bytes,
                                            size_t room_bytes, struct key_buffer *buffer,
@@ -207,8 +245,17 @@ static ALWAYS_INLINE faro_status encode_as(enum shape shape, const struct key_sp
 {
     faro_status status = FARO_OK;
     size_t start = buffer->used, end = start;
-    uint32_t count = 0;
+    uint32_t count = 0, try_at = spec->plain.part_count ? 0 : UINT32_MAX;
     while (count < records.count) {
+        if (UNLIKELY(count == try_at)) {
+            uint32_t taken = encode_by_shortcut(
+                spec, records_range(&records, count, records.count), overhead_bytes,
+                room_bytes - (end - start + count * overhead_bytes), buffer, key_ends + count);
+            count += taken;
+            end = buffer->used;
+            try_at = next_try(count, taken);
+            continue;
+        }
         status = encode_record(shape, spec, records_value(&records, count), buffer);
         if (UNLIKELY(status != FARO_OK))
             break;
@@ -303,13 +350,6 @@ static ALWAYS_INLINE faro_status hash_record(enum shape shape, const struct key_
     return FARO_OK;
 }
 
-/* With `reciprocal` = UINT64_MAX / divisor, the quotient's estimate is at most one too low. */
-static ALWAYS_INLINE uint32_t modulo(uint64_t hash, uint32_t divisor, uint64_t reciprocal)
-{
-    uint64_t rest = hash - (uint64_t)((unsigned __int128)hash * reciprocal >> 64) * divisor;
-    return MIN(rest, rest - divisor);
-}
-
 static ALWAYS_INLINE faro_status partition_as(enum shape shape, const struct key_spec *spec,
                                               struct records records, uint32_t partition_count,
                                               struct key_buffer *buffer,
@@ -317,12 +357,21 @@ static ALWAYS_INLINE faro_status partition_as(enum shape shape, const struct key
 {
     uint64_t reciprocal = UINT64_MAX / partition_count, hash;
     faro_status status = FARO_OK;
-    uint32_t count = 0;
-    for (; count < records.count; count++) {
+    bool has_shortcut = spec->plain.part_count == 1 && !spec->plain.parts[0].numeric;
+    uint32_t count = 0, try_at = has_shortcut ? 0 : UINT32_MAX;
+    while (count < records.count) {
+        if (UNLIKELY(count == try_at)) {
+            struct records rest = records_range(&records, count, records.count);
+            uint32_t taken =
+                plain_kernel()->partition(&spec->plain, &rest, partition_count, partitions + count);
+            count += taken;
+            try_at = next_try(count, taken);
+            continue;
+        }
         status = hash_record(shape, spec, records_value(&records, count), buffer, &hash);
         if (UNLIKELY(status != FARO_OK))
             break;
-        partitions[count] = modulo(hash, partition_count, reciprocal);
+        partitions[count++] = partition_of_hash(hash, partition_count, reciprocal);
     }
     *done = count;
     return status;

@@ -4,6 +4,7 @@
 
 #include "format/columns.h"
 #include "key/gnu_key.h"
+#include "key/plain_keys.h"
 #include "sort/order.h"
 
 enum key_source {
@@ -33,6 +34,7 @@ struct key_spec {
     int separator; /* for KEY_FROM_GNU */
     uint64_t salt;
     uint8_t na; /* the key of NA under the flag n */
+    struct plain_key plain;
     char *description, *by;
     size_t part_count;
     struct key_part parts[];

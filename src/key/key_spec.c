@@ -94,6 +94,47 @@ static faro_status print_list(const struct key_spec *spec, size_t count,
     return fclose(out) != 0 || failed ? fail_memory() : FARO_OK;
 }
 
+static bool is_whole_record(const struct key_spec *spec)
+{
+    const struct gnu_key *place = &spec->parts[0].place;
+    return spec->source == KEY_FROM_RECORD ||
+           (spec->part_count == 1 && !place->start_field && place->end_field == SIZE_MAX);
+}
+
+/* Leaves spec->plain without parts unless each is one whole field, as text or as a number. */
+static void find_shortcut(struct key_spec *spec)
+{
+    const struct format *format = &spec->columns.format;
+    bool is_gnu = spec->source == KEY_FROM_GNU;
+    struct plain_key plain = {.part_count = spec->part_count,
+                              .separator = is_gnu ? spec->separator : format->separator,
+                              .drops_cr = !is_gnu && format->terminator == '\n'};
+    if (!format_is_text(format) || !spec->part_count || spec->part_count > PLAIN_PARTS_MAX)
+        return;
+    if (is_whole_record(spec))
+        plain.split = PLAIN_WHOLE;
+    else if (is_gnu)
+        plain.split = spec->separator == GNU_BLANKS ? PLAIN_AT_BLANKS : PLAIN_AT_SEPARATORS;
+    else if (format_is_table(format) && !format->null_bytes)
+        plain.split = format->kind == FORMAT_CSV ? PLAIN_AT_COMMAS : PLAIN_AT_SEPARATORS;
+    else
+        return;
+
+    for (size_t i = 0; i < spec->part_count; i++) {
+        const struct key_part *part = &spec->parts[i];
+        const struct gnu_key *place = &part->place;
+        size_t field =
+            spec->source == KEY_FROM_COLUMNS ? spec->columns.at[i].index : place->start_field;
+        if (part->kind != PART_TEXT || part->flags & ~KEY_NUMERIC || field >= 64 ||
+            place->start_char || place->end_char ||
+            place->flags & (KEY_BLANKS_START | KEY_BLANKS_END) ||
+            (plain.split != PLAIN_WHOLE && place->end_field != place->start_field))
+            return;
+        plain.parts[i] = (struct plain_part){field, part->flags & KEY_NUMERIC};
+    }
+    spec->plain = plain;
+}
+
 /* Describes a spec whose parts were added with `status`, or else closes it. */
 static faro_status finish(faro_status status, struct key_spec **spec)
 {
@@ -104,8 +145,10 @@ static faro_status finish(faro_status status, struct key_spec **spec)
     if (status != FARO_OK) {
         key_spec_close(*spec);
         *spec = NULL;
+        return status;
     }
-    return status;
+    find_shortcut(*spec);
+    return FARO_OK;
 }
 
 static faro_status add_part(struct key_spec *spec, struct key_part part)
