@@ -10,6 +10,7 @@
 
 #include "sort/gather.h"
 #include "sort/partition_sort.h"
+#include "sort/scatter.h"
 
 /* A writer starts with this much, so that a small result touches few pages. */
 #define FIRST_BUFFER_BYTES (64 * KIB)
@@ -125,7 +126,8 @@ static faro_status place_appends(struct sink_writer *writer, bool last)
 }
 
 static faro_status start_write(struct sink_writer *writer, struct ring_write *write,
-                               const struct append *append, uint64_t offset, size_t size)
+                               const struct append *append, const uint8_t *data, uint64_t offset,
+                               size_t size)
 {
     int fd;
     TRY(writer->sink->methods->begin_write(writer->sink, append->file, &fd));
@@ -133,7 +135,7 @@ static faro_status start_write(struct sink_writer *writer, struct ring_write *wr
     write->op = (struct io_op){.write = true,
                                .direct = append->direct,
                                .fd = fd,
-                               .data = write->buffer.data,
+                               .data = (uint8_t *)data,
                                .size = size,
                                .offset = offset};
     io_start(writer->ring.queue, &write->op);
@@ -159,7 +161,7 @@ static faro_status write_through_ring(struct sink_writer *writer, const struct a
             gather_values(records, &progress, to, size);
         else
             memcpy(to, append->data + (at + head_size - append->offset), size - head_size);
-        TRY(start_write(writer, write, append, at, size));
+        TRY(start_write(writer, write, append, write->buffer.data, at, size));
     }
     return FARO_OK;
 }
@@ -173,7 +175,7 @@ static faro_status write_buffer(struct sink_writer *writer, const struct append 
     struct region spare = write->buffer;
     write->buffer = *buffer;
     *buffer = spare;
-    TRY(start_write(writer, write, append, append->offset, append->size));
+    TRY(start_write(writer, write, append, write->buffer.data, append->offset, append->size));
     if (append->size > writer->write_bytes) { /* an oversize record must not keep its memory */
         TRY(write_ring_drain(&writer->ring));
         region_free(&write->buffer);
@@ -390,6 +392,35 @@ faro_status sink_write_partitions(struct sink_writer *writer, const struct selec
 {
     writer->counts_records = !fragments;
     return write_files(writer, sorted, next_partition, NULL);
+}
+
+static faro_status start_segments(struct sink_writer *writer, const void *space, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct append *append = append_at(writer, i);
+        struct ring_write *write;
+        TRY(write_ring_take(&writer->ring, &write));
+        TRY(start_write(writer, write, append, segments_get(space, append->file).data,
+                        append->offset, append->size));
+    }
+    return write_ring_drain(&writer->ring);
+}
+
+faro_status sink_write_segments(struct sink_writer *writer, const void *space, uint32_t count)
+{
+    writer->counts_records = true;
+    for (writer->file = 0; writer->file < count; writer->file++) {
+        writer->records = segments_records(space, writer->file);
+        if (writer->records)
+            TRY(add_append(writer, segments_get(space, writer->file).size));
+    }
+    TRY(place_appends(writer, true));
+    size_t append_count = writer->append_count;
+    writer->append_count = writer->listed_bytes = 0;
+    faro_status status = start_segments(writer, space, append_count);
+    if (status) /* no write may go on reading `space` */
+        write_ring_close(&writer->ring);
+    return status;
 }
 
 /* Shards' counts differ by one at most, and the larger ones come first. */

@@ -57,7 +57,7 @@ faro_status sink_write(struct sink_writer *writer, struct bytes head, struct byt
                        uint64_t count);
 faro_status sink_write_selection(struct sink_writer *writer, const struct selection *records);
 
-/* Each of these two writes a whole piece. This one heeds the sink's limit and shards. */
+/* Each of these three writes a whole piece. This one heeds the sink's limit and shards. */
 faro_status sink_write_slice(struct sink_writer *writer, struct selection records);
 /*
  * Writes each value to the file that its entry names as its partition; they are in that order.
@@ -65,6 +65,12 @@ faro_status sink_write_slice(struct sink_writer *writer, struct selection record
  */
 faro_status sink_write_partitions(struct sink_writer *writer, const struct selection *sorted,
                                   bool fragments);
+
+/*
+ * The same from where segments_scatter() has put them, without a copy. It returns when they have
+ * been written. Not for a sink that compresses or uses direct I/O.
+ */
+faro_status sink_write_segments(struct sink_writer *writer, const void *space, uint32_t count);
 
 /* The slow half of sink_room(). */
 faro_status sink_make_room(struct sink_writer *writer, size_t size);

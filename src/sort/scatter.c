@@ -4,7 +4,7 @@
 #define PREFETCH_AHEAD 16
 
 struct segment_cursor {
-    uint32_t begin, end;
+    uint32_t begin, end, records;
 };
 
 size_t segments_space_bytes(const struct records *batch, uint32_t partition_count)
@@ -18,11 +18,13 @@ void segments_scatter(const struct records *batch, const uint32_t *partitions,
 {
     const struct records records = *batch; /* a copy that the stores below cannot alias */
     struct segment_cursor *cursors = memset(space, 0, partition_count * sizeof *cursors);
-    for (size_t i = 0; i < records.count; i++)
+    for (size_t i = 0; i < records.count; i++) {
         cursors[partitions[i]].end += records_value(&records, i).size;
+        cursors[partitions[i]].records++;
+    }
     for (uint32_t i = 0, at = partition_count * sizeof *cursors; i < partition_count; i++) {
         uint32_t size = cursors[i].end;
-        cursors[i] = (struct segment_cursor){at, at};
+        cursors[i].begin = cursors[i].end = at;
         at += size + SLACK_BYTES;
     }
     for (size_t i = 0; i < records.count; i++) {
@@ -42,4 +44,9 @@ struct bytes segments_get(const void *space, uint32_t partition)
 {
     struct segment_cursor cursor = ((const struct segment_cursor *)space)[partition];
     return (struct bytes){(const uint8_t *)space + cursor.begin, cursor.end - cursor.begin};
+}
+
+uint32_t segments_records(const void *space, uint32_t partition)
+{
+    return ((const struct segment_cursor *)space)[partition].records;
 }

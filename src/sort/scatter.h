@@ -13,5 +13,6 @@ size_t segments_space_bytes(const struct records *batch, uint32_t partition_coun
 void segments_scatter(const struct records *batch, const uint32_t *partitions,
                       uint32_t partition_count, void *space);
 struct bytes segments_get(const void *space, uint32_t partition);
+uint32_t segments_records(const void *space, uint32_t partition);
 
 #endif

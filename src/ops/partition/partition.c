@@ -33,7 +33,10 @@ static size_t most_batch_bytes(const struct partition *partition)
 
 static bool may_scatter(const struct partition *partition)
 {
-    return !partition->files && !partition->sort_key && !partition->merges;
+    const struct sink *sink = partition->sink;
+    if (partition->files && (!partition->count || sink->codec || sink->direct))
+        return false;
+    return !partition->sort_key && !partition->merges;
 }
 
 static size_t batch_bytes(void *context)
@@ -50,23 +53,59 @@ static size_t batch_bytes(void *context)
     return MIN(MAX(wanted, CACHED_BATCH_BYTES), may_scatter(partition) ? most / 3 * 2 : most);
 }
 
-/* Whether a batch for plain files is deferred and, if not, its ticket. */
-static faro_status take_ticket(struct partition *partition, struct worker *worker,
-                               const struct input_batch *batch, const struct selection *sorted,
-                               bool *deferred, uint64_t *ticket)
+/* With more segments than this, a batch would append too little to each of its files. */
+static size_t most_segments(const struct records *batch)
+{
+    return MAX(records_bytes(batch) / (SEGMENT_LEAST_BYTES / 2), 16);
+}
+
+static size_t count_segments(const struct selection *sorted)
 {
     size_t segments = 0;
     for (size_t at = 0; at < sorted->count; at = partition_end(sorted, at))
         segments++;
+    return segments;
+}
 
+/* Whether a batch for plain files is deferred and, if not, its ticket. */
+static faro_status take_ticket(struct partition *partition, struct worker *worker,
+                               const struct input_batch *batch, size_t segments, bool *deferred,
+                               uint64_t *ticket)
+{
     /* Once one batch is deferred all the later ones are, which keeps each file in order. */
     TRY(turn_wait(&partition->turn, worker, batch->serial));
-    partition->deferring |=
-        segments > MAX(records_bytes(&batch->records) / (SEGMENT_LEAST_BYTES / 2), 16);
+    partition->deferring |= segments > most_segments(&batch->records);
     *deferred = partition->deferring;
     *ticket = *deferred ? 0 : partition->tickets++;
     turn_pass(&partition->turn, batch->serial + batch->records.count);
     return FARO_OK;
+}
+
+static faro_status defer(struct partition_writer *writer, const struct selection *sorted,
+                         struct position position)
+{
+    if (writer->partition->files)
+        files_sink_count(writer->partition->sink, sorted);
+    return runs_add_segments(&writer->partition->deferred, writer->worker, sorted, position);
+}
+
+static faro_status write_scattered(struct partition_writer *writer, const struct input_batch *batch,
+                                   const uint32_t *partitions)
+{
+    struct partition *partition = writer->partition;
+    void *space = writer->worker->space.data;
+    bool deferred = false;
+    uint64_t ticket = 0;
+    if (partition->files)
+        TRY(take_ticket(partition, writer->worker, batch, partition->count, &deferred, &ticket));
+    if (deferred) {
+        struct selection sorted = partition_batch(&batch->records, partitions, space);
+        return defer(writer, &sorted, batch->position);
+    }
+    segments_scatter(&batch->records, partitions, partition->count, space);
+    return partition->files
+               ? partition_write_scattered_files(writer, space, ticket)
+               : partition_write_scattered(writer, &batch->records, space, batch->position);
 }
 
 static faro_status write_in_input_order(struct partition_writer *writer,
@@ -78,13 +117,12 @@ static faro_status write_in_input_order(struct partition_writer *writer,
     bool deferred = partition->merges;
     uint64_t ticket = 0;
     if (partition->appends && !deferred)
-        TRY(take_ticket(partition, writer->worker, batch, &sorted, &deferred, &ticket));
-    if (!deferred)
-        return partition->files ? partition_write_files(writer, &sorted, ticket)
-                                : partition_write_map(writer, &sorted, batch->position);
-    if (partition->files)
-        files_sink_count(partition->sink, &sorted);
-    return runs_add_segments(&partition->deferred, writer->worker, &sorted, batch->position);
+        TRY(take_ticket(partition, writer->worker, batch, count_segments(&sorted), &deferred,
+                        &ticket));
+    if (deferred)
+        return defer(writer, &sorted, batch->position);
+    return partition->files ? partition_write_files(writer, &sorted, ticket)
+                            : partition_write_map(writer, &sorted, batch->position);
 }
 
 static faro_status write_in_key_order(struct partition_writer *writer,
@@ -118,9 +156,12 @@ static faro_status write_in_key_order(struct partition_writer *writer,
 /* Room to scatter the batch in, or 0 if that would not fit beside it in the worker's share. */
 static size_t scatter_bytes(struct partition *partition, const struct records *batch)
 {
-    if (!may_scatter(partition))
+    if (!may_scatter(partition) || (partition->files && partition->count > most_segments(batch)))
         return 0;
     size_t bytes = round_up(segments_space_bytes(batch, partition->count), sizeof(uint64_t));
+    if (partition->files) /* the batch may yet be deferred, and need its entries */
+        bytes = MAX(bytes, round_up(batch->count * (PARTITION_SORT_BYTES - sizeof(uint32_t)),
+                                    sizeof(uint64_t)));
     size_t spare = most_batch_bytes(partition) - batch_bytes(partition);
     return bytes <= spare + batch->count * (PARTITION_SORT_BYTES - sizeof(uint32_t)) ? bytes : 0;
 }
@@ -158,12 +199,10 @@ static faro_status write_batch(void *context, struct worker *worker, struct batc
     uint32_t *partitions = (uint32_t *)(worker->space.data + front_bytes), done = 0;
     TRY(reader ? assign_parts(&own->assigner, reader, batch, partitions)
                : assign_partitions(&own->assigner, &batch->records, 0, partitions, &done));
-    if (!scattered_bytes)
-        return (partition->sort_key ? write_in_key_order : write_in_input_order)(&own->writer,
-                                                                                 batch, partitions);
-    segments_scatter(&batch->records, partitions, partition->count, worker->space.data);
-    return partition_write_scattered(&own->writer, &batch->records, worker->space.data,
-                                     batch->position);
+    if (scattered_bytes)
+        return write_scattered(&own->writer, batch, partitions);
+    return (partition->sort_key ? write_in_key_order : write_in_input_order)(&own->writer, batch,
+                                                                             partitions);
 }
 
 static faro_status write_kept_run(struct partition_worker *own, struct run *run,

@@ -55,14 +55,28 @@ faro_status partition_write_map(struct partition_writer *writer, const struct se
     return end_map(writer, position, sorted->count);
 }
 
-faro_status partition_write_files(struct partition_writer *writer, const struct selection *sorted,
-                                  uint64_t ticket)
+static faro_status begin_piece(struct partition_writer *writer, uint64_t ticket)
 {
     if (!writer->files.sink)
         TRY(sink_writer_open(&writer->files, writer->partition->sink, writer->worker,
                              writer->memory_bytes));
     sink_begin_piece(&writer->files, ticket, ticket + 1);
+    return FARO_OK;
+}
+
+faro_status partition_write_files(struct partition_writer *writer, const struct selection *sorted,
+                                  uint64_t ticket)
+{
+    TRY(begin_piece(writer, ticket));
     TRY(sink_write_partitions(&writer->files, sorted, false));
+    return sink_end_piece(&writer->files);
+}
+
+faro_status partition_write_scattered_files(struct partition_writer *writer, const void *space,
+                                            uint64_t ticket)
+{
+    TRY(begin_piece(writer, ticket));
+    TRY(sink_write_segments(&writer->files, space, writer->partition->count));
     return sink_end_piece(&writer->files);
 }
 

@@ -25,6 +25,8 @@ faro_status partition_write_map(struct partition_writer *writer, const struct se
 
 faro_status partition_write_files(struct partition_writer *writer, const struct selection *sorted,
                                   uint64_t ticket);
+faro_status partition_write_scattered_files(struct partition_writer *writer, const void *space,
+                                            uint64_t ticket);
 /* Completes the writes if `status` is good. Returns the outcome of both. */
 faro_status partition_writer_close(struct partition_writer *writer, faro_status status);
 
