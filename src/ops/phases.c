@@ -63,8 +63,9 @@ static faro_status read_input(struct read_phase *phase, struct checkpoints *chec
     struct job *job = input->job;
     stats_phase(&job->stats, phase->name, input->stored_bytes);
     phase->workers = job_workers_for(job, input->size_bytes);
-    phase->rounds = (struct read_rounds){phase->runs, input, merge_bytes(job->work_bytes, false),
-                                         .workers = phase->workers};
+    phase->rounds =
+        (struct read_rounds){phase->runs, input, merge_bytes(job->work_bytes, phase->builds_rows),
+                             .workers = phase->workers};
     if (phase->runs)
         rounds_open(&phase->rounds);
     if (checkpoints)

@@ -20,6 +20,7 @@ struct read_phase {
     struct runs *runs;
     struct batch_options batches;
     bool is_preliminary; /* the records will be gone through again */
+    bool builds_rows;    /* as the merge of the runs will */
     void *context;       /* for all the functions, each of which is optional */
 
     batch_fn *add; /* default: the batch becomes a run */

@@ -23,8 +23,7 @@
 /* Growing fourfold moves each key 1.3 times, and the old slots are a fifth of the peak. */
 #define GROWTH 4
 #define FIRST_SLOT_COUNT 1024
-/* In keys. Prefetching a whole stretch at once would stall on the processor's few fill buffers. */
-#define PREFETCH_DISTANCE 24
+#define PREFETCH_DISTANCE 24 /* in slots */
 /* Fewer keys than this say too little about how often a large table would be hit. */
 #define SAMPLE_KEYS 32768
 /* A find costs about a quarter of sorting, spilling and merging the record that it may save. */
@@ -70,11 +69,26 @@ static ALWAYS_INLINE struct slot *slot_after(const struct table *table, struct s
 }
 
 /* `head` is 0 for a long key. The odd multiplier carries the folded product's low bits upward. */
-static ALWAYS_INLINE struct slot *home_of(const struct table *table, uint64_t head, uint64_t tail)
+static ALWAYS_INLINE uint64_t hash_of(const struct table *table, uint64_t head, uint64_t tail)
 {
     __uint128_t product = (__uint128_t)(head ^ table->salt[0]) * (tail ^ table->salt[1]);
-    uint64_t hash = ((uint64_t)product ^ (uint64_t)(product >> 64)) * 0x9e3779b97f4a7c15;
-    return slot_at(table, ((__uint128_t)hash * table->slot_count) >> 64);
+    return ((uint64_t)product ^ (uint64_t)(product >> 64)) * 0x9e3779b97f4a7c15;
+}
+
+static ALWAYS_INLINE uint64_t hash_of_slot(const struct table *table, const struct slot *slot)
+{
+    return hash_of(table, tag_of(slot->tail) == LONG_TAG ? 0 : slot->head, slot->tail);
+}
+
+/* Which of `count` equal ranges holds `hash`. */
+static ALWAYS_INLINE size_t range_of(uint64_t hash, size_t count)
+{
+    return ((__uint128_t)hash * count) >> 64;
+}
+
+static ALWAYS_INLINE struct slot *home_of(const struct table *table, uint64_t hash)
+{
+    return slot_at(table, range_of(hash, table->slot_count));
 }
 
 static size_t key_limit(size_t slot_count)
@@ -92,15 +106,25 @@ static bool is_out_of_memory(const struct table *table)
     return table->count && table->heap_bytes && held_bytes(table) > table->memory_bytes;
 }
 
+size_t table_slot_bytes(size_t state_bytes)
+{
+    return sizeof(struct slot) + state_bytes;
+}
+
+faro_status table_make_salt(uint64_t salt[static 2])
+{
+    if (getentropy(salt, 2 * sizeof *salt))
+        return fail_errno("cannot get random bytes for a hash table");
+    return FARO_OK;
+}
+
 faro_status table_open(struct table *table, struct budget *budget, size_t state_bytes,
                        size_t memory_bytes)
 {
     *table = (struct table){.budget = budget,
                             .memory_bytes = memory_bytes,
-                            .slot_bytes = sizeof(struct slot) + state_bytes};
-    /* With a salt that nobody knows, no input can be made to collide. */
-    if (getentropy(table->salt, sizeof table->salt))
-        return fail_errno("cannot get random bytes for a hash table");
+                            .slot_bytes = table_slot_bytes(state_bytes)};
+    TRY(table_make_salt(table->salt));
     table->slot_count = CLAMP(memory_bytes / 2 / table->slot_bytes, 4, FIRST_SLOT_COUNT);
     return region_reserve(&table->slots, budget, table->slot_count * table->slot_bytes);
 }
@@ -146,7 +170,8 @@ faro_status table_allocate(struct table *table, size_t size, uint8_t **data)
     return FARO_OK;
 }
 
-static void aim(const struct table *table, struct records keys, struct probe *probes)
+/* Finds the keys' homes, and starts to fetch them. */
+static void aim(const struct table *table, struct records keys, struct probe *probes, void **states)
 {
     /* Read from the right place, this masks all but a key's own bytes, without a branch. */
     static const uint8_t masks[32] = {255, 255, 255, 255, 255, 255, 255, 255,
@@ -166,22 +191,47 @@ static void aim(const struct table *table, struct records keys, struct probe *pr
             tail |= (uint64_t)LONG_TAG << TAG_SHIFT;
         }
         struct probe probe = {htole64(head), htole64(tail), NULL};
-        probe.home = home_of(&shape, probe.head, probe.tail);
+        probe.home = home_of(&shape, hash_of(&shape, probe.head, probe.tail));
         probes[i] = probe;
+        states[i] = probe.home->state;
+    }
+    /* In a loop this short, the processor sees far enough ahead to have many misses under way. */
+    for (uint32_t i = 0; i < keys.count; i++) {
+        __builtin_prefetch(probes[i].home, 1);
+        __builtin_prefetch(probes[i].home->state, 1);
     }
 }
 
-/* A probe most often ends in its home or the slot after. */
-static ALWAYS_INLINE void prefetch_home(const struct probe *probe, size_t slot_bytes)
+/*
+ * Most keys are short and lie in their homes. This lists the others, without a branch that would
+ * be mispredicted for each, and starts to fetch what their searches will read next.
+ */
+static uint32_t list_strays(const struct table *table, const struct probe *probes, uint32_t count,
+                            uint32_t *strays)
 {
-    __builtin_prefetch(probe->home, 1);
-    __builtin_prefetch((uint8_t *)probe->home + slot_bytes + sizeof(struct slot) - 1, 1);
-}
-
-static ALWAYS_INLINE void prefetch_long_key(const struct probe *probe)
-{
-    if (tag_of(probe->tail) == LONG_TAG && probe->home->tail == probe->tail)
-        __builtin_prefetch(probe->home->stored);
+    uint32_t stray_count = 0;
+    for (uint32_t begin = 0; begin < count; begin += 64) {
+        uint64_t bits = 0;
+        for (uint32_t i = MIN(begin + 64, count); i-- > begin;) {
+            const struct probe *probe = &probes[i];
+            /* A long key's head is 0, which no pointer is. */
+            uint64_t difference =
+                (probe->home->head ^ probe->head) | (probe->home->tail ^ probe->tail);
+            bits = 2 * bits + (difference != 0);
+        }
+        for (; bits; bits &= bits - 1)
+            strays[stray_count++] = begin + __builtin_ctzll(bits);
+    }
+    for (uint32_t i = 0; i < stray_count; i++) {
+        const struct probe *probe = &probes[strays[i]];
+        if (tag_of(probe->tail) == LONG_TAG && probe->home->tail == probe->tail) {
+            __builtin_prefetch(probe->home->stored);
+        } else {
+            __builtin_prefetch(probe->home->state + table->slot_bytes, 1);
+            __builtin_prefetch(probe->home->state + 3 * table->slot_bytes, 1);
+        }
+    }
+    return stray_count;
 }
 
 /* The slot that holds the key of record `ordinal`, or else the free one where it belongs. */
@@ -221,30 +271,27 @@ faro_status table_find(struct table *table, const struct records *records, void 
 {
     struct probe probes[TABLE_STRETCH];
     const struct records keys = *records;
-    uint32_t count = keys.count, i;
-    size_t limit = key_limit(table->slot_count), slot_bytes = table->slot_bytes;
+    uint32_t strays[TABLE_STRETCH], count = keys.count;
+    size_t limit = key_limit(table->slot_count);
 
     *found = 0;
     if (is_out_of_memory(table))
         return FARO_OK;
-    aim(table, keys, probes);
-    for (i = 0; i < MIN(count, PREFETCH_DISTANCE); i++)
-        prefetch_home(&probes[i], slot_bytes);
-    for (i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count)
-            prefetch_home(&probes[i + PREFETCH_DISTANCE], slot_bytes);
-        if (i + PREFETCH_DISTANCE / 2 < count)
-            prefetch_long_key(&probes[i + PREFETCH_DISTANCE / 2]);
-        struct slot *slot = seek(table, &probes[i], &keys, i);
-        if (UNLIKELY(!slot->tail)) {
-            if (table->count == limit || is_out_of_memory(table))
+    aim(table, keys, probes, states);
+    uint32_t stray_count = list_strays(table, probes, count, strays);
+    for (const uint32_t *stray = strays; stray < strays + stray_count; stray++) {
+        struct slot *slot = seek(table, &probes[*stray], &keys, *stray);
+        if (!slot->tail) {
+            if (table->count == limit || is_out_of_memory(table)) {
+                count = *stray;
                 break;
-            TRY(occupy(table, slot, &probes[i], records_key(&keys, i)));
+            }
+            TRY(occupy(table, slot, &probes[*stray], records_key(&keys, *stray)));
         }
-        states[i] = slot->state;
+        states[*stray] = slot->state;
     }
-    table->finds += i;
-    *found = i;
+    table->finds += count;
+    *found = count;
     return FARO_OK;
 }
 
@@ -252,7 +299,9 @@ faro_status table_find(struct table *table, const struct records *records, void 
 static size_t largest_slot_count(const struct table *table)
 {
     double heap_share = (double)table->heap_bytes / MAX(table->count, 1) * LOAD_PERCENT / 100;
-    return table->memory_bytes / (table->slot_bytes * (1 + 1.0 / GROWTH) + heap_share);
+    double bytes = table->slot_bytes + heap_share, old_bytes = (double)table->slot_bytes / GROWTH;
+    return MIN(table->memory_bytes / bytes,
+               (table->memory_bytes + table->spare_bytes) / (bytes + old_bytes));
 }
 
 /* The next size on the ladder that ends at the largest, or 0 if there is none that fits. */
@@ -263,18 +312,16 @@ static size_t next_slot_count(const struct table *table)
         next /= GROWTH;
     if (held_bytes(table) >= table->memory_bytes)
         return 0;
-    next = MIN(next, (table->memory_bytes - held_bytes(table)) / table->slot_bytes);
+    next = MIN(next,
+               (table->memory_bytes + table->spare_bytes - held_bytes(table)) / table->slot_bytes);
     return next >= least ? next : 0;
 }
 
-faro_status table_grow(struct table *table, bool *grown)
+static faro_status resize(struct table *table, size_t slot_count)
 {
     struct table larger = *table;
     larger.slots = (struct region){0};
-    larger.slot_count = next_slot_count(table);
-    *grown = larger.slot_count;
-    if (!*grown)
-        return FARO_OK;
+    larger.slot_count = slot_count;
     TRY(region_reserve(&larger.slots, table->budget, larger.slot_count * larger.slot_bytes));
 
     /* Homes are in the order of their hashes at every size, so this writes from front to back. */
@@ -282,8 +329,7 @@ faro_status table_grow(struct table *table, bool *grown)
         const struct slot *from = slot_at(table, i);
         if (!from->tail)
             continue;
-        struct slot *to =
-            home_of(&larger, tag_of(from->tail) == LONG_TAG ? 0 : from->head, from->tail);
+        struct slot *to = home_of(&larger, hash_of_slot(&larger, from));
         while (to->tail)
             to = slot_after(&larger, to);
         memcpy(to, from, table->slot_bytes);
@@ -291,6 +337,13 @@ faro_status table_grow(struct table *table, bool *grown)
     region_free(&table->slots);
     *table = larger;
     return FARO_OK;
+}
+
+faro_status table_grow(struct table *table, bool *grown)
+{
+    size_t slot_count = next_slot_count(table);
+    *grown = slot_count;
+    return slot_count ? resize(table, slot_count) : FARO_OK;
 }
 
 bool table_is_futile(const struct table *table)
@@ -319,4 +372,56 @@ bool table_next(const struct table *table, size_t *cursor, struct bytes *key, vo
         }
     }
     return false;
+}
+
+static ALWAYS_INLINE bool have_one_key(const struct slot *a, const struct slot *b)
+{
+    if (a->tail != b->tail)
+        return false;
+    return tag_of(a->tail) == LONG_TAG ? bytes_equal(slot_key(a), slot_key(b)) : a->head == b->head;
+}
+
+static faro_status add_slots(struct table *table, const struct slot **slots, size_t count,
+                             table_combine_fn *combine, const void *context)
+{
+    /* At this low load a search seldom takes a second step. */
+    if (table->count + count > table->slot_count / 3)
+        TRY(resize(table, (table->count + count) * 4));
+    for (size_t i = 0; i < count; i++) {
+        struct slot *to = home_of(table, hash_of_slot(table, slots[i]));
+        while (to->tail && !have_one_key(to, slots[i]))
+            to = slot_after(table, to);
+        if (to->tail) {
+            combine(context, to->state, slots[i]->state);
+        } else {
+            memcpy(to, slots[i], table->slot_bytes);
+            table->count++;
+        }
+    }
+    return FARO_OK;
+}
+
+faro_status table_add_range(struct table *table, const struct table *from, size_t range,
+                            size_t range_count, table_combine_fn *combine, const void *context)
+{
+    if (!from->count)
+        return FARO_OK;
+    /* The range's keys lie between its first home and the first free slot from its last home on. */
+    size_t begin = (__uint128_t)range * from->slot_count / range_count;
+    size_t end = (__uint128_t)(range + 1) * from->slot_count / range_count;
+    while (end - begin < from->slot_count && slot_at(from, end % from->slot_count)->tail)
+        end++;
+
+    struct slot *slot = slot_at(from, begin);
+    while (begin < end) {
+        const struct slot *slots[TABLE_STRETCH];
+        size_t count = 0;
+        for (size_t stop = MIN(end, begin + TABLE_STRETCH); begin < stop; begin++) {
+            slots[count] = slot;
+            count += (slot->tail != 0) & (range_of(hash_of_slot(from, slot), range_count) == range);
+            slot = slot_after(from, slot);
+        }
+        TRY(add_slots(table, slots, count, combine, context));
+    }
+    return FARO_OK;
 }

@@ -13,11 +13,13 @@
 #include "base/records.h"
 
 /* The most keys in one table_find(): their slots all stay in the first-level cache. */
-#define TABLE_STRETCH 128
+#define TABLE_STRETCH 256
 
 struct table {
     struct budget *budget;
     size_t memory_bytes;
+    /* These two may be set after table_open(); the salt only while the table is empty. */
+    size_t spare_bytes; /* that it may use beside `memory_bytes`, for as long as it takes to grow */
     uint64_t salt[2];
 
     struct region slots;
@@ -29,6 +31,11 @@ struct table {
     struct region chunk;
     size_t chunk_used, heap_bytes;
 };
+
+size_t table_slot_bytes(size_t state_bytes);
+
+/* With a salt that nobody knows, no input can be made to collide. A table opens with its own. */
+faro_status table_make_salt(uint64_t salt[static 2]);
 
 /* `state_bytes` is a multiple of 8. The table starts small and stays within `memory_bytes`. */
 faro_status table_open(struct table *table, struct budget *budget, size_t state_bytes,
@@ -57,5 +64,17 @@ bool table_is_futile(const struct table *table);
 /* Visits the keys in no set order; *cursor starts at 0. SLACK_BYTES after a key are readable. */
 bool table_next(const struct table *table, size_t *cursor, struct bytes *key, void **state);
 void table_clear(struct table *table);
+
+typedef void table_combine_fn(const void *context, void *state, const void *other);
+
+/*
+ * Cuts the keys of `from` into `range_count` ranges by their hashes, and adds those of one range
+ * to `table`, which grows as far as it must. A key that is there already has its states combined.
+ *
+ * Tables with one salt put a key in the same range. `table` must take only from such tables, have
+ * another salt itself, and never be given to table_find(). It points into their memory.
+ */
+faro_status table_add_range(struct table *table, const struct table *from, size_t range,
+                            size_t range_count, table_combine_fn *combine, const void *context);
 
 #endif

@@ -158,6 +158,38 @@ Test(reduce, goes_around_the_table_only_while_keys_do_not_repeat)
     assert_shell("seq 3000000 | cut -c 1 >> in; test $(%s) -lt 1700000", bypassed);
 }
 
+Test(reduce, joins_the_tables_of_workers_without_runs_if_all_groups_fit)
+{
+    const char *reduce = "faro reduce --by 1 --count --sum 2 --min 2 --max 2 --min 3:s --max 3:s";
+    assert_shell("awk 'BEGIN { for (i = 0; i < 900000; i++) { k = i * 7919 %% 20011;"
+                 " printf \"%%s%%d\\t%%d.5\\t%%s\\n\", k %% 3 ? \"\" : \"a key that is long \", k,"
+                 " i %% 1013 - 500, i %% 5 ? i * 31 %% 9973 : \"\" } }' > in");
+    assert_shell("%s --sorted in > expected && test $(wc -l < expected) = 20011", reduce);
+    assert_shell("%s -S 256M --parallel 4 --stats stats.json in | sort | cmp - <(sort expected) &&"
+                 " grep -q 'passed on 0 ' stats.json",
+                 reduce);
+    cr_assert_gt(stats_number("stats.json", "workers_started"), 1);
+    /* Only the workers that read the end have to give up their tables. */
+    assert_shell("(cut -f 1 in; printf '%%02000000d\\n' 1) > keys &&"
+                 " faro reduce -S 256M --parallel 4 keys | sort | cmp - <(sort -u keys)");
+}
+
+Test(reduce, takes_hundreds_of_times_its_memory_in_keys_that_never_repeat)
+{
+    const char *check =
+        "awk '{ sum += $1; bad += $2 != 1 } END { printf \"%d %.0f %d\", NR, sum, bad }'";
+    const char *expected = "6000000 18000003000000 0";
+    assert_prints(expected, "seq 6000000 > in; faro reduce -S 1M --by 1 --count in | %s", check);
+    assert_prints(expected,
+                  "cat in | faro reduce -S 6M --parallel 2 --by 1 --count --stats stats.json | %s",
+                  check);
+    cr_assert_eq(stats_number("stats.json", "merge_passes"), 1);
+    assert_prints(expected,
+                  "faro partition -n 1 --by 1 -o set in &&"
+                  " faro reduce -S 1M --parallel 1 --by 1 --count set | %s",
+                  check);
+}
+
 static void assert_within_64m(const char *flags, const char *input, uint64_t rows)
 {
     assert_shell("%s | faro reduce -S 64M --parallel 4 --stats stats.json %s > /dev/null", input,

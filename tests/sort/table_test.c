@@ -99,6 +99,59 @@ Test(table, grows_to_hold_short_and_long_keys_once_each)
     cr_assert(count_keys(2, 40000, 3, 16 * MIB) == 0);
 }
 
+static void add_counts(const void *unused, void *state, const void *other)
+{
+    (void)unused;
+    ((struct counter *)state)->count += ((const struct counter *)other)->count;
+}
+
+/* Until it is as full as it may be, so that some keys lie far from home, or past its end. */
+static void fill(struct table *table, uint64_t *seed, size_t distinct, int64_t *owed)
+{
+    for (uint32_t found = 1; found;) {
+        uint64_t id = random_below(seed, distinct);
+        struct records one = stretch_of(&id, 1, 3);
+        void *state;
+        assert_ok(table_find(table, &one, &state, &found));
+        if (found)
+            *(struct counter *)state = (struct counter){((struct counter *)state)->count + 1, id};
+        owed[id] += found;
+    }
+}
+
+Test(table, ranges_of_several_tables_hold_each_key_once)
+{
+    enum {
+        DISTINCT = 1000
+    };
+    for (uint64_t round = 0, seed = 1; round < 200; round++) {
+        int64_t owed[DISTINCT] = {0};
+        struct table tables[3], joined;
+        size_t met = 0, joined_keys = 0, range_count = 1 + round % 50 * (round % 7);
+        for (size_t i = 0; i < COUNT_OF(tables); i++) {
+            assert_ok(table_open(&tables[i], &budget, sizeof(struct counter), 16 * KIB << i));
+            memmove(tables[i].salt, tables[0].salt, sizeof tables[i].salt);
+            fill(&tables[i], &seed, DISTINCT, owed);
+        }
+        for (size_t id = 0; id < DISTINCT; id++)
+            met += owed[id] != 0;
+        assert_ok(table_open(&joined, &budget, sizeof(struct counter), 0));
+        for (size_t range = 0; range < range_count; range++) {
+            for (size_t i = 0; i < COUNT_OF(tables); i++)
+                assert_ok(
+                    table_add_range(&joined, &tables[i], range, range_count, add_counts, NULL));
+            joined_keys += joined.count;
+            empty_into(&joined, 3, owed);
+        }
+        cr_assert_eq(joined_keys, met);
+        cr_assert(!memcmp(owed, (int64_t[DISTINCT]){0}, sizeof owed));
+        table_close(&joined);
+        for (size_t i = 0; i < COUNT_OF(tables); i++)
+            table_close(&tables[i]);
+    }
+    record_buffer_free(&keys);
+}
+
 Test(table, stops_at_its_memory_and_loses_nothing)
 {
     cr_assert(count_keys(3, 40000, 1, 256 * KIB) > 0);

@@ -17,19 +17,22 @@ static void merge_number(struct number *kept, struct number other, int direction
         *kept = other;
 }
 
+static bool replaces_text(const struct text *kept, struct bytes other, int direction)
+{
+    if (!other.size || !kept->size)
+        return other.size;
+    int sign = bytes_compare(other, (struct bytes){kept->data, kept->size});
+    return direction > 0 ? sign > 0 : sign < 0;
+}
+
 static faro_status merge_text(struct text *kept, const uint8_t **in, int direction,
                               struct table *table)
 {
     size_t size = varint_take(in);
     struct bytes other = {*in, size};
     *in += size;
-    if (!size)
+    if (!replaces_text(kept, other, direction))
         return FARO_OK;
-    if (kept->size) {
-        int sign = bytes_compare(other, (struct bytes){kept->data, kept->size});
-        if (direction > 0 ? sign <= 0 : sign >= 0)
-            return FARO_OK;
-    }
     kept->size = size;
     if (!table) {
         kept->data = other.data;
@@ -71,6 +74,30 @@ faro_status state_merge(const struct query *query, void *state, struct bytes val
     if (query->counts)
         *(uint64_t *)state += in < end ? varint_take(&in) : 1;
     return FARO_OK;
+}
+
+void state_combine(const void *context, void *state, const void *other)
+{
+    const struct query *query = context;
+    for (size_t i = 0; i < query->aggregate_count; i++) {
+        enum function function = query->aggregates[i].function;
+        void *item = state_item(state, &query->aggregates[i]);
+        const void *more = (const uint8_t *)other + query->aggregates[i].offset;
+        if (function >= FUNCTION_MIN_TEXT) {
+            const struct text *text = more;
+            if (replaces_text(item, (struct bytes){text->data, text->size},
+                              function == FUNCTION_MAX_TEXT ? 1 : -1))
+                *(struct text *)item = *text;
+        } else if (function >= FUNCTION_MIN) {
+            merge_number(item, *(const struct number *)more, function == FUNCTION_MAX ? 1 : -1);
+        } else if (function >= FUNCTION_SUM) {
+            uint8_t packed[SUM_PACKED_BYTES + SLACK_BYTES];
+            sum_pack(packed, more);
+            sum_merge_packed(item, &(const uint8_t *){packed});
+        }
+    }
+    if (query->counts)
+        *(uint64_t *)state += *(const uint64_t *)other;
 }
 
 void state_unpack(const struct query *query, void *state, struct bytes value)

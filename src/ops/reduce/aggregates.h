@@ -34,6 +34,8 @@ static inline void *state_item(void *state, const struct aggregate *aggregate)
  */
 faro_status state_merge(const struct query *query, void *state, struct bytes value,
                         struct table *table);
+/* Merges the state `other` into `state`, which may then point at its text. A table_combine_fn. */
+void state_combine(const void *query, void *state, const void *other);
 /* Makes `state` that of a partial's value, which it points into. */
 void state_unpack(const struct query *query, void *state, struct bytes value);
 /* Appends the partial of `key` and `state`. */

@@ -26,7 +26,9 @@ faro_status combiner_open(struct combiner *combiner, const struct query *query, 
                                   .pending.budget = budget,
                                   .run_memory_bytes = MAX(memory_bytes / 8, 16 * KIB)};
     size_next_run(combiner);
-    return table_open(&combiner->table, budget, query->state_bytes, memory_bytes / 8 * 7);
+    TRY(table_open(&combiner->table, budget, query->state_bytes, memory_bytes / 8 * 7));
+    combiner->table.spare_bytes = memory_bytes / 8; /* until a run needs it */
+    return FARO_OK;
 }
 
 void combiner_close(struct combiner *combiner)
@@ -38,7 +40,9 @@ void combiner_close(struct combiner *combiner)
 static faro_status add_run(struct combiner *combiner, const struct records *partials)
 {
     combiner->passed_on += partials->count;
-    return runs_add(combiner->runs, combiner->worker, partials, combiner->worker->position);
+    combiner->table.spare_bytes = 0;
+    /* Ties do not matter, so all runs have one position, and any of them may be merged early. */
+    return runs_add(combiner->runs, combiner->worker, partials, (struct position){0});
 }
 
 static faro_status add_pending_run(struct combiner *combiner)
@@ -70,6 +74,7 @@ static faro_status drain(struct combiner *combiner)
 
 static faro_status bypass(struct combiner *combiner, const struct records *chunk)
 {
+    combiner->table.spare_bytes = 0;
     TRY(record_buffer_append_all(&combiner->pending, chunk));
     combiner->bypassed += chunk->count;
     combiner->bypass_left -= MIN(combiner->bypass_left, chunk->count);
@@ -82,6 +87,7 @@ static faro_status make_room(struct combiner *combiner)
     combiner->full = false;
     TRY(table_grow(&combiner->table, &grown));
     if (!grown) {
+        combiner->table.spare_bytes = 0;
         TRY(drain(combiner));
         table_clear(&combiner->table);
     }
@@ -125,8 +131,9 @@ faro_status combiner_add(struct combiner *combiner, struct records chunk)
     return FARO_OK;
 }
 
-faro_status combiner_finish(struct combiner *combiner)
+faro_status combiner_finish(struct combiner *combiner, struct worker *worker)
 {
+    combiner->worker = worker;
     TRY(drain(combiner));
     return combiner->pending.count ? add_pending_run(combiner) : FARO_OK;
 }

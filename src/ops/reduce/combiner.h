@@ -14,13 +14,14 @@ struct combiner {
     struct table table;
     uint64_t passed_on; /* partials, to runs */
     uint64_t bypassed;  /* partials that never saw the table */
+    size_t run_bytes;   /* the memory for its next run */
 
     /* Private. */
     const struct query *query;
     struct runs *runs;
     struct worker *worker;
     struct record_buffer pending; /* the next run */
-    size_t run_bytes, run_memory_bytes;
+    size_t run_memory_bytes;
     uint64_t bypass_left;
     bool full; /* and left so until the bypass ends */
 };
@@ -39,7 +40,7 @@ static inline bool combiner_holds_all(const struct combiner *combiner)
     return !combiner->passed_on && !combiner->pending.count;
 }
 
-/* Passes on all that it holds. Only combiner_close() may follow. */
-faro_status combiner_finish(struct combiner *combiner);
+/* Passes on all that it holds, perhaps on another worker. Only combiner_close() may follow. */
+faro_status combiner_finish(struct combiner *combiner, struct worker *worker);
 
 #endif

@@ -22,6 +22,12 @@ faro_status partials_open(struct partials *partials, const struct query *query, 
                           struct worker *worker, size_t memory_bytes);
 void partials_close(struct partials *partials);
 
+/* As batch_reader_stop(): the end comes once the records in hand have been given. */
+static inline void partials_stop(struct partials *partials)
+{
+    batch_reader_stop(partials->reader);
+}
+
 /* At most TABLE_STRETCH partials, which last until the next call. None is the end. */
 faro_status partials_next(struct partials *partials, struct records *chunk);
 

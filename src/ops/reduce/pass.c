@@ -1,19 +1,24 @@
-/* Drives partials through the combiners and the merge, and divides the memory between them. */
+/*
+ * Drives partials through the combiners, and divides the memory. If no combiner has had to pass
+ * anything on, their tables are joined by hash, a range at a time. Otherwise all goes to runs,
+ * which are merged.
+ */
 #include "ops/reduce/pass.h"
+
+#include <stdlib.h>
 
 #include "ops/phases.h"
 #include "ops/reduce/aggregates.h"
-#include "ops/reduce/combiner.h"
 #include "ops/reduce/partials.h"
 
 /* A batch that stays in the second-level cache leaves the most of it to the table's hot keys. */
 #define BATCH_BYTES (2 * MIB)
 
-struct team_pass {
-    struct reduce *reduce;
-    struct input *input;
-    struct runs *runs;
-};
+/* The slots of a range's keys, in all the tables. The table that joins them fits that cache too. */
+#define RANGE_BYTES (128 * KIB)
+
+/* Fewer groups cost nothing to sort, and then a small result reads the same each time. */
+#define JOINED_GROUPS_LEAST 4096
 
 static size_t share_of(const struct worker *worker)
 {
@@ -25,47 +30,64 @@ size_t pass_writer_bytes(const struct worker *worker)
     return MIN(2 * UNORDERED_PIECE_BYTES, share_of(worker) / 8);
 }
 
-struct runs pass_runs(const struct reduce *reduce)
+static struct runs pass_runs(const struct reduce *reduce)
 {
     return (struct runs){.job = reduce->job, .fold = state_fold(&reduce->query)};
 }
 
-static faro_status fill_combiner(struct partials *partials, struct combiner *combiner)
+/*
+ * Ending a round may take all the memory, so none ends once a worker may be keeping its table. That
+ * worker sets `has_ended` and then looks for runs; this looks at the two in the other order.
+ */
+static bool round_is_over(struct read_phase *phase, const struct combiner *combiner)
+{
+    const struct team_pass *pass = phase->context;
+    return pass->runs.bytes && !pass->has_ended && rounds_due(&phase->rounds, combiner->run_bytes);
+}
+
+static faro_status fill_combiner(struct partials *partials, struct combiner *combiner,
+                                 struct read_phase *phase)
 {
     for (;;) {
         struct records chunk;
+        uint64_t passed_on = combiner->passed_on;
         TRY(partials_next(partials, &chunk));
         if (!chunk.count)
             return FARO_OK;
         TRY(combiner_add(combiner, chunk));
+        if (phase && (phase->rounds.due ||
+                      (combiner->passed_on != passed_on && round_is_over(phase, combiner))))
+            partials_stop(partials);
     }
 }
 
-/*
- * Combines what this worker gets of `input`, into `runs`. Given a `writer`, groups that all fit in
- * the table are written there instead.
- */
+/* Opens `combiner`, and gives it what this worker gets of `input`. `phase` is a team's, or NULL. */
 static faro_status combine(struct reduce *reduce, struct worker *worker, struct input *input,
-                           struct runs *runs, size_t memory_bytes, struct sink_writer *writer)
+                           struct runs *runs, size_t memory_bytes, struct read_phase *phase,
+                           struct combiner *combiner)
 {
     size_t batch_bytes = MIN(BATCH_BYTES, memory_bytes / 4);
-    struct combiner combiner = {0};
     struct partials partials;
 
+    TRY(combiner_open(combiner, &reduce->query, runs, worker, memory_bytes - batch_bytes));
+    if (phase)
+        memcpy(combiner->table.salt, ((struct team_pass *)phase->context)->salt,
+               sizeof combiner->table.salt);
     faro_status status = partials_open(&partials, &reduce->query, input, worker, batch_bytes);
-    if (!status)
-        status = combiner_open(&combiner, &reduce->query, runs, worker, memory_bytes - batch_bytes);
-    if (!status)
-        status = fill_combiner(&partials, &combiner);
+    status = status ?: fill_combiner(&partials, combiner, phase);
     reduce->columns_met |= partials.columns_met;
     partials_close(&partials);
-    if (!status)
-        status = writer && combiner_holds_all(&combiner)
-                     ? rows_write_table(&reduce->query, &combiner.table, writer)
-                     : combiner_finish(&combiner);
-    reduce->passed_on += combiner.passed_on;
-    reduce->bypassed += combiner.bypassed;
-    combiner_close(&combiner);
+    return status;
+}
+
+/* Leaves it zeroed, and returns `status`. */
+static faro_status close_combiner(struct reduce *reduce, struct combiner *combiner,
+                                  faro_status status)
+{
+    reduce->passed_on += combiner->passed_on;
+    reduce->bypassed += combiner->bypassed;
+    combiner_close(combiner);
+    *combiner = (struct combiner){0};
     return status;
 }
 
@@ -84,36 +106,142 @@ static faro_status add_empty_total(const struct query *query, struct worker *wor
     faro_status status = state_pack(query, (struct bytes){0}, &nothing, &buffer);
     if (!status) {
         struct records partial = record_buffer_records(&buffer);
-        status = runs_add(runs, worker, &partial, worker->position);
+        status = runs_add(runs, worker, &partial, (struct position){0});
     }
     record_buffer_free(&buffer);
     return status;
 }
 
-static faro_status combine_in_team(struct worker *worker, void *context)
+/* See round_is_over(). With no runs, no round was cut short, so the input has indeed ended. */
+static bool may_keep_table(struct team_pass *pass, const struct combiner *combiner)
+{
+    if (pass->reduce->sorted || !combiner_holds_all(combiner) || pass->runs.bytes)
+        return false;
+    pass->has_ended = true;
+    return !pass->runs.bytes;
+}
+
+static faro_status combine_in_team(struct read_phase *phase, struct worker *worker)
+{
+    struct team_pass *pass = phase->context;
+    struct reduce *reduce = pass->reduce;
+    struct combiner *combiner = &pass->combiners[worker->index];
+
+    if (reduce->query.grouping == GROUPING_TOTAL && worker->index == 0)
+        TRY(add_empty_total(&reduce->query, worker, &pass->runs));
+    TRY(combine(reduce, worker, phase->input, &pass->runs, share_of(worker), phase, combiner));
+    if (may_keep_table(pass, combiner))
+        return FARO_OK;
+    return close_combiner(reduce, combiner, combiner_finish(combiner, worker));
+}
+
+static faro_status finish_kept_combiner(struct worker *worker, void *context)
 {
     struct team_pass *pass = context;
+    struct combiner *combiner = &pass->combiners[worker->index];
+    if (!combiner->table.count)
+        return FARO_OK;
+    return close_combiner(pass->reduce, combiner, combiner_finish(combiner, worker));
+}
+
+static uint64_t count_kept_groups(const struct team_pass *pass)
+{
+    uint64_t count = 0;
+    for (unsigned i = 0; i < pass->workers; i++)
+        count += pass->combiners[i].table.count;
+    return count;
+}
+
+faro_status pass_combine(struct team_pass *pass, struct reduce *reduce, struct input *input)
+{
+    struct read_phase phase = {.name = "combine",
+                               .input = input,
+                               .runs = &pass->runs,
+                               .is_preliminary = true, /* it may be a part of the input */
+                               .builds_rows = true,
+                               .context = pass,
+                               .work = combine_in_team};
+    pass->reduce = reduce;
+    pass->runs = pass_runs(reduce);
+    pass->workers = job_workers_for(reduce->job, input->size_bytes);
+    pass->combiners = calloc(pass->workers, sizeof *pass->combiners);
+    if (!pass->combiners)
+        return fail_memory();
+    TRY(table_make_salt(pass->salt));
+    TRY(read_phase_run(&phase, NULL));
+    uint64_t groups = count_kept_groups(pass);
+    if (groups && (pass->runs.count || groups < JOINED_GROUPS_LEAST))
+        TRY(workers_run(reduce->job, pass->workers, finish_kept_combiner, pass));
+    return FARO_OK;
+}
+
+static faro_status write_ranges(struct team_pass *pass, struct table *joined,
+                                struct sink_writer *writer)
+{
     const struct query *query = &pass->reduce->query;
-    if (query->grouping == GROUPING_TOTAL && worker->index == 0)
-        TRY(add_empty_total(query, worker, pass->runs));
-    return combine(pass->reduce, worker, pass->input, pass->runs, share_of(worker), NULL);
+    for (size_t range; (range = pass->next_range++) < pass->range_count;) {
+        TRY(worker_check(writer->worker));
+        table_clear(joined);
+        for (unsigned i = 0; i < pass->workers; i++)
+            TRY(table_add_range(joined, &pass->combiners[i].table, range, pass->range_count,
+                                state_combine, query));
+        TRY(rows_write_table(query, joined, writer));
+        writer->worker->job->stats.done_bytes += RANGE_BYTES;
+    }
+    return FARO_OK;
 }
 
-faro_status pass_combine(struct reduce *reduce, struct input *input, struct runs *runs)
+/* In the memory that was kept for a run and a batch. */
+static faro_status join_tables(struct worker *worker, void *context)
 {
-    struct team_pass pass = {.reduce = reduce, .input = input, .runs = runs};
-    return workers_run(reduce->job, job_workers_for(reduce->job, input->size_bytes),
-                       combine_in_team, &pass);
+    struct team_pass *pass = context;
+    struct table joined = {0};
+    struct sink_writer writer;
+    faro_status status =
+        sink_writer_open(&writer, pass->reduce->sink, worker, pass_writer_bytes(worker));
+    status = status ?: table_open(&joined, worker->job->budget, pass->reduce->query.state_bytes, 0);
+    status = status ?: write_ranges(pass, &joined, &writer);
+    table_close(&joined);
+    return sink_writer_close(&writer, status);
 }
 
-faro_status pass_merge(struct reduce *reduce, struct runs *runs)
+static faro_status write_tables(struct team_pass *pass)
 {
-    return merge_phase_run(&(struct merge_phase){.runs = runs,
+    struct job *job = pass->reduce->job;
+    /* A joined table has four slots for a key, and nearly as many more while it grows. */
+    size_t range_bytes = CLAMP(job->work_bytes / pass->workers / 128, PAGE_BYTES, RANGE_BYTES);
+    uint64_t bytes = count_kept_groups(pass) * table_slot_bytes(pass->reduce->query.state_bytes);
+    pass->range_count = bytes / range_bytes + 1;
+    stats_phase(&job->stats, "merge", pass->range_count * RANGE_BYTES);
+    return workers_run(job, MIN(pass->workers, pass->range_count), join_tables, pass);
+}
+
+static void close_combiners(struct team_pass *pass)
+{
+    for (unsigned i = 0; pass->combiners && i < pass->workers; i++)
+        combiner_close(&pass->combiners[i]);
+    free(pass->combiners);
+    pass->combiners = NULL;
+}
+
+faro_status pass_write(struct team_pass *pass)
+{
+    struct reduce *reduce = pass->reduce;
+    if (count_kept_groups(pass))
+        return write_tables(pass);
+    close_combiners(pass);
+    return merge_phase_run(&(struct merge_phase){.runs = &pass->runs,
                                                  .sink = reduce->sink,
                                                  .write = write_partials,
                                                  .context = reduce,
                                                  .unordered = !reduce->sorted,
                                                  .builds_rows = true});
+}
+
+void pass_close(struct team_pass *pass)
+{
+    close_combiners(pass);
+    runs_free(&pass->runs);
 }
 
 faro_status pass_alone(struct reduce *reduce, struct input *input, struct sink_writer *writer)
@@ -126,8 +254,14 @@ faro_status pass_alone(struct reduce *reduce, struct input *input, struct sink_w
                                   .write = write_partials,
                                   .context = reduce,
                                   .unordered = true};
+    struct combiner combiner = {0};
 
-    faro_status status = combine(reduce, worker, input, &runs, memory_bytes, writer);
+    faro_status status = combine(reduce, worker, input, &runs, memory_bytes, NULL, &combiner);
+    if (!status)
+        status = combiner_holds_all(&combiner)
+                     ? rows_write_table(&reduce->query, &combiner.table, writer)
+                     : combiner_finish(&combiner, worker);
+    status = close_combiner(reduce, &combiner, status);
     if (!status && runs.count)
         status = worker_release_memory(worker) ?: merge_phase_run_alone(&merging, writer);
     runs_free(&runs);

@@ -5,6 +5,7 @@
 #ifndef OPS_REDUCE_PASS_H
 #define OPS_REDUCE_PASS_H
 
+#include "ops/reduce/combiner.h"
 #include "ops/reduce/row_writer.h"
 #include "spill/runs.h"
 
@@ -26,12 +27,24 @@ struct reduce {
     _Atomic uint64_t passed_on, bypassed;
 };
 
-/* An empty set of runs for the partials of one pass. */
-struct runs pass_runs(const struct reduce *reduce);
+/* A team's pass. Starts as zeroes. */
+struct team_pass {
+    struct reduce *reduce;
+    struct runs runs;
+    unsigned workers;
+    /* One for each worker. Those that never had to pass anything on stay open. */
+    struct combiner *combiners;
+    uint64_t salt[2];          /* of all their tables */
+    _Atomic bool has_ended;    /* a worker has met the end of the input, and may keep its table */
+    _Atomic size_t next_range; /* of hashes, when the tables are joined */
+    size_t range_count;
+};
 
-/* The two halves of a team's pass. Nothing is written until the second. */
-faro_status pass_combine(struct reduce *reduce, struct input *input, struct runs *runs);
-faro_status pass_merge(struct reduce *reduce, struct runs *runs);
+/* Its two halves. Nothing is written until the second. */
+faro_status pass_combine(struct team_pass *pass, struct reduce *reduce, struct input *input);
+faro_status pass_write(struct team_pass *pass);
+/* Also after a failure. */
+void pass_close(struct team_pass *pass);
 
 /* A whole pass by one worker, through a writer of pass_writer_bytes(). */
 faro_status pass_alone(struct reduce *reduce, struct input *input, struct sink_writer *writer);

@@ -10,6 +10,8 @@
 #define TASK_MIN_BYTES (64 * KIB)
 #define TASK_MAX_BYTES (8 * MIB)
 #define TASKS_PER_WORKER 8
+/* The largest task for one worker, in multiples of its memory. */
+#define ALONE_BUDGETS 4
 #define LARGE_RECORD_BYTES (64 * KIB) /* on average */
 
 /*
@@ -77,16 +79,14 @@ static faro_status work(struct worker *worker, void *context)
 
 static faro_status reduce_together(struct reduce *reduce, const struct reduce_task *task)
 {
-    struct runs runs = pass_runs(reduce);
+    struct team_pass pass = {0};
     struct input *input;
 
     TRY(open_task(reduce, task, &input));
-    stats_phase(&reduce->job->stats, "combine", input->stored_bytes);
-    faro_status status = pass_combine(reduce, input, &runs);
+    faro_status status = pass_combine(&pass, reduce, input);
     input_close(input);
-    if (!status)
-        status = pass_merge(reduce, &runs);
-    runs_free(&runs);
+    status = status ?: pass_write(&pass);
+    pass_close(&pass);
     return status;
 }
 
@@ -99,7 +99,10 @@ static faro_status plan_and_run(struct reduce_tasks *tasks)
     struct plan_options plan = {
         .target_bytes = CLAMP(share / TASKS_PER_WORKER, TASK_MIN_BYTES, TASK_MAX_BYTES)};
 
-    tasks->shared_bytes = workers > 1 ? MAX(share / 2, plan.target_bytes) : UINT64_MAX;
+    /* Only a team reads in rounds, which keep the runs of a task of any size few. */
+    uint64_t most_bytes = ALONE_BUDGETS * job->work_bytes / workers;
+    tasks->shared_bytes =
+        MAX(workers > 1 ? MIN(share / 2, most_bytes) : most_bytes, plan.target_bytes);
     /* Only readers of the same input take turns with the memory for an oversize record. */
     if (input->size_bytes / MAX(input->dataset->manifest.records, 1) > LARGE_RECORD_BYTES)
         tasks->shared_bytes = 0;
@@ -193,20 +196,20 @@ static faro_status run_reduce(struct operation *operation)
     struct reduce *reduce = operation->state;
     struct input *input = operation->inputs[0];
     struct stats *stats = &reduce->job->stats;
-    struct runs runs = pass_runs(reduce);
+    struct team_pass pass = {0};
 
     reduce->sink = operation->sink;
     notes_set(&stats->notes, "shuffle", "%s", spell_options(reduce->shuffle).text);
     stats_phase(stats, "combine", input->stored_bytes);
     faro_status status =
-        reduce->in_place ? reduce_in_place(reduce) : pass_combine(reduce, input, &runs);
+        reduce->in_place ? reduce_in_place(reduce) : pass_combine(&pass, reduce, input);
     status = status ?: check_columns_met(reduce);
     if (!status && !reduce->in_place)
-        status = pass_merge(reduce, &runs);
+        status = pass_write(&pass);
     notes_set(&stats->notes, "combiner",
               "passed on %" PRIu64 " partial aggregates, %" PRIu64 " of them around the tables",
               reduce->passed_on, reduce->bypassed);
-    runs_free(&runs);
+    pass_close(&pass);
     return status;
 }
 
