@@ -221,6 +221,27 @@ Test(join, stays_within_its_memory)
     }
 }
 
+Test(join, more_runs_than_a_merge_takes_are_merged_on_the_way)
+{
+    static const char *const ways[] = {"merge", "hash"};
+
+    assert_shell(
+        "seq 120000 | awk '{ print $1 * 7919 %% 30011 \"\\t\" $1 }' > l;"
+        "seq 50000 | awk '{ print $1 * 31 %% 25013 \"\\tr\" $1 }' > r;"
+        "export LC_ALL=C; tab=$'\\t';"
+        "join -t \"$tab\" <(sort -st \"$tab\" -k1,1 l) <(sort -st \"$tab\" -k1,1 r) > expected;"
+        "mkdir parts; split -l 20000 l parts/");
+    for (size_t i = 0; i < COUNT_OF(ways); i++) {
+        assert_shell("faro join -S 256K --by 1 --sorted --strategy %s --stats stats.json l r | cmp "
+                     "- expected",
+                     ways[i]);
+        cr_assert_gt(stats_number("stats.json", "merge_passes"), 2, "%s", ways[i]);
+        assert_shell(
+            "faro join -S 256K --by 1 --sorted --strategy %s parts <(cat r) | cmp - expected",
+            ways[i]);
+    }
+}
+
 Test(join, records_near_the_limit_fit_in_its_memory)
 {
     static const char *const ways[] = {"--how full", "--strategy hash", "--sorted"};

@@ -1,6 +1,8 @@
 /* The parts of emitting rows that are not on the hot path. */
 #include "ops/join/emit.h"
 
+#include "merge/merge.h"
+
 struct emitter emitter_for(const struct join *join, struct sink_writer *writer)
 {
     return (struct emitter){
@@ -24,14 +26,68 @@ faro_status emitter_open(struct emitter *emitter, const struct join *join, struc
                : sink_writer_open(emitter->writer, join->sink, worker, join->memory.writer_bytes);
 }
 
+static faro_status spill_slice(void *spill, struct worker *worker, const struct slice *slice)
+{
+    return spill_append(worker, spill, &slice->records);
+}
+
+static faro_status merge_into(struct run *run, struct runs *runs, struct worker *worker,
+                              size_t memory_bytes)
+{
+    runs->is_growing = true;
+    TRY(spill_flush(worker));
+
+    /* The merge would trim these buffers, where the rows that are being joined still lie. */
+    const struct worker kept = *worker;
+    worker->text = (struct region){0};
+    worker->keys = (struct key_buffer){.budget = kept.keys.budget};
+    worker->rows = (struct record_buffer){.budget = kept.rows.budget};
+    faro_status status = merge_alone(runs, worker, memory_bytes, spill_slice, &run->spill);
+    worker->text = kept.text;
+    worker->keys = kept.keys;
+    worker->rows = kept.rows;
+
+    TRY(status ?: spill_flush(worker));
+    return block_list_compact(worker, &run->spill.blocks, true);
+}
+
+/*
+ * A probe cannot stop for a merge between batches, as a sort does: one row may have any number of
+ * matches. So a worker with too many runs merges some by itself, in its results' memory. They are
+ * runs that have been merged equally often, or a long one would be copied again and again.
+ */
+static faro_status merge_some(struct emitter *emitter, struct runs *runs)
+{
+    size_t memory_bytes = emitter->join->memory.results_bytes;
+    size_t count = MIN(runs_fan_in(runs->job, memory_bytes), runs->count / 2), first = 0;
+    struct runs taken;
+
+    while (runs->list[first].merges != runs->list[first + count - 1].merges)
+        if (++first + count > runs->count)
+            return FARO_OK;
+    /* Row ids leave no ties, so a run's position is free to keep those of a kind together. */
+    unsigned merges = runs->list[first].merges + 1;
+    struct run run = {.position.record = merges, .merges = merges, .spill.to_disk = true};
+
+    record_buffer_free(&emitter->results);
+    region_free(&emitter->worker->sort_space);
+    TRY(runs_extract(runs, first, first + count, &taken));
+    faro_status status =
+        merge_into(&run, &taken, emitter->worker, memory_bytes) ?: runs_adopt(runs, &run);
+    spill_free(runs->job, &run.spill);
+    runs_free(&taken);
+    return status;
+}
+
 static faro_status flush_results(struct emitter *emitter)
 {
     if (!emitter->results.count)
         return FARO_OK;
+    struct runs *runs = &emitter->join->results[emitter->worker->index];
     struct records rows = record_buffer_records(&emitter->results);
-    TRY(runs_add(emitter->join->results, emitter->worker, &rows, (struct position){0}));
+    TRY(runs_add(runs, emitter->worker, &rows, (struct position){0}));
     record_buffer_clear(&emitter->results);
-    return FARO_OK;
+    return runs->count > emitter->join->memory.result_runs ? merge_some(emitter, runs) : FARO_OK;
 }
 
 faro_status emitter_close(struct emitter *emitter, faro_status status)

@@ -9,6 +9,7 @@
 
 #define NO_SHUFFLE_PARTITIONED "no: both datasets are partitioned alike on the key"
 #define SHUFFLE_TO_SORT "yes: both sides are sorted"
+#define RUN_LIST_BYTES (2 * KIB) /* about what a run and its list of blocks take */
 
 static const char *join_strategy_name(enum join_strategy strategy)
 {
@@ -33,6 +34,7 @@ static struct join_memory divide_memory(const struct join *join)
         .spilling_bytes = MIN(share / 6, 6 * MIB),
         .writer_bytes = MIN(share / 32, MIB),
         .results_bytes = join->options.sorted ? MIN(share / 6, 16 * MIB) : 0,
+        .result_runs = MAX(share / 16 / RUN_LIST_BYTES, 32),
     };
     /* A record buffer outgrows its contents by up to a half. */
     size_t row_bytes = (memory.piece_bytes + memory.spilling_bytes + memory.results_bytes) / 2 * 3;
@@ -159,14 +161,19 @@ static faro_status run_hash(struct join *join)
 
 static faro_status run_hash_and_sort(struct join *join)
 {
-    struct runs results = {.job = join->job, .order.by_value = true};
+    struct runs *results = calloc(join->workers, sizeof *results);
+    if (!results)
+        return fail_memory();
+    for (unsigned i = 0; i < join->workers; i++)
+        results[i] = (struct runs){.job = join->job, .order.by_value = true};
 
-    join->results = &results;
+    join->results = results;
     faro_status status = run_hash(join);
     join->results = NULL;
-    if (status == FARO_OK)
-        status = merge_results(join, &results);
-    runs_free(&results);
+    status = status ?: merge_results(join, results);
+    for (unsigned i = 0; i < join->workers; i++)
+        runs_free(&results[i]);
+    free(results);
     return status;
 }
 

@@ -1,5 +1,5 @@
 /*
- * The sort-merge join. Both sides go into one set of runs, with the right's as the earlier input.
+ * The sort-merge join. Both sides' runs go into one merge, with the right's as the earlier input.
  * So the merge gives each key's right rows and then its left rows, and workers join a slice each.
  *
  * A key may go on into the next slices, for any length. The right rows of a slice's last key are
@@ -27,8 +27,8 @@ struct key_group {
 
 struct merge_join {
     struct join *join;
-    struct runs *runs;
-    struct row_source source;
+    struct row_source source; /* the side that is being sorted */
+    struct read_rounds rounds;
 
     struct turn turn;
     struct key_group *open; /* the last key so far */
@@ -38,6 +38,7 @@ static faro_status sort_worker(struct worker *worker, void *context)
 {
     struct merge_join *merger = context;
     const struct input *input = merger->source.input;
+    struct runs *runs = merger->rounds.runs;
     struct row_reader reader;
     struct records rows;
 
@@ -46,13 +47,14 @@ static faro_status sort_worker(struct worker *worker, void *context)
     while (status == FARO_OK) {
         /* Half is for the records and half for their fragments. A quarter is left for growth. */
         reader.batch_bytes = reader.piece_bytes =
-            runs_batch_bytes(merger->runs, worker->job->work_bytes / 4 * 3, worker->count,
+            runs_batch_bytes(runs, worker->job->work_bytes / 4 * 3, worker->count,
                              input->size_bytes) /
             2;
         if ((status = row_reader_next(&reader, &rows)) != FARO_OK || !rows.count)
             break;
-        reader.position.input += merger->source.side == SIDE_LEFT ? LEFT_INPUTS : 0;
-        status = runs_add(merger->runs, worker, &rows, reader.position);
+        status = runs_add(runs, worker, &rows, reader.position);
+        if (rounds_due(&merger->rounds, 2 * reader.batch_bytes))
+            batch_reader_stop(reader.batches);
     }
     row_reader_close(&reader);
     return status;
@@ -288,19 +290,54 @@ static faro_status close_last_group(struct worker *worker, void *context)
     return emitter_close(&emitter, status ?: close_group(&emitter, merger->open));
 }
 
-static faro_status sort_and_merge(struct merge_join *merger)
+/* Each side plans for half of the runs that the merge can take. */
+static struct read_rounds rounds_for(const struct join *join, enum join_side side,
+                                     struct runs *runs)
+{
+    return (struct read_rounds){runs, join->options.inputs[side], join->job->work_bytes / 4,
+                                .workers = join->workers};
+}
+
+static faro_status sort_side(struct merge_join *merger, enum join_side side, struct runs *runs)
 {
     struct join *join = merger->join;
-    struct input *const *inputs = join->options.inputs;
+    struct input *input = join->options.inputs[side];
 
-    stats_phase(&join->job->stats, "sort", join_stored_bytes(join));
-    for (enum join_side side = SIDE_LEFT; side <= SIDE_RIGHT; side++) {
-        merger->source = (struct row_source){.side = side, .input = inputs[side]};
+    stats_phase(&join->job->stats, "sort", input->stored_bytes);
+    merger->source = (struct row_source){.side = side, .input = input};
+    merger->rounds = rounds_for(join, side, runs);
+    do {
+        merger->rounds.due = false;
         TRY(workers_run(join->job, join->workers, sort_worker, merger));
-        join->members_met[side] = merger->source.members_met;
-        TRY(join_check_members(join, side));
+        TRY(rounds_end(&merger->rounds));
+    } while (merger->rounds.due && !input_ended(input));
+    join->members_met[side] = merger->source.members_met;
+    return join_check_members(join, side);
+}
+
+/* Moves all runs of `from`, as if they came from that many inputs later. */
+static faro_status move_runs(struct runs *to, struct runs *from, uint64_t inputs)
+{
+    for (size_t i = 0; i < from->count; i++) {
+        from->list[i].position.input += inputs;
+        TRY(runs_adopt(to, &from->list[i]));
     }
-    TRY(merge_phase_run(&(struct merge_phase){.runs = merger->runs,
+    runs_free(from);
+    return FARO_OK;
+}
+
+static faro_status sort_and_merge(struct merge_join *merger, struct runs runs[2])
+{
+    struct join *join = merger->join;
+
+    for (enum join_side side = SIDE_LEFT; side <= SIDE_RIGHT; side++) {
+        merger->rounds = rounds_for(join, side, &runs[side]);
+        rounds_open(&merger->rounds);
+    }
+    for (enum join_side side = SIDE_LEFT; side <= SIDE_RIGHT; side++)
+        TRY(sort_side(merger, side, &runs[side]));
+    TRY(move_runs(&runs[SIDE_RIGHT], &runs[SIDE_LEFT], LEFT_INPUTS));
+    TRY(merge_phase_run(&(struct merge_phase){.runs = &runs[SIDE_RIGHT],
                                               .sink = join->sink,
                                               .write = join_slice,
                                               .context = merger,
@@ -311,12 +348,13 @@ static faro_status sort_and_merge(struct merge_join *merger)
 
 faro_status merge_join(struct join *join)
 {
-    struct runs runs = {.job = join->job};
-    struct merge_join merger = {.join = join, .runs = &runs};
+    struct runs runs[2] = {{.job = join->job}, {.job = join->job}};
+    struct merge_join merger = {.join = join};
 
-    faro_status status = sort_and_merge(&merger);
+    faro_status status = sort_and_merge(&merger, runs);
     group_release(join->job, merger.open);
-    runs_free(&runs);
+    runs_free(&runs[SIDE_LEFT]);
+    runs_free(&runs[SIDE_RIGHT]);
     return status;
 }
 
@@ -336,6 +374,8 @@ static faro_status write_results(void *unused, const struct slice *slice,
 
 faro_status merge_results(struct join *join, struct runs *results)
 {
+    for (unsigned i = 1; i < join->workers; i++)
+        TRY(move_runs(results, &results[i], i));
     return merge_phase_run(
         &(struct merge_phase){.runs = results, .sink = join->sink, .write = write_results});
 }

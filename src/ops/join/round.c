@@ -136,6 +136,12 @@ static faro_status give_spills_to_round(const struct row_pass *pass, struct pass
                                         struct worker *worker)
 {
     struct round *round = pass->round;
+
+    /* The round keeps every worker's list for every partition, so each is cut to a few entries. */
+    TRY(spill_flush(worker));
+    for (uint32_t i = 0; i < round_partitions(round); i++)
+        if (block_list_length(&own->spilled[i].spill.blocks) >= PAGE_ENTRIES)
+            TRY(block_list_compact(worker, &own->spilled[i].spill.blocks, true));
     faro_status status = spill_flush(worker);
     pthread_mutex_lock(&round->mutex);
     for (uint32_t i = 0; i < round_partitions(round) && !status; i++)

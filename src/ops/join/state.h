@@ -18,6 +18,7 @@
 struct join_memory {
     /* For each worker. Rows that may be spilled come in larger batches and pieces. */
     size_t batch_bytes, piece_bytes, spilling_bytes, writer_bytes, results_bytes;
+    size_t result_runs; /* the most that it lists */
     size_t table_bytes; /* for all of them */
 };
 
@@ -37,7 +38,7 @@ struct join {
     _Atomic uint64_t *empty_keys; /* by side: how many rows have had one */
 
     struct sink *sink;
-    struct runs *results; /* where rows go in place of the output, to be sorted; or NULL */
+    struct runs *results; /* by worker: where rows go to be sorted, in place of the sink; or NULL */
 };
 
 /* What reading both sides adds to the progress, or 0 if unknown. */

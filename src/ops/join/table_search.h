@@ -14,8 +14,9 @@
  * so only close neighbours overlap. But with more than about 20 under way, the rest are dropped.
  */
 #define PREFETCH_BURST ((size_t)8)
-#define BUCKET_SLOTS 4 /* searches start at a multiple of this, so a bucket fills from its front   \
-                        */
+#define BUCKET_SLOTS                                                                               \
+    4 /* searches start at a multiple of this, so a bucket fills from its front                    \
+       */
 
 static ALWAYS_INLINE _Atomic uint32_t *home_slot(const struct join_table *table, uint64_t hash)
 {
