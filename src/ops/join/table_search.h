@@ -58,9 +58,10 @@ static ALWAYS_INLINE _Atomic uint32_t *first_candidate(const struct join_table *
 #pragma GCC unroll 4
     for (unsigned i = 0; i < BUCKET_SLOTS; i++) {
         uint32_t word = atomic_load_explicit(&bucket[i], memory_order_relaxed);
-        found |= (uint32_t)((word & tag_mask(table)) == tag) << i;
+        found |= (uint32_t)(((word & tag_mask(table)) == tag) | !word) << i;
     }
-    return LIKELY(found) ? bucket + __builtin_ctz(found) : seek_tag(table, bucket, hash);
+    return LIKELY(found) ? bucket + __builtin_ctz(found)
+                         : seek_tag(table, next_slot(table, bucket + BUCKET_SLOTS - 1), hash);
 }
 
 /* bytes_equal(), without a call for short keys. Both are followed by slack. */
