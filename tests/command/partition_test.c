@@ -156,6 +156,15 @@ Test(partition, ten_thousand_files_with_few_descriptors)
                              "cat out/part-* | sort -n | cmp - in && ls out | grep -c ^part-");
 }
 
+Test(partition, files_keep_their_order_when_large_batches_follow_one_too_small_to_append)
+{
+    assert_shell("seq 1000 | gzip > small.gz; seq 1001 1500000 > large;"
+                 "faro partition -n 50 -o maps small.gz large && faro cat maps > expected");
+    assert_shell(
+        "cat large | faro partition -n 50 --files -S 64M --stats stats -o out small.gz - &&"
+        " cat out/part-* | cmp - expected && grep -q 'merged.: .yes' stats");
+}
+
 Test(partition, empty_input_gives_an_empty_dataset)
 {
     assert_prints("", "faro partition -n 3 -o a < /dev/null && faro cat a &&"

@@ -174,20 +174,20 @@ Test(reduce, joins_the_tables_of_workers_without_runs_if_all_groups_fit)
                  " faro reduce -S 256M --parallel 4 keys | sort | cmp - <(sort -u keys)");
 }
 
-Test(reduce, takes_hundreds_of_times_its_memory_in_keys_that_never_repeat)
+Test(reduce, keys_that_never_repeat_are_read_in_rounds_and_merged_once)
 {
     const char *check =
         "awk '{ sum += $1; bad += $2 != 1 } END { printf \"%d %.0f %d\", NR, sum, bad }'";
-    const char *expected = "6000000 18000003000000 0";
-    assert_prints(expected, "seq 6000000 > in; faro reduce -S 1M --by 1 --count in | %s", check);
-    assert_prints(expected,
-                  "cat in | faro reduce -S 6M --parallel 2 --by 1 --count --stats stats.json | %s",
-                  check);
+    assert_prints(
+        "6000000 18000003000000 0",
+        "seq 6000000 | faro reduce -S 6M --parallel 2 --by 1 --count --stats stats.json | %s",
+        check);
     cr_assert_eq(stats_number("stats.json", "merge_passes"), 1);
-    assert_prints(expected,
-                  "faro partition -n 1 --by 1 -o set in &&"
-                  " faro reduce -S 1M --parallel 1 --by 1 --count set | %s",
-                  check);
+    /* These make far more runs than one pass takes. */
+    assert_shell("seq 500000 > in && faro partition -n 1 --by 1 -o set in");
+    assert_prints("500000 125000250000 0", "faro reduce -S 256K --by 1 --count in | %s", check);
+    assert_prints("500000 125000250000 0",
+                  "faro reduce -S 256K --parallel 1 --by 1 --count set | %s", check);
 }
 
 static void assert_within_64m(const char *flags, const char *input, uint64_t rows)

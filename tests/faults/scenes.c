@@ -92,6 +92,9 @@ SCENE(partition_ranges, "partition -n 4 --partitioner range --by 1 --sort-by 1 -
       BY_KEY " a", .input = "a")
 SCENE(partition_files, "partition -n 4 --by 1 --sort-by 1 --files --suffix .gz -o o/out a" TWO,
       IN_MEMORY("-n 4 --by 1 --sort-by 1"))
+SCENE(partition_scattered,
+      "partition -n 4 --by 1 --files --io uring -o o/out a -S 16M --parallel 1",
+      IN_MEMORY("-n 4 --by 1"), .no_spills = true)
 SCENE(partition_values, "partition --partitioner value --by 2 -o o/out a" TWO, "cat a",
       .any_order = true, .no_spills = true)
 SCENE(partition_replacing,
@@ -110,6 +113,8 @@ SCENE(inspect, "inspect --verify --json set", "faro inspect --verify --json set"
 
 SCENE(reduce, "reduce --by 4 --count --sum 3 --sorted a -o o/out" TWO,
       "awk -v OFS='\\t' '{print $4, 1, $3}' a | sort")
+SCENE(reduce_by_hash, "reduce --by 1 --count keys -o o/out -S 16M --parallel 1",
+      "sed 's/$/\\t1/' keys", .prepare = "seq 5000 > keys", .any_order = true, .no_spills = true)
 SCENE(reduce_in_place, "reduce --by 1 --count set" TWO,
       "awk -v OFS='\\t' '{n[$1]++} END {for (k in n) print k, n[k]}' a",
       "faro partition -n 2 --by 1 -o set a", .any_order = true, .no_spills = true)

@@ -34,7 +34,9 @@ static size_t most_batch_bytes(const struct partition *partition)
 static bool may_scatter(const struct partition *partition)
 {
     const struct sink *sink = partition->sink;
-    if (partition->files && (!partition->count || sink->codec || sink->direct))
+    /* The room to scatter in must not make a batch so small that it is deferred. */
+    bool has_room = most_batch_bytes(partition) >= 2 * partition->count * SEGMENT_LEAST_BYTES;
+    if (partition->files && (!partition->count || !has_room || sink->codec || sink->direct))
         return false;
     return !partition->sort_key && !partition->merges;
 }
