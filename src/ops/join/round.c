@@ -155,14 +155,14 @@ static faro_status read_rows(struct row_pass *pass, struct pass_worker *own, str
 {
     const struct round *round = pass->round;
     const struct join *join = round->join;
+    if (!(own->spilled = calloc(round_partitions(round), sizeof *own->spilled)))
+        return fail_memory();
     bool spills = false;
     for (uint32_t i = 0; i < round_partitions(round); i++)
         spills |= !round->tables[i].slots;
     TRY(row_reader_open(&own->reader, join, pass->source, worker,
                         spills ? PARTITION_SORT_BYTES : 0));
     TRY(emitter_open(&own->emitter, join, worker));
-    if (!(own->spilled = calloc(round_partitions(round), sizeof *own->spilled)))
-        return fail_memory();
     /* Enough rows at a time to give every partition a block that is worth reading. */
     if (spills) {
         own->reader.piece_bytes = join->memory.spilling_bytes / 2;
