@@ -155,8 +155,6 @@ static faro_status read_rows(struct row_pass *pass, struct pass_worker *own, str
 {
     const struct round *round = pass->round;
     const struct join *join = round->join;
-    if (!(own->spilled = calloc(round_partitions(round), sizeof *own->spilled)))
-        return fail_memory();
     bool spills = false;
     for (uint32_t i = 0; i < round_partitions(round); i++)
         spills |= !round->tables[i].slots;
@@ -180,7 +178,10 @@ static faro_status read_rows(struct row_pass *pass, struct pass_worker *own, str
 static faro_status pass_on_worker(struct worker *worker, void *context)
 {
     struct row_pass *pass = context;
-    struct pass_worker own = {0};
+    struct pass_worker own = {.spilled =
+                                  calloc(round_partitions(pass->round), sizeof *own.spilled)};
+    if (!own.spilled)
+        return fail_memory();
     faro_status status = read_rows(pass, &own, worker);
     row_reader_close(&own.reader);
     spilled_rows_free(worker->job, own.spilled, round_partitions(pass->round));
