@@ -51,7 +51,9 @@ bool rounds_due(struct read_rounds *rounds, size_t batch_bytes)
     if (rounds->due || bytes < runs->job->work_bytes / 4 * 3)
         return rounds->due;
     /* Each worker may add one more run, and then their merge needs some room too. */
-    bool full = budget->used_bytes + rounds->workers * batch_bytes > budget->plan_bytes ||
+    size_t used_bytes =
+        budget->used_bytes - MIN(runs->job->engine->cache.idle_bytes, budget->used_bytes);
+    bool full = used_bytes + rounds->workers * batch_bytes > budget->plan_bytes ||
                 bytes > budget->plan_bytes;
     if (runs->merges_cached ? full
                             : bytes / ROUND_BUDGETS > budget->plan_bytes || needs_long_runs(rounds))
@@ -78,7 +80,13 @@ faro_status rounds_end(struct read_rounds *rounds)
     runs->is_growing = true;
     if (runs->merges_cached)
         TRY(merge_cached(runs, open_input));
-    runs->merges_cached |= needs_long_runs(rounds);
+    bool ended = input_ended(rounds->input),
+         starts = !runs->merges_cached && !ended && needs_long_runs(rounds);
+    runs->merges_cached |= starts;
+    runs->job->spills.reuses_memory = runs->merges_cached && !ended;
+    /* The runs so far would keep the cache from the short ones. */
+    if (starts || ended)
+        TRY(slab_cache_empty(&runs->job->engine->cache, starts));
     /* A journal could not take back the runs that it has listed. */
     if (runs->count >= 2 * fan_in(rounds) && !runs->to_disk)
         TRY(merge_early(runs, runs->count - fan_in(rounds) + 1, open_input));

@@ -8,6 +8,38 @@
 #define EVICTIONS_PER_DIR 3
 #define EVICTIONS_MAX 48
 
+/* It lies at the start of its own region. */
+struct idle_memory {
+    struct region region;
+    struct idle_memory *next;
+};
+
+static void keep_idle(struct slab_cache *cache, struct region *region)
+{
+    struct idle_memory *idle = (struct idle_memory *)region->data;
+    profiler_lock(&cache->mutex, HOLD_CACHE);
+    *idle = (struct idle_memory){*region, cache->idle};
+    cache->idle = idle;
+    cache->idle_bytes += region->size;
+    profiler_unlock(&cache->mutex);
+    *region = (struct region){0};
+}
+
+static bool take_idle(struct slab_cache *cache, struct region *region)
+{
+    if (!cache->idle_bytes)
+        return false;
+    profiler_lock(&cache->mutex, HOLD_CACHE);
+    struct idle_memory *idle = cache->idle;
+    if (idle) {
+        *region = idle->region;
+        cache->idle = idle->next;
+        cache->idle_bytes -= region->size;
+    }
+    profiler_unlock(&cache->mutex);
+    return idle;
+}
+
 faro_status slab_new(struct slab_owner *owner, size_t cached_bytes, struct slab **out)
 {
     struct slab_cache *cache = owner->cache;
@@ -17,8 +49,10 @@ faro_status slab_new(struct slab_owner *owner, size_t cached_bytes, struct slab 
     slab->references = 1;
     slab->owner = owner;
 
-    if (cached_bytes &&
-        cache->budget->used_bytes + cache->headroom_bytes < cache->budget->plan_bytes)
+    if (cached_bytes && take_idle(cache, &slab->memory))
+        slab->memory_users = 1;
+    else if (cached_bytes &&
+             cache->budget->used_bytes + cache->headroom_bytes < cache->budget->plan_bytes)
         slab->memory_users = region_try_reserve(&slab->memory, cache->budget, cached_bytes);
     *out = slab;
     return FARO_OK;
@@ -27,7 +61,8 @@ faro_status slab_new(struct slab_owner *owner, size_t cached_bytes, struct slab 
 void slab_seal(struct slab *slab)
 {
     struct slab_cache *cache = slab->owner->cache;
-    region_shrink(&slab->memory, round_up(slab->size, IO_ALIGN));
+    if (!slab->owner->reuses_memory)
+        region_shrink(&slab->memory, round_up(slab->size, IO_ALIGN));
     profiler_lock(&cache->mutex, HOLD_CACHE);
     TAILQ_INSERT_TAIL(&cache->evictable, slab, link);
     slab->evictable = true;
@@ -53,6 +88,8 @@ void slab_release(struct slab *slab)
     }
     if (slab->extent.file)
         scratch_release(slab->owner->scratch, slab->extent);
+    if (slab->owner->reuses_memory && slab->memory.size >= cache->slab_bytes)
+        keep_idle(cache, &slab->memory);
     region_free(&slab->memory);
     free(slab);
 }
@@ -116,7 +153,7 @@ static unsigned take_oldest(struct slab_cache *cache, struct slab **slabs, unsig
     return count;
 }
 
-static faro_status evict(struct slab_cache *cache, struct slab **slabs, unsigned count)
+static faro_status write_slabs(struct slab_cache *cache, struct slab **slabs, unsigned count)
 {
     struct io_op ops[EVICTIONS_MAX];
     struct io_queue *queue;
@@ -156,6 +193,11 @@ static faro_status evict_oldest(void *context, bool *freed)
 {
     struct slab_cache *cache = context;
     struct slab *slabs[EVICTIONS_MAX];
+    struct region idle = {0};
+    *freed = take_idle(cache, &idle);
+    region_free(&idle);
+    if (*freed)
+        return FARO_OK;
     unsigned dirs = cache->dir_count;
     unsigned most = dirs > 1 ? MIN(dirs * EVICTIONS_PER_DIR, EVICTIONS_MAX) : 1;
     profiler_lock(&cache->mutex, HOLD_CACHE);
@@ -173,9 +215,19 @@ static faro_status evict_oldest(void *context, bool *freed)
         return FARO_OK;
     /* If new slabs took the room that is left over, the next small charge would evict again. */
     cache->headroom_bytes = (most + 1) * cache->slab_bytes;
-    faro_status status = evict(cache, slabs, count);
+    faro_status status = write_slabs(cache, slabs, count);
     end_eviction(cache, slabs, count);
     return status;
+}
+
+faro_status slab_cache_empty(struct slab_cache *cache, bool evict)
+{
+    for (struct region idle; take_idle(cache, &idle);)
+        region_free(&idle);
+    /* Other jobs may be adding slabs all the while. */
+    for (size_t left = cache->budget->limit_bytes / cache->slab_bytes * 2; evict && left; left--)
+        TRY(evict_oldest(cache, &evict));
+    return FARO_OK;
 }
 
 void slab_cache_open(struct slab_cache *cache)
@@ -193,4 +245,6 @@ void slab_owner_close(struct slab_owner *owner)
         pthread_cond_wait(&cache->evicted, &cache->mutex);
     pthread_mutex_unlock(&cache->mutex);
     scratch_release_user(owner->scratch, &owner->extents);
+    if (owner->reuses_memory)
+        slab_cache_empty(cache, false);
 }

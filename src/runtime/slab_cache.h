@@ -33,6 +33,8 @@ struct slab_cache {
     pthread_cond_t evicted;
     TAILQ_HEAD(, slab) evictable;
     uint64_t evictions_begun, evictions_ended;
+    struct idle_memory *idle; /* of released slabs, for new ones; it is the first to be reclaimed */
+    _Atomic size_t idle_bytes;
 };
 
 /* Where one job's slabs go, and how. */
@@ -42,7 +44,8 @@ struct slab_owner {
     struct scratch_user extents;
     faro_codec codec;
     _Atomic uint64_t *written_bytes;
-    unsigned evicting; /* slabs, under the cache's mutex */
+    _Atomic bool reuses_memory; /* it fills the cache again and again, so page faults add up */
+    unsigned evicting;          /* slabs, under the cache's mutex */
 };
 
 struct slab {
@@ -59,6 +62,8 @@ struct slab {
 
 /* Becomes the budget's way to reclaim memory. */
 void slab_cache_open(struct slab_cache *cache);
+/* Gives back the memory that is kept for new slabs, and with `evict`, that of all the slabs. */
+faro_status slab_cache_empty(struct slab_cache *cache, bool evict);
 /* After its slabs have been released. Waits for those that an eviction still holds. */
 void slab_owner_close(struct slab_owner *owner);
 

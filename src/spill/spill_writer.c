@@ -158,7 +158,9 @@ static faro_status open_slab(struct spill_writer *writer, bool to_disk)
 {
     /* The first slabs are small, so that a small job never waits for a huge page to be cleared. */
     size_t slab_bytes = writer->owner->cache->slab_bytes;
-    size_t keep_bytes = CLAMP(4 * writer->capacity, writer->block_bytes_max, slab_bytes);
+    size_t keep_bytes = writer->owner->reuses_memory
+                            ? slab_bytes
+                            : CLAMP(4 * writer->capacity, writer->block_bytes_max, slab_bytes);
     struct slab *slab;
     TRY(slab_new(writer->owner, to_disk ? 0 : keep_bytes, &slab));
     writer->data = slab->memory.data;
