@@ -33,7 +33,7 @@ faro_status key_flags_check(unsigned flags)
         flags &= ~KEY_PRINTABLE;
     char letters[12];
     key_flags_spell(flags & ~(KEY_BLANKS_START | KEY_BLANKS_END | KEY_REVERSE), letters);
-    return fail(FARO_E_ARGUMENT, "options '-%s' are incompatible", letters);
+    return fail(FARO_E_ARGUMENT, "the orderings '%s' are incompatible", letters);
 }
 
 /* FIELD[.CHAR][LETTERS], with the numbers as they were written. */
