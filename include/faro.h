@@ -39,7 +39,8 @@
  *
  * Callbacks may run on any thread that uses the engine, or on the library's own, and on several at
  * once. They must return normally, and call nothing here that takes a handle but *_cancel(),
- * faro_job_progress() and faro_writer_spill().
+ * faro_job_progress() and faro_writer_spill(). A job's read function may also take records from
+ * another job, with faro_job_next() and faro_job_header().
  *
  * Limits. 16,777,216 partitions. A key and its value together may take an eighth of the budget,
  * though 8 MiB is always allowed and 1 GiB is the most.

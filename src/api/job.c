@@ -98,9 +98,17 @@ faro_status faro_job_on_warning(faro_job *job, faro_warning_fn *warn, void *cont
     return FARO_OK;
 }
 
+/* A job that can no longer start gives its memory back to the engine at once. */
+static faro_status end_if_unable_to_start(faro_job *job, faro_status status)
+{
+    if (status && job->stage < JOB_RUNNING)
+        job_stop(job);
+    return status;
+}
+
 faro_status faro_job_run(faro_job *job)
 {
-    return CALL(job, job_run(job));
+    return end_if_unable_to_start(job, CALL(job, job_run(job)));
 }
 
 faro_status faro_job_next(faro_job *job, faro_bytes *records, size_t capacity, size_t *count)
@@ -138,9 +146,10 @@ void faro_job_cancel(faro_job *job)
 faro_status faro_job_report(faro_job *job, faro_report which, const char **json)
 {
     *json = NULL;
+    TRY(which == FARO_REPORT_PLAN ? failure_raise(&job->failure) : FARO_OK);
     if (which == FARO_REPORT_PLAN && job->stage < JOB_RUNNING) {
         job->stage = JOB_PLANNED;
-        TRY(CALL(job, job_plan(job)));
+        TRY(end_if_unable_to_start(job, CALL(job, job_plan(job))));
     } else if (which != FARO_REPORT_STATISTICS || job->stage != JOB_ENDED || !job->job.engine) {
         return fail(FARO_E_ARGUMENT,
                     "a job has a plan before it starts, and statistics after it ends");

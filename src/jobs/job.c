@@ -91,6 +91,22 @@ static faro_status open_own_engine(struct faro_job *handle, struct faro_engine *
     return engine_open(&options, engine);
 }
 
+/* A pipe or a device waits for whoever is at its other end, and that may be another job. */
+static bool may_wait_on(const char *path)
+{
+    struct stat file;
+    return path && stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode);
+}
+
+/* As far as the options tell. Opening an input takes this back if an operand is a pipe. */
+static bool ends_unaided(const struct faro_job *handle)
+{
+    const struct job_request *request = handle->request;
+    const struct text_list *outputs = &request->operation.output.paths;
+    return handle->stage == JOB_RUNNING && outputs->count && !may_wait_on(*outputs->items) &&
+           !may_wait_on(request->reading->rejects) && !request->files0_from;
+}
+
 faro_status job_open_context(struct faro_job *handle)
 {
     const struct job_request *request = handle->request;
@@ -109,9 +125,7 @@ faro_status job_open_context(struct faro_job *handle)
         return FARO_OK;
     job->workers = MIN(job->workers, request->workers ?: UINT_MAX);
     job->spills.codec = request->codec ?: job->spills.codec;
-    job->lease.ends_unaided =
-        handle->stage == JOB_RUNNING && request->operation.output.paths.count &&
-        !request->operands[0].stream_count && !request->operands[1].stream_count;
+    job->lease.ends_unaided = ends_unaided(handle);
     return job_lease_memory(job, request->memory_bytes);
 }
 
@@ -140,8 +154,6 @@ static faro_status open_inputs(struct faro_job *handle)
         TRY(spooled_set_job(&request->operands[i].items, &handle->job));
         TRY(input_open(&handle->job, &request->operands[i], &request->reading[i],
                        &operation->inputs[i]));
-        if (!operation->inputs[i]->rewindable)
-            handle->job.lease.ends_unaided = false;
     }
     return FARO_OK;
 }

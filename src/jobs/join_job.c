@@ -27,6 +27,8 @@ static const struct option_spec options[] = {
      option_choice, AT(join.options.strategy)},
     {"sorted", 0, NULL, "print in key order, and equal keys in input order", option_flag,
      AT(join.options.sorted)},
+    /* Without help, which hides the shared option: configure() refuses it. */
+    {"files0-from", 0, "FILE", NULL, option_text, REQUEST(files0_from)},
     {0},
 };
 

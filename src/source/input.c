@@ -135,6 +135,9 @@ static faro_status add_described(struct operand_scan *scan, struct operand *oper
         TRY(dataset_open(input->job->engine, operand->name, &state->dataset));
         operand->expected_bytes = state->dataset->manifest.bytes;
     }
+    /* Before it is read, since a job that waits for our memory may be the one to fill it. */
+    if (operand->kind == OPERAND_PIPE)
+        input->job->lease.ends_unaided = false;
     faro_status status = FARO_OK;
     if (state->options.all_comments && operand->kind == OPERAND_PIPE)
         status = operand_spool(input->job, operand);

@@ -32,7 +32,6 @@ faro_status operand_list_add(struct operand_list *list, const struct operand_ori
         return status;
     }
     list->count++;
-    list->stream_count += header.is_stream;
     return FARO_OK;
 }
 

@@ -18,7 +18,6 @@ struct operand_origin {
 /* All zeroes is an empty list, which stays in memory until `items` is given a job. */
 struct operand_list {
     size_t count;
-    size_t stream_count; /* of those that are not paths */
     char *first_name;
     struct spooled_bytes items;
 };

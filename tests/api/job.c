@@ -357,6 +357,7 @@ static const struct refusal {
     {"sort", "memory=lots", "a", FARO_E_ARGUMENT, "\"memory\": 'lots' is not a size"},
     {"sort", "io=fast", "a", FARO_E_ARGUMENT, "auto|uring|sync"},
     {"sort", "sort=height", "a", FARO_E_ARGUMENT, "month"},
+    {"sort", "numeric-sort month-sort output=out", "a", FARO_E_ARGUMENT, "orderings 'Mn'"},
     {"sort", "check output=out", "a", FARO_E_ARGUMENT, "\"check\" and \"output\""},
     {"sort", "check check=quiet", "a", FARO_E_ARGUMENT, "quiet"},
     {"sort", "check", "a", FARO_E_DISORDER, "a:2"},

@@ -118,6 +118,100 @@ static void *run_user(void *context)
     return NULL;
 }
 
+static void await_lease(const faro_engine *engine)
+{
+    while (!usage_of(engine).memory_bytes)
+        usleep(1000);
+}
+
+/* The first job takes all the memory, and cannot end until the second has run. */
+Test(api_job_resources, a_job_does_not_wait_for_one_that_it_meets_at_a_pipe, .timeout = 120)
+{
+    write_job_inputs(20000);
+    assert_shell("mkfifo pipe");
+    for (int first_writes = 0; first_writes < 2; first_writes++) {
+        faro_engine *engine = open_engine_of(SHARED_BYTES);
+        faro_job *writer = job_with(engine, "shuf", "output=pipe");
+        faro_job *reader = job_with(engine, "sort", "output=out");
+        faro_job_add_input(writer, "a");
+        faro_job_add_input(reader, "pipe");
+        struct user first = {.job = first_writes ? writer : reader};
+        faro_job_set(first.job, "memory", "64M");
+        cr_assert_eq(pthread_create(&first.thread, NULL, run_user, &first), 0);
+        await_lease(engine);
+        assert_ok(faro_job_run(first_writes ? reader : writer));
+        pthread_join(first.thread, NULL);
+        faro_job_destroy(writer);
+        faro_job_destroy(reader);
+        close_engine(engine);
+        assert_shell("sort a | cmp - out && rm out");
+    }
+}
+
+Test(api_job_resources, a_planned_job_that_cannot_start_gives_its_memory_back)
+{
+    write_job_inputs(100);
+    faro_engine *engine = open_engine_of(MIB);
+    const char *json;
+    faro_job *job = job_with(engine, "sort", "output=out");
+    faro_job_add_input(job, "a");
+    assert_ok(faro_job_report(job, FARO_REPORT_PLAN, &json));
+    cr_assert_gt(usage_of(engine).memory_bytes, 0);
+    faro_job_cancel(job);
+    assert_fails(faro_job_run(job), FARO_E_CANCELLED, "cancelled");
+    cr_assert_eq(usage_of(engine).memory_bytes, 0);
+    cr_assert_eq(statistic_of(job, "records_out"), 0);
+    faro_job_destroy(job);
+
+    job = job_with(engine, "join", "output=out by=1");
+    faro_job_add_input(job, "a");
+    faro_job_add_input(job, "missing");
+    for (int i = 0; i < 2; i++)
+        assert_fails(faro_job_report(job, FARO_REPORT_PLAN, &json), FARO_E_IO, "missing");
+    cr_assert_eq(usage_of(engine).memory_bytes, 0);
+    cr_assert_eq(statistic_of(job, "records_out"), 0);
+    faro_job_destroy(job);
+    close_engine(engine);
+}
+
+Test(api_job_resources, a_destroyed_job_is_resumed_by_the_next)
+{
+    static const struct {
+        const char *type, *options, *model;
+    } cases[] = {
+        {"sort", "resume=work", "sort a"},
+        {"shuf", "resume=work", "cat first"}, /* the random seed is kept too */
+    };
+    write_job_inputs(20000);
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        faro_engine *engine = i % 2 ? open_engine_of(MIB) : NULL;
+        faro_bytes records[50];
+        size_t count;
+        faro_job *job = job_with(engine, cases[i / 2].type, cases[i / 2].options);
+        faro_job_set(job, "memory", "512K");
+        faro_job_add_input(job, "a");
+        assert_ok(faro_job_next(job, records, COUNT_OF(records), &count));
+        FILE *first = fopen("first", "we");
+        for (size_t at = 0; at < count; at++)
+            fwrite(records[at].data, 1, records[at].size, first);
+        cr_assert(count && fclose(first) == 0);
+        faro_job_destroy(job);
+
+        job = job_with(engine, cases[i / 2].type, cases[i / 2].options);
+        faro_job_set(job, "output", "out");
+        faro_job_add_input(job, "a");
+        assert_ok(faro_job_run(job));
+        cr_assert_eq(statistic_of(job, "resumed_records"), 20000);
+        faro_job_destroy(job);
+        if (engine)
+            close_engine(engine);
+        assert_shell("%s > model && cmp -n $(wc -c < model) model out && sort a > sorted && "
+                     "sort out | cmp - sorted && rm out",
+                     cases[i / 2].model);
+        assert_prints("", "ls -A work");
+    }
+}
+
 Test(api_job_resources, jobs_on_many_threads_keep_within_one_budget)
 {
     /* Together they hold several times the budget. */
