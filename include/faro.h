@@ -75,8 +75,7 @@ typedef enum faro_status {
     FARO_E_DISORDER = 9,  /* a sort that was asked to check its input found it out of order */
 } faro_status;
 
-/* Why this thread's last call failed, in words for people. Any call but a close may change it.
- */
+/* Why this thread's last call failed, in plain words. Any call but a close may change it. */
 FARO_API const char *faro_message(void);
 
 /* ---- Records ---- */
@@ -203,8 +202,7 @@ FARO_API faro_status faro_job_add_input(faro_job *job, const char *path);
  */
 FARO_API faro_status faro_job_add_input_fd(faro_job *job, int fd, const char *name);
 
-/* Puts up to `capacity` bytes in `buffer` and returns how many: 0 at the end, or FARO_READ_FAILED.
- */
+/* Puts up to `capacity` bytes in `buffer`. Returns how many: 0 at the end, or FARO_READ_FAILED. */
 typedef size_t faro_read_fn(void *context, void *buffer, size_t capacity);
 #define FARO_READ_FAILED ((size_t)-1)
 

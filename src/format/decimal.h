@@ -18,12 +18,10 @@ enum decimal_result {
     DECIMAL_TEXT,
 };
 
-/* All of `text` must be one number, such as 12, -0.50, +.5, 5. or 1.5E-7, with any blanks around.
- */
+/* `text` must be one number, such as 12, -0.50, +.5, 5. or 1.5E-7, with any blanks around. */
 enum decimal_result decimal_parse(struct bytes text, struct decimal *number);
 
-/* As `sort -n` reads: blanks, a minus, digits and a fraction, or else zero. Returns the bytes read.
- */
+/* As `sort -n` reads: blanks, a minus, digits and a fraction, or else 0. Returns the size read. */
 size_t decimal_parse_prefix(struct bytes text, struct decimal *number);
 
 /* No function below writes more than this many bytes beyond the count of digits. */

@@ -72,8 +72,7 @@ static ALWAYS_INLINE uint64_t find_quoted_slowly(const struct format *format, co
     return inside;
 }
 
-/* Adding a line's first bit to the mask of spaces carries that bit to the line's first other byte.
- */
+/* Adding a line's first bit to the mask of spaces carries it to the line's first other byte. */
 static ALWAYS_INLINE void find_blanks(const struct format *format, const uint8_t *at,
                                       struct block_masks *block, struct carry *carry)
 {
@@ -218,8 +217,7 @@ static inline uint64_t thin_ends(uint64_t ends, uint32_t lines, uint32_t *awaite
     return kept;
 }
 
-/* What the row checks hand from block to block. Each `suspect_` is not 0 once it has seen a sign.
- */
+/* What the row checks hand from block to block. A `suspect_` is nonzero once it sees a sign. */
 struct check_state {
     size_t width;      /* of the header, or 0 if rows may have any */
     uint64_t row_ends; /* every `width`th bit */

@@ -44,8 +44,7 @@ struct faro_job {
 
 /* The type of that name, or NULL. */
 const struct job_type *job_type_named(const char *name);
-/* Its own options first, since they take the place of shared ones. Tables that it lacks are NULL.
- */
+/* Its own options come first, since they override shared ones. Tables that it lacks are NULL. */
 void job_type_tables(const struct job_type *type, const struct option_spec *tables[JOB_TABLES]);
 
 faro_status job_create(struct faro_engine *engine, const struct job_type *type,

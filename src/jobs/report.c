@@ -57,8 +57,7 @@ json_t *report_plan(const struct faro_job *handle)
     const struct plan *plan = &handle->request->operation.plan;
     json_t *report =
         report_setting(handle, &plan->notes, job_workers_for(&handle->job, plan->input_bytes));
-    /* A rough share: the workers' buffers take the rest. A job that may be resumed caches nothing.
-     */
+    /* A rough share: the workers' buffers take the rest. A resumable job caches nothing. */
     uint64_t cached = handle->request->resume_dir ? 0 : handle->job.budget->plan_bytes / 4 * 3;
     add(&report, "input_bytes", json_of_count(plan->input_bytes));
     add(&report, "cached_bytes", json_of_count(cached));

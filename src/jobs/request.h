@@ -33,8 +33,7 @@ struct job_type {
     size_t request_bytes, state_offset;
     const struct option_spec *options;
     const struct operator_methods *methods;
-    /* Refuses options that do not go together, and derives settings from them. It reads no input.
-     */
+    /* Refuses options that conflict, and derives settings from them. It reads no input. */
     faro_status (*configure)(struct job_request *request);
     bool has_two_inputs;
     bool resumes; /* its operator reads the input in one read phase */

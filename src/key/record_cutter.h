@@ -29,8 +29,7 @@ struct record_cutter {
 
     bool over_limit;                     /* the failure was a record beyond `record_limit_bytes` */
     struct row_tally faults[ROW_FAULTS]; /* since the caller last cleared them */
-    /* May be set after cutter_start(): a bit for each byte, set where a record is to be left out.
-     */
+    /* May be set after cutter_start(): a bit for each byte, set where a record is left out. */
     const uint8_t *dropped;
 
     /* Private. */

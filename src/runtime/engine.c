@@ -37,8 +37,7 @@ static size_t plan_memory(struct faro_engine *engine, unsigned most_workers)
     engine->budget.limit_bytes = limit;
     engine->budget.plan_bytes = plan;
 
-    /* A sixteenth of a worker's share is in flight to the disks, in writes of a huge page at most.
-     */
+    /* A sixteenth of a worker's share is in flight to the disks, a huge page a write at most. */
     size_t share = MAX(engine->memory_bytes, plan) / engine->workers / (16 * SPILL_BUFFERS);
     size_t slab = CLAMP((size_t)1 << bit_width(share / 2), 16 * KIB, SLAB_BYTES_MAX);
     size_t spilling = engine->workers * ((SPILL_BUFFERS + 2) * slab + CODEC_STATE_BYTES);

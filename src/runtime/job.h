@@ -38,8 +38,7 @@ void job_close(struct job *job);
 /* Cuts `work_bytes` and `workers` down to a lease of `memory_bytes`, or to a fair one for 0. */
 faro_status job_lease_memory(struct job *job, size_t memory_bytes);
 
-/* Lowers `work_bytes`, before it is divided up, for a codec that is too large for a worker's share.
- */
+/* Lowers `work_bytes`, before it is divided up, for a codec too large for a worker's share. */
 void job_set_aside(struct job *job, size_t bytes);
 
 /* What it may use of the reserve, beyond `work_bytes`, once it knows its largest record. */
@@ -50,8 +49,7 @@ static inline faro_status job_check(const struct job *job)
     return job->cancelled ? fail(FARO_E_CANCELLED, "cancelled") : FARO_OK;
 }
 
-/* A public call on a handle. It does nothing but fail once the handle has failed or is cancelled.
- */
+/* A public call on a handle. It only fails once the handle has failed or is cancelled. */
 #define JOB_CALL(job, call)                                                                        \
     lease_leave(&(job)->lease, lease_enter(&(job)->lease) ?: job_check(job) ?: (call))
 

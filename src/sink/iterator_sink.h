@@ -21,8 +21,7 @@ struct iterator {
 faro_status iterator_sink_open(struct job *job, struct sink_options *options,
                                struct iterator *iterator, struct sink **sink);
 
-/* The next records, or none at the end.
- */
+/* The next records, or none at the end. */
 faro_status iterator_next(struct iterator *iterator, struct job *job, faro_bytes *records,
                           size_t capacity, size_t *count);
 void iterator_free(struct iterator *iterator);

@@ -92,11 +92,9 @@ faro_status sink_create(struct job *job, struct sink_options *options,
                         const struct sink_methods *methods, size_t size, struct sink **sink);
 /* Sets `codec` by a file's name or suffix, and `preamble`. */
 faro_status sink_set_codec(struct sink *sink, const char *name);
-/* Gives an append the partial `block` that precedes it, and leaves there the one that it ends in.
- */
+/* Gives an append the partial `block` before it, and leaves there the one that it ends in. */
 void sink_exchange_block(uint8_t block[IO_ALIGN], struct append *append);
-/* Ends a file whose records end at `end`: adds what writers leave out. `block` is for direct I/O.
- */
+/* Adds what writers leave out of a file whose records end at `end`. `block` is for direct I/O. */
 faro_status sink_complete_file(struct sink *sink, int fd, const char *name, const uint8_t *block,
                                uint64_t *end);
 /* Whether `file` is one of the inputs. */

@@ -51,8 +51,7 @@ faro_status sink_writer_close(struct sink_writer *writer, faro_status status);
 void sink_begin_piece(struct sink_writer *writer, uint64_t ticket, uint64_t next_ticket);
 faro_status sink_end_piece(struct sink_writer *writer);
 
-/* Writes `count` whole records, which lie in two parts. Neither needs memory to match its length.
- */
+/* Writes `count` whole records, which lie in two parts. Long parts take no extra memory. */
 faro_status sink_write(struct sink_writer *writer, struct bytes head, struct bytes tail,
                        uint64_t count);
 faro_status sink_write_selection(struct sink_writer *writer, const struct selection *records);

@@ -51,8 +51,7 @@ bool options_name_columns(const struct input_options *options)
     return false;
 }
 
-/* A job that only counts has a list without columns. It counts every line of text with no header.
- */
+/* A job that only counts has a list without columns, and counts every line of headerless text. */
 static enum blank_lines blanks_of_table(const struct input_options *options,
                                         const struct format *format)
 {

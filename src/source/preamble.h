@@ -25,8 +25,7 @@ static inline struct bytes preamble_header(const struct preamble *preamble)
  */
 faro_status preamble_read(struct source *source, const struct worker *worker,
                           struct input *undecided, struct preamble *preamble);
-/* For a later operand: fails if its columns differ from the first's, and warns if its comments do.
- */
+/* For a later operand: fails if its columns differ from the first's; warns if its comments do. */
 faro_status preamble_check(const struct source *source, const struct preamble *preamble);
 
 /* Appends comment lines to `moved`, but for a VCF's #CHROM line, which the input has already. */

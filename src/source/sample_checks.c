@@ -276,8 +276,7 @@ static faro_status warn_of_title(struct sample *sample, size_t header)
                 sample->input->name, row_text(sample, 0).text, sample->rows[header].line - 1);
 }
 
-/* Warns of a title of several fields: a row of names follows, which is wider or is above numbers.
- */
+/* Warns of a title of several fields: a row of names follows, which is wider or above numbers. */
 static faro_status check_title(struct sample *sample)
 {
     const struct row *rows = sample->rows;

@@ -6,8 +6,7 @@
 #include "io/file.h"
 #include "source/spool.h"
 
-/* An input has three such arrays, and together they stay within the budget's allowance for lists.
- */
+/* An input has three such arrays, which together stay within the budget's share for lists. */
 static size_t tail_limit_bytes(const struct job *job)
 {
     return job ? MAX(job->work_bytes / 256, 256 * KIB) : SIZE_MAX;

@@ -74,8 +74,7 @@ Test(api_job_resources, an_engine_gets_back_what_half_read_jobs_held)
         cr_assert_eq(usage_of(engine).memory_bytes, 0);
         most_spill_bytes = MAX(most_spill_bytes, usage_of(engine).spill_bytes - before);
     }
-    /* Later jobs used the same space and threads: one for the job, two workers, and a sanitizer's.
-     */
+    /* Later jobs used the same space and threads: the job's, two workers and a sanitizer's. */
     cr_assert(most_spill_bytes > MIB && scratch_bytes() < 2 * most_spill_bytes);
     cr_assert_leq(count_threads(), threads + 3 + sanitized());
     close_engine(engine);

@@ -16,8 +16,7 @@ struct known_value {
     uint8_t key[56];
 };
 
-/* Sees some records, with their keys, from ordinal `first`. *done counts the good ones among them.
- */
+/* Sees some records and their keys, from ordinal `first`. *done counts the good ones. */
 typedef faro_status keys_fn(struct assigner *assigner, const struct records *keyed, uint32_t first,
                             void *context, uint32_t *done);
 

@@ -1,5 +1,4 @@
-/* Merges sorted inputs. One that is out of order is an error, unless it is raw: GNU sort goes on.
- */
+/* Merges sorted inputs. Disorder in one is an error, unless it is raw: GNU sort goes on. */
 #ifndef OPS_SORT_MERGE_INPUTS_H
 #define OPS_SORT_MERGE_INPUTS_H
 

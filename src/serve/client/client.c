@@ -50,8 +50,7 @@ static faro_status open_dataset(struct client *client, struct job *job,
     return failure_raise(&stream.failure) ?: status;
 }
 
-/* A manifest that seems damaged may have been corrupted in transit, or replaced between two pieces.
- */
+/* A manifest that seems damaged may have changed in transit, or been replaced between pieces. */
 static faro_status start(struct client *client, struct job *job, const struct client_target *target)
 {
     TRY(channel_open(target, &job->stats, &client->channel));
