@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "io/file.h"
+#include "source/source.h"
 
 faro_status sink_create(struct job *job, struct sink_options *options,
                         const struct sink_methods *methods, size_t size, struct sink **sink)

@@ -20,6 +20,8 @@ faro_status findings_add_batch(const struct input *input, size_t operand, uint32
 
 /* Fails if no record had a key's member, and else warns. */
 faro_status findings_report(const struct input *input);
+/* Fails, saying that no record has a JSON path, and which may have been meant. */
+faro_status input_refuse_member(const struct input *input, const char *path);
 
 void findings_save(const struct findings *findings, struct packer *packer);
 faro_status findings_restore(const struct input *input, struct unpacker *unpacker);

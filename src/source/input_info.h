@@ -2,8 +2,6 @@
 #ifndef SOURCE_INPUT_INFO_H
 #define SOURCE_INPUT_INFO_H
 
-#include <sys/stat.h>
-
 #include "base/text_list.h"
 #include "dataset/dataset.h"
 #include "key/key.h"
@@ -83,13 +81,5 @@ struct batch_part {
     uint32_t begin, end;
     uint64_t line_offset; /* private: added to the cutter's line, gives the operand's */
 };
-
-/* Puts an operand's name and a line before the present message. */
-faro_status input_blame(const struct input *input, size_t operand, uint64_t line,
-                        faro_status status);
-/* Fails, saying that no record has a JSON path, and which may have been meant. */
-faro_status input_refuse_member(const struct input *input, const char *path);
-/* Whether an operand is the file that `file` describes; true if that cannot be ruled out. */
-bool input_reads(const struct input *input, const struct stat *file);
 
 #endif

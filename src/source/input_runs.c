@@ -156,10 +156,10 @@ static struct records take_records(struct operand_run *run, size_t long_bytes)
     return records_range(batch, run->given_begin, run->given_end);
 }
 
-static faro_status read_run(void *context, struct worker *worker, struct region *buffer,
-                            struct records *records)
+faro_status input_runs_read(struct input_runs *runs, size_t operand, struct worker *worker,
+                            struct region *buffer, struct records *records)
 {
-    struct operand_run *run = context;
+    struct operand_run *run = &runs->at[operand];
     size_t load_bytes = spill_load_bytes(worker->job);
     if (run->given_end == run->batch.count) {
         struct position outside = worker->position;
@@ -183,11 +183,6 @@ static faro_status read_run(void *context, struct worker *worker, struct region 
     return FARO_OK;
 }
 
-struct run input_runs_get(struct input_runs *runs, size_t operand)
-{
-    return (struct run){.position = {operand, 0}, .read = read_run, .context = &runs->at[operand]};
-}
-
 unsigned input_runs_max_open(const struct input_runs *runs)
 {
     const struct input *input = runs->input;
@@ -200,8 +195,10 @@ unsigned input_runs_max_open(const struct input_runs *runs)
     return MAX(MIN(descriptors / descriptors_each, job->work_bytes / 4 / bytes_each), 2);
 }
 
-uint64_t input_runs_line(const struct input_runs *runs, size_t operand, uint32_t ordinal)
+faro_status input_runs_blame(const struct input_runs *runs, size_t operand, uint32_t ordinal,
+                             faro_status status)
 {
     const struct operand_run *run = &runs->at[operand];
-    return cutter_line(&run->cutter, run->given_begin + ordinal);
+    uint64_t line = cutter_line(&run->cutter, run->given_begin + ordinal);
+    return input_blame(runs->input, operand, line, status);
 }

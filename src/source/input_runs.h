@@ -16,16 +16,15 @@ faro_status input_runs_open(struct input *input, const struct key_spec *key,
 /* After the merge has closed. Takes NULL. */
 void input_runs_close(struct input_runs *runs);
 
-/*
- * The run of one operand, for runs_adopt() or to be read directly. Its file is open from the first
- * read to the last. Nothing checks that it is in order.
- */
-struct run input_runs_get(struct input_runs *runs, size_t operand);
+/* As a run_read_fn. The file is open from the first read to the last. No order is checked. */
+faro_status input_runs_read(struct input_runs *runs, size_t operand, struct worker *worker,
+                            struct region *buffer, struct records *records);
 /* For `max_open`. That many take up to a quarter of work_bytes, beside the merge's buffers. */
 unsigned input_runs_max_open(const struct input_runs *runs);
 
-/* The line, from 1, of a record among those that the operand's run gave last. */
-uint64_t input_runs_line(const struct input_runs *runs, size_t operand, uint32_t ordinal);
+/* Puts the name and line of one of the operand's last records before the present message. */
+faro_status input_runs_blame(const struct input_runs *runs, size_t operand, uint32_t ordinal,
+                             faro_status status);
 
 /* A read that meets a long record keeps others from theirs, until its thread calls this. */
 void input_runs_return_reserve(struct input_runs *runs, size_t operand);

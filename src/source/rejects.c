@@ -5,6 +5,7 @@
 
 #include "io/directory.h"
 #include "io/file.h"
+#include "source/source.h"
 #include "source/spool.h"
 
 faro_status rejects_check(const struct input *input)

@@ -1,5 +1,5 @@
 /*
- * Private to the input and its readers: a source is an operand that is open.
+ * A source is an operand that is open. Only the input and its readers use one.
  *
  * Every source starts as a stream, which one thread at a time reads from front to back. A large,
  * plain file may then be split, after which workers read ranges of it side by side. Another stream
@@ -162,6 +162,11 @@ size_t source_end_last_line(struct source *source, uint8_t *end);
 faro_status source_refuse_record(const struct source *source);
 faro_status source_refuse_shrunk(const struct source *source);
 
+/* Puts an operand's name and a line before the present message. */
+faro_status input_blame(const struct input *input, size_t operand, uint64_t line,
+                        faro_status status);
+/* Whether an operand is the file that `file` describes; true if that cannot be ruled out. */
+bool input_reads(const struct input *input, const struct stat *file);
 /* Moves a source's count of bytes to the statistics. */
 void input_count_bytes(const struct input *input, struct source *source);
 /* Unlinks, closes and frees one of `sources`. */

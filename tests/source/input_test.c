@@ -284,16 +284,16 @@ Test(input, streams_each_operand_as_a_run)
 
     const uint64_t lengths[] = {0, 200000, 7};
     for (size_t operand = COUNT_OF(lengths); operand--;) {
-        struct run run = input_runs_get(runs, operand);
         struct records records;
         uint64_t line = 0, faults = 0;
         do {
-            assert_ok(run.read(run.context, &worker, &buffer, &records));
+            assert_ok(input_runs_read(runs, operand, &worker, &buffer, &records));
             input_runs_return_reserve(runs, operand);
             for (uint32_t i = 0; i < records.count; i++) {
                 faults +=
                     strtoull((const char *)records_value(&records, i).data, NULL, 10) != ++line;
-                faults += input_runs_line(runs, operand, i) != line;
+                input_runs_blame(runs, operand, i, fail(FARO_E_INPUT, "bad"));
+                faults += strtoull(strchr(message_get(), ':') + 1, NULL, 10) != line;
                 faults +=
                     i && bytes_compare(records_key(&records, i - 1), records_key(&records, i)) >= 0;
             }

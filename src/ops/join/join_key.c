@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "source/findings.h"
+
 static size_t column_count(const struct key_spec *spec)
 {
     return key_spec_columns(spec)->count;

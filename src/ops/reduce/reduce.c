@@ -1,10 +1,11 @@
 /* Plans a reduce job and runs its phases. */
 #include "ops/reduce/reduce.h"
-#include "base/option_names.h"
 
 #include <inttypes.h>
 
+#include "base/option_names.h"
 #include "dataset/read_plan.h"
+#include "source/findings.h"
 
 /* Smaller tasks are mostly set-up; larger ones outgrow the processor's cache for nothing. */
 #define TASK_MIN_BYTES (64 * KIB)

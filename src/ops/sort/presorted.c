@@ -135,9 +135,9 @@ static faro_status keep_greatest(struct presorted *presorted, struct bytes key)
 static faro_status restage(struct presorted *presorted, struct worker *worker)
 {
     TRY(region_reserve(&presorted->staging, worker->job->budget, spill_load_bytes(worker->job)));
-    struct run operand = input_runs_get(presorted->inputs, presorted->operand);
     presorted->staged_at = 0;
-    return operand.read(operand.context, worker, &presorted->staging, &presorted->staged);
+    return input_runs_read(presorted->inputs, presorted->operand, worker, &presorted->staging,
+                           &presorted->staged);
 }
 
 /* A long key is worth a look ahead: it is needed only if the next record is out of order. */
@@ -170,9 +170,8 @@ static faro_status read_block(struct presorted *presorted, struct worker *worker
     }
     faro_status status = make_block(presorted, buffer, records);
     if (status == FARO_E_INPUT)
-        return input_blame(
-            presorted->sort->input, presorted->operand,
-            input_runs_line(presorted->inputs, presorted->operand, presorted->staged_at), status);
+        return input_runs_blame(presorted->inputs, presorted->operand, presorted->staged_at,
+                                status);
     TRY(status);
     if (presorted->staged_at == presorted->staged.count)
         region_shrink(&presorted->staging, spill_load_bytes(worker->job));
