@@ -120,6 +120,23 @@ faro_status file_write_cancellably(int fd, const char *name, struct bytes bytes,
     return bytes.size ? fail(FARO_E_CANCELLED, "cancelled") : FARO_OK;
 }
 
+int file_open_to_append(const char *path)
+{
+    return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
+}
+
+bool file_is_open_as(const struct stat *file, int fd)
+{
+    struct stat other;
+    return fstat(fd, &other) == 0 && same_file(file, &other);
+}
+
+bool file_may_be_truncated(const struct stat *file)
+{
+    return S_ISREG(file->st_mode) && !file_is_open_as(file, STDOUT_FILENO) &&
+           !file_is_open_as(file, STDERR_FILENO);
+}
+
 /* Linux 6.1 and later can tell. On older ones, the first transfer fails and the queue adapts. */
 static bool wants_larger_alignment(int fd)
 {

@@ -2,7 +2,7 @@
 #ifndef IO_FILE_H
 #define IO_FILE_H
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include "base/profiler.h"
 #include "base/status.h"
@@ -20,6 +20,13 @@ faro_status file_write(int fd, const char *name, const void *data, size_t size, 
 /* Like file_write() to a pipe or socket, but gives up once *cancelled is set. */
 faro_status file_write_cancellably(int fd, const char *name, struct bytes bytes,
                                    const _Atomic bool *cancelled);
+
+/* Creates the file if need be. Fails with -1 and errno. */
+int file_open_to_append(const char *path);
+/* Whether `file` is open as `fd`, as /dev/stderr is. */
+bool file_is_open_as(const struct stat *file, int fd);
+/* Whether it is regular, and not standard output or error, which may be logs with other text. */
+bool file_may_be_truncated(const struct stat *file);
 
 /* Turns O_DIRECT on or off. False if the file system refuses, or wants more than IO_ALIGN. */
 bool file_set_direct(int fd, bool direct);

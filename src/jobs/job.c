@@ -134,7 +134,7 @@ static faro_status list_operands(struct faro_job *handle)
     struct job_request *request = handle->request;
     if (request->files0_from && request->operands->count)
         return fail(FARO_E_ARGUMENT, "extra operand '%s': {files0-from} names all the inputs",
-                    operand_list_first_name(request->operands));
+                    request->operands->first_name);
     if (request->files0_from)
         return operand_list_read(request->operands, &handle->job, request->files0_from);
     return request->operands->count ? FARO_OK : fail(FARO_E_ARGUMENT, "the job has no input");

@@ -40,7 +40,7 @@ static faro_status leave_json_alone(struct input_options *reading,
     if (reading->format)
         TRY(format_parse(reading->format, &format));
     else
-        format_from_path(operand_list_first_name(operands), &format);
+        format_from_path(operands->first_name, &format);
     if (format.kind == FORMAT_JSONL) {
         reading->header = INPUT_HEADER_BY_FORMAT;
         reading->separator_given = false;

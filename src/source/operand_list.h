@@ -37,10 +37,4 @@ typedef faro_status operand_visit_fn(void *context, const struct operand_origin 
 faro_status operand_list_each(const struct operand_list *list, operand_visit_fn *visit,
                               void *context);
 
-/* The list is not empty. */
-static inline const char *operand_list_first_name(const struct operand_list *list)
-{
-    return list->first_name;
-}
-
 #endif

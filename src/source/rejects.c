@@ -24,20 +24,12 @@ faro_status rejects_check(const struct input *input)
     return FARO_OK;
 }
 
-static bool is_open_as(const struct stat *file, int fd)
-{
-    struct stat other;
-    return fstat(fd, &other) == 0 && same_file(file, &other);
-}
-
-/* Leaves standard output and standard error alone, as they may be logs that hold other text. */
 static faro_status truncate_to(int fd, const char *path, uint64_t size)
 {
     struct stat file;
     if (fstat(fd, &file) != 0)
         return fail_errno("{rejects}: cannot write %s", path);
-    if (!S_ISREG(file.st_mode) || is_open_as(&file, STDOUT_FILENO) ||
-        is_open_as(&file, STDERR_FILENO))
+    if (!file_may_be_truncated(&file))
         return FARO_OK;
     if ((uint64_t)file.st_size < size)
         return fail(FARO_E_IO,
@@ -49,7 +41,7 @@ static faro_status truncate_to(int fd, const char *path, uint64_t size)
 
 static faro_status open_to_append(const char *path, int *fd)
 {
-    *fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
+    *fd = file_open_to_append(path);
     return *fd < 0 ? fail_errno("{rejects}: cannot write %s", path) : FARO_OK;
 }
 

@@ -94,7 +94,7 @@ static faro_status run_sort(struct invocation *invocation)
     const struct sort *sort = invocation->handle->request->operation.state;
     TRY(plan_job(invocation));
     if (sort->raw)
-        hint_at_format(operand_list_first_name(invocation->handle->request->operands));
+        hint_at_format(invocation->handle->request->operands->first_name);
     if (!invocation->explain && !sort->check)
         hint_at_locale(sort, sort->key);
     faro_status status = finish_job(invocation);

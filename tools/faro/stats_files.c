@@ -1,12 +1,6 @@
 #include "stats_files.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "bottleneck.h"
@@ -25,25 +19,10 @@ static void *json_allocate(size_t size)
     return block;
 }
 
-/* Whether `file` is also open as `fd`, as with --stats /dev/stderr. */
-static bool is_open_as(const struct stat *file, int fd)
-{
-    struct stat other;
-    return fstat(fd, &other) == 0 && same_file(file, &other);
-}
-
-static int open_to_append(const char *path)
-{
-    return open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-}
-
 static bool empty_unless_shared(int fd)
 {
     struct stat file;
-    if (fstat(fd, &file) != 0)
-        return false;
-    return !S_ISREG(file.st_mode) || is_open_as(&file, STDOUT_FILENO) ||
-           is_open_as(&file, STDERR_FILENO) || ftruncate(fd, 0) == 0;
+    return fstat(fd, &file) == 0 && (!file_may_be_truncated(&file) || ftruncate(fd, 0) == 0);
 }
 
 static bool is_input(const char *path, const struct text_list *operands)
@@ -54,7 +33,7 @@ static bool is_input(const char *path, const struct text_list *operands)
     for (size_t i = 0; i < operands->count; i++)
         if (stat(operands->items[i], &other) == 0 && same_file(&file, &other))
             return true;
-    return is_open_as(&file, STDIN_FILENO);
+    return file_is_open_as(&file, STDIN_FILENO);
 }
 
 static faro_status open_trace(struct stats_files *files, const struct text_list *operands)
@@ -62,7 +41,7 @@ static faro_status open_trace(struct stats_files *files, const struct text_list 
     const char *path = files->trace_path;
     if (is_input(path, operands))
         return fail(FARO_E_ARGUMENT, "--trace: %s is an input; name another file", path);
-    int fd = open_to_append(path);
+    int fd = file_open_to_append(path);
     if (fd >= 0 && empty_unless_shared(fd))
         return trace_begin(&files->trace, fd, &files->profiler);
     faro_status status = fail_errno("--trace: cannot write %s", path);
@@ -77,7 +56,7 @@ faro_status stats_files_begin(struct stats_files *files, const struct invocation
     files->trace_path = invocation->trace_path;
     if (files->path && is_input(files->path, &invocation->operands))
         return fail(FARO_E_ARGUMENT, "--stats: %s is an input; name another file", files->path);
-    if (files->path && (files->fd = open_to_append(files->path)) < 0)
+    if (files->path && (files->fd = file_open_to_append(files->path)) < 0)
         return fail_errno("--stats: cannot write %s", files->path);
     faro_status status = files->trace_path ? open_trace(files, &invocation->operands) : FARO_OK;
     if (status && files->path)
