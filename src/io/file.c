@@ -15,8 +15,6 @@
 
 #define ACL_ATTRIBUTE "system.posix_acl_access"
 
-#define CANCEL_CHECK_MS 50
-
 struct profiled_disk *profiled_transfer(int fd)
 {
     struct profiler *profiler = profiler_current();

@@ -11,6 +11,8 @@
 #define IO_ALIGN (4 * KIB)
 /* As an offset: the descriptor's current position. */
 #define FILE_CURSOR UINT64_MAX
+/* How soon a wait on a pipe notices that its job has been cancelled. */
+#define CANCEL_CHECK_MS 50
 
 /* *done is less than `size` only at the end of the file. Both wait on a non-blocking descriptor. */
 faro_status file_read(int fd, const char *name, void *data, size_t size, uint64_t offset,

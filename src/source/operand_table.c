@@ -63,7 +63,7 @@ faro_status operand_spool(struct job *job, struct operand *operand)
     if (status == FARO_OK) {
         operand->is_open = operand->owns_fd = true;
         operand->fd = spool;
-        status = spool_copy(pipe, operand->name, spool, SPOOL_NAME);
+        status = spool_copy(job, pipe, operand->name, spool, SPOOL_NAME);
     }
     if (!was_open)
         close(pipe);

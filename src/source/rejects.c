@@ -69,12 +69,12 @@ faro_status rejects_add(const struct input *input, struct bytes record)
     return FARO_OK;
 }
 
-static faro_status append_spool(int spool, const char *path)
+static faro_status append_spool(const struct job *job, int spool, const char *path)
 {
     int fd;
     TRY(open_to_append(path, &fd));
     faro_status status = lseek(spool, 0, SEEK_SET) ? fail_errno("cannot read " SPOOL_NAME)
-                                                   : spool_copy(spool, SPOOL_NAME, fd, path);
+                                                   : spool_copy(job, spool, SPOOL_NAME, fd, path);
     close(fd);
     return status;
 }
@@ -86,7 +86,7 @@ faro_status rejects_finish(const struct input *input)
     if (!options->rejects_follow)
         TRY(rejects_open(input));
     else if (rejects->records)
-        TRY(append_spool(rejects->fd, options->rejects));
+        TRY(append_spool(input->job, rejects->fd, options->rejects));
     input->job->stats.records_rejected += rejects->records;
     if (rejects->records)
         job_warn(input->job, "rejected %" PRIu64 " record%s of %s%s; see %s", rejects->records,

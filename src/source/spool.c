@@ -1,6 +1,7 @@
 #include "source/spool.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -21,12 +22,18 @@ faro_status spool_open(struct job *job, int *fd)
     return fail_errno("cannot create %s; name another directory with {temporary-directory}", path);
 }
 
-faro_status spool_copy(int from, const char *from_name, int to, const char *to_name)
+faro_status spool_copy(const struct job *job, int from, const char *from_name, int to,
+                       const char *to_name)
 {
     uint8_t buffer[64 * KIB];
-    for (size_t done = sizeof buffer; done == sizeof buffer;) {
-        TRY(file_read(from, from_name, buffer, sizeof buffer, FILE_CURSOR, &done));
-        TRY(file_write(to, to_name, buffer, done, FILE_CURSOR));
+    for (ssize_t size = -1; size;) {
+        TRY(job_check(job));
+        if (poll(&(struct pollfd){.fd = from, .events = POLLIN}, 1, CANCEL_CHECK_MS) == 0)
+            continue;
+        size = read(from, buffer, sizeof buffer);
+        if (size < 0 && errno != EINTR && errno != EAGAIN)
+            return fail_errno("cannot read %s", from_name);
+        TRY(file_write(to, to_name, buffer, MAX(size, 0), FILE_CURSOR));
     }
     return FARO_OK;
 }

@@ -7,7 +7,8 @@
 #define SPOOL_NAME "a temporary file"
 
 faro_status spool_open(struct job *job, int *fd);
-/* Copies the rest of `from`, at each file's own position. The names are for messages. */
-faro_status spool_copy(int from, const char *from_name, int to, const char *to_name);
+/* Copies the rest of `from` at each file's own position, unless the job is cancelled. */
+faro_status spool_copy(const struct job *job, int from, const char *from_name, int to,
+                       const char *to_name);
 
 #endif

@@ -368,10 +368,12 @@ static void *run_job(void *job)
 Test(api_job_resources, a_cancel_frees_a_job_that_waits_for_a_pipe, .timeout = 120)
 {
     write_job_inputs(40000);
-    for (int writing = 0; writing < 2; writing++) {
-        int ends[2], waiting = 1;
+    /* The last copies its input to a file first. */
+    static const char *const options[] = {"output=out", "", "output=out comment=# all-comments"};
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        int ends[2], waiting = 1, writing = !*options[i];
         cr_assert(pipe(ends) == 0 && (writing || write(ends[1], "a\n", 2) == 2));
-        faro_job *job = job_with(NULL, "sort", writing ? "" : "output=out");
+        faro_job *job = job_with(NULL, "sort", options[i]);
         if (writing)
             assert_ok(faro_job_add_input(job, "a") ?: faro_job_set_output_fd(job, ends[1]));
         else
