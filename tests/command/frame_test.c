@@ -106,6 +106,8 @@ Test(frame, explain_prints_the_plan_and_stops)
 {
     assert_shell("seq 300000 > in; faro sort --explain -o out in | grep 'spills: none'");
     assert_shell("faro shuf --explain -S 256K -T disk -o out in | grep 'local dir: disk'");
+    assert_shell("faro sort -m --explain -S 256K in | grep 'spills: none'");
+    assert_shell("faro sort -m --explain -S 256K --rejects bad in | grep 'spills: about'");
     assert_shell("test ! -e out");
 }
 

@@ -41,7 +41,8 @@ static faro_status plan_sort(struct operation *operation)
     struct sort *sort = operation->state;
     struct plan *plan = &operation->plan;
     sort->input = operation->inputs[0];
-    bool streams = sort->check || (sort->merge && sort_merge_streams(sort->input));
+    bool merges = sort->merge && !sort->input->is_filtered;
+    bool streams = sort->check || (merges && sort_merge_streams(sort->input));
     notes_set(&plan->notes, "strategy", "%s",
               sort->check ? "compare each record with the one before"
               : streams   ? "merge the inputs as they are read"
