@@ -12,10 +12,16 @@ static size_t tail_limit_bytes(const struct job *job)
     return job ? MAX(job->work_bytes / 256, 256 * KIB) : SIZE_MAX;
 }
 
+/* A job that fits in memory needs no local dir. Without one, the tail grows into the reserve. */
 static faro_status write_tail(struct spooled_bytes *bytes, struct job *job)
 {
-    if (!bytes->file_bytes)
-        TRY(spool_open(job, &bytes->fd));
+    bytes->lacks_file &= bytes->size < job->reserve_bytes / 4;
+    if (bytes->lacks_file)
+        return FARO_OK;
+    faro_status opening = bytes->file_bytes ? FARO_OK : spool_open(job, &bytes->fd);
+    bytes->lacks_file = opening && bytes->size < job->reserve_bytes / 4;
+    if (opening)
+        return bytes->lacks_file ? FARO_OK : opening;
     uint64_t offset = bytes->file_bytes;
     faro_status status =
         file_write(bytes->fd, SPOOL_NAME, bytes->tail, bytes->size - offset, offset);
@@ -42,8 +48,9 @@ faro_status spooled_set_job(struct spooled_bytes *bytes, struct job *job)
 {
     if (bytes->job)
         return FARO_OK;
-    if (bytes->capacity > tail_limit_bytes(job)) {
+    if (bytes->capacity > tail_limit_bytes(job))
         TRY(write_tail(bytes, job));
+    if (bytes->file_bytes) {
         free(bytes->tail);
         bytes->tail = NULL;
         bytes->capacity = 0;
@@ -56,12 +63,12 @@ faro_status spooled_set_job(struct spooled_bytes *bytes, struct job *job)
 faro_status spooled_append(struct spooled_bytes *bytes, const void *data, size_t size)
 {
     size_t limit = tail_limit_bytes(bytes->job), held = bytes->size - bytes->file_bytes;
-    if (held && held + size > limit) {
+    if (held && held + size > limit)
         TRY(write_tail(bytes, bytes->job));
-        held = 0;
-    }
+    held = bytes->size - bytes->file_bytes;
+    size_t most = bytes->lacks_file ? held + limit : limit;
     if (held + size > bytes->capacity)
-        TRY(grow_tail(bytes, MAX(held + size, MIN(2 * bytes->capacity, limit))));
+        TRY(grow_tail(bytes, MAX(held + size, MIN(2 * bytes->capacity, most))));
     memcpy(bytes->tail + held, data, size);
     bytes->size += size;
     return FARO_OK;

@@ -15,6 +15,7 @@ struct spooled_bytes {
 
     uint64_t file_bytes; /* `fd` is open unless this is 0 */
     int fd;
+    bool lacks_file; /* none could be made */
     uint8_t *tail;
     size_t capacity;
 };

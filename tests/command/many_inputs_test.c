@@ -143,6 +143,18 @@ Test(many_inputs, a_long_command_line_goes_to_scratch_in_order)
                  "faro cat out | cmp - <(seq 301)");
 }
 
+Test(many_inputs, need_no_local_dir_while_their_list_fits_in_memory)
+{
+    assert_shell("seq 10 | split -a 1 -d -l 1 - x && for i in {1..800}; do echo x?; done > names");
+    assert_shell("faro sort -S 64M -T missing $(< names) | cmp - <(sort $(< names))");
+    assert_shell("names=(x?) && names=(\"${names[@]/#/.$(printf %%3000s | tr ' ' /)}\") && "
+                 "for i in {1..20}; do printf '%%s\\n' \"${names[@]}\"; done > long && "
+                 "faro sort -S 64M -T missing $(< long) | cmp - <(sort $(< long))");
+    assert_refused("name another directory with -T",
+                   "for i in {1..20}; do cat long; done | tr '\\n' '\\0' > list && "
+                   "faro sort -S 64M -T missing --files0-from list");
+}
+
 Test(many_inputs, too_many_are_refused_before_any_is_opened)
 {
     assert_refused("at most 8000000 inputs",
