@@ -1,5 +1,6 @@
 #include "key/gnu_key.h"
 
+#include "base/option_names.h"
 #include "format/ascii.h"
 
 /* Letter i stands for flag i. */
@@ -33,6 +34,8 @@ faro_status key_flags_check(unsigned flags)
         flags &= ~KEY_PRINTABLE;
     char letters[12];
     key_flags_spell(flags & ~(KEY_BLANKS_START | KEY_BLANKS_END | KEY_REVERSE), letters);
+    if (process_option_style == OPTIONS_AS_FLAGS) /* the command has GNU sort's words */
+        return fail(FARO_E_ARGUMENT, "options '-%s' are incompatible", letters);
     return fail(FARO_E_ARGUMENT, "the orderings '%s' are incompatible", letters);
 }
 

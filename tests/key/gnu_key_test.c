@@ -1,6 +1,7 @@
 /* GNU's keys, against the installed sort. FARO_GNU_KEY_ROUNDS makes the run longer. */
 #include <stdio.h>
 
+#include "base/option_names.h"
 #include "format/fixture.h"
 
 #define LINES 120
@@ -142,6 +143,7 @@ Test(key_gnu, orders_match_gnu_sort)
 
 Test(key_gnu, bad_keys_are_refused_in_the_same_words)
 {
+    process_option_style = OPTIONS_AS_FLAGS;
     static const char *const keys[] = {"", "0", "1.0", "1,0", "x", "1.", "1,", "1x", "1,2,3", "-1"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         struct gnu_key key;
