@@ -232,3 +232,66 @@ Test(resume_dir, another_release_s_journal_is_refused_and_left_alone)
     assert_refused("release", "faro shuf --resume kept in");
     assert_shell("diff -r kept \"$FARO_SOURCE/tests/data/resume-v1/shuf\"");
 }
+
+static void put_number(FILE *file, uint64_t number)
+{
+    uint8_t bytes[8];
+    store_be64(bytes, number);
+    fwrite(bytes, 1, sizeof bytes, file);
+}
+
+/*
+ * Makes a golden journal's first entry name this release and this file, going by docs/formats.md
+ * alone. Returns the job's seed.
+ */
+static uint64_t adopt_golden(const char *name)
+{
+    assert_shell("rm -rf kept && cp -r \"$FARO_SOURCE/tests/data/resume-v2/%s\" kept", name);
+    size_t size, entry_size;
+    uint8_t *old = (uint8_t *)read_file(JOURNAL, &size), *content = old + 32,
+            *settings = content + 24;
+    uint8_t *end = content + load_be64(old + 16), *stamp = end - 48;
+    uint8_t *release = settings + 8 + load_be64(settings), *rest = release + 8 + load_be64(release);
+    size_t growth = strlen(FARO_VERSION) - load_be64(release);
+    struct stat input;
+    cr_assert(stat("in", &input) == 0 && load_be64(stamp + 8) == (uint64_t)input.st_size);
+    store_be64(stamp, input.st_ino);
+    store_be64(stamp + 16, input.st_mtim.tv_sec);
+    store_be64(stamp + 24, input.st_mtim.tv_nsec);
+    store_be64(old + 16, end - content + growth);
+    store_be64(settings - 8, load_be64(settings - 8) + growth);
+
+    char *entry;
+    FILE *file = open_memstream(&entry, &entry_size);
+    fwrite(old, 1, release - old, file);
+    put_number(file, strlen(FARO_VERSION));
+    fputs(FARO_VERSION, file);
+    fwrite(rest, 1, end - rest, file);
+    fflush(file);
+    put_number(file, checksum_xxh3(entry + 16, entry_size - 16));
+    fwrite(end + 8, 1, old + size - end - 8, file);
+    fclose(file);
+    write_file(JOURNAL, entry, entry_size);
+    uint64_t seed = load_be64(content + 8);
+    free(entry);
+    free(old);
+    return seed;
+}
+
+Test(resume_dir, the_golden_samples_are_resumed)
+{
+    assert_shell("seq -f %%059.0f 1500 >in");
+    uint64_t seed = adopt_golden("shuf");
+    assert_shell("faro shuf --resume kept --stats stats in | cmp - <(faro shuf --seed %" PRIu64
+                 " in)",
+                 seed);
+    cr_assert(stats_number("stats", "resumed_records") && stats_number("stats", "records_in"));
+
+    adopt_golden("partition");
+    const char *job = "faro partition -n 3 --partitioner range --files in";
+    assert_shell("%s --resume kept --stats stats -o out && %s -o fresh && diff -r -x "
+                 "_manifest.json out fresh && "
+                 "faro inspect --verify out",
+                 job, job);
+    cr_assert(stats_number("stats", "resumed_records") && stats_number("stats", "records_in"));
+}

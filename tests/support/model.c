@@ -25,6 +25,11 @@ static size_t make_key(uint64_t *seed, unsigned shape, size_t ordinal, uint8_t *
     case 6:
         memset(key, 0, 250);
         return random_below(seed, 250);
+    case 7:
+        size = 1 + random_below(seed, 250);
+        memset(key, 'a', size);
+        key[random_below(seed, size)] = edges[random_below(seed, 4)];
+        return size;
     default:
         for (size_t i = 0; i < size; i++)
             key[i] = edges[random_below(seed, random_below(seed, 4) + 1)];
@@ -34,7 +39,7 @@ static size_t make_key(uint64_t *seed, unsigned shape, size_t ordinal, uint8_t *
 
 void model_generate(uint64_t *seed, size_t count, size_t longest_value, struct record_buffer *out)
 {
-    unsigned shape = random_below(seed, 8), value_shape = random_below(seed, 8);
+    unsigned shape = random_below(seed, 9), value_shape = random_below(seed, 9);
     uint8_t key[256], *value = calloc(longest_value + sizeof key + 1, 1);
     for (size_t i = 0; i < count; i++) {
         size_t size = make_key(seed, value_shape, i, value);
