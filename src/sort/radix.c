@@ -10,6 +10,12 @@
 #define DIGIT_BITS_MAX 12 /* the counters fill half of the first-level cache */
 #define INSERTION_MAX 16  /* up to here, clearing counters costs more than shifting items */
 
+/*
+ * Items are counted and moved this many at a time, with all their loads before any store. Many
+ * hosts forbid a load to pass a store whose address is still unknown.
+ */
+#define BURST 8
+
 struct digit {
     uint64_t mask;
     unsigned shift; /* when the bits are adjacent */
@@ -76,6 +82,33 @@ static uint64_t varying_bits(const struct prefixed *items, size_t count)
     return varying;
 }
 
+static ALWAYS_INLINE void count_digits(const struct prefixed *items, size_t count,
+                                       struct digit digit, bool pext, uint32_t *counts)
+{
+    size_t digits[BURST];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
+        digits[i] = digit_of(items[i].prefix, digit, pext);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
+        counts[digits[i]]++;
+}
+
+static ALWAYS_INLINE void move_items(const struct prefixed *items, size_t count, struct digit digit,
+                                     bool pext, uint32_t *next, struct prefixed *to)
+{
+    size_t places[BURST];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
+        places[i] = digit_of(items[i].prefix, digit, pext);
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
+        places[i] = next[places[i]]++;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; i++)
+        to[places[i]] = items[i];
+}
+
 static void sort_pass(struct prefixed *items, struct prefixed *spare, size_t count,
                       uint64_t varying, bool pext);
 
@@ -88,10 +121,14 @@ static ALWAYS_INLINE void sort_pass_with(struct prefixed *items, struct prefixed
     uint32_t next[1 << DIGIT_BITS_MAX];
     memset(next, 0, buckets * sizeof next[0]);
 
-    for (size_t i = 0; i < count; i++) {
+    size_t whole = count - count % BURST;
+    for (size_t i = 0; i < whole; i += BURST) {
         __builtin_prefetch(spare + i, 1); /* in order now, rather than at random below */
-        next[digit_of(items[i].prefix, digit, pext)]++;
+        __builtin_prefetch(spare + i + BURST / 2, 1);
+        count_digits(items + i, BURST, digit, pext, next);
     }
+    for (size_t i = whole; i < count; i++)
+        count_digits(items + i, 1, digit, pext, next);
     uint32_t start = 0, largest = 0;
     for (size_t bucket = 0; bucket < buckets; bucket++) {
         uint32_t size = next[bucket];
@@ -99,8 +136,10 @@ static ALWAYS_INLINE void sort_pass_with(struct prefixed *items, struct prefixed
         start += size;
         largest = MAX(largest, size);
     }
-    for (size_t i = 0; i < count; i++)
-        spare[next[digit_of(items[i].prefix, digit, pext)]++] = items[i];
+    for (size_t i = 0; i < whole; i += BURST)
+        move_items(items + i, BURST, digit, pext, next, spare);
+    for (size_t i = whole; i < count; i++)
+        move_items(items + i, 1, digit, pext, next, spare);
 
     if (!(varying & ~digit.mask)) {
         memcpy(items, spare, count * sizeof *items);
