@@ -23,11 +23,29 @@ static faro_status reserve_spare(struct key_buffer *buffer, size_t size)
     return region_reserve(&buffer->spare, buffer->budget, MAX(size, 1));
 }
 
+typedef uint8_t byte_vector __attribute__((vector_size(16)));
+
+/* Both are followed by SLACK_BYTES. They may be the same. */
+static void fold_case(uint8_t *out, struct bytes text)
+{
+    for (size_t at = 0; at < text.size; at += sizeof(byte_vector)) {
+        byte_vector bytes;
+        memcpy(&bytes, text.data + at, sizeof bytes);
+        bytes -= (byte_vector)(bytes - 'a' <= 'z' - 'a') & ('a' - 'A');
+        memcpy(out + at, &bytes, sizeof bytes);
+    }
+}
+
 faro_status collate_filter(unsigned flags, struct key_buffer *buffer, struct bytes *text)
 {
     TRY(reserve_spare(buffer, text->size));
     uint8_t *out = buffer->spare.data;
     struct bytes from = *text;
+    if ((flags & (KEY_FOLD | KEY_DICTIONARY | KEY_PRINTABLE)) == KEY_FOLD) {
+        fold_case(out, from);
+        text->data = out;
+        return FARO_OK;
+    }
     size_t size = 0;
     for (size_t at = 0; at < from.size; at++) {
         uint8_t byte = from.data[at];

@@ -116,7 +116,8 @@ static void release(const struct cut *cut, struct loaded_block *block, struct lo
 {
     if (--block->references)
         return;
-    region_shrink(&block->buffer, spill_load_bytes(cut->runs->job));
+    if (!block->was_deferred)
+        region_shrink(&block->buffer, spill_load_bytes(cut->runs->job));
     block->next = *freed;
     *freed = block;
 }

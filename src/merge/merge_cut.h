@@ -29,7 +29,7 @@ struct loaded_block {
 
     /* The window's. */
     enum block_kind kind; /* a head that has been completed is BLOCK_RECORDS */
-    bool loaded, blocks_cursor;
+    bool loaded, blocks_cursor, was_deferred;
     uint32_t want_at, random;
     double lead;
     size_t sample_records, sample_bytes; /* that each sample stands for */
@@ -37,6 +37,7 @@ struct loaded_block {
     size_t whole_bytes;                  /* of a head's record */
 
     struct region buffer;
+    struct region larger; /* optional: takes the place of `buffer` when a head is completed */
     struct loaded_block *next_of_all;
     struct fence fences[BLOCK_FENCES];
 };

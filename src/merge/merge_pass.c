@@ -225,7 +225,14 @@ static faro_status finish_spill_load(struct merge *merge, struct worker *worker,
     if (block->kind != BLOCK_HEAD || (entry->size && merge->window.defers_large))
         return FARO_OK;
     block->kind = BLOCK_RECORDS;
-    return large_record_read(worker, list, &block->buffer, &block->records);
+    if (!block->larger.data)
+        return large_record_read(worker, list, &block->buffer, &block->records);
+    struct region head = block->buffer;
+    block->buffer = block->larger;
+    block->larger = (struct region){0};
+    faro_status status = large_record_read(worker, list, &block->buffer, &block->records);
+    region_free(&head);
+    return status;
 }
 
 /* `status` is that so far. After a failure, a load is only waited for. */

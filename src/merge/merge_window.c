@@ -146,6 +146,11 @@ static void next_fence(struct window *window, struct cursor *cursor, uint32_t po
 
 static void recycle(struct window *window, struct loaded_block *block)
 {
+    if (block->was_deferred) {
+        region_free(&window->large_buffer);
+        window->large_buffer = block->buffer;
+        block->buffer = (struct region){0};
+    }
     window->held_bytes -= block->weight_bytes;
     block->next = window->free_blocks;
     window->free_blocks = block;
@@ -281,8 +286,13 @@ faro_status window_claim(struct window *window, struct loaded_block **out,
     struct loaded_block *block = cursor->head;
     size_t weight_bytes = window_wanted_bytes(window);
     *entry = (struct spill_block){0};
-    if (!block)
+    if (block) {
+        block->was_deferred = true;
+        block->larger = window->large_buffer;
+        window->large_buffer = (struct region){0};
+    } else {
         TRY(new_block(window, &block));
+    }
     if (!cursor->head && !cursor->run->read) {
         *entry = spill->blocks.entries[spill->blocks.begin++];
         spill_count(window->job, spill, entry);
@@ -344,8 +354,10 @@ void window_free(struct window *window)
     for (struct loaded_block *block = window->all_blocks, *next; block; block = next) {
         next = block->next_of_all;
         region_free(&block->buffer);
+        region_free(&block->larger);
         free(block);
     }
+    region_free(&window->large_buffer);
     free(window->cursors);
     free(window->ranges);
     free(window->heap);

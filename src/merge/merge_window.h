@@ -63,6 +63,7 @@ struct window {
     uint64_t cuts, random;
 
     size_t held_bytes;
+    struct region large_buffer; /* of the last deferred record, for the next: new pages are dear */
     struct loaded_block *free_blocks, *all_blocks;
 };
 

@@ -41,7 +41,7 @@ size_t runs_batch_bytes(const struct runs *runs, size_t memory_bytes, unsigned w
     uint64_t expected = input_bytes && input_bytes != UINT64_MAX ? input_bytes : 4 * runs->bytes;
     if (runs->merges_cached)
         expected = runs->job->budget->plan_bytes;
-    size_t fan_in = MIN(runs_fan_in(runs->job, runs->job->work_bytes), RUNS_PREFERRED);
+    size_t fan_in = MIN(runs_fan_in(runs->job, runs->job->work_bytes / 2), RUNS_PREFERRED);
     /* Records fill about half of a batch's memory. Powers of two keep it from changing often. */
     uint64_t needed = (uint64_t)1 << bit_width(2 * (expected / fan_in));
     return CLAMP(needed, MIN(CACHED_BATCH_BYTES, most / 4), most);
