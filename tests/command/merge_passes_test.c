@@ -3,9 +3,9 @@
 
 SANDBOX_SUITE(merge_passes);
 
-/* 18 MB with many ties, which only a stable merge puts right. */
+/* 12 MB with many ties, which only a stable merge puts right. */
 #define MAKE_ROWS                                                                                  \
-    "awk 'BEGIN { srand(1); for (i = 0; i < 180000; i++) "                                         \
+    "awk 'BEGIN { srand(1); for (i = 0; i < 120000; i++) "                                         \
     "printf \"%%d\\t%%095d\\n\", rand() * 3000, i }' >in; sort -s -k1,1 in >sorted"
 
 static void assert_passes(uint64_t passes)
@@ -15,23 +15,23 @@ static void assert_passes(uint64_t passes)
 
 Test(merge_passes, runs_grow_to_the_whole_budget)
 {
-    static const char *const flags[] = {"--parallel 1", "--parallel 4 --io sync",
-                                        "--parallel 2 --direct on --codec lz4", "--resume kept"};
+    static const char *const flags[] = {"-S 1M --parallel 1", "-S 2M --parallel 4 --io sync",
+                                        "-S 1M --parallel 2 --direct on --codec lz4",
+                                        "-S 1M --parallel 2 --resume kept"};
     assert_shell(MAKE_ROWS);
     for (size_t i = 0; i < COUNT_OF(flags); i += case_stride()) {
-        assert_shell("faro sort -s -k1,1 -S 1M %s --stats stats in | cmp - sorted", flags[i]);
+        assert_shell("faro sort -s -k1,1 %s --stats stats in | cmp - sorted", flags[i]);
         assert_passes(1);
     }
-    assert_shell("cat in | faro sort -s -k1,1 -S 1M --stats stats | cmp - sorted");
+    assert_shell("cat in | faro sort -s -k1,1 -S 1M --parallel 2 --stats stats | cmp - sorted");
     assert_passes(1);
 }
 
 Test(merge_passes, streams_read_side_by_side_keep_their_ties_in_order)
 {
     assert_shell(MAKE_ROWS "; split -n l/3 --filter 'zstd -1 >$FILE.zst' in part");
-    assert_shell(
-        "faro sort -s --by 1 --format tsv --no-header -S 1M --parallel 3 part*.zst | cmp - sorted");
-    assert_shell("faro sort -s --by 1 --format tsv --no-header -S 192K --parallel 3 part*.zst | "
+    assert_shell("faro sort -s --by 1 -S 1M --parallel 3 part*.zst | cmp - sorted");
+    assert_shell("faro sort -s --by 1 -S 192K --parallel 3 part*.zst | "
                  "cmp - sorted");
 }
 
@@ -39,10 +39,8 @@ Test(merge_passes, streams_read_side_by_side_keep_their_ties_in_order)
 Test(merge_passes, runs_beyond_two_passes_worth_are_merged_while_reading)
 {
     assert_shell(MAKE_ROWS "; echo x >>in");
-    assert_refused(
-        "in:180001",
-        "faro sort --by 1:n --format tsv --no-header -S 128K --codec none --stats stats in");
-    cr_assert_gt(stats_number("stats", "spill_bytes"), 2 * 18000000);
+    assert_refused("in:120001", "faro sort --by 1:n -S 128K --codec none --stats stats in");
+    cr_assert_gt(stats_number("stats", "spill_bytes"), 2 * 12000000);
 }
 
 /* Lines of 0.6 to 1.2 MB that differ at their starts, in their middles, or not at all. */

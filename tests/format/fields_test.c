@@ -131,7 +131,7 @@ Test(format_fields, a_bad_column_is_explained)
         {"csv", "", "1,", "missing from the list"},
         {"csv", "a\n", "\"a", "double quotes"},
         {"csv", "", "1:x", "unknown flag 'x'"},
-        {"csv", "", "1:ng", "the orderings 'gn' are incompatible"},
+        {"csv", "", "1:ng", "options '-gn' are incompatible"},
         {"fixed:10", "", "1", "OFFSET+LENGTH"},
         {"fixed:10", "", "5+6", "does not fit"},
         {"jsonl", "", "1", "no column numbers"},
