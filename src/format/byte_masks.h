@@ -42,8 +42,7 @@ static ALWAYS_INLINE unsigned word_below(uint64_t word, uint8_t limit)
 }
 
 #ifdef HAS_NEON
-/* NEON cannot gather a bit from each byte. So each byte keeps a bit of its own, and they are added.
- */
+/* NEON cannot gather a bit from each byte. So each keeps a bit of its own, and they are added. */
 static ALWAYS_INLINE uint8x16_t own_bits(uint8x16_t matches)
 {
     return vandq_u8(matches, vreinterpretq_u8_u64(vdupq_n_u64(UINT64_C(0x8040201008040201))));

@@ -1,5 +1,4 @@
-/* The two phases that operators are made of: input to runs, and runs through the merge to a sink.
- */
+/* The two phases that operators are made of: input to runs, and runs to a sink. */
 #ifndef OPS_PHASES_H
 #define OPS_PHASES_H
 
@@ -44,8 +43,7 @@ faro_status read_phase_run(struct read_phase *phase, struct checkpoints *checkpo
 /* One worker's part: gives `add` its batches, with `context` in place of the phase's. */
 faro_status read_batches(struct read_phase *phase, struct worker *worker, void *context);
 
-/* Writes what comes of a slice. Unless the phase is unordered, the writer is in the slice's piece.
- */
+/* Writes what comes of a slice: as the slice's piece, unless the phase is unordered. */
 typedef faro_status write_slice_fn(void *context, const struct slice *slice,
                                    struct sink_writer *writer);
 

@@ -39,8 +39,9 @@ static bool needs_long_runs(const struct read_rounds *rounds)
     if (!rounds->input->stored_bytes)
         return count >= (double)fan_in(rounds) / 8;
     double rest_bytes = (double)runs->bytes * MAX(total - done, 0) / MAX(done, 1);
-    return count + rest_bytes / (0.7 * (double)job->budget->plan_bytes) >=
-           0.9 * (double)fan_in(rounds);
+    /* A long run is about three quarters of the budget. It is better to begin them too early. */
+    double run_bytes = 0.6 * (double)(job->owns_engine ? job->budget->plan_bytes : job->work_bytes);
+    return count + rest_bytes / run_bytes >= 0.9 * (double)fan_in(rounds);
 }
 
 bool rounds_due(struct read_rounds *rounds, size_t batch_bytes)

@@ -193,8 +193,7 @@ static size_t list_entries(const struct records *parts, size_t part_count, uint6
     return count;
 }
 
-/* What the ends of a sorted part share, all of it does. Lists no more items than there are records.
- */
+/* What the ends of a sorted part share, all of it does. Lists no record twice. */
 static size_t list_ends(const struct records *parts, size_t part_count, struct prefixed *items)
 {
     size_t count = 0;

@@ -21,8 +21,7 @@ faro_status large_record_append(struct worker *worker, struct block_list *list, 
 
 /* `block` is a BLOCK_HEAD, the last that was taken from `list`. */
 struct record_head large_record_head(const struct records *block, const struct block_list *list);
-/* Turns that block, which may lie in `buffer`, into the whole record there, and takes its pieces.
- */
+/* Takes that block's pieces, and makes it the whole record in `buffer`, where it may lie. */
 faro_status large_record_read(struct worker *worker, struct block_list *list, struct region *buffer,
                               struct records *block);
 

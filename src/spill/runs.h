@@ -77,8 +77,7 @@ void runs_free(struct runs *runs);
 size_t runs_batch_bytes(const struct runs *runs, size_t memory_bytes, unsigned workers,
                         uint64_t input_bytes);
 
-/* Sorts and folds `batch` in the worker's space. *sorted, which uses `parts`, lasts until the next.
- */
+/* Sorts and folds `batch` in the worker's space. *sorted uses `parts`, and lasts until the next. */
 faro_status runs_sort(const struct runs *runs, struct worker *worker, const struct records *batch,
                       struct records parts[2], struct selection *sorted);
 /* Sorts and folds `batch`, and copies it as one run. */

@@ -390,6 +390,22 @@ Test(api_job_resources, a_cancel_frees_a_job_that_waits_for_a_pipe, .timeout = 1
     }
 }
 
+Test(api_job_resources, a_cancel_ends_the_wait_for_a_named_pipe_s_writer)
+{
+    faro_job *job;
+    pthread_t thread;
+    void *cancelled;
+    cr_assert_eq(mkfifo("fifo", 0600), 0);
+    assert_ok(faro_job_create(NULL, "sort", &job) ?: faro_job_add_input(job, "fifo") ?: faro_job_set(job, "output", "out"));
+    cr_assert_eq(pthread_create(&thread, NULL, run_job, job), 0);
+    assert_shell("for i in $(seq 3000); do ls -l /proc/%d/fd | grep -c fifo && exit; sleep 0.01; "
+                 "done; false",
+                 getpid());
+    faro_job_cancel(job);
+    cr_assert(pthread_join(thread, &cancelled) == 0 && cancelled);
+    faro_job_destroy(job);
+}
+
 struct comparisons {
     faro_sorter *sorter;
     _Atomic uint64_t count, cancel_at;

@@ -34,6 +34,8 @@ Test(profiler, a_trace_that_cannot_be_written_is_an_error_and_spares_the_input)
     assert_refused("is an input", "faro sort --trace ./in in");
     assert_refused("is an input", "faro sort --trace in <in");
     assert_prints("b\na\n", "cat in");
+    assert_refused("is an input", "mkdir d && cp in d && faro sort --trace d/in d");
+    assert_prints("b\na\n", "cat d/in");
 }
 
 Test(profiler, the_statistics_never_replace_an_input)

@@ -1,5 +1,6 @@
 #include "stats_files.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -25,13 +26,24 @@ static bool empty_unless_shared(int fd)
     return fstat(fd, &file) == 0 && (!file_may_be_truncated(&file) || ftruncate(fd, 0) == 0);
 }
 
+static bool is_beneath(const char *path, const char *dir)
+{
+    char file[PATH_MAX], root[PATH_MAX];
+    if (!realpath(path, file) || !realpath(dir, root))
+        return false;
+    size_t size = strlen(root);
+    return strncmp(file, root, size) == 0 && file[size] == '/';
+}
+
 static bool is_input(const char *path, const struct text_list *operands)
 {
     struct stat file, other;
     if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
         return false;
     for (size_t i = 0; i < operands->count; i++)
-        if (stat(operands->items[i], &other) == 0 && same_file(&file, &other))
+        if (stat(operands->items[i], &other) == 0 &&
+            (S_ISDIR(other.st_mode) ? is_beneath(path, operands->items[i])
+                                    : same_file(&file, &other)))
             return true;
     return file_is_open_as(&file, STDIN_FILENO);
 }

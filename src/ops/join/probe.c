@@ -63,8 +63,7 @@ static ALWAYS_INLINE void prefetch_rows(struct table_probe *probes, size_t first
     }
 }
 
-/* While a burst of keys is joined, the next one's rows are on their way, and the third's buckets.
- */
+/* While a burst of keys is joined, the next one's rows and the third's buckets are fetched. */
 faro_status probe_rows(struct emitter *emitter, enum join_side side, const struct records *rows,
                        struct table_probe *probes, size_t count)
 {
