@@ -241,7 +241,10 @@ typedef struct faro_progress {
 
 FARO_API faro_status faro_job_progress(const faro_job *job, faro_progress *progress);
 
-/* Makes later calls, and soon the running one, fail with FARO_E_CANCELLED. */
+/*
+ * Makes later calls, and soon the running one, fail with FARO_E_CANCELLED. A job that waits for the
+ * reader of a named pipe, or for the list of "files0-from", notices only when that wait ends.
+ */
 FARO_API void faro_job_cancel(faro_job *job);
 
 typedef enum faro_report {

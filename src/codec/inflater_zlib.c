@@ -7,30 +7,27 @@
 
 #define EXPECT_GZIP_HEADER 16
 
-struct inflater {
-    z_stream zlib;
-};
-
+/* Here an inflater is just a z_stream. */
 struct inflater *inflater_open(void)
 {
-    struct inflater *inflater = calloc(1, sizeof *inflater);
-    if (inflater && inflateInit2(&inflater->zlib, MAX_WBITS + EXPECT_GZIP_HEADER) == Z_OK)
-        return inflater;
-    free(inflater);
+    z_stream *zlib = calloc(1, sizeof *zlib);
+    if (zlib && inflateInit2(zlib, MAX_WBITS + EXPECT_GZIP_HEADER) == Z_OK)
+        return (struct inflater *)zlib;
+    free(zlib);
     return NULL;
 }
 
 void inflater_close(struct inflater *inflater)
 {
     if (inflater)
-        inflateEnd(&inflater->zlib);
+        inflateEnd((z_stream *)inflater);
     free(inflater);
 }
 
 faro_status inflater_run(struct inflater *inflater, const struct decoder *decoder,
                          struct bytes *input, struct room *room, bool *has_ended)
 {
-    z_stream *zlib = &inflater->zlib;
+    z_stream *zlib = (z_stream *)inflater;
     zlib->next_in = input->data;
     zlib->avail_in = MIN(input->size, UINT_MAX);
     zlib->next_out = room->data;

@@ -67,7 +67,8 @@ struct short_text json_similar_path(struct bytes sample, const char *path)
         if (*at == '"') {
             name = take_string(&at, end);
         } else if (*at == '\n') {
-            depth = current.text[0] = 0;
+            depth = 0;
+            current.text[0] = '\0';
         } else if (*at == '{' || *at == '[') {
             /* A path through an array needs an index, so members there are not offered. */
             depth += *at == '[' ? DEPTH_MAX : 1;

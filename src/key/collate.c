@@ -160,7 +160,7 @@ static faro_status collate_human(struct bytes text, const char *units, struct ke
     int rank = 0;
     if (size < text.size && (number.whole.size || without_leading_zeroes(number.fraction).size)) {
         uint8_t letter = text.data[size] == 'k' ? 'K' : text.data[size];
-        const char *unit = memchr(units, letter, strlen(units));
+        const char *unit = letter ? strchr(units, letter) : NULL;
         rank = unit ? unit - units + 1 : 0;
     }
     TRY(key_buffer_put(buffer, 0x80 + (number.negative ? -rank : rank)));

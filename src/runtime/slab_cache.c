@@ -88,7 +88,7 @@ void slab_release(struct slab *slab)
     }
     if (slab->extent.file)
         scratch_release(slab->owner->scratch, slab->extent);
-    if (slab->owner->reuses_memory && slab->memory.size >= cache->slab_bytes)
+    if (slab->memory.data && slab->owner->reuses_memory && slab->memory.size >= cache->slab_bytes)
         keep_idle(cache, &slab->memory);
     region_free(&slab->memory);
     free(slab);

@@ -147,7 +147,7 @@ static faro_status open_file(struct source *source)
     /* A named pipe's writer is waited for in poll(), where a cancel is noticed. */
     int flags = O_RDONLY | O_CLOEXEC | O_NOCTTY | (operand->kind == OPERAND_FILE ? 0 : O_NONBLOCK);
     source->fd = operand->is_open ? operand->fd : open(operand->name, flags);
-    struct stat now;
+    struct stat now = {0};
     if (!operand->read && (source->fd < 0 || fstat(source->fd, &now)))
         return fail_errno("cannot read %s", operand->name);
     if (operand->kind == OPERAND_FILE)

@@ -54,13 +54,12 @@ static size_t model(const struct format *format, struct bytes input, struct row 
     for (size_t at = 0; at < input.size; at++) {
         uint8_t byte = input.data[at];
         row.next_line += byte == format->terminator;
-        if (state == ESCAPED) {
-            state = QUOTED;
-        } else if (state == QUOTED) {
+        bool opens = byte == '"' && state != UNQUOTED && format->kind == FORMAT_CSV;
+        if (state == QUOTED) {
             state = byte == '"'                                ? CLOSED
                     : format->escape && byte == format->escape ? ESCAPED
                                                                : QUOTED;
-        } else if (byte == '"' && state != UNQUOTED && format->kind == FORMAT_CSV) {
+        } else if (state == ESCAPED || opens) {
             state = QUOTED;
         } else if (byte != format->terminator) {
             state = byte == format->separator ? START : UNQUOTED;
@@ -265,7 +264,8 @@ static void move_odd_row(enum format_kind kind, const char *odd, bool is_blank)
             memset(table, 'x', sizeof table);
             table[at - 1] = '\n';
             size_t size = at + strlen(odd) + after;
-            memcpy(table + at, odd, strlen(odd));
+            for (size_t byte = 0; odd[byte]; byte++)
+                table[at + byte] = odd[byte];
             table[size - 1] = '\n';
             struct bytes chunk = {(uint8_t *)table, size};
             struct scan_summary summary;

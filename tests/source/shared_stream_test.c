@@ -122,8 +122,7 @@ Test(shared_streams, other_jobs_see_the_same_records_and_numbers)
         "faro shuf --seed 1 $flags $in",
         "faro reduce --by key --count --sum n $flags $in | sort",
         "faro join --by n $flags $in $in | sort",
-        "rm -rf d; faro partition -n 3 --partitioner round-robin $flags -o d $in && faro cat d -p "
-        "1",
+        "faro partition -n3 --partitioner round-robin $flags --force -o d $in && faro cat d -p1",
         "faro sort --format lines:3 --no-header --skip-lines 1 $flags $in",
     };
     write_inputs();

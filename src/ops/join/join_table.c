@@ -1,4 +1,4 @@
-#include "ops/join/table_search.h"
+#include "ops/join/join_table.h"
 
 #define INSERT_GROUP (2 * PREFETCH_BURST)
 

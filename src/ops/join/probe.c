@@ -2,7 +2,6 @@
 #include "ops/join/probe.h"
 
 #include "ops/join/row_reader.h"
-#include "ops/join/table_search.h"
 
 faro_status probe_build(const struct join *join, struct worker *worker,
                         struct spilled_rows *spilled, uint64_t salt, uint8_t *memory,

@@ -36,8 +36,10 @@ void connection_close(struct connection *connection)
     struct service *service = connection->service;
     while (connection->reply_count)
         connection_pop_reply(connection);
-    while (connection->fetch_count)
-        connection_close_fetch(connection, TAILQ_FIRST(&connection->fetches));
+    for (struct fetch *fetch = TAILQ_FIRST(&connection->fetches), *next; fetch; fetch = next) {
+        next = TAILQ_NEXT(fetch, link);
+        connection_close_fetch(connection, fetch);
+    }
     connection_free(connection, &connection->long_frame);
     service->log.metrics[METRIC_CONNECTIONS]--;
     close(connection->fd);
