@@ -2,18 +2,9 @@
 
 #include <stdlib.h>
 
-/*
- * An aligned write of 2 MiB makes the page cache take a huge page for it. That measures a fifth
- * slower in the kernel than several smaller ones, so such chunks begin off the boundary.
- */
-static uint64_t first_offset(const struct chunk_table *table)
-{
-    return table->smallest_bytes < 2 * MIB ? 0 : 512 * KIB;
-}
-
 uint32_t chunk_at(const struct chunk_table *table, uint64_t offset)
 {
-    uint64_t units = (offset - first_offset(table)) / table->smallest_bytes;
+    uint64_t units = (offset - table->first_offset) / table->smallest_bytes;
     unsigned doublings = bit_width(units / CHUNKS_PER_SIZE / 2);
     return doublings * CHUNKS_PER_SIZE + (units >> doublings);
 }
@@ -21,7 +12,7 @@ uint32_t chunk_at(const struct chunk_table *table, uint64_t offset)
 uint64_t chunk_offset(const struct chunk_table *table, uint32_t index)
 {
     unsigned doublings = MAX(index / CHUNKS_PER_SIZE, 1) - 1;
-    return first_offset(table) +
+    return table->first_offset +
            ((uint64_t)(index - doublings * CHUNKS_PER_SIZE) << doublings) * table->smallest_bytes;
 }
 
@@ -54,7 +45,7 @@ void chunk_free(struct chunk_table *table, uint32_t index)
 uint64_t chunk_table_skip(struct chunk_table *table, uint64_t offset)
 {
     table->free_list = 0;
-    if (offset > first_offset(table))
+    if (offset > table->first_offset)
         table->count = MAX(table->count, chunk_at(table, offset - 1) + 1);
     return chunk_offset(table, table->count);
 }

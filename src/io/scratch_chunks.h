@@ -16,12 +16,13 @@
 struct scratch_chunk {
     struct scratch_user *user; /* NULL while it is free */
     uint32_t references;
-    uint32_t link; /* the user's, while it is in use */
+    uint32_t link; /* in use: its place among the user's open chunks; free: see `free_list` */
 };
 
-/* Set `smallest_bytes` and zero the rest. */
+/* Set the first two fields and zero the rest. */
 struct chunk_table {
     size_t smallest_bytes;
+    uint64_t first_offset;
     struct scratch_chunk *list;
     uint32_t count, capacity;
     uint32_t free_list; /* a chunk's index plus one, continued in each `link`; 0 ends it */

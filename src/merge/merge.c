@@ -11,9 +11,9 @@ struct pass_planner {
     struct runs *runs;
     struct worker *alone;
     size_t memory_bytes;
-    struct pass_demand most; /* that one pass takes */
-    size_t runs_left;        /* it merges until there are no more than this */
-    uint64_t open_input;     /* runs may yet come at the end of this input, and of any later one */
+    struct pass_demand most;   /* that one pass takes */
+    size_t runs_left;          /* it merges until there are no more than this */
+    struct open_operands open; /* zeroes once all the runs are there */
 };
 
 struct merge_pass_task {
@@ -59,10 +59,10 @@ static faro_status open_pass(const struct pass_planner *planner, struct runs *ru
                            planner->most.oversize_bytes, merge);
 }
 
-static faro_status spill_slice(void *context, struct worker *worker, const struct slice *slice)
+static faro_status respill_slice(void *context, struct worker *worker, const struct slice *slice)
 {
     struct merge_pass_task *pass = context;
-    struct spill *merged = &pass->merged.spill, piece = {merged->to_disk, .is_piece = true};
+    struct spill *merged = &pass->merged.spill, piece = {merged->to_disk, .will_be_spliced = true};
     faro_status status = spill_append(worker, &piece, &slice->records);
     status = status ?: turn_wait(&pass->turn, worker, slice->ticket);
     status = status ?: spill_splice(worker->job, merged, &piece);
@@ -77,7 +77,7 @@ static faro_status spill_slice(void *context, struct worker *worker, const struc
 static faro_status respill(struct worker *worker, void *context)
 {
     struct merge_pass_task *pass = context;
-    return merge_each_slice(pass->merge, worker, spill_slice, pass) ?: spill_flush(worker);
+    return merge_each_slice(pass->merge, worker, respill_slice, pass) ?: spill_flush(worker);
 }
 
 static faro_status merge_into_run(const struct pass_planner *planner, struct runs *group,
@@ -116,16 +116,17 @@ static faro_status merge_group(const struct pass_planner *planner, size_t begin,
 /* Whether no run will ever come between this one and the one before. */
 static bool follows(const struct pass_planner *planner, const struct run *run)
 {
-    return run->position.input == run[-1].position.input ||
-           run->position.input <= planner->open_input;
+    const struct open_operands *open = &planner->open;
+    return !open->first ||
+           open->first(open->context, run[-1].position.input) >= run->position.input;
 }
 
-/* Where the group that begins at `begin` ends, when `others` is what all the runs now ask. */
+/* Where the group that begins at `begin` ends, when the runs ask for `all`. */
 static size_t group_end(const struct pass_planner *planner, size_t begin, unsigned merges,
-                        struct pass_demand others)
+                        struct pass_demand all)
 {
     const struct runs *runs = planner->runs;
-    struct pass_demand group = {0}, merged = {.runs = 1};
+    struct pass_demand others = all, group = {0}, merged = {.runs = 1};
     for (const struct run *run = runs->list + begin; run < runs->list + runs->count; run++) {
         struct pass_demand next = demand_of(runs, run);
         if ((group.runs >= 2 && fits(planner, sum(others, merged), planner->runs_left)) ||
@@ -185,9 +186,11 @@ static struct pass_planner planner_of(struct runs *runs, struct worker *alone, s
         oversize_bytes -= MIN(spare_bytes, oversize_bytes);
     }
     size_t fan_in = runs_fan_in(job, memory_bytes);
-    return (struct pass_planner){runs,         alone,
-                                 memory_bytes, {fan_in, runs->max_open ?: SIZE_MAX, oversize_bytes},
-                                 fan_in,       UINT64_MAX};
+    return (struct pass_planner){runs,
+                                 alone,
+                                 memory_bytes,
+                                 {fan_in, runs->max_open ?: SIZE_MAX, oversize_bytes},
+                                 .runs_left = fan_in};
 }
 
 static void count_passes(struct stats *stats, uint64_t passes)
@@ -219,10 +222,10 @@ faro_status merge_alone(struct runs *runs, struct worker *worker, size_t memory_
     return status;
 }
 
-faro_status merge_cached(struct runs *runs, uint64_t open_input)
+faro_status merge_cached(struct runs *runs, struct open_operands open)
 {
     struct pass_planner planner = planner_of(runs, NULL, runs->job->work_bytes);
-    planner.open_input = open_input;
+    planner.open = open;
     for (size_t begin = 0; begin < runs->count; begin++) {
         struct pass_demand group = {0};
         for (const struct run *run = runs->list + begin; run < runs->list + runs->count; run++) {
@@ -238,10 +241,10 @@ faro_status merge_cached(struct runs *runs, uint64_t open_input)
     return FARO_OK;
 }
 
-faro_status merge_early(struct runs *runs, size_t runs_left, uint64_t open_input)
+faro_status merge_early(struct runs *runs, size_t runs_left, struct open_operands open)
 {
     struct pass_planner planner = planner_of(runs, NULL, runs->job->work_bytes);
     planner.runs_left = runs_left;
-    planner.open_input = open_input;
+    planner.open = open;
     return merge_down(&planner);
 }

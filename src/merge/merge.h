@@ -21,14 +21,17 @@ faro_status merge_open(struct runs *runs, struct worker *alone, size_t memory_by
 faro_status merge_alone(struct runs *runs, struct worker *worker, size_t memory_bytes,
                         slice_fn *visit, void *context);
 
-/*
- * These two are for a set that is growing, at a time when no worker adds to it. Later runs follow
- * the last of `open_input`, or belong to a later input.
- */
+/* What follows is for a set that is growing, at a time when no worker adds to it. */
+
+/* The first operand from `from` on that may give more runs. */
+struct open_operands {
+    uint64_t (*first)(const void *context, uint64_t from);
+    const void *context;
+};
 
 /* Merges each stretch of short runs into one run, on the disks. */
-faro_status merge_cached(struct runs *runs, uint64_t open_input);
+faro_status merge_cached(struct runs *runs, struct open_operands open);
 /* Makes the earlier passes now, until no more than `runs_left` are left, if it can. */
-faro_status merge_early(struct runs *runs, size_t runs_left, uint64_t open_input);
+faro_status merge_early(struct runs *runs, size_t runs_left, struct open_operands open);
 
 #endif

@@ -27,11 +27,11 @@ struct loaded_block {
     struct records records;
     struct loaded_block *next; /* among those ahead, the spent, or the free */
 
-    /* The window's. */
+    /* Only merge_window.c uses these. */
     enum block_kind kind; /* a head that has been completed is BLOCK_RECORDS */
     bool loaded, blocks_cursor, was_deferred;
     uint32_t want_at, random;
-    double lead;
+    double prefetch_fraction;
     size_t sample_records, sample_bytes; /* that each sample stands for */
     size_t weight_bytes;                 /* what it counts for in `held_bytes` */
     size_t whole_bytes;                  /* of a head's record */
@@ -66,6 +66,8 @@ struct cut {
     size_t part_count, record_count;
     struct records *parts; /* in the order of the runs, with room for a fold's */
 };
+
+#define CUT_BYTES_PER_RUN (sizeof(struct run_range) + sizeof(uint32_t) + 2 * sizeof(struct records))
 
 /* `spent_max` is the most spent blocks that a cut may have. Close it after a failure too. */
 faro_status cut_open(struct cut *cut, const struct runs *runs, size_t spent_max);

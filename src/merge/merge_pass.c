@@ -1,7 +1,8 @@
 /*
  * One pass of the merge. Under the lock a worker only moves cursors and claims loads; reading,
- * checking, searching and ordering happen outside it. Each run has a block in memory. Of what that
- * leaves, three quarters are for blocks loaded ahead or still in slices, and the rest for entries.
+ * checking, searching and ordering happen outside it, but for comparing large records that begin
+ * alike. Each run has a block in memory. Of what that leaves, three quarters are for blocks loaded
+ * ahead or still in slices, and the rest for entries.
  */
 #include "merge/merge_pass.h"
 
@@ -14,10 +15,10 @@
 /* A slice fits the cache, and takes enough of each run to repay the search in it. */
 #define SLICE_BYTES (1536 * KIB)
 #define SLICE_BYTES_PER_RUN (16 * KIB)
-/* For each worker. From the page cache, a few at a time stay in the processor's. */
+/* Loads in flight for each worker. From the page cache they are few, to stay in the CPU's cache. */
 #define CACHED_LOADS_MAX 16
 #define LOADS_MAX 56
-#define CACHED_LEAD 0.25
+#define CACHED_FRACTION 0.25
 /*
  * A run stays on one disk for a slab at a time, so the runs' next blocks are spread unevenly. With
  * this many slabs read ahead for each further disk, none of them is often left idle.
@@ -28,11 +29,12 @@ struct merge {
     struct runs runs;
     unsigned workers;
     uint64_t total_bytes;
+    size_t charged_bytes;   /* for its bookkeeping on the heap */
     size_t allowance_bytes; /* for loaded blocks */
     size_t spare_bytes;     /* of that, beyond one for each run */
-    /* The window's, once a read has outlasted a slice. */
+    /* For the window, once a read has outlasted a slice. */
     unsigned disk_depth;
-    double disk_lead;
+    double disk_fraction;
 
     pthread_mutex_t mutex;
     pthread_cond_t changed, cut_finished;
@@ -82,13 +84,15 @@ static void plan(struct merge *merge, size_t memory_bytes, size_t oversize_bytes
     size_t further_disks = scratch_dir_count(runs->job->spills.scratch) - 1;
     size_t ahead_bytes = further_disks * AHEAD_SLABS_PER_DISK * runs->job->engine->cache.slab_bytes;
     merge->disk_depth = 1 + MIN(ahead_bytes, merge->spare_bytes / 2) / resident_bytes;
-    merge->disk_lead = MIN((double)merge->spare_bytes / 2 / (double)resident_bytes, 1);
-    window->lead = MIN(merge->disk_lead, CACHED_LEAD);
+    merge->disk_fraction = MIN((double)merge->spare_bytes / 2 / (double)resident_bytes, 1);
+    window->prefetch_fraction = MIN(merge->disk_fraction, CACHED_FRACTION);
 
     size_t demand_bytes = 0;
     for (size_t i = 0; i < runs->count; i++)
         demand_bytes += run_oversize_bytes(runs->job, &runs->list[i]);
     window->defers_large = merge_can_defer_large(runs) && demand_bytes > oversize_bytes;
+    if (!window->defers_large)
+        merge->allowance_bytes += MIN(demand_bytes, oversize_bytes);
 }
 
 faro_status merge_open_pass(struct runs *runs, unsigned workers, size_t memory_bytes,
@@ -122,6 +126,14 @@ faro_status merge_open_pass(struct runs *runs, unsigned workers, size_t memory_b
     for (size_t i = 0; i < merge->runs.count; i++)
         window->cursors[window->cursor_count++].run = &merge->runs.list[i];
     plan(merge, memory_bytes, oversize_bytes);
+    size_t run_bytes =
+        sizeof(struct cursor) + sizeof(struct loaded_block) + workers * CUT_BYTES_PER_RUN;
+    status = budget_charge(runs->job->budget, merge->runs.count * run_bytes);
+    if (status) {
+        merge_close(merge);
+        return status;
+    }
+    merge->charged_bytes = merge->runs.count * run_bytes;
     window_start(window);
     *out = merge;
     return FARO_OK;
@@ -131,6 +143,7 @@ void merge_close(struct merge *merge)
 {
     if (!merge)
         return;
+    budget_release(merge->window.job->budget, merge->charged_bytes);
     window_free(&merge->window);
     free(merge->ends);
     runs_free(&merge->runs);
@@ -304,7 +317,7 @@ static faro_status find_work(struct merge *merge, struct slice_work *work)
     struct loads *loads = &work->loads;
     if (loads->count) {
         window->depth = merge->disk_depth;
-        window->lead = merge->disk_lead;
+        window->prefetch_fraction = merge->disk_fraction;
     }
     for (;;) {
         window->worker = loads->worker;

@@ -50,7 +50,7 @@ void window_set_fences(const struct window *window, struct loaded_block *block)
     size_t stride = MAX(fitting / SAMPLES_PER_SLICE, howmany(count, BLOCK_FENCES - 2));
     block->sample_records = stride;
     block->sample_bytes = stride * bytes / count;
-    block->want_at = (uint32_t)((double)count * (1 - block->lead));
+    block->want_at = (uint32_t)((double)count * (1 - block->prefetch_fraction));
 
     struct fence *fence = block->fences;
     for (size_t end = 0, sample = 1 + block->random % stride; end < count; fence++) {
@@ -61,18 +61,26 @@ void window_set_fences(const struct window *window, struct loaded_block *block)
     }
 }
 
-static int compare_with_head(struct window *window, const struct cursor *a, const struct cursor *b)
+static int compare_with_head(struct window *window, struct cursor *a, struct cursor *b)
 {
+    if (a->compared_number == b->fence_number)
+        return a->compared_sign;
+    if (b->compared_number == a->fence_number)
+        return -b->compared_sign;
     struct record_head x = record_at(a->current, a->fence.end - 1, &a->run->spill.blocks);
     struct record_head y = record_at(b->current, b->fence.end - 1, &b->run->spill.blocks);
     int sign = 0;
     if (!window->failure.status)
         failure_keep(&window->failure,
                      large_record_compare(window->worker, window->order, &x, &y, &sign));
+    a->compared_number = b->fence_number;
+    b->compared_number = a->fence_number;
+    a->compared_sign = (sign > 0) - (sign < 0);
+    b->compared_sign = -a->compared_sign;
     return sign;
 }
 
-static bool tie_before(struct window *window, const struct cursor *a, const struct cursor *b)
+static bool tie_before(struct window *window, struct cursor *a, struct cursor *b)
 {
     int sign = a->current->kind == BLOCK_HEAD || b->current->kind == BLOCK_HEAD
                    ? compare_with_head(window, a, b)
@@ -81,8 +89,7 @@ static bool tie_before(struct window *window, const struct cursor *a, const stru
     return sign ? sign < 0 : a < b;
 }
 
-static ALWAYS_INLINE bool fence_before(struct window *window, const struct cursor *a,
-                                       const struct cursor *b)
+static ALWAYS_INLINE bool fence_before(struct window *window, struct cursor *a, struct cursor *b)
 {
     const uint64_t *x = a->fence.words, *y = b->fence.words;
     size_t words = COUNT_OF(a->fence.words);
@@ -138,6 +145,8 @@ static void next_fence(struct window *window, struct cursor *cursor, uint32_t po
 {
     struct run_range *range = range_of(window, cursor);
     cursor->fence = *cursor->next_fence++;
+    cursor->fence_number = ++window->fences;
+    cursor->compared_number = 0;
     range->end = position;
     range->most = cursor->fence.end;
     if (position >= cursor->current->want_at)
@@ -274,7 +283,7 @@ static faro_status new_block(struct window *window, struct loaded_block **out)
     memset(block, 0, offsetof(struct loaded_block, buffer));
     window->random = window->random * 6364136223846793005 + 1442695040888963407;
     block->random = window->random >> 32;
-    block->lead = window->lead;
+    block->prefetch_fraction = window->prefetch_fraction;
     return FARO_OK;
 }
 

@@ -28,6 +28,9 @@ struct cursor {
     struct fence fence;
     struct loaded_block *current; /* NULL while the cursor starves, and after its run */
     const struct fence *next_fence;
+    /* Comparing with a head may read megabytes, so the last result is kept. */
+    uint64_t fence_number, compared_number;
+    int compared_sign;
 
     struct run *run;
     struct loaded_block *ahead, *ahead_last; /* loaded or on their way, in order */
@@ -44,8 +47,8 @@ struct window {
     const struct order *order;
     bool defers_large; /* a large record is loaded only when its turn comes */
     size_t slice_bytes, slice_records, spent_max;
-    unsigned depth; /* blocks to load ahead in each run; 0 for one, as late as will do */
-    double lead;    /* how much of a block is left when the next is asked for */
+    unsigned depth;           /* blocks to load ahead in each run; 0 for one, as late as will do */
+    double prefetch_fraction; /* how much of a block is left when the next is asked for */
 
     struct cursor *cursors;
     struct run_range *ranges; /* what the next cut has of each run */
@@ -60,7 +63,7 @@ struct window {
 
     size_t taken_bytes, taken_records, spent_count;
     struct bound bound; /* it has no block until something has been passed */
-    uint64_t cuts, random;
+    uint64_t cuts, fences, random;
 
     size_t held_bytes;
     struct region large_buffer; /* of the last deferred record, for the next: new pages are dear */

@@ -22,7 +22,8 @@ void rounds_open(struct read_rounds *rounds)
         input_bytes = (uint64_t)UNKNOWN_BUDGETS * job->budget->plan_bytes;
     /* Records fill about half of a batch's memory, and keys may make them half as long again. */
     uint64_t runs = 3 * (input_bytes / MIN(job->work_bytes / rounds->workers, BATCH_BYTES_MAX));
-    size_t least_bytes = CLAMP(job->block_bytes / 2, 16 * KIB, 64 * KIB);
+    size_t least_bytes =
+        CLAMP(job->engine->cache.slab_bytes / BLOCKS_PER_SLAB / 2, 16 * KIB, 64 * KIB);
     while (job->block_bytes > least_bytes && fan_in(rounds) < runs)
         job->block_bytes /= 2;
 }
@@ -56,8 +57,9 @@ bool rounds_due(struct read_rounds *rounds, size_t batch_bytes)
         budget->used_bytes - MIN(runs->job->engine->cache.idle_bytes, budget->used_bytes);
     bool full = used_bytes + rounds->workers * batch_bytes > budget->plan_bytes ||
                 bytes > budget->plan_bytes;
-    if (runs->merges_cached ? full
-                            : bytes / ROUND_BUDGETS > budget->plan_bytes || needs_long_runs(rounds))
+    if (runs->makes_long_runs
+            ? full
+            : bytes / ROUND_BUDGETS > budget->plan_bytes || needs_long_runs(rounds))
         rounds->due = true;
     return rounds->due;
 }
@@ -71,26 +73,31 @@ static faro_status compact_lists(struct worker *worker, void *context)
     return FARO_OK;
 }
 
+static uint64_t first_open(const void *input, uint64_t from)
+{
+    return input_first_open(input, from);
+}
+
 faro_status rounds_end(struct read_rounds *rounds)
 {
     struct runs *runs = rounds->runs;
-    uint64_t open_input = input_first_open(rounds->input);
+    struct open_operands open = {first_open, rounds->input};
     rounds->count += rounds->due;
     if (!rounds->count)
         return FARO_OK;
     runs->is_growing = true;
-    if (runs->merges_cached)
-        TRY(merge_cached(runs, open_input));
+    if (runs->makes_long_runs)
+        TRY(merge_cached(runs, open));
     bool ended = input_ended(rounds->input),
-         starts = !runs->merges_cached && !ended && needs_long_runs(rounds);
-    runs->merges_cached |= starts;
-    runs->job->spills.reuses_memory = runs->merges_cached && !ended;
+         starts = !runs->makes_long_runs && !ended && needs_long_runs(rounds);
+    runs->makes_long_runs |= starts;
+    runs->job->spills.reuses_memory = runs->makes_long_runs && !ended;
     /* The runs so far would keep the cache from the short ones. */
     if (starts || ended)
         TRY(slab_cache_empty(&runs->job->engine->cache, starts));
     /* A journal could not take back the runs that it has listed. */
     if (runs->count >= 2 * fan_in(rounds) && !runs->to_disk)
-        TRY(merge_early(runs, runs->count - fan_in(rounds) + 1, open_input));
+        TRY(merge_early(runs, runs->count - fan_in(rounds) + 1, open));
     runs->is_growing = false;
     rounds->began_bytes = runs->bytes;
     return workers_run(runs->job, 1, compact_lists, runs);

@@ -58,15 +58,19 @@ faro_status slab_new(struct slab_owner *owner, size_t cached_bytes, struct slab 
     return FARO_OK;
 }
 
-void slab_seal(struct slab *slab)
+static void list(struct slab_cache *cache, struct slab *slab)
 {
-    struct slab_cache *cache = slab->owner->cache;
-    if (!slab->owner->reuses_memory)
-        region_shrink(&slab->memory, round_up(slab->size, IO_ALIGN));
     profiler_lock(&cache->mutex, HOLD_CACHE);
     TAILQ_INSERT_TAIL(&cache->evictable, slab, link);
     slab->evictable = true;
     profiler_unlock(&cache->mutex);
+}
+
+void slab_seal(struct slab *slab)
+{
+    if (!slab->owner->reuses_memory)
+        region_shrink(&slab->memory, round_up(slab->size, IO_ALIGN));
+    list(slab->owner->cache, slab);
 }
 
 static void unlist(struct slab_cache *cache, struct slab *slab)
@@ -178,6 +182,10 @@ static void end_eviction(struct slab_cache *cache, struct slab **slabs, unsigned
     struct slab_owner *owners[EVICTIONS_MAX];
     for (unsigned i = 0; i < count; i++) {
         owners[i] = slabs[i]->owner; /* NOLINT(clang-analyzer-unix.Malloc): none repeats */
+        /* It may be another job's, which goes on. Any extent that it had goes when that job closes.
+         */
+        if (!slabs[i]->on_disk)
+            list(cache, slabs[i]);
         slab_release(slabs[i]);
     }
     profiler_lock(&cache->mutex, HOLD_CACHE);

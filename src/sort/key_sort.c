@@ -82,8 +82,7 @@ static uint64_t load_prefixes(struct level level, struct prefixed *items, size_t
     return any ^ all;
 }
 
-/* The same, with the length that an item shares with the longest, or its complement if it is
- * greater. */
+/* Like load_prefixes(), with the length shared with the longest item; complemented if greater. */
 static uint64_t load_shared_lengths(struct level level, struct prefixed *items, size_t count)
 {
     uint64_t flip = level.order->descending ? UINT64_MAX : 0, any = 0, all = UINT64_MAX;

@@ -456,9 +456,12 @@ bool input_ended(const struct input *input)
     return !input->state->sources && input->state->next_operand == input->operand_count;
 }
 
-uint64_t input_first_open(const struct input *input)
+uint64_t input_first_open(const struct input *input, uint64_t from)
 {
-    return input->state->sources ? input->state->sources->index : input->state->next_operand;
+    for (const struct source *source = input->state->sources; source; source = source->next)
+        if (MAX(source->index, source->last) >= from)
+            return MAX(source->index, from);
+    return MAX(input->state->next_operand, from);
 }
 
 uint64_t input_records(const struct input *input)

@@ -43,8 +43,8 @@ faro_status input_bind(const struct input *input, const char *columns, struct ke
 
 /* Whether every record has been given out, rather than the readers having been stopped. */
 bool input_ended(const struct input *input);
-/* The first operand that may give more records. */
-uint64_t input_first_open(const struct input *input);
+/* The first operand from `from` on that may give more records. */
+uint64_t input_first_open(const struct input *input, uint64_t from);
 /* How many records this pass has given out. */
 uint64_t input_records(const struct input *input);
 /*

@@ -76,7 +76,8 @@ static unsigned level_of(const struct spill_block *block)
     return block->kind < BLOCK_PAGE ? 0 : block->kind - BLOCK_PAGE + 1;
 }
 
-/* A page that took in a higher one, with little else, would make the tree deep. */
+/* All must be on a disk. The first and last must be of the highest level, or the tree grows deep.
+ */
 static bool makes_page(const struct spill_block *entries)
 {
     unsigned level = level_of(entries);

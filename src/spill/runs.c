@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* Up to this many runs, a merge's slices stay in that cache too. */
+/* Up to this many runs, a merge's slices stay in the processor's cache. */
 #define RUNS_PREFERRED 256
 
 struct runs runs_like(const struct runs *runs)
@@ -39,7 +39,7 @@ size_t runs_batch_bytes(const struct runs *runs, size_t memory_bytes, unsigned w
     size_t most = MIN(memory_bytes / workers, BATCH_BYTES_MAX);
     /* An input of unknown size is taken to be a quarter done. */
     uint64_t expected = input_bytes && input_bytes != UINT64_MAX ? input_bytes : 4 * runs->bytes;
-    if (runs->merges_cached)
+    if (runs->makes_long_runs)
         expected = runs->job->budget->plan_bytes;
     size_t fan_in = MIN(runs_fan_in(runs->job, runs->job->work_bytes / 2), RUNS_PREFERRED);
     /* Records fill about half of a batch's memory. Powers of two keep it from changing often. */
@@ -108,8 +108,8 @@ faro_status runs_adopt(struct runs *runs, struct run *run)
 
 static struct run new_run(const struct runs *runs, struct position position, uint64_t records)
 {
-    return (struct run){position, records, .is_short = runs->merges_cached,
-                        .spill.to_disk = runs->to_disk && !runs->merges_cached};
+    return (struct run){position, records, .is_short = runs->makes_long_runs,
+                        .spill.to_disk = runs->to_disk && !runs->makes_long_runs};
 }
 
 faro_status runs_add(struct runs *runs, struct worker *worker, const struct records *batch,

@@ -24,7 +24,7 @@ struct run {
     struct position position;
     uint64_t records; /* that runs_add() or runs_add_segments() was given */
     unsigned merges;  /* how often its records have been through a merge from a disk */
-    bool is_short;    /* it was added while `merges_cached` was set */
+    bool is_short;    /* it was added while `makes_long_runs` was set */
     bool is_listed;   /* in a journal */
     struct spill spill;
     run_read_fn *read; /* in place of the spill */
@@ -36,10 +36,10 @@ struct runs {
     struct job *job;
     struct order order;
     struct fold fold;
-    bool to_disk;       /* as in struct spill */
-    bool is_growing;    /* more is to come: its merges go to the disks, and are no progress */
-    bool merges_cached; /* small runs are kept in memory, to be merged into long ones */
-    unsigned max_open;  /* the most `read` runs that may be under way at once; 0 for no limit */
+    bool to_disk;         /* as in struct spill */
+    bool is_growing;      /* more is to come: its merges go to the disks, and are no progress */
+    bool makes_long_runs; /* small runs are kept in memory, to be merged into long ones */
+    unsigned max_open;    /* the most `read` runs that may be under way at once; 0 for no limit */
 
     pthread_mutex_t mutex;
     struct run *list;

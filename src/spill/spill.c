@@ -157,7 +157,7 @@ static faro_status append_all(struct spill_writer *writer, struct spill *spill,
 
 static faro_status compact(struct worker *worker, struct spill *spill)
 {
-    return spill->is_piece ? FARO_OK : block_list_compact(worker, &spill->blocks, false);
+    return spill->will_be_spliced ? FARO_OK : block_list_compact(worker, &spill->blocks, false);
 }
 
 faro_status spill_append(struct worker *worker, struct spill *spill,

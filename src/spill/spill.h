@@ -16,9 +16,9 @@
 
 /* All zeroes is an empty spill. Reading changes only `blocks`. */
 struct spill {
-    bool to_disk;  /* set by the owner: never hold these blocks in memory */
-    bool is_piece; /* set by the owner: it will be spliced, so its own list needs no pages */
-    bool counted;  /* in the statistics */
+    bool to_disk;         /* set by the owner: never hold these blocks in memory */
+    bool will_be_spliced; /* set by the owner: its own list then needs no pages */
+    bool counted;         /* in the statistics */
     struct block_list blocks;
     uint64_t record_count;
     uint64_t bytes;            /* of the blocks, when loaded */

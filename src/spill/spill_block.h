@@ -48,7 +48,7 @@ static inline bool block_is_on_disk(const struct spill_block *block)
     return !block->slab || block->slab->on_disk;
 }
 
-/* These two are for a block that is. */
+/* These two need a block that is on a disk. */
 struct spill_block block_without_slab(const struct spill_block *block);
 struct extent block_extent(struct scratch *scratch, const struct spill_block *block);
 

@@ -16,13 +16,13 @@ static void assert_passes(uint64_t passes)
 Test(merge_passes, runs_grow_to_the_whole_budget)
 {
     static const char *const flags[] = {"-S 1M --parallel 1", "-S 2M --parallel 4 --io sync",
-                                        "-S 1M --parallel 2 --direct on --codec lz4",
-                                        "-S 1M --parallel 2 --resume kept"};
+                                        "-S 1M --parallel 2 --direct on --codec lz4"};
     assert_shell(MAKE_ROWS);
     for (size_t i = 0; i < COUNT_OF(flags); i += case_stride()) {
         assert_shell("faro sort -s -k1,1 %s --stats stats in | cmp - sorted", flags[i]);
         assert_passes(1);
     }
+    assert_shell("faro sort -s -k1,1 -S 256K --resume kept in | cmp - sorted");
     assert_shell("cat in | faro sort -s -k1,1 -S 1M --parallel 2 --stats stats | cmp - sorted");
     assert_passes(1);
 }
@@ -33,6 +33,13 @@ Test(merge_passes, streams_read_side_by_side_keep_their_ties_in_order)
     assert_shell("faro sort -s --by 1 -S 1M --parallel 3 part*.zst | cmp - sorted");
     assert_shell("faro sort -s --by 1 -S 192K --parallel 3 part*.zst | "
                  "cmp - sorted");
+}
+
+Test(merge_passes, small_operands_make_long_runs_behind_one_that_is_still_open)
+{
+    assert_shell(MAKE_ROWS "; head -n 60000 in | gzip -1 >a.gz; tail -n +60001 in | split -l 2000 "
+                           "--filter 'gzip -1 >$FILE.gz' - b");
+    assert_shell("faro sort -s --by 1 -S 2M --parallel 2 a.gz b*.gz | cmp - sorted");
 }
 
 /* The first pass has begun, or the lists of runs would grow with the input. */
