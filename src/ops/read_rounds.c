@@ -34,7 +34,8 @@ static bool needs_long_runs(const struct read_rounds *rounds)
     struct runs *runs = rounds->runs;
     const struct job *job = runs->job;
     pthread_mutex_lock(&runs->mutex);
-    double count = (double)runs->count;
+    /* A worker that is told to stop still makes runs of what it has read ahead. */
+    double count = (double)(runs->count + 4 * (size_t)rounds->workers);
     pthread_mutex_unlock(&runs->mutex);
     double done = (double)job->stats.done_bytes, total = (double)rounds->input->stored_bytes;
     if (!rounds->input->stored_bytes)
