@@ -94,9 +94,11 @@ $(BUILD)/libfaro.so: $(LIBRARY_OBJECTS) src/libfaro.map
 $(BUILD)/faro-tests: $(TEST_OBJECTS) $(BUILD)/internal.a
 	$(BRIEFLY) $(LINK) $^ $(LIBS) -lcriterion -lsqlite3 -lz -o $@
 
-# ThreadSanitizer is slow. It is spared the suites that have one thread, or repeat a job on many hosts.
+# ThreadSanitizer is slow. It is spared the suites that have one thread, or repeat a job many ways.
 ifeq ($(SANITIZE),thread)
-TEST_FLAGS ?= --filter '!(format_*|key_*|codecs|kernels|table|fuzz|manual|install|kills|hard_hosts|disks)/*'
+ONE_THREAD := format_*|key_*|plain_keys|codecs|kernels|table|block_list|fuzz|manual|install|layers
+REPETITIVE := kills|hard_hosts|disks|misreads|misreads_in_random_tables
+TEST_FLAGS ?= --filter '!($(ONE_THREAD)|$(REPETITIVE))/*'
 # It does not see liburing map a ring, so whoever used those addresses before would seem to race
 # with these two files. It still watches each queue from src/io/queue.c.
 $(BUILD)/obj/src/io/uring.o $(BUILD)/obj/src/serve/transport/poller.o: SANITIZER :=
