@@ -71,7 +71,8 @@ faro_status scratch_open(const struct scratch_options *options, struct scratch *
         for (unsigned file = 0; file < FILES_PER_DIR; file++)
             dir->files[file] = (struct scratch_file){
                 dir, i * FILES_PER_DIR + file, -1,
-                .chunks = {options->extent_bytes_max, file == DIRECT_FILE ? 0 : skew_bytes}};
+                .chunks = {.smallest_bytes = options->extent_bytes_max,
+                           .first_offset = file == DIRECT_FILE ? 0 : skew_bytes}};
         dir->path = strdup(options->dirs[i]);
         whole &= dir->path != NULL;
     }
