@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#define VARINT_BYTES_MAX 10
+
 static inline uint8_t *varint_put(uint8_t *out, uint64_t value)
 {
     for (; value >= 0x80; value >>= 7)

@@ -32,16 +32,10 @@ struct short_text number_formats_advice(unsigned formats);
 /* How to have `text` read where a number is wanted: by a number format, or else as null. */
 struct short_text cell_advice(struct bytes text);
 
-/* As bits, these add up as the numbers do. */
-enum nonfinite {
-    FINITE,
-    PLUS_INFINITY,
-    MINUS_INFINITY,
-    NOT_A_NUMBER,
-};
-
 static inline enum nonfinite field_nonfinite(const struct field *field)
 {
+    if (field->type == FIELD_SCALAR)
+        return scalar_nonfinite(field->scalar, field->raw);
     if (field->type != FIELD_NUMBER || is_digit(field->raw.data[field->raw.size - 1]))
         return FINITE;
     uint8_t first = *field->raw.data;

@@ -4,6 +4,7 @@
 
 #include "format/cell.h"
 #include "format/header.h"
+#include "format/row.h"
 #include "format/split.h"
 
 /* One COL[:FLAGS] of a list. */
@@ -157,6 +158,60 @@ static faro_status bind_path(struct columns *columns, struct bytes text)
     return one_name ? set_name(&columns->at[columns->count - 1], path->steps[0].name) : FARO_OK;
 }
 
+/* A column's whole name, whatever dots it has. */
+static bool find_plain_name(const struct row_schema *schema, struct bytes text, uint32_t *node)
+{
+    FOR_EACH_CHILD (child, schema, ROW_ROOT)
+        if (bytes_equal(bytes_of_string(schema->nodes[child].name), text))
+            return row_schema_find(schema, ROW_ROOT, text, node) == FARO_OK;
+    return false;
+}
+
+static faro_status find_by_number(const struct row_schema *schema, struct bytes digits,
+                                  uint32_t *node)
+{
+    uint64_t number = value_of_digits(digits);
+    if (number < 1 || number > schema->nodes[ROW_ROOT].child_count)
+        return fail(FARO_E_INPUT,
+                    "no column %s: they are numbered from 1 to %u, and a name that is all digits "
+                    "goes in double quotes",
+                    quoted_text(digits).text, schema->nodes[ROW_ROOT].child_count);
+    for (*node = ROW_ROOT + 1; --number;)
+        *node = schema->nodes[*node].end;
+    return FARO_OK;
+}
+
+static faro_status follow_path(const struct row_schema *schema, const struct json_path *path,
+                               uint32_t *node)
+{
+    *node = ROW_ROOT;
+    for (size_t i = 0; i < path->count; i++) {
+        const struct row_node *above = &schema->nodes[*node];
+        if (above->kind > NODE_STRUCT || above->max_repetition)
+            return fail(FARO_E_ARGUMENT, "a path cannot enter the list or map %s; name it whole",
+                        row_schema_path(schema, *node).text);
+        TRY(row_schema_find(schema, *node, path->steps[i].name, node));
+    }
+    return FARO_OK;
+}
+
+static faro_status bind_node(struct columns *columns, struct bytes text)
+{
+    const struct row_schema *schema = columns->format.schema;
+    struct column *column = &columns->at[columns->count - 1];
+    uint32_t node = ROW_ROOT;
+    if (is_number(without_outer_blanks(text)))
+        TRY(find_by_number(schema, without_outer_blanks(text), &node));
+    else if (!find_plain_name(schema, text, &node))
+        TRY(bind_path(columns, text)
+                ?: follow_path(schema, &columns->paths[columns->count - 1], &node));
+    column->index = node;
+    if (!schema->nodes[node].leaf_count)
+        return refuse_column(text, "it holds no values");
+    bool is_column = schema->nodes[node].depth == 1;
+    return is_column ? set_name(column, bytes_of_string(schema->nodes[node].name)) : FARO_OK;
+}
+
 static faro_status add_item(struct columns *columns, struct item item,
                             const struct header_names *header)
 {
@@ -172,9 +227,12 @@ static faro_status add_item(struct columns *columns, struct item item,
     TRY(set_name(column, item.column));
     if (columns->format.kind == FORMAT_JSONL)
         return bind_path(columns, item.column);
-    if (!format_is_text(&columns->format))
+    if (columns->format.kind == FORMAT_TYPED)
+        TRY(bind_node(columns, item.column));
+    else if (format_is_text(&columns->format))
+        TRY(bind_field(columns, item.column, header));
+    else
         return bind_range(columns, item.column);
-    TRY(bind_field(columns, item.column, header));
 
     size_t rank = added;
     for (; rank && columns->at[columns->by_index[rank - 1]].index > column->index; rank--)
@@ -264,6 +322,41 @@ static void pick_fasta(const struct columns *columns, struct bytes record, struc
         fields[i] = parts[columns->at[i].index];
 }
 
+/* Whether a struct, list or map is null, going by the level of its first value. */
+static bool cells_are_null(const struct row_node *node, const struct row_leaf *leaf,
+                           const uint8_t *cell)
+{
+    uint8_t present = node->max_definition - (node->repetition == NODE_REPEATED);
+    if (!leaf->max_repetition)
+        return cell_take(leaf, &cell).definition < present;
+    struct bytes elements = cell_take_elements(&cell);
+    return element_take(leaf, &elements).definition < present;
+}
+
+static void pick_typed(const struct columns *columns, struct bytes record, struct field *fields)
+{
+    const struct row_schema *schema = columns->format.schema;
+    struct row_cursor cursor = row_cursor_of(schema, record);
+    for (size_t i = 0; i < columns->count; i++) {
+        struct field *field = &fields[columns->by_index[i]];
+        const struct row_node *node = &schema->nodes[columns->at[columns->by_index[i]].index];
+        const struct row_leaf *leaf = &schema->leaves[node->first_leaf];
+        if (UNLIKELY(node->kind != NODE_LEAF || node->max_repetition)) {
+            *field = plain_field(row_cells(&cursor, node->first_leaf, node->leaf_count));
+            field->type = cells_are_null(node, leaf, field->raw.data) ? FIELD_NULL : FIELD_CELLS;
+            continue;
+        }
+        const uint8_t *cell = row_seek(&cursor, node->first_leaf);
+        struct leaf_value value = cell_take(leaf, &cell);
+        field_set_plain(field, value.bytes.data, value.bytes.size);
+        field->scalar = leaf->type;
+        if (leaf_value_is_null(leaf, &value))
+            field->type = FIELD_NULL;
+        else if (leaf->type.kind > SCALAR_STRING)
+            field->type = FIELD_SCALAR;
+    }
+}
+
 faro_status columns_pick(const struct columns *columns, struct bytes record, struct field *fields)
 {
     const struct format *format = &columns->format;
@@ -274,6 +367,8 @@ faro_status columns_pick(const struct columns *columns, struct bytes record, str
         TRY(json_find(format_content(format, record), columns->paths, columns->count, fields));
     } else if (format->kind == FORMAT_FASTA) {
         pick_fasta(columns, record, fields);
+    } else if (format->kind == FORMAT_TYPED) {
+        pick_typed(columns, record, fields);
     } else {
         TRY(pick_ranges(columns, format_content(format, record), fields));
     }

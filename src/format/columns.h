@@ -1,8 +1,9 @@
 /*
  * Columns as users name them, bound to a format and a header, and picked from records in one pass.
  *
- * A list is COL[:FLAGS],... where COL is a number from 1, a header name, a JSON path, or
- * OFFSET+LENGTH in a binary record. Once built, a `struct columns` may be shared between threads.
+ * A list is COL[:FLAGS],... where COL is a number from 1, a header name, a path in JSON or in a
+ * typed row, or OFFSET+LENGTH in a binary record. Once built, a `struct columns` may be shared
+ * between threads.
  */
 #ifndef FORMAT_COLUMNS_H
 #define FORMAT_COLUMNS_H
@@ -16,7 +17,7 @@
 struct column {
     char *name;    /* as the header spells it, or else as the user did, without quotes */
     char *flags;   /* the letters after the colon, unchecked; "" if none */
-    size_t index;  /* lines and CSV: the field, from 0; binary formats: the offset */
+    size_t index;  /* lines and CSV: the field, from 0; typed rows: the node; binary: the offset */
     size_t length; /* binary formats */
 };
 
@@ -45,7 +46,7 @@ void columns_free(struct columns *columns);
 /*
  * Sets fields[i] to column i of a whole record, which is followed by SLACK_BYTES. Fails, naming
  * no place, if the record is too short or is not JSON. A JSON path that leads nowhere is missing,
- * and a cell that the format calls null is FIELD_NULL.
+ * and a null cell is FIELD_NULL.
  */
 faro_status columns_pick(const struct columns *columns, struct bytes record, struct field *fields);
 

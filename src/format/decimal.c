@@ -151,3 +151,11 @@ uint8_t *decimal_spell(const struct decimal *number, uint8_t *out)
         out += sprintf((char *)out, "e%" PRId64, digits.point - digits.count);
     return out;
 }
+
+uint8_t *nonfinite_print(enum nonfinite which, uint8_t *out)
+{
+    const char *text = which == NOT_A_NUMBER    ? "NaN"
+                       : which == PLUS_INFINITY ? "Infinity"
+                                                : "-Infinity";
+    return mempcpy(out, text, strlen(text));
+}

@@ -12,6 +12,17 @@ struct decimal {
     bool negative;         /* -0 too */
 };
 
+/* As bits, these add up as the numbers do. */
+enum nonfinite {
+    FINITE,
+    PLUS_INFINITY,
+    MINUS_INFINITY,
+    NOT_A_NUMBER,
+};
+
+/* As Python's JSON spells them. Returns the end. */
+uint8_t *nonfinite_print(enum nonfinite which, uint8_t *out);
+
 enum decimal_result {
     DECIMAL_NUMBER,
     DECIMAL_EMPTY, /* nothing, or only blanks */

@@ -2,7 +2,7 @@
 #ifndef FORMAT_FIELD_H
 #define FORMAT_FIELD_H
 
-#include "base/bytes.h"
+#include "format/scalar.h"
 
 /* JSON's types come first, in the order in which they sort. */
 enum field_type {
@@ -17,13 +17,16 @@ enum field_type {
     FIELD_PLAIN,   /* of the other formats: the raw bytes are the value */
     FIELD_QUOTED,  /* of CSV */
     FIELD_WRAPPED, /* a FASTA sequence: its line ends are no part of its value */
+    FIELD_SCALAR,  /* of a typed row, in binary; its strings are FIELD_PLAIN */
+    FIELD_CELLS,   /* of a typed row: the cells of a struct, a list or a map */
 };
 
 struct field {
     struct bytes raw; /* as it was written, quotes and all; empty when missing */
     enum field_type type;
-    bool escaped;   /* dropping the outer quotes is not enough to get the value */
-    uint8_t escape; /* the format's, if FIELD_QUOTED */
+    bool escaped;              /* dropping the outer quotes is not enough to get the value */
+    uint8_t escape;            /* the format's, if FIELD_QUOTED */
+    struct scalar_type scalar; /* if FIELD_SCALAR */
 };
 
 static inline struct field plain_field(struct bytes value)

@@ -22,8 +22,8 @@ static inline struct bytes field_unquoted(const struct field *field)
 size_t field_unescape(const struct field *field, uint8_t *out);
 
 /*
- * The field's value: unquoted and unescaped; empty for null; other JSON as it was written. It is
- * in the record or, only if `escaped`, in `spare`, and is followed by SLACK_BYTES either way.
+ * The field's value: unquoted and unescaped; empty for null; other JSON as it was written; a scalar
+ * as text. It is in the record or in `spare`, and is followed by SLACK_BYTES either way.
  */
 static inline faro_status field_value(const struct field *field, struct region *spare,
                                       struct budget *budget, struct bytes *value)
@@ -38,6 +38,10 @@ static inline faro_status field_value(const struct field *field, struct region *
         *value = (struct bytes){field->raw.data + 1, field->raw.size - 2};
     } else if (field->type == FIELD_NULL) {
         value->size = 0;
+    } else if (field->type == FIELD_SCALAR) {
+        TRY(region_grow(spare, budget, SCALAR_TEXT_BYTES));
+        uint8_t *end = scalar_print(field->scalar, field->raw, spare->data);
+        *value = (struct bytes){spare->data, end - spare->data};
     }
     return FARO_OK;
 }

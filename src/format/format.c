@@ -7,16 +7,17 @@
 #include "codec/decoder.h"
 
 static const char *const kind_names[] = {
-    [FORMAT_LINES] = "lines", [FORMAT_FASTA] = "fasta", [FORMAT_CSV] = "csv",
-    [FORMAT_JSONL] = "jsonl", [FORMAT_FIXED] = "fixed", [FORMAT_PREFIXED] = "length-prefixed",
+    [FORMAT_LINES] = "lines",   [FORMAT_FASTA] = "fasta", [FORMAT_CSV] = "csv",
+    [FORMAT_JSONL] = "jsonl",   [FORMAT_FIXED] = "fixed", [FORMAT_PREFIXED] = "length-prefixed",
+    [FORMAT_TYPED] = "parquet",
 };
 
 static const struct {
     const char *extension, *format;
 } extensions[] = {
-    {".csv", "csv"},    {".jsonl", "jsonl"}, {".ndjson", "jsonl"}, {".fastq", "lines:4"},
-    {".fq", "lines:4"}, {".tsv", "lines"},   {".fasta", "fasta"},  {".fa", "fasta"},
-    {".fna", "fasta"},  {".faa", "fasta"},
+    {".csv", "csv"},    {".jsonl", "jsonl"}, {".ndjson", "jsonl"},    {".fastq", "lines:4"},
+    {".fq", "lines:4"}, {".tsv", "lines"},   {".fasta", "fasta"},     {".fa", "fasta"},
+    {".fna", "fasta"},  {".faa", "fasta"},   {".parquet", "parquet"},
 };
 
 struct format format_of_kind(enum format_kind kind)
@@ -58,7 +59,7 @@ faro_status format_parse(const char *name, struct format *format)
     }
     return fail(FARO_E_ARGUMENT,
                 "unknown format '%s'; use lines (also for tab-separated fields), lines:N, csv, "
-                "jsonl, fasta, fixed:N or length-prefixed",
+                "jsonl, parquet, fasta, fixed:N or length-prefixed",
                 name);
 }
 
@@ -103,9 +104,11 @@ struct short_text format_name(const struct format *format)
 
 const char *format_extension(const struct format *format)
 {
-    if (format->kind == FORMAT_FASTA)
-        return ".fasta";
-    return format->kind == FORMAT_CSV ? ".csv" : format->kind == FORMAT_JSONL ? ".jsonl" : "";
+    static const char *const usual[COUNT_OF(kind_names)] = {[FORMAT_FASTA] = ".fasta",
+                                                            [FORMAT_CSV] = ".csv",
+                                                            [FORMAT_JSONL] = ".jsonl",
+                                                            [FORMAT_TYPED] = ".parquet"};
+    return usual[format->kind] ?: "";
 }
 
 bool format_equal(const struct format *a, const struct format *b)

@@ -14,6 +14,7 @@ enum format_kind {
     FORMAT_JSONL,    /* one JSON value a line */
     FORMAT_FIXED,    /* `record_bytes` each */
     FORMAT_PREFIXED, /* a 32-bit big-endian length, then that many bytes */
+    FORMAT_TYPED,    /* Parquet's rows, as format/row.h lays them out */
 };
 
 /* Which lines are blank, and so are no records. */
@@ -36,12 +37,13 @@ enum number_format {
 
 struct format {
     enum format_kind kind;
-    uint32_t lines;          /* 1, but for lines:N */
-    uint32_t record_bytes;   /* 0, but for fixed:N */
-    uint8_t separator;       /* between fields */
-    uint8_t terminator;      /* after a line */
-    uint8_t escape;          /* in CSV's quotes, takes the next byte as it is; or 0 */
-    enum blank_lines blanks; /* each job chooses, so it is neither stored nor compared */
+    uint32_t lines;                  /* 1, but for lines:N */
+    uint32_t record_bytes;           /* 0, but for fixed:N */
+    uint8_t separator;               /* between fields */
+    uint8_t terminator;              /* after a line */
+    uint8_t escape;                  /* in CSV's quotes, takes the next byte as it is; or 0 */
+    enum blank_lines blanks;         /* each job chooses, so it is neither stored nor compared */
+    const struct row_schema *schema; /* of typed rows, once their input is open; likewise */
 
     /* What cells mean: see format/cell.h. */
     enum number_format numbers;
@@ -51,7 +53,7 @@ struct format {
 
 /* With the usual separator and terminator. The caller sets a fixed format's `record_bytes`. */
 struct format format_of_kind(enum format_kind kind);
-/* "lines", "lines:N", "csv", "jsonl", "fasta", "fixed:N" or "length-prefixed". */
+/* "lines", "lines:N", "csv", "jsonl", "fasta", "fixed:N", "length-prefixed" or "parquet". */
 faro_status format_parse(const char *name, struct format *format);
 /* By the extension, in any letter case and under compression. False, and lines, if none. */
 bool format_from_path(const char *path, struct format *format);
@@ -62,7 +64,7 @@ faro_status format_check(const struct format *format);
 
 /* What format_parse() takes. */
 struct short_text format_name(const struct format *format);
-/* For files that we name: ".csv", ".jsonl", ".fasta" or "". */
+/* For files that we name: ".csv", ".jsonl", ".fasta", ".parquet" or "". */
 const char *format_extension(const struct format *format);
 bool format_equal(const struct format *a, const struct format *b);
 
@@ -70,6 +72,12 @@ bool format_equal(const struct format *a, const struct format *b);
 static inline bool format_is_text(const struct format *format)
 {
     return format->kind <= FORMAT_JSONL;
+}
+
+/* Whether records start with their size. */
+static inline bool format_is_prefixed(const struct format *format)
+{
+    return format->kind >= FORMAT_PREFIXED;
 }
 
 /* Whether a record is one row of fields, with a separator between them. */
@@ -85,7 +93,7 @@ static inline struct bytes format_content(const struct format *format, struct by
         record.size--;
         if (record.size && record.data[record.size - 1] == '\r' && format->terminator == '\n')
             record.size--;
-    } else if (format->kind == FORMAT_PREFIXED) {
+    } else if (format_is_prefixed(format)) {
         record.data += LENGTH_PREFIX_BYTES;
         record.size -= LENGTH_PREFIX_BYTES;
     }

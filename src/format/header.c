@@ -91,6 +91,8 @@ struct short_text separator_advice(const struct format *format, struct bytes rec
 
 static struct short_text header_advice(const struct header_names *header)
 {
+    if (!header->format)
+        return short_text_of("");
     struct bytes line = format_content(header->format, header->record);
     if (line.size && *line.data == '{')
         return short_text_of("; that seems to be JSON: try {format jsonl}");
@@ -119,6 +121,6 @@ faro_status header_names_refuse(const struct header_names *header, struct bytes 
                          quoted_text(header->names[listed]).text);
     if (listed < header->count)
         snprintf(list + used, sizeof list - used, " and %zu more", header->count - listed);
-    return fail(FARO_E_INPUT, "no column %s; the header has %s%s", quoted_text(column).text, list,
-                header_advice(header).text);
+    return fail(FARO_E_INPUT, "no column %s; the %s has %s%s", quoted_text(column).text,
+                header->format ? "header" : "schema", list, header_advice(header).text);
 }

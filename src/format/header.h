@@ -6,7 +6,7 @@
 
 /* The values of a header's fields. */
 struct header_names {
-    const struct format *format;
+    const struct format *format; /* NULL if the names are a schema's */
     struct bytes record;
     struct bytes *names;
     size_t count;

@@ -172,10 +172,10 @@ size_t scan_advance(const struct format *format, struct bytes chunk,
     /* A FASTA record that ended with the chunk before shows it only now. */
     if (state->last_byte == format->terminator && chunk.data[0] == '>')
         scan_finish(format, state);
-    size_t cut = counts_every_line(format)         ? advance_lines(format, chunk, summary, state)
-                 : format->kind == FORMAT_FIXED    ? advance_fixed(format, chunk, state)
-                 : format->kind == FORMAT_PREFIXED ? advance_prefixed(chunk, state)
-                                                   : advance_rows(format, chunk, summary, state);
+    size_t cut = counts_every_line(format)      ? advance_lines(format, chunk, summary, state)
+                 : format->kind == FORMAT_FIXED ? advance_fixed(format, chunk, state)
+                 : format_is_prefixed(format)   ? advance_prefixed(chunk, state)
+                                                : advance_rows(format, chunk, summary, state);
     state->partial_bytes = cut ? chunk.size - cut : state->partial_bytes + chunk.size;
     return cut;
 }

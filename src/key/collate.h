@@ -114,6 +114,16 @@ static ALWAYS_INLINE bool read_small_number(struct bytes text, uint64_t *value)
 #define KEY_MINUS_INFINITY 0x74
 #define KEY_PLUS_INFINITY 0x8b
 #define KEY_NOT_A_NUMBER 0x8c
+/* A JSON key starts with its enum field_type, moved up by this for the types above numbers. */
+#define KEY_ABOVE_NUMBERS 0xf0
+
+static inline faro_status collate_nonfinite(enum nonfinite which, struct key_buffer *buffer)
+{
+    static const uint8_t keys[] = {[PLUS_INFINITY] = KEY_PLUS_INFINITY,
+                                   [MINUS_INFINITY] = KEY_MINUS_INFINITY,
+                                   [NOT_A_NUMBER] = KEY_NOT_A_NUMBER};
+    return key_buffer_put(buffer, keys[which]);
+}
 
 /* Fails for text, naming `column`. Sets *empty in place of *number for an empty cell or an NA. */
 faro_status collate_read_number(struct bytes text, const char *column, struct decimal *number,

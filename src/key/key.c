@@ -12,9 +12,7 @@
 #include "key/gnu_line.h"
 #include "key/key_parts.h"
 #include "key/partition_hash.h"
-
-/* A JSON key starts with its enum field_type, moved up by this for the types above numbers. */
-#define ABOVE_NUMBERS 0xf0
+#include "key/typed_key.h"
 
 /* Where the shortcut took fewer records than this, it is left alone for this many. */
 #define SHORTCUT_LEAST_RECORDS 4
@@ -104,6 +102,12 @@ static bool is_numeric(const struct key_part *part, const struct field *field)
     return (part->flags & KEY_NUMERIC) || (is_typed(part) && field->type == FIELD_NUMBER);
 }
 
+/* Whether a field is a scalar that goes by its binary value, and not by its text. */
+static ALWAYS_INLINE bool is_own_key(const struct key_part *part, const struct field *field)
+{
+    return field->type == FIELD_SCALAR && part->is_binary;
+}
+
 static faro_status append(struct key_buffer *buffer, const void *data, size_t size)
 {
     uint8_t *out;
@@ -114,22 +118,21 @@ static faro_status append(struct key_buffer *buffer, const void *data, size_t si
 static faro_status encode_ascending(const struct key_spec *spec, const struct key_part *part,
                                     const struct field *field, struct key_buffer *buffer)
 {
-    static const uint8_t nonfinite_keys[] = {[PLUS_INFINITY] = KEY_PLUS_INFINITY,
-                                             [MINUS_INFINITY] = KEY_MINUS_INFINITY,
-                                             [NOT_A_NUMBER] = KEY_NOT_A_NUMBER};
     if (part->kind == PART_BYTES)
         return append(buffer, field->raw.data, field->raw.size);
+    if (part->kind == PART_CELLS)
+        return typed_key_add_cells(spec->columns.format.schema, part->node, field->raw, buffer);
     if (UNLIKELY(field->type == FIELD_MISSING))
         buffer->notes[part - spec->parts].missing++;
     if (UNLIKELY(field_nonfinite(field)) && is_numeric(part, field))
-        return key_buffer_put(buffer, nonfinite_keys[field_nonfinite(field)]);
+        return collate_nonfinite(field_nonfinite(field), buffer);
     if (part->kind == PART_JSON) {
         uint8_t type = field->type < FIELD_PLAIN ? field->type : FIELD_STRING;
         if (field_is_null(field) || (is_typed(part) && type < FIELD_NUMBER))
             return key_buffer_put(buffer, type);
         if (is_typed(part) && type == FIELD_NUMBER)
             return collate_number(field->raw, part->name, spec->na, buffer);
-        type = ABOVE_NUMBERS + (is_typed(part) ? type : FIELD_STRING);
+        type = KEY_ABOVE_NUMBERS + (is_typed(part) ? type : FIELD_STRING);
         if (!(part->flags & KEY_NUMERIC))
             TRY(key_buffer_put(buffer, type));
     }
@@ -153,6 +156,8 @@ static ALWAYS_INLINE faro_status encode_part(const struct key_spec *spec,
         TRY(collate_text(field.raw, buffer));
     else if (plain && flags == KEY_NUMERIC)
         TRY(collate_number(field.raw, part->name, spec->na, buffer));
+    else if (is_own_key(part, &field))
+        TRY(typed_key_add_scalar(field.scalar, field.raw, buffer));
     else /* A copy, so that `field` can stay in registers on the other paths. */
         TRY(encode_ascending(spec, part, (struct field[]){field}, buffer));
     if (part->flags & KEY_REVERSE)
@@ -294,6 +299,15 @@ static faro_status hashed_form(const struct key_spec *spec, const struct key_par
 {
     if (UNLIKELY(field->type == FIELD_MISSING))
         buffer->notes[part - spec->parts].missing++;
+    if (is_own_key(part, field) && field->scalar.kind >= SCALAR_INT)
+        return typed_key_spell(field->scalar, field->raw, buffer, form);
+    if (part->kind == PART_CELLS) {
+        size_t start = buffer->used;
+        TRY(encode_ascending(spec, part, field, buffer));
+        *form = (struct bytes){buffer->keys.data + start, buffer->used - start};
+        buffer->used = start;
+        return FARO_OK;
+    }
     if (is_typed(part) && field->type <= FIELD_NUMBER)
         TRY(field_value(field, &buffer->spare, buffer->budget, form));
     else
@@ -320,7 +334,7 @@ static ALWAYS_INLINE faro_status hash_part(const struct key_spec *spec, const st
                                            uint64_t *hash)
 {
     struct bytes form = field.raw;
-    if (field.type != FIELD_PLAIN || (part->flags & ~KEY_REVERSE)) {
+    if (field.type != FIELD_PLAIN || (part->flags & ~KEY_REVERSE) || part->kind == PART_CELLS) {
         struct bytes made;
         TRY(hashed_form(spec, part, (struct field[]){field}, buffer, &made));
         form = made;

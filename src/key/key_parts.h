@@ -18,6 +18,7 @@ enum part_kind {
     PART_FORMATTED, /* text, with numbers that are not written plainly */
     PART_JSON,      /* its type comes first; so too for text that may be null */
     PART_BYTES,     /* always of one length, so that it needs no escapes and no end */
+    PART_CELLS,     /* of a typed row: all of it, or a struct, a list or a map */
 };
 
 struct key_part {
@@ -25,6 +26,8 @@ struct key_part {
     unsigned flags;       /* KEY_REVERSE means that the encoding is flipped */
     const char *name;     /* for errors under KEY_NUMERIC; NULL reads text as GNU does */
     struct gnu_key place; /* for KEY_FROM_GNU */
+    uint32_t node;        /* of a typed row */
+    bool is_binary; /* a typed row's scalar needs no text, as the flags ask for its own order */
 };
 
 struct key_spec {

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "format/row_schema.h"
 #include "key/collate.h"
 #include "key/key.h"
 #include "key/key_parts.h"
@@ -42,7 +43,7 @@ static void print_encoding(FILE *out, const struct key_spec *spec, size_t index)
     else if (part->kind == PART_BYTES)
         fprintf(out, "bytes%zu", spec->columns.at[index].length);
     else
-        fputs(part->kind == PART_JSON ? "json" : "text", out);
+        fputs(part->kind == PART_JSON ? "json" : part->kind == PART_CELLS ? "cells" : "text", out);
     print_flags(out, part->flags);
 }
 
@@ -64,17 +65,32 @@ static void print_step(FILE *out, const struct json_step *step, bool first)
     fputs(plain ? "" : "\"", out);
 }
 
+static void print_node(FILE *out, const struct row_schema *schema, uint32_t index)
+{
+    uint32_t chain[ROW_DEPTH_MAX];
+    size_t depth = 0;
+    for (; index != ROW_ROOT; index = schema->nodes[index].parent)
+        chain[depth++] = index;
+    for (size_t i = 0; i < depth; i++) {
+        struct bytes name = bytes_of_string(schema->nodes[chain[depth - 1 - i]].name);
+        print_step(out, &(struct json_step){.name = name, .index = SIZE_MAX}, i == 0);
+    }
+    fputs(depth ? "" : ".", out);
+}
+
 static void print_column(FILE *out, const struct key_spec *spec, size_t index)
 {
     const struct column *column = &spec->columns.at[index];
     const struct json_path *path = &spec->columns.paths[index];
     if (spec->columns.format.kind <= FORMAT_CSV)
         fprintf(out, "%zu", column->index + 1);
+    else if (spec->columns.format.kind == FORMAT_TYPED)
+        print_node(out, spec->columns.format.schema, column->index);
     else if (spec->columns.format.kind != FORMAT_JSONL)
         fprintf(out, "%zu+%zu", column->index, column->length);
     else if (!path->count)
         fputc('.', out);
-    for (size_t i = 0; i < path->count; i++)
+    for (size_t i = 0; spec->columns.format.kind == FORMAT_JSONL && i < path->count; i++)
         print_step(out, &path->steps[i], i == 0);
     print_flags(out, spec->parts[index].flags);
 }
@@ -151,8 +167,29 @@ static faro_status finish(faro_status status, struct key_spec **spec)
     return FARO_OK;
 }
 
+/* For a typed row: suits a part to the type of its node. */
+static faro_status apply_type(const struct row_schema *schema, struct key_part *part)
+{
+    const struct row_node *node = &schema->nodes[part->node];
+    unsigned flags = part->flags & ~KEY_REVERSE;
+    if (node->kind == NODE_LEAF && !node->max_repetition) {
+        part->is_binary =
+            flags ? flags == KEY_NUMERIC && scalar_is_number(node->type) : part->kind == PART_JSON;
+        return FARO_OK;
+    }
+    part->kind = PART_CELLS;
+    if (flags)
+        return fail(FARO_E_ARGUMENT,
+                    "%s has several values, so it takes no flag but r; name a "
+                    "column of single values with {by}",
+                    part->node ? row_schema_path(schema, part->node).text : "a whole row");
+    return FARO_OK;
+}
+
 static faro_status add_part(struct key_spec *spec, struct key_part part)
 {
+    if (spec->columns.format.kind == FORMAT_TYPED)
+        TRY(apply_type(spec->columns.format.schema, &part));
     if (part.kind == PART_TEXT && spec->columns.format.numbers && part.flags & KEY_NUMBERS)
         part.kind = PART_FORMATTED;
     spec->parts[spec->part_count++] = part;
@@ -181,12 +218,14 @@ static faro_status add_columns(struct key_spec *spec, const struct key_options *
     columns->input_is_empty = options->input_is_empty;
     TRY(columns_add(columns, options->by, options->header));
     for (size_t i = 0; i < columns->count; i++) {
-        struct key_part part = {.flags = options->flags, .name = columns->at[i].name};
+        struct key_part part = {
+            .flags = options->flags, .name = columns->at[i].name, .node = columns->at[i].index};
         if (*columns->at[i].flags)
             TRY(parse_flags(&columns->at[i], &part.flags));
         if (options->json_as_text)
             part.kind = PART_TEXT;
-        else if (columns->format.kind == FORMAT_JSONL || columns->format.null_bytes)
+        else if (columns->format.kind == FORMAT_JSONL || columns->format.kind == FORMAT_TYPED ||
+                 columns->format.null_bytes)
             part.kind = PART_JSON;
         else if (!format_is_text(&columns->format) && !(part.flags & ~KEY_REVERSE))
             part.kind = PART_BYTES;
@@ -222,7 +261,7 @@ static faro_status add_gnu_keys(struct key_spec *spec, const struct gnu_options 
 {
     const struct format *format = &spec->columns.format;
     bool plain_lines =
-        !options->key_count && !(options->flags & ~KEY_REVERSE) && format->kind != FORMAT_PREFIXED;
+        !options->key_count && !(options->flags & ~KEY_REVERSE) && !format_is_prefixed(format);
     if (plain_lines || !options->stable)
         spec->order = (struct order){.by_value = true,
                                      .value_trim = format_is_text(format),

@@ -109,14 +109,6 @@ uint8_t *number_print_integer(uint8_t *out, uint64_t value)
     return end;
 }
 
-uint8_t *number_print_nonfinite(uint8_t *out, enum nonfinite which)
-{
-    const char *text = which == NOT_A_NUMBER    ? "NaN"
-                       : which == PLUS_INFINITY ? "Infinity"
-                                                : "-Infinity";
-    return mempcpy(out, text, strlen(text));
-}
-
 static uint8_t *print_zeroes(uint8_t *out, size_t count)
 {
     return (uint8_t *)memset(out, '0', count) + count;
@@ -137,7 +129,7 @@ uint8_t *number_print_digits(uint8_t *out, bool negative, struct bytes digits, s
 uint8_t *number_print(uint8_t *out, const struct number *number)
 {
     if (number_nonfinite(number))
-        return number_print_nonfinite(out, number_nonfinite(number));
+        return nonfinite_print(number_nonfinite(number), out);
     uint8_t text[NUMBER_DIGITS], *first = text + sizeof text;
     wide_t rest = number->digits;
     for (; rest >> 64; rest /= 10)

@@ -33,7 +33,6 @@ int number_magnitude(const struct number *number);
 
 /* Each writes at `out` and returns the end. What they print is a JSON number. */
 uint8_t *number_print(uint8_t *out, const struct number *number);
-uint8_t *number_print_nonfinite(uint8_t *out, enum nonfinite which);
 uint8_t *number_print_integer(uint8_t *out, uint64_t value);
 /* Prints `digits`, which have no leading zeroes, with the last `decimals` after the point. */
 uint8_t *number_print_digits(uint8_t *out, bool negative, struct bytes digits, size_t decimals);

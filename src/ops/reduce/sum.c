@@ -109,7 +109,7 @@ uint8_t *sum_print(uint8_t *out, const struct sum *sum)
 {
     uint8_t text[SUM_TEXT_BYTES];
     if (sum->decimals > NONFINITE)
-        return number_print_nonfinite(out, sum->decimals - NONFINITE);
+        return nonfinite_print(sum->decimals - NONFINITE, out);
     return number_print_digits(out, is_negative(sum), digits_of(sum, text + sizeof text),
                                sum->decimals);
 }
