@@ -33,9 +33,10 @@ COMPILE    = $(CC) $(LANGUAGE) $(WARNINGS) -pthread -fPIC -fvisibility=hidden $(
              $(FOR_OG) $(CPPFLAGS) $(CFLAGS)
 LINK       = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 
-LIBS      := -luring -lzstd -llz4 -lisal -ldeflate -llzma -lbz2 -ljansson -lm
+LIBS      := -luring -lzstd -llz4 -lisal -ldeflate -llzma -lbz2 -lbrotlienc -lbrotlidec \
+             -ljansson -lm
 # libfaro.a has zlib in place of ISA-L; src/codec/inflater.h says why.
-STATIC_LIBS := $(LIBS:-lisal=-lz)
+STATIC_LIBS := $(subst -lbrotlidec,-lbrotlidec -lbrotlicommon,$(LIBS:-lisal=-lz))
 # A sanitizer brings its own allocator.
 ALLOCATOR := $(if $(SANITIZE),,-l:libjemalloc_pic.a -lm)
 
@@ -105,7 +106,8 @@ $(BUILD)/obj/src/io/uring.o $(BUILD)/obj/src/serve/transport/poller.o: SANITIZER
 endif
 
 test: all $(BUILD)/faro-tests
-	FARO_BUILD=$(abspath $(BUILD)) FARO_SOURCE=$(CURDIR) $(BUILD)/faro-tests $(TEST_FLAGS)
+	FARO_BUILD=$(abspath $(BUILD)) FARO_SOURCE=$(CURDIR) FARO_PYTHON=$(abspath $(TEST_PYTHON)) \
+	    $(BUILD)/faro-tests $(TEST_FLAGS)
 
 demo: $(BUILD)/faro
 	@tools/demo.sh $(BUILD)

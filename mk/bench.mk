@@ -7,7 +7,7 @@
 conda_program = $(or $(shell command -v $(1)),build/conda/$(1)/bin/$(1))
 
 build/conda/duckdb/bin/duckdb: CONDA_PACKAGE := duckdb-cli
-build/conda/polars/bin/python: CONDA_PACKAGE := polars
+build/conda/python/bin/python: CONDA_PACKAGE := pyarrow python-duckdb polars pandas
 build/conda/ruff/bin/ruff: CONDA_PACKAGE := ruff
 build/conda/mypy/bin/mypy: CONDA_PACKAGE := mypy
 build/conda/%:
@@ -17,8 +17,8 @@ build/conda/%:
 	    --channel conda-forge $(CONDA_PACKAGE)
 
 DUCKDB ?= $(call conda_program,duckdb)
-# A Python that has Polars.
-POLARS ?= build/conda/polars/bin/python
+# A Python that has Polars and pyarrow.
+POLARS ?= $(TEST_PYTHON)
 RUFF   ?= $(call conda_program,ruff)
 MYPY   ?= $(call conda_program,mypy)
 

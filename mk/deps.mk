@@ -2,13 +2,18 @@
 # the linters. Nothing is done, and no password is asked for, when all is there.
 
 PACKAGES := build-essential liburing-dev libjemalloc-dev libzstd-dev libxxhash-dev liblz4-dev \
-            zlib1g-dev libisal-dev libdeflate-dev liblzma-dev libbz2-dev libjansson-dev \
-            libcriterion-dev libsqlite3-dev sqlite3 ieee-data unicode-data zstd tabix strace time \
-            python3 xz-utils bzip2 lz4 acl
+            zlib1g-dev libisal-dev libdeflate-dev liblzma-dev libbz2-dev libbrotli-dev \
+            libjansson-dev libcriterion-dev libsqlite3-dev sqlite3 ieee-data unicode-data zstd \
+            tabix strace time python3 xz-utils bzip2 lz4 acl locales
 LINT_PACKAGES := clang-format clang-tidy shellcheck
 
+# The tests of Parquet need a Python with pyarrow, DuckDB, Polars and pandas, or are skipped.
+# `make deps` gets one from conda-forge if it finds micromamba; TEST_PYTHON= names another.
+CONDA_PYTHON := build/conda/python/bin/python
+TEST_PYTHON  ?= $(CONDA_PYTHON)
+
 .PHONY: deps deps-lint
-deps:
+deps: $(if $(shell command -v micromamba),$(filter $(CONDA_PYTHON),$(TEST_PYTHON)))
 	@tools/install-packages.sh $(PACKAGES)
 
 deps-lint: deps

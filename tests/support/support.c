@@ -229,3 +229,10 @@ size_t case_stride(void)
     return 1;
 #endif
 }
+
+void require_python_packages(void)
+{
+    const char *python = getenv("FARO_PYTHON");
+    if (!python || access(python, X_OK) != 0)
+        cr_skip_test("needs pyarrow and its peers, which `make deps` installs with micromamba");
+}

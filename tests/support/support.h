@@ -48,6 +48,9 @@ const char *shell_err(void);
               shell_command(), shell_err())
 const char *shell_command(void);
 
+/* Skips the test unless $FARO_PYTHON has pyarrow, DuckDB, Polars and pandas. */
+void require_python_packages(void);
+
 /* A job that has an engine to itself, and words its messages as the command does. */
 struct job *test_job_open(const struct engine_options *options);
 void test_job_close(struct job *job);
