@@ -1,5 +1,7 @@
 #include "ops/phases.h"
 
+#include "sink/shards.h"
+
 /* An input of unknown size is read by one worker, until it has yielded this much. */
 #define TRIAL_BYTES (256 * KIB)
 

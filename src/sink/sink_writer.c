@@ -332,10 +332,6 @@ faro_status sink_write_selection(struct sink_writer *writer, const struct select
     return FARO_OK;
 }
 
-/* Finds the file for the records from `begin` on, and returns where that file's records end. */
-typedef size_t file_range_fn(const void *context, const struct selection *records, size_t begin,
-                             uint32_t *file);
-
 static faro_status buffer_files(struct sink_writer *writer, const struct selection *records,
                                 file_range_fn *next_file, const void *context)
 {
@@ -372,8 +368,8 @@ static faro_status gather_files(struct sink_writer *writer, const struct selecti
     return FARO_OK;
 }
 
-static faro_status write_files(struct sink_writer *writer, const struct selection *records,
-                               file_range_fn *next_file, const void *context)
+faro_status sink_write_files(struct sink_writer *writer, const struct selection *records,
+                             file_range_fn *next_file, const void *context)
 {
     bool buffered = writer->encoder || writer->sink->direct;
     return (buffered ? buffer_files : gather_files)(writer, records, next_file, context);
@@ -391,7 +387,7 @@ faro_status sink_write_partitions(struct sink_writer *writer, const struct selec
                                   bool fragments)
 {
     writer->counts_records = !fragments;
-    return write_files(writer, sorted, next_partition, NULL);
+    return sink_write_files(writer, sorted, next_partition, NULL);
 }
 
 static faro_status start_segments(struct sink_writer *writer, const void *space, size_t count)
@@ -421,42 +417,4 @@ faro_status sink_write_segments(struct sink_writer *writer, const void *space, u
     if (status) /* no write may go on reading `space` */
         write_ring_close(&writer->ring);
     return status;
-}
-
-/* Shards' counts differ by one at most, and the larger ones come first. */
-struct sharding {
-    uint64_t small_records, large_count;
-    uint64_t first; /* the number of the slice's first record, in the whole result */
-};
-
-static size_t next_shard(const void *context, const struct selection *records, size_t begin,
-                         uint32_t *file)
-{
-    const struct sharding *sharding = context;
-    uint64_t number = sharding->first + begin, size = sharding->small_records + 1, before = 0;
-    if (number >= sharding->large_count * size) {
-        before = sharding->large_count;
-        number -= before * size--;
-    }
-    *file = before + number / size;
-    return MIN(begin + size - number % size, records->count);
-}
-
-faro_status sink_write_slice(struct sink_writer *writer, struct selection records)
-{
-    struct sink *sink = writer->sink;
-    const struct sink_options *options = sink->options;
-    uint64_t limit = options->limited ? options->limit : UINT64_MAX, first = 0;
-    if (options->limited || options->shards) {
-        TRY(turn_wait(&sink->numbering, writer->worker, writer->ticket));
-        first = sink->numbered_records;
-        records.count = MIN(records.count, limit - first);
-        sink->numbered_records += records.count;
-        turn_pass(&sink->numbering, writer->next_ticket);
-    }
-    if (!options->shards)
-        return sink_write_selection(writer, &records);
-    uint64_t total = MIN(sink->total_records, limit);
-    return write_files(writer, &records, next_shard,
-                       &(struct sharding){total / options->shards, total % options->shards, first});
 }

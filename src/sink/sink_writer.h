@@ -56,8 +56,13 @@ faro_status sink_write(struct sink_writer *writer, struct bytes head, struct byt
                        uint64_t count);
 faro_status sink_write_selection(struct sink_writer *writer, const struct selection *records);
 
-/* Each of these three writes a whole piece. This one heeds the sink's limit and shards. */
-faro_status sink_write_slice(struct sink_writer *writer, struct selection records);
+/* Finds the file for the records from `begin` on, and returns where that file's records end. */
+typedef size_t file_range_fn(const void *context, const struct selection *records, size_t begin,
+                             uint32_t *file);
+
+/* Each of these three writes a whole piece. This one writes each range of records to its file. */
+faro_status sink_write_files(struct sink_writer *writer, const struct selection *records,
+                             file_range_fn *next_file, const void *context);
 /*
  * Writes each value to the file that its entry names as its partition; they are in that order.
  * `fragments` are stretches of records, cut anywhere, and do not count as records.
