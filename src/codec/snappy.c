@@ -126,6 +126,7 @@ bool snappy_decompress(struct bytes stored, uint8_t *out, size_t size)
         }
         const uint8_t *copied = out - offset, *past_copy = in + 1 + kind;
         const uint8_t *literal = in + 1, *past_literal = in + 2 + (tag >> 2);
+        /* These hide from gcc that it could branch on `kind` once, and compute less. */
         __asm__("" : "+r"(copied), "+r"(past_copy), "+r"(past_literal), "+r"(literal));
         const uint8_t *from = kind ? copied : literal;
         __asm__("" : "+r"(kind));
@@ -172,45 +173,49 @@ static ALWAYS_INLINE uint8_t *put_copy(uint8_t *out, size_t offset, size_t size)
     return out + 3 - is_near;
 }
 
-static ALWAYS_INLINE size_t hash_of(uint64_t bytes, unsigned shift)
+static ALWAYS_INLINE size_t hash_of(uint64_t bytes)
 {
-    return (bytes << (64 - 8 * HASHED_BYTES)) * 0x9e3779b185ebca87u >> shift;
+    return bytes * (0x9e3779b185ebca87u << (64 - 8 * HASHED_BYTES)) >> (64 - HASH_BITS);
 }
 
-/* How many bytes agree, up to `end`. */
-static ALWAYS_INLINE size_t match_size(const uint8_t *earlier, const uint8_t *at,
-                                       const uint8_t *end)
+/* How many bytes agree, where the first eight do. It may pass `end`. */
+static size_t long_match_size(const uint8_t *earlier, const uint8_t *at, const uint8_t *end)
 {
-    size_t size = 0, most = end - at;
+    size_t size = 8;
     uint64_t difference;
-    while (!(difference = load_le64(earlier + size) ^ load_le64(at + size)) && size < most)
+    while (!(difference = load_le64(earlier + size) ^ load_le64(at + size)) && at + size < end)
         size += 8;
-    size += __builtin_ctzll(difference | 1ull << 63) / 8;
-    return MIN(size, most);
+    return size + __builtin_ctzll(difference | 1ull << 63) / 8;
 }
 
 static uint8_t *compress_block(struct bytes block, uint8_t *out)
 {
     uint16_t positions[1 << HASH_BITS];
-    unsigned bits = CLAMP(bit_width(block.size), 8, HASH_BITS), shift = 64 - bits;
+    /* A small page is spared clearing all of the table. */
+    const size_t mask = (1u << CLAMP(bit_width(block.size), 8, HASH_BITS)) - 1;
     const uint8_t *base = block.data, *end = base + block.size, *literal = base;
-    memset(positions, 0, sizeof *positions << bits);
+    memset(positions, 0, (mask + 1) * sizeof *positions);
 
+    size_t misses = 0;
     for (const uint8_t *at = base + 1; end - at >= MATCH_BYTES_MIN;) {
         uint64_t bytes = load_le64(at);
-        uint16_t *position = &positions[hash_of(bytes, shift)];
+        uint16_t *position = &positions[hash_of(bytes) & mask];
         const uint8_t *earlier = base + *position;
+        uint64_t difference = load_le64(earlier) ^ bytes;
         *position = at - base;
-        if (load_le32(earlier) != (uint32_t)bytes) {
+        if ((uint32_t)difference) {
             /* Steps grow while nothing matches, so that random bytes pass quickly. */
-            at += 1 + MIN((size_t)(at - literal) / 32, 32);
+            at += 1 + misses++ / 16;
             continue;
         }
-        size_t size = match_size(earlier, at, end);
+        size_t size = difference ? (size_t)__builtin_ctzll(difference) / 8
+                                 : long_match_size(earlier, at, end);
+        size = MIN(size, (size_t)(end - at));
         out = put_literal(out, literal, at - literal);
         out = put_copy(out, at - earlier, size);
         literal = at += size;
-        positions[hash_of(load_le64(at - 1), shift)] = at - 1 - base;
+        misses = 0;
+        positions[hash_of(load_le64(at - 1)) & mask] = at - 1 - base;
     }
     return put_literal(out, literal, end - literal);
 }

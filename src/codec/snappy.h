@@ -1,6 +1,6 @@
 /*
- * Snappy's raw format, which is most of the work on a usual Parquet file. The library is slower
- * (docs/benchmarks.md), and would load the C++ runtime into every job.
+ * Snappy's raw format, which is most of the work on a usual Parquet file. The library decodes it
+ * half as fast, and would load the C++ runtime into every job.
  *
  * Inputs and outputs are followed by SLACK_BYTES.
  */
