@@ -55,6 +55,7 @@ static faro_status configure(struct job_request *request)
     struct input_options *right = &request->reading[SIDE_RIGHT];
     if (request->operands[SIDE_RIGHT].count != 1 || request->files0_from)
         return fail(FARO_E_ARGUMENT, "join takes two inputs, LEFT and RIGHT");
+    request->reading[SIDE_LEFT].are_shared = true;
     *right = request->reading[SIDE_LEFT];
     right->by = own->right_by ?: right->by;
     right->format = own->right_format ?: right->format;

@@ -38,6 +38,7 @@ static faro_status configure(struct job_request *request)
     struct reduce_request *own = (struct reduce_request *)request;
     struct input_options *reading = request->reading;
     own->reduce.by = reading->by;
+    reading->reads_only_columns = true;
     reading->columns = own->column_lists;
     for (size_t i = 0; i < own->reduce.request_count; i++)
         own->column_lists[reading->column_count++] = own->reduce.requests[i].columns;

@@ -22,6 +22,7 @@
 
 #include "base/profiler.h"
 #include "source/input_checkpoint.h"
+#include "source/parquet/row_claims.h"
 #include "source/rejects.h"
 #include "source/stream_share.h"
 
@@ -314,6 +315,26 @@ static faro_status read_stream(struct chunk_reader *reader, struct source *sourc
     return FARO_OK;
 }
 
+static faro_status read_rows(struct chunk_reader *reader, size_t buffer_bytes, struct chunk *chunk)
+{
+    struct chunk_room room = {&reader->current.buffer, buffer_bytes, .enlarge = take_reserve,
+                              .context = reader};
+    if (room.buffer->size > buffer_bytes + buffer_bytes / 4)
+        region_shrink(room.buffer, buffer_bytes);
+    if (!reader->claim && !reader->stopped)
+        TRY(row_claim_take(reader->input, reader->worker, buffer_bytes, &reader->claim));
+    for (bool is_full = false; reader->claim && !is_full;) {
+        struct chunk part;
+        TRY(row_claim_read(&reader->claim, reader->worker, &room, &part, &is_full));
+        TRY(add_part(reader, &part, chunk->size + part.size));
+        chunk->serial = part.serial - chunk->records;
+        chunk->records += part.records;
+        room.used_bytes = chunk->size += part.size;
+    }
+    chunk->data = room.buffer->data;
+    return FARO_OK;
+}
+
 static uint8_t *claim_at(const struct file_range *claim, uint64_t offset)
 {
     return claim->buffer.data + (offset - claim->base);
@@ -521,6 +542,8 @@ faro_status chunk_reader_next(struct chunk_reader *reader, size_t buffer_bytes, 
             return failure_raise(&reader->failure);
         }
         reader->stopped |= state->pause_bytes && state->bytes >= state->pause_bytes;
+        if (state->table)
+            return read_rows(reader, buffer_bytes, chunk);
         if (reader->ahead.source) {
             /* The queue knows the operation by its address, so it must end before it moves. */
             io_finish(reader->worker->queue, &reader->ahead.read);
@@ -563,6 +586,7 @@ void chunk_reader_free(struct chunk_reader *reader)
 {
     io_finish(reader->worker->queue, &reader->current.read);
     io_finish(reader->worker->queue, &reader->ahead.read);
+    row_claim_drop(&reader->claim);
     return_reserve(reader);
     region_free(&reader->current.buffer);
     region_free(&reader->ahead.buffer);

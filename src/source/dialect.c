@@ -26,7 +26,8 @@ static const struct signature {
     {0, LITERAL("\x04\x22\x4d\x18"), "lz4", "name it *.lz4, or pipe it through lz4 -dc"},
     {0, LITERAL("PK\x03\x04"), "zip", "unzip it or, if it is a workbook, save it as CSV"},
     {0, LITERAL("\xd0\xcf\x11\xe0"), "Microsoft Office", "save it as CSV"},
-    {0, LITERAL("PAR1\x15"), "Parquet", "export it as CSV or JSON Lines"},
+    {0, LITERAL("PAR1\x15"), "Parquet",
+     "faro reads that only from a plain file, as Parquet, and not beside text"},
 };
 
 /* List 0 is the key's. Any may be NULL. */

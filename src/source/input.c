@@ -1,4 +1,5 @@
 /* Opens an input: looks at every operand, determines the format, and reads as far as one record. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -7,6 +8,8 @@
 #include "source/findings.h"
 #include "source/input.h"
 #include "source/input_state.h"
+#include "source/parquet/row_claims.h"
+#include "source/parquet/table.h"
 #include "source/record_filter.h"
 #include "source/rejects.h"
 #include "source/sample_checks.h"
@@ -121,7 +124,65 @@ struct operand_scan {
     size_t compressed_count;
     size_t shared_count; /* files that all workers could decode together, as far as it matters */
     size_t frame_room_bytes;
+    size_t described_count; /* with a Parquet dataset as one */
+    size_t folders_at;      /* in the names of the files of the directory in hand, or 0 */
+    bool is_parquet;
 };
+
+/* Or by an option or a manifest. */
+static bool is_parquet_by_name(const struct input_options *options, const struct operand *operand,
+                               const struct dataset *dataset)
+{
+    struct format format;
+    if (options->format)
+        return format_parse(options->format, &format) == FARO_OK && format.kind == FORMAT_TYPED;
+    if (dataset)
+        return dataset->manifest.schema.format.kind == FORMAT_TYPED;
+    format_from_path(operand->name, &format);
+    return format.kind == FORMAT_TYPED;
+}
+
+static bool is_parquet(const struct input_options *options, const struct operand *operand,
+                       const struct dataset *dataset)
+{
+    return is_parquet_by_name(options, operand, dataset) ||
+           (!options->format && operand_is_parquet(operand, options->raw));
+}
+
+static faro_status add_parquet_file(struct input *input, struct operand *operand, size_t folders_at)
+{
+    operand->folders_at = folders_at;
+    TRY(operand_table_add(input->state->operands, operand));
+    input->stored_bytes += operand->end - operand->begin;
+    return input->operand_count++ ? FARO_OK : set_name(input, operand->name);
+}
+
+/* Each partition's file becomes an operand. */
+static faro_status add_parquet_dataset(struct input *input, const struct dataset *dataset)
+{
+    const struct manifest *manifest = &dataset->manifest;
+    faro_status status = FARO_OK;
+    for (uint32_t i = 0; !status && i < manifest->member_count; i++) {
+        const char *dir = dataset->dir_paths[manifest_member(manifest, i)->dir];
+        struct operand operand;
+        char *path;
+        if (asprintf(&path, "%s/%s", dir, manifest_member_name(manifest, i)) < 0)
+            return fail_memory();
+        status = operand_describe(&(struct operand_origin){path, .fd = -1}, &operand)
+                     ?: add_parquet_file(input, &operand, strlen(dir));
+        free(path);
+    }
+    return status;
+}
+
+static faro_status add_parquet(struct operand_scan *scan, struct operand *operand)
+{
+    const struct dataset *dataset = scan->input->state->dataset;
+    const struct schema *schema = dataset ? &dataset->manifest.schema : NULL;
+    return schema && schema->format.kind == FORMAT_TYPED && schema->layout != LAYOUT_MAPS
+               ? add_parquet_dataset(scan->input, dataset)
+               : add_parquet_file(scan->input, operand, scan->folders_at);
+}
 
 static faro_status add_described(struct operand_scan *scan, struct operand *operand)
 {
@@ -135,6 +196,13 @@ static faro_status add_described(struct operand_scan *scan, struct operand *oper
         TRY(dataset_open(input->job->engine, operand->name, &state->dataset));
         operand->expected_bytes = state->dataset->manifest.bytes;
     }
+    if (!scan->described_count++)
+        scan->is_parquet = is_parquet(&state->options, operand, state->dataset);
+    if (scan->is_parquet)
+        return add_parquet(scan, operand);
+    if (is_parquet_by_name(&state->options, operand, state->dataset))
+        return fail(FARO_E_ARGUMENT, "%s is Parquet, and %s is not; convert one", operand->name,
+                    input->name);
     /* Before it is read, since a job that waits for our memory may be the one to fill it. */
     if (operand->kind == OPERAND_PIPE)
         input->job->lease.ends_unaided = false;
@@ -161,14 +229,35 @@ static faro_status add_file(void *scan, const struct operand_origin *origin)
     return operand_describe(origin, &operand) ?: add_described(scan, &operand);
 }
 
+/* Ends the listing at its first file. */
+static faro_status test_first_file(void *is_parquet_file, const struct operand_origin *origin)
+{
+    struct operand operand;
+    TRY(operand_describe(origin, &operand));
+    *(bool *)is_parquet_file = operand.kind == OPERAND_FILE &&
+                               is_parquet(&(struct input_options){.raw = true}, &operand, NULL);
+    return FARO_E_CANCELLED;
+}
+
+static bool holds_parquet(struct job *job, const char *directory)
+{
+    bool found = false;
+    (void)directory_each_file(job, directory, test_first_file, &found);
+    return found;
+}
+
 static faro_status add_file_or_directory(void *context, const struct operand_origin *origin)
 {
     struct operand_scan *scan = context;
     struct operand operand;
     TRY(operand_describe(origin, &operand));
-    /* To GNU sort, a directory is an error. */
-    if (operand.kind != OPERAND_DATASET || scan->input->state->options.raw)
+    scan->folders_at = 0;
+    if (operand.kind != OPERAND_DATASET)
         return add_described(scan, &operand);
+    /* To GNU sort, a directory is an error. */
+    if (scan->input->state->options.raw && !holds_parquet(scan->input->job, origin->name))
+        return add_described(scan, &operand);
+    scan->folders_at = strlen(origin->name);
     return directory_each_file(scan->input->job, origin->name, add_file, scan);
 }
 
@@ -180,7 +269,9 @@ static faro_status describe_operands(struct input *input, const struct operand_l
     state->format_is_known = state->options.format || scan.format_origin;
     free(scan.format_origin);
     TRY(status);
-    if (state->dataset && input->operand_count == 1) {
+    if (scan.is_parquet)
+        input->format = format_of_kind(FORMAT_TYPED);
+    if (state->dataset && scan.described_count == 1) {
         input->dataset = input->is_filtered ? NULL : state->dataset;
         state->range = dataset_whole(state->dataset);
     } else {
@@ -362,10 +453,55 @@ faro_status input_bind(const struct input *input, const char *columns, struct ke
     return status == FARO_OK ? FARO_OK : fail_at(status, "%s", input->name);
 }
 
+/* The first that is given of the options that only suit text, or NULL. */
+static const char *text_option(const struct input_options *options)
+{
+    const struct {
+        bool is_given;
+        const char *name;
+    } all[] = {
+        {options->separator_given, "{field-separator}"},
+        {options->zero_terminated, "{zero-terminated}"},
+        {options->header == INPUT_HEADER_PRESENT, "{header}"},
+        {options->header == INPUT_HEADER_ABSENT, "{no-header}"},
+        {options->comments.count, "{comment}"},
+        {options->all_comments, "{all-comments}"},
+        {options->nulls.count, "{null}"},
+        {options->skip_lines, "{skip-lines}"},
+        {options->escape, "{escape}"},
+        {options->encoding, "{encoding}"},
+        {options->number_format, "{number-format}"},
+    };
+    for (size_t i = 0; i < COUNT_OF(all) && !options->are_shared; i++)
+        if (all[i].is_given)
+            return all[i].name;
+    return options->rejects ? "{rejects}" : NULL;
+}
+
+static faro_status prepare_parquet(struct input *input)
+{
+    struct input_options *options = &input->state->options;
+    if (!input->operand_count)
+        return fail(FARO_E_INPUT, "the dataset has no files, so its columns are not known");
+    if (text_option(options))
+        return fail(FARO_E_ARGUMENT, "%s is Parquet, and %s is for text; drop it", input->name,
+                    spell_options(text_option(options)).text);
+    *options = (struct input_options){.by = options->by,
+                                      .columns = options->columns,
+                                      .column_count = options->column_count,
+                                      .reads_only_columns = options->reads_only_columns};
+    input->is_filtered = false;
+    TRY(parquet_table_open(input));
+    TRY(input_bind(input, options->by, &input->key));
+    return row_claims_open(input);
+}
+
 static faro_status prepare(struct input *input, const struct operand_list *operands)
 {
     const struct input_options *options = &input->state->options;
     TRY(describe_operands(input, operands));
+    if (input->format.kind == FORMAT_TYPED)
+        return prepare_parquet(input);
     TRY(choose_format(input));
     if (options->rejects)
         TRY(rejects_check(input));
@@ -419,9 +555,19 @@ faro_status input_open_partitions(const struct input *whole, uint32_t begin, uin
     state->reading_bytes = whole->state->reading_bytes;
     state->operands = whole->state->operands;
     state->dataset = whole->state->dataset;
-    state->range = range;
-    *opened = input;
-    return FARO_OK;
+    faro_status status = FARO_OK;
+    if ((state->table = whole->state->table)) {
+        state->first_operand = state->next_operand = begin;
+        input->operand_count = end;
+        status = row_claims_open(input);
+    } else {
+        state->range = range;
+    }
+    if (status == FARO_OK)
+        *opened = input;
+    else
+        input_close(input);
+    return status;
 }
 
 void input_close(struct input *input)
@@ -431,8 +577,10 @@ void input_close(struct input *input)
     struct input_state *state = input->state;
     while (state->sources)
         input_drop(state, state->sources);
+    row_claims_close(state->claims);
     if (!state->borrows) {
         key_spec_close(input->key);
+        parquet_table_close(state->table);
         dataset_close(state->dataset);
     }
     operand_table_free(&state->own_operands);
@@ -480,7 +628,8 @@ faro_status input_rewind(struct input *input)
     input->job->stats.records_in -= state->records;
     input->job->stats.bytes_in -= state->bytes;
     state->frozen_count = MAX(state->frozen_count, state->next_operand);
-    state->records = state->bytes = state->next_operand = 0;
+    state->records = state->bytes = state->next_row = 0;
+    state->next_operand = state->first_operand;
     return FARO_OK;
 }
 

@@ -8,6 +8,7 @@
 
 #include "source/findings.h"
 #include "source/input_state.h"
+#include "source/parquet/row_claims.h"
 #include "source/preamble.h"
 
 #define SOURCE_NUMBERS 4
@@ -63,6 +64,8 @@ void input_save_mark(const struct input *input, struct packer *packer)
             for (int i = 0; i < SOURCE_NUMBERS; i++)
                 pack_number(packer, i ? 0 : index);
     }
+    if (state->table)
+        pack_number(packer, state->next_row);
 }
 
 void input_save_findings(const struct input *input, struct packer *packer)
@@ -169,6 +172,19 @@ static faro_status count_bytes_passed(const struct input_state *state, uint64_t 
     return FARO_OK;
 }
 
+/* Parquet stands at a row of the next operand. Adds the stored bytes before that. */
+static faro_status unpack_row(const struct input *input, struct unpacker *unpacker, uint64_t *bytes)
+{
+    struct input_state *state = input->state;
+    struct operand operand = {0};
+    if (state->next_operand < input->operand_count)
+        TRY(operand_table_get(state->operands, state->next_operand, &operand));
+    state->next_row = unpack_at_most(unpacker, operand.rows);
+    unpacker->bad |= state->sources != NULL;
+    *bytes += state->next_row ? stored_bytes_of_rows(&operand, state->next_row) : 0;
+    return unpack_check(unpacker);
+}
+
 faro_status input_restore_mark(struct input *input, struct unpacker *unpacker)
 {
     struct input_state *state = input->state;
@@ -179,6 +195,8 @@ faro_status input_restore_mark(struct input *input, struct unpacker *unpacker)
     TRY(unpack_sources(state, unpacker));
     uint64_t passed_bytes = 0;
     TRY(count_bytes_passed(state, &passed_bytes));
+    if (state->table)
+        TRY(unpack_row(input, unpacker, &passed_bytes));
     stats->resumed_bytes = passed_bytes;
     stats->done_bytes += stats->resumed_bytes;
     return FARO_OK;

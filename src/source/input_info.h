@@ -3,6 +3,7 @@
 #define SOURCE_INPUT_INFO_H
 
 #include "base/text_list.h"
+#include "codec/page.h"
 #include "dataset/dataset.h"
 #include "key/key.h"
 
@@ -35,8 +36,17 @@ struct input_options {
     /* Further column lists that the job will bind. Like `by`, a name in one implies a header. */
     const char *const *columns;
     size_t column_count;
+    /*
+     * The job reads no columns but those of `by` and `columns`. Parquet's others are then left out
+     * of the rows. Each stays in the schema as a struct without fields, so names and numbers mean
+     * what they do in the file. A path into a struct keeps that whole column.
+     */
+    bool reads_only_columns;
+    /* The options are also another input's, so Parquet passes over those that are for text. */
+    bool are_shared;
 
-    /* As GNU sort reads: lines whatever the name, with CRs and byte-order marks as data. */
+    /* As GNU sort reads: lines whatever the name, with CRs and byte-order marks as data.
+     * Parquet is still known, and then the format says so. */
     bool raw;
     /* Operands are read one after another, and batches carry a `serial`. */
     bool sequential;
@@ -58,7 +68,14 @@ struct input {
     const char *name;      /* of the operand that determined the above, for messages */
     const struct dataset *dataset; /* if that is the only operand, and is not filtered */
 
-    uint64_t size_bytes;   /* of the records, or a little more; or INPUT_SIZE_UNKNOWN */
+    /*
+     * Of Parquet: the first file's. Columns that folders stand for have no annotation. `first` is
+     * also empty if it is long, or if the pages of all columns do not fit in memory together.
+     */
+    enum page_codec page_codec;
+
+    uint64_t
+        size_bytes; /* of the records, or a little more (Parquet: about); or INPUT_SIZE_UNKNOWN */
     uint64_t stored_bytes; /* before decoding: what reading adds to the progress; 0 if unknown */
     bool rewindable;       /* no operand is a pipe */
 

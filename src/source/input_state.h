@@ -37,7 +37,7 @@ struct input_state {
     struct dataset *dataset; /* if it is the only operand; then `range` is the part to read */
     faro_range range;
     char *name;   /* input->name */
-    bool borrows; /* the operands, dataset, key, preamble and findings belong to a whole input */
+    bool borrows; /* the operands, dataset, table, key, preamble and findings are a whole input's */
     bool has_datasets;
     size_t frozen_count;     /* so many operands, from the first, must not change any more */
     bool has_header;         /* in files: a dataset says for itself */
@@ -57,11 +57,15 @@ struct input_state {
     struct findings *findings, own_findings;
     struct rejects rejects;
     _Atomic bool warned_of_comments;
+    struct parquet_table *table; /* of Parquet, which has claims in place of sources */
+    struct row_claims *claims;
+    size_t first_operand; /* of a part of a Parquet dataset; `operand_count` is then its end */
 
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     struct source *sources; /* the open ones, in the operands' order */
     size_t next_operand;
+    uint64_t next_row;               /* of Parquet: the first in that operand that is not claimed */
     _Atomic uint64_t records, bytes; /* of this pass */
     uint64_t pause_bytes;            /* readers stop once `bytes` reaches this, unless it is 0 */
     bool reserve_taken;              /* by a reader with a larger record than usual */

@@ -48,6 +48,14 @@ faro_status operand_describe(const struct operand_origin *origin, struct operand
     return FARO_OK;
 }
 
+bool operand_is_unchanged(const struct operand *operand, const struct stat *now)
+{
+    return now->st_dev == operand->device && now->st_ino == operand->inode &&
+           (uint64_t)now->st_size == operand->end &&
+           now->st_mtim.tv_sec == operand->modified.tv_sec &&
+           now->st_mtim.tv_nsec == operand->modified.tv_nsec;
+}
+
 faro_status operand_spool(struct job *job, struct operand *operand)
 {
     if (operand->read)

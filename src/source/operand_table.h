@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "codec/decoder.h"
+#include "format/parquet/footer_read.h"
 #include "source/operand_list.h"
 
 enum operand_kind {
@@ -34,7 +35,17 @@ struct operand {
     struct timespec modified;
     uint64_t begin, end;     /* of a file's bytes: standard input need not stand at 0 */
     uint64_t expected_bytes; /* a guess at its size once decoded; UINT64_MAX for a pipe */
+
+    /* Of Parquet. */
+    uint32_t folders_at; /* where the part of its name below a given directory starts, or 0 */
+    uint64_t rows;
+    struct row_group_list row_groups;
 };
+
+static inline const char *operand_folders(const struct operand *operand)
+{
+    return operand->folders_at ? operand->name + operand->folders_at : "";
+}
 
 /* Set the job of both arrays, and zero the rest. */
 struct operand_table {
@@ -44,6 +55,7 @@ struct operand_table {
 
 /* Looks at an operand without reading it. Any directory is taken for a dataset. */
 faro_status operand_describe(const struct operand_origin *origin, struct operand *operand);
+bool operand_is_unchanged(const struct operand *operand, const struct stat *now);
 /* Copies a pipe to a temporary file, so that it can be read twice. */
 faro_status operand_spool(struct job *job, struct operand *operand);
 

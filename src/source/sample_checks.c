@@ -545,6 +545,8 @@ void sample_advise(const struct input *input, struct position position, struct b
 {
     const struct input_options *options = &input->state->options;
     const struct format *format = &input->format;
+    if (format->kind == FORMAT_TYPED)
+        return;
     const char *message = message_get();
     int cause = cause_length(message);
     const uint8_t *end = memchr(rest.data, format->terminator, rest.size);

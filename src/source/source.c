@@ -68,7 +68,8 @@ faro_status input_blame(const struct input *input, size_t index, uint64_t line, 
     else if (format_is_text(&input->format))
         status = fail_at(status, "%s:%" PRIu64, operand->name, line);
     else
-        status = fail_at(status, "%s: record %" PRIu64, operand->name, line);
+        status = fail_at(status, "%s: %s %" PRIu64, operand->name,
+                         input->state->table ? "row" : "record", line);
     free(operand);
     return status;
 }
@@ -97,9 +98,7 @@ static faro_status check_unchanged(struct source *source, const struct stat *now
 {
     struct operand *operand = source->operand;
     struct input_state *state = source->input->state;
-    if (now->st_dev == operand->device && now->st_ino == operand->inode &&
-        (uint64_t)now->st_size == operand->end && now->st_mtim.tv_sec == operand->modified.tv_sec &&
-        now->st_mtim.tv_nsec == operand->modified.tv_nsec)
+    if (operand_is_unchanged(operand, now))
         return FARO_OK;
     if (source->index < state->frozen_count)
         return fail(FARO_E_IO, "%s changed between two readings; run again when it is at rest",

@@ -138,6 +138,8 @@ static faro_status merge_streams(const struct sort *sort, struct input_runs *inp
 bool sort_merge_streams(const struct input *input)
 {
     size_t count = input->operand_count;
+    if (input->format.kind == FORMAT_TYPED) /* each open file would hold a page of every column */
+        return false;
     return count <= FEW_OPERANDS ||
            (count <= INPUT_RUNS_MAX && input->size_bytes / count >= STREAM_LEAST_BYTES);
 }

@@ -23,7 +23,9 @@ static faro_status open_key(struct sort *sort, uint64_t salt)
     }
     if (!format_is_text(format))
         return fail(FARO_E_ARGUMENT,
-                    "{key} and GNU's orderings are for text; use {by OFFSET+LENGTH}");
+                    format->kind == FORMAT_TYPED
+                        ? "{key} and GNU's orderings are for text; use {by COLUMN}"
+                        : "{key} and GNU's orderings are for text; use {by OFFSET+LENGTH}");
     bool by_commas = sort->separator == GNU_BLANKS && format->kind == FORMAT_CSV;
     struct gnu_options options = {
         .keys = sort->keys,
@@ -41,6 +43,7 @@ static faro_status plan_sort(struct operation *operation)
     struct sort *sort = operation->state;
     struct plan *plan = &operation->plan;
     sort->input = operation->inputs[0];
+    sort->raw &= sort->input->format.kind != FORMAT_TYPED;
     bool merges = sort->merge && !sort->input->is_filtered;
     bool streams = sort->check || (merges && sort_merge_streams(sort->input));
     notes_set(&plan->notes, "strategy", "%s",
