@@ -10,6 +10,7 @@
 #include "sink/file_sink.h"
 #include "sink/files_sink.h"
 #include "sink/output_name.h"
+#include "sink/parquet_sink.h"
 
 static const struct job_type *const job_types[] = {&partition_job, &sort_job, &shuf_job,
                                                    &reduce_job, &join_job};
@@ -186,7 +187,8 @@ faro_status job_plan(struct faro_job *handle)
         return fail_errno("cannot get a random seed");
     TRY(open_inputs(handle));
     plan_a_copy(operation);
-    return handle->type->methods->plan(operation);
+    TRY(handle->type->methods->plan(operation));
+    return output_check_format(request->reading->output, &operation->output);
 }
 
 /* An option's values in the order given, or "on" for one that takes none. */
@@ -271,6 +273,9 @@ static faro_status run_operator(struct faro_job *handle)
     TRY(disk_space_check(operation));
     if (!operation->plan.writes_nothing)
         TRY(open_sink(handle));
+    if (operation->sink && operation->output.schema.format.kind == FORMAT_TYPED &&
+        !handle->iterates)
+        TRY(parquet_sink_open(&operation->sink));
     TRY(handle->type->methods->run(operation));
     for (int i = 0; i <= handle->type->has_two_inputs; i++)
         TRY(input_finish(operation->inputs[i]));

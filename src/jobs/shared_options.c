@@ -1,5 +1,6 @@
 /* The options that every type of job has. */
 #include "jobs/request.h"
+#include "sink/parquet_settings.h"
 
 faro_status parse_separator(const char *text, uint8_t *separator)
 {
@@ -73,6 +74,12 @@ const struct option_spec record_options[] = {
     {"number-format", 0, "EXAMPLE", "how numbers are written: 1,234.5 or 1.234,5 or '1 234,5'",
      option_text, AT(number_format)},
     {"rejects", 0, "FILE", "put bad records in FILE, and go on", option_text, AT(rejects)},
+    {"row-group-size", 0, "SIZE",
+     "of Parquet output, before encoding (default: up to 128M, as the memory allows)", option_size,
+     REQUEST(operation.output.row_group_bytes), .incidental = true},
+    {"parquet-codec", 0, PARQUET_CODEC_CHOICES,
+     "compression of Parquet output (default: the input's)", option_choice,
+     REQUEST(operation.output.parquet_codec), .incidental = true},
     {"files0-from", 0, "FILE", "take the inputs' names from FILE, each ended by a NUL", option_text,
      REQUEST(files0_from), .incidental = true},
     {0},

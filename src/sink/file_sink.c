@@ -171,7 +171,8 @@ static faro_status open_path(struct file_sink *file, const char *path)
 
 faro_status file_sink_open(struct job *job, struct sink_options *options, struct sink **sink)
 {
-    static const struct sink_methods methods = {place, begin_write, end_write, commit, close_file};
+    static const struct sink_methods methods = {place, begin_write, end_write, commit,
+                                                .close = close_file};
     TRY(sink_create(job, options, &methods, sizeof(struct file_sink), sink));
     struct file_sink *file = (struct file_sink *)*sink;
     file->first_hole = UINT64_MAX;

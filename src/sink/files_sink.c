@@ -46,6 +46,12 @@ struct location {
     char path[PATH_MAX];
 };
 
+/* An operator's sink may be one that encodes its records for this one. */
+static struct files_sink *files_of(const struct sink *sink)
+{
+    return (struct files_sink *)(sink->target ?: sink);
+}
+
 static struct part_total *total_of(const struct files_sink *files, uint32_t file)
 {
     return (struct part_total *)files->totals.data + file;
@@ -182,7 +188,7 @@ static faro_status find_or_add(struct files_sink *files, struct location *locati
 
 faro_status files_sink_find(struct sink *sink, const struct bytes *values, uint32_t *file)
 {
-    struct files_sink *files = (struct files_sink *)sink;
+    struct files_sink *files = files_of(sink);
     struct location location;
     TRY(hive_path(sink->options->folder_names, values, sink->options->folder_count, files->suffix,
                   location.path));
@@ -204,9 +210,14 @@ void files_sink_count(struct sink *sink, const struct selection *sorted)
     files->sink.job->stats.records_out += sorted->count;
 }
 
+uint32_t files_sink_file_count(const struct sink *sink)
+{
+    return files_of(sink)->count;
+}
+
 void files_sink_save(const struct sink *sink, struct packer *packer)
 {
-    const struct files_sink *files = (const struct files_sink *)sink;
+    const struct files_sink *files = files_of(sink);
     pack_number(packer, files->count);
     for (uint32_t file = 0; file < files->count; file++) {
         if (files->named)
@@ -228,7 +239,7 @@ static faro_status restore_name(struct files_sink *files, struct unpacker *unpac
 
 faro_status files_sink_restore(struct sink *sink, struct unpacker *unpacker)
 {
-    struct files_sink *files = (struct files_sink *)sink;
+    struct files_sink *files = files_of(sink);
     size_t count = unpack_count(unpacker, 1);
     for (uint32_t file = 0; file < count; file++) {
         if (files->named)
@@ -367,7 +378,8 @@ static void close_files(struct sink *sink)
 
 faro_status files_sink_open(struct job *job, struct sink_options *options, struct sink **sink)
 {
-    static const struct sink_methods methods = {place, open_file, end_write, commit, close_files};
+    static const struct sink_methods methods = {place, open_file, end_write, commit,
+                                                .close = close_files};
     TRY(sink_create(job, options, &methods, sizeof(struct files_sink), sink));
     struct files_sink *files = (struct files_sink *)*sink;
     files->suffix = options->suffix ?: format_extension(&options->schema.format);

@@ -24,6 +24,9 @@ faro_status files_sink_find(struct sink *sink, const struct bytes *values, uint3
 /* Counts records, in partition order, that will be written as fragments. Safe from any thread. */
 void files_sink_count(struct sink *sink, const struct selection *sorted);
 
+/* While no worker runs. */
+uint32_t files_sink_file_count(const struct sink *sink);
+
 /* The files' names and counted records, before any is written to and while no worker runs. */
 void files_sink_save(const struct sink *sink, struct packer *packer);
 faro_status files_sink_restore(struct sink *sink, struct unpacker *unpacker);

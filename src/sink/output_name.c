@@ -6,7 +6,7 @@
 
 static const char *const foreign_endings[] = {
     /* Tables. */
-    ".parquet", ".orc", ".avro", ".arrow", ".feather", ".xls", ".xlsx", ".ods", ".sqlite",
+    ".orc", ".avro", ".arrow", ".feather", ".xls", ".xlsx", ".ods", ".sqlite",
     ".duckdb", ".h5", ".hdf5", ".bam", ".cram", ".bcf",
     /* Archives. */
     ".zip", ".7z", ".rar", ".tar", ".tgz", ".tbz2", ".txz",
@@ -26,5 +26,24 @@ faro_status output_check_name(const char *name)
                         "with .gz, .zst, .xz, .bz2 or .lz4",
                         name, ending);
     }
+    return FARO_OK;
+}
+
+faro_status output_check_format(const char *name, const struct sink_options *options)
+{
+    bool is_parquet = options->schema.format.kind == FORMAT_TYPED;
+    if (!is_parquet && name && path_has_extension(name, ".parquet"))
+        return fail(FARO_E_ARGUMENT,
+                    "%s: faro writes Parquet only from Parquet, since text has no types; give the "
+                    "output another ending",
+                    name);
+    if (!is_parquet && (options->row_group_bytes || options->parquet_codec))
+        return fail(FARO_E_ARGUMENT, "the output is not Parquet; drop %s",
+                    options->parquet_codec ? "{parquet-codec}" : "{row-group-size}");
+    if (is_parquet && name && *codec_suffix_start(name))
+        return fail(FARO_E_ARGUMENT,
+                    "%s: Parquet is compressed within, and cannot be read under %s; leave that "
+                    "ending out, and choose with {parquet-codec}",
+                    name, codec_suffix_start(name));
     return FARO_OK;
 }

@@ -5,6 +5,7 @@
  *     file_sink       one file, pipe or descriptor
  *     files_sink      a dataset of plain files: partitions, shards or Hive folders
  *     dataset_sink    a dataset of map outputs, which only partitioning writes
+ *     parquet_sink    typed rows, encoded into the file or plain files of one of the first two
  *     iterator_sink   the library's caller
  *
  * Each kind has an open function that takes the options below, and sets *sink even when it fails.
@@ -30,6 +31,9 @@ struct sink_options {
     const char *suffix;               /* of a dataset's plain files; NULL for the format's */
     uint64_t shards;                  /* cut the records, in order, into this many plain files */
     struct publish_hook publish_hook; /* of the file whose appearance publishes the result */
+    uint64_t row_group_bytes;         /* of Parquet; 0 for the default */
+    uint64_t level;                   /* of compression; 0 for the codec's default */
+    int parquet_codec;                /* a place in PARQUET_CODEC_CHOICES */
     /* A result that replaces one of their files is always synced, or a crash could take both. */
     struct input *const *inputs; /* two, of which the second may be NULL */
 
@@ -40,6 +44,7 @@ struct sink_options {
     uint64_t expected_bytes; /* 0 or INPUT_SIZE_UNKNOWN if it cannot tell */
     bool limited;            /* only the first `limit` records of a merge are wanted */
     uint64_t limit;
+    const struct key_spec *order; /* of each file's records, or NULL; read as the sink opens */
 };
 
 /* Bytes for the end of one of the sink's files. */
@@ -65,6 +70,10 @@ struct sink_methods {
                              bool dropped);
     faro_status (*commit)(struct sink *sink);
     void (*close)(struct sink *sink);
+    /* For a sink with a `target`: in place of `place`, and for work that needs no turn. */
+    faro_status (*take)(struct sink *sink, struct worker *worker, const struct append *appends,
+                        size_t count);
+    faro_status (*after_turn)(struct sink *sink, struct worker *worker);
 };
 
 /* The first member of each kind's own struct. */
@@ -73,6 +82,7 @@ struct sink {
     struct job *job;
     struct sink_options *options;
     struct dataset_builder *builder; /* of a dataset */
+    struct sink *target;             /* if this one only encodes the records, for that to write */
     enum codec codec;
     bool is_stream, direct;
     bool extends_input;     /* what is written appears at once in a file that the job reads */

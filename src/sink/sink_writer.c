@@ -110,11 +110,16 @@ static faro_status place_appends(struct sink_writer *writer, bool last)
 {
     struct sink *sink = writer->sink;
     TRY(take_turn(writer));
-    faro_status status = sink->methods->place(sink, append_at(writer, 0), writer->append_count);
+    faro_status status =
+        sink->target
+            ? sink->methods->take(sink, writer->worker, append_at(writer, 0), writer->append_count)
+            : sink->methods->place(sink, append_at(writer, 0), writer->append_count);
     /* After a failure no later piece may follow, but a mutex cannot be left locked. */
     if (status ? !writer->in_piece : last)
         pass_turn(writer);
     TRY(status);
+    if (sink->target) /* which counts what it is given */
+        return last ? sink->methods->after_turn(sink, writer->worker) : FARO_OK;
     uint64_t records = 0, bytes = 0;
     for (size_t i = 0; i < writer->append_count; i++) {
         records += append_at(writer, i)->records;
@@ -371,7 +376,7 @@ static faro_status gather_files(struct sink_writer *writer, const struct selecti
 faro_status sink_write_files(struct sink_writer *writer, const struct selection *records,
                              file_range_fn *next_file, const void *context)
 {
-    bool buffered = writer->encoder || writer->sink->direct;
+    bool buffered = writer->encoder || writer->sink->direct || writer->sink->target;
     return (buffered ? buffer_files : gather_files)(writer, records, next_file, context);
 }
 

@@ -135,7 +135,7 @@ Test(compressed_files, a_full_window_and_the_job_stay_within_the_budget)
 Test(compressed_files, a_format_that_cannot_be_written_is_refused_before_any_input)
 {
     static const char *const jobs[] = {
-        "sort -o out.parquet",
+        "sort -o out.avro",
         "shuf -o out.ZIP",
         "reduce --count -o out.xlsx",
         "join --by 1 -o out.orc absent",

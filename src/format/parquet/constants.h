@@ -16,6 +16,29 @@ enum physical_type {
     PHYSICAL_FIXED_BYTES,
 };
 
+/* The members of the union LogicalType. 9 is kept free there for intervals. */
+enum logical_kind {
+    LOGICAL_NONE,
+    LOGICAL_STRING,
+    LOGICAL_MAP,
+    LOGICAL_LIST,
+    LOGICAL_ENUM,
+    LOGICAL_DECIMAL,
+    LOGICAL_DATE,
+    LOGICAL_TIME,
+    LOGICAL_TIMESTAMP,
+    LOGICAL_INTERVAL,
+    LOGICAL_INTEGER,
+    LOGICAL_NULL,
+    LOGICAL_JSON,
+    LOGICAL_BSON,
+    LOGICAL_UUID,
+    LOGICAL_FLOAT16,
+    LOGICAL_VARIANT,
+    LOGICAL_GEOMETRY,
+    LOGICAL_GEOGRAPHY,
+};
+
 enum page_type {
     PAGE_DATA,
     PAGE_INDEX,

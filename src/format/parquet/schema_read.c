@@ -7,29 +7,6 @@
 /* So many digits fit SCALAR_DECIMAL_BYTES_MAX. */
 #define DECIMAL_DIGITS_MAX 76
 
-/* The members of the union LogicalType. 9 is kept free there for intervals. */
-enum logical_kind {
-    LOGICAL_NONE,
-    LOGICAL_STRING,
-    LOGICAL_MAP,
-    LOGICAL_LIST,
-    LOGICAL_ENUM,
-    LOGICAL_DECIMAL,
-    LOGICAL_DATE,
-    LOGICAL_TIME,
-    LOGICAL_TIMESTAMP,
-    LOGICAL_INTERVAL,
-    LOGICAL_INTEGER,
-    LOGICAL_NULL,
-    LOGICAL_JSON,
-    LOGICAL_BSON,
-    LOGICAL_UUID,
-    LOGICAL_FLOAT16,
-    LOGICAL_VARIANT,
-    LOGICAL_GEOMETRY,
-    LOGICAL_GEOGRAPHY,
-};
-
 /* It has no padding, and is compared whole. */
 struct logical_type {
     int kind;

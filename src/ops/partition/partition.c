@@ -86,7 +86,8 @@ static faro_status take_ticket(struct partition *partition, struct worker *worke
 static faro_status defer(struct partition_writer *writer, const struct selection *sorted,
                          struct position position)
 {
-    if (writer->partition->files)
+    /* A sink that encodes the records finds their ends, and counts them itself. */
+    if (writer->partition->files && !writer->partition->sink->target)
         files_sink_count(writer->partition->sink, sorted);
     return runs_add_segments(&writer->partition->deferred, writer->worker, sorted, position);
 }
@@ -403,6 +404,7 @@ static faro_status describe_result(struct partition *partition, struct sink_opti
     if (partition->sort_by) {
         TRY(input_bind(partition->input, partition->sort_by, &partition->sort_key));
         schema_set_sort_key(schema, partition->sort_key);
+        output->order = partition->sort_key;
     }
     return by_value ? name_folders(key_spec_columns(partition->input->key), output) : FARO_OK;
 }
@@ -414,7 +416,12 @@ static faro_status plan_partition(struct operation *operation)
     struct input *input = partition->input = operation->inputs[0];
     partition->job = partition->deferred.job = partition->kept_input.job = operation->job;
     partition->ranges.budget = operation->job->budget;
-    partition->appends = partition_could_append(operation) && input->sequential;
+    /* Typed rows are encoded in large groups, so each file's must come together, from the merge. */
+    bool is_typed = input->format.kind == FORMAT_TYPED;
+    partition->files |= is_typed;
+    if (is_typed)
+        operation->output.schema.codec = FARO_CODEC_NONE;
+    partition->appends = partition_could_append(operation) && input->sequential && !is_typed;
 
     uint64_t most =
         MIN(most_batch_bytes(partition), partition->files ? UINT64_MAX : input->size_bytes);

@@ -55,7 +55,9 @@ static faro_status plan_sort(struct operation *operation)
     plan->held_bytes = streams ? 0 : plan->input_bytes;
     plan->writes_every_record = !sort->unique && !sort->check;
     plan->writes_nothing = sort->check;
-    return open_key(sort, operation->seed);
+    TRY(open_key(sort, operation->seed));
+    operation->output.order = sort->key;
+    return FARO_OK;
 }
 
 static faro_status run_sort(struct operation *operation)

@@ -1,0 +1,170 @@
+#include "format/parquet/dictionary_builder.h"
+
+#include "codec/checksum.h"
+
+#define FIRST_SLOT_BITS 8
+/* A collision is a mispredicted branch, so a table that fits the cache is kept sparse. */
+#define SPARSE_SLOT_BITS 16
+/* Strings up to this size are hashed and compared without a branch. */
+#define SHORT_BYTES 32
+/* Odd, so multiplying by it loses nothing. It spreads neighbouring numbers evenly. */
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15
+
+/* Shorter values than this fill a dictionary by their number. */
+#define ENTRY_LEAST_BYTES 8
+#define SLOTS_PER_ENTRY 2
+
+static size_t count_max_of(size_t bytes_max)
+{
+    return (size_t)1 << (bit_width(bytes_max / ENTRY_LEAST_BYTES) - 1);
+}
+
+size_t dictionary_memory_bytes(size_t bytes_max)
+{
+    size_t entry_bytes = sizeof(uint64_t) + (1 + SLOTS_PER_ENTRY) * sizeof(uint32_t) + 1;
+    return count_max_of(bytes_max) * entry_bytes + bytes_max;
+}
+
+static ALWAYS_INLINE size_t next_slot(size_t slot, unsigned slot_bits)
+{
+    return (slot + 1) & (((size_t)1 << slot_bits) - 1);
+}
+
+static void resize_table(struct dictionary_builder *dictionary, unsigned slot_bits)
+{
+    dictionary->slot_bits = slot_bits;
+    memset(dictionary->slots, 0, sizeof *dictionary->slots << slot_bits);
+    for (size_t code = 0; code < dictionary->entries.count; code++) {
+        size_t slot = dictionary->hashes[code] >> (64 - slot_bits);
+        while (dictionary->slots[slot])
+            slot = next_slot(slot, slot_bits);
+        dictionary->slots[slot] = code + 1;
+    }
+}
+
+faro_status dictionary_reset(struct dictionary_builder *dictionary, struct budget *budget,
+                             uint32_t width, size_t bytes_max)
+{
+    TRY(region_reserve(&dictionary->space, budget, dictionary_memory_bytes(bytes_max)));
+    size_t count = dictionary->count_max = count_max_of(bytes_max);
+    dictionary->bytes_max = bytes_max;
+    dictionary->hashes = (uint64_t *)dictionary->space.data;
+    dictionary->offsets = (uint32_t *)(dictionary->hashes + count);
+    dictionary->slots = dictionary->offsets + count;
+    dictionary->seen = (uint8_t *)(dictionary->slots + SLOTS_PER_ENTRY * count);
+    dictionary->entries = (struct plain_values){dictionary->seen + count, .width = width};
+    resize_table(dictionary, FIRST_SLOT_BITS);
+    return FARO_OK;
+}
+
+/* `plain` is a value as it is encoded, and `slot` is free. */
+static bool add_entry(struct dictionary_builder *dictionary, struct bytes plain, uint64_t hash,
+                      size_t slot)
+{
+    struct plain_values *entries = &dictionary->entries;
+    if (entries->count == dictionary->count_max ||
+        plain.size > dictionary->bytes_max - entries->size)
+        return false;
+    dictionary->hashes[entries->count] = hash;
+    dictionary->offsets[entries->count] = entries->size;
+    dictionary->slots[slot] = ++entries->count;
+    copy_loosely(entries->data + entries->size, plain.data, plain.size);
+    entries->size += plain.size;
+
+    unsigned bits = dictionary->slot_bits;
+    unsigned most_bits = bit_width(SLOTS_PER_ENTRY * dictionary->count_max) - 1;
+    if (entries->count << (bits < SPARSE_SLOT_BITS ? 4 : 2) > (size_t)1 << bits && bits < most_bits)
+        resize_table(dictionary, MIN(bits + 2, most_bits));
+    return true;
+}
+
+/* Word `index` of a short string, with zeroes after its end. */
+static ALWAYS_INLINE uint64_t short_word(struct bytes string, size_t index)
+{
+    static const uint64_t window[2 * SHORT_BYTES / 8] = {UINT64_MAX, UINT64_MAX, UINT64_MAX,
+                                                         UINT64_MAX};
+    const uint8_t *mask = (const uint8_t *)window + SHORT_BYTES - string.size;
+    return load_le64(string.data + 8 * index) & load_le64(mask + 8 * index);
+}
+
+static ALWAYS_INLINE uint64_t hash_string(struct bytes string)
+{
+    if (string.size > SHORT_BYTES)
+        return checksum_xxh3(string.data, string.size);
+    uint64_t mixed =
+        short_word(string, 0) * 0xbf58476d1ce4e5b9 + short_word(string, 1) * 0x94d049bb133111eb +
+        short_word(string, 2) * 0xff51afd7ed558ccd + short_word(string, 3) * 0xc4ceb9fe1a85ec53;
+    return (mixed ^ mixed >> 32) * GOLDEN_RATIO;
+}
+
+static ALWAYS_INLINE bool starts_with(const uint8_t *entry, struct bytes plain)
+{
+    if (plain.size > SHORT_BYTES) /* the sizes first, or this might read beyond the entries */
+        return load_le32(entry) == load_le32(plain.data) && !memcmp(entry, plain.data, plain.size);
+    uint64_t differences = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < SHORT_BYTES / 8; i++)
+        differences |= short_word((struct bytes){entry, plain.size}, i) ^ short_word(plain, i);
+    return !differences;
+}
+
+/* `number_bytes` is a constant: 4 or 8, or 0 for strings. */
+static ALWAYS_INLINE bool encode(struct dictionary_builder *dictionary, struct plain_values values,
+                                 size_t number_bytes, uint32_t *restrict codes)
+{
+    const uint32_t *slots = dictionary->slots, *offsets = dictionary->offsets;
+    const uint64_t *hashes = dictionary->hashes;
+    const uint8_t *entries = dictionary->entries.data, *at = values.data;
+    unsigned slot_bits = dictionary->slot_bits;
+    for (size_t i = 0; i < values.count; i++) {
+        struct bytes plain = {at, 0};
+        plain_take(&at, number_bytes ?: values.width);
+        plain.size = at - plain.data;
+        uint64_t hash = number_bytes == 4   ? load_le32(plain.data) * GOLDEN_RATIO
+                        : number_bytes == 8 ? load_le64(plain.data) * GOLDEN_RATIO
+                                            : hash_string(plain);
+        for (size_t slot = hash >> (64 - slot_bits);; slot = next_slot(slot, slot_bits)) {
+            uint32_t code = codes[i] = slots[slot] - 1;
+            if (UNLIKELY(code == UINT32_MAX)) {
+                codes[i] = dictionary->entries.count;
+                if (!add_entry(dictionary, plain, hash, slot))
+                    return false;
+                slot_bits = dictionary->slot_bits;
+                break;
+            }
+            if (LIKELY(number_bytes ? hashes[code] == hash
+                                    : starts_with(entries + offsets[code], plain)))
+                break;
+        }
+    }
+    return true;
+}
+
+bool dictionary_encode(struct dictionary_builder *dictionary, const struct plain_values *values,
+                       uint32_t *codes)
+{
+    if (values->width == 4)
+        return encode(dictionary, *values, 4, codes);
+    if (values->width == 8)
+        return encode(dictionary, *values, 8, codes);
+    return encode(dictionary, *values, 0, codes);
+}
+
+void dictionary_keep_distinct(struct dictionary_builder *dictionary, const uint32_t *codes,
+                              struct plain_values *values)
+{
+    const struct plain_values *entries = &dictionary->entries;
+    uint8_t *seen = memset(dictionary->seen, 0, entries->count);
+    for (size_t i = 0, count = values->count; i < count; i++)
+        seen[codes[i]] = true;
+    values->size = values->count = 0;
+    for (size_t code = 0; code < entries->count; code++) {
+        if (!seen[code])
+            continue;
+        const uint8_t *entry = entries->data + dictionary->offsets[code], *end = entry;
+        plain_take(&end, entries->width);
+        copy_loosely(values->data + values->size, entry, end - entry);
+        values->size += end - entry;
+        values->count++;
+    }
+}

@@ -1,0 +1,11 @@
+/* Carries a file's key-value metadata over to files whose rows are others, or in another order. */
+#ifndef FORMAT_PARQUET_METADATA_WRITE_H
+#define FORMAT_PARQUET_METADATA_WRITE_H
+
+#include "base/pack.h"
+#include "format/row_schema.h"
+
+/* Adds a KeyValue to `out` for each entry, less what is known to describe the old rows. */
+faro_status metadata_write(const struct row_schema *schema, struct packer *out, uint32_t *count);
+
+#endif

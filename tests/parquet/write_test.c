@@ -1,0 +1,72 @@
+/* Writing Parquet. What other readers make of it is in write_checks.py. */
+#include <stdio.h>
+
+#include "resume/killer.h"
+
+SANDBOX_SUITE(parquet_write);
+
+/* Runs that function of the script, which is given the flags of every setting. */
+static void check(const char *name)
+{
+    char flags[2048] = "";
+    size_t count, used = 0;
+    const struct setting *all = settings(&count);
+    require_python_packages();
+    for (size_t i = 0; i < count; i += case_stride())
+        used += snprintf(flags + used, sizeof flags - used, " '%s'", all[i].flags);
+    assert_shell("$FARO_PYTHON -B $FARO_SOURCE/tests/parquet/write_checks.py %s %s", name, flags);
+}
+
+#define CHECK(name)                                                                                \
+    Test(parquet_write, name)                                                                      \
+    {                                                                                              \
+        check(#name);                                                                              \
+    }
+
+CHECK(statistics)
+CHECK(values_without_order)
+CHECK(sorting_columns)
+CHECK(filtered_queries)
+CHECK(partitions)
+CHECK(hive_folders)
+CHECK(same_bytes_in_every_setting)
+CHECK(codecs)
+CHECK(small_as_pyarrow)
+CHECK(stale_metadata)
+CHECK(long_and_wide_rows)
+
+Test(parquet_write, refuses_what_cannot_be_written)
+{
+    require_python_packages();
+    assert_shell("echo a > in.txt; $FARO_PYTHON -c \"import pyarrow as pa, pyarrow.parquet as pq; "
+                 "pq.write_table(pa.table({'a': [1]}), 'in.parquet')\"");
+    assert_refused("Parquet only from Parquet", "faro sort -o out.parquet in.txt");
+    assert_refused("drop --parquet-codec", "faro sort --parquet-codec zstd in.txt");
+    assert_refused("compressed within", "faro shuf -o out.parquet.gz in.parquet");
+    assert_refused("take one out of --by",
+                   "faro partition --partitioner value --by a -o out in.parquet");
+    assert_refused("raise --memory, or use --row-group-size",
+                   "faro shuf -S 64M --row-group-size 1G -o out.parquet in.parquet");
+    assert_prints("in.parquet\nin.txt\ntmp\n", "ls");
+}
+
+Test(parquet_write, resumes_after_a_kill)
+{
+    const char *jobs[] = {"sort --by city -o out/all.parquet", "shuf --seed 1 --shards 3 -o out",
+                          "partition -n 5 --by id -o out",
+                          "partition --partitioner value --by city -o out"};
+    const char *rest = "--row-group-size 50K --io sync -S 512K --stats stats in.parquet";
+    uint64_t seed = 1;
+    check("write_events");
+    for (size_t i = 0; i < COUNT_OF(jobs); i += case_stride()) {
+        assert_shell("rm -rf out expected && mkdir out");
+        uint64_t calls =
+            run_killed(KILL_AT_TRANSFER, NEVER, "faro %s %s --resume kept", jobs[i], rest).calls;
+        assert_shell("mv out expected && mkdir out");
+        uint64_t at = calls / 4 + random_below(&seed, calls / 2);
+        cr_assert(
+            run_killed(KILL_AT_TRANSFER, at, "faro %s %s --resume kept", jobs[i], rest).killed);
+        assert_shell("faro %s %s --resume kept && diff -r -x '[._]*' out expected", jobs[i], rest);
+        cr_assert_eq(stats_number("stats", "records_out"), 12000);
+    }
+}
