@@ -201,6 +201,8 @@ void scan_slice(const struct format *format, const struct row_checks *checks, st
     size_t at = slice->at[0];
     uint32_t count = 0;
     while (count < SLICE_RECORDS && at < chunk.size) {
+        /* Each record's place hangs on the one before, so a miss of the cache would stall all. */
+        __builtin_prefetch(chunk.data + MIN(at + 2 * KIB, chunk.size));
         if (fasta)
             at = next_sequence(format, chunk, at) ?: chunk.size;
         else

@@ -1,5 +1,4 @@
 /* Opens an input: looks at every operand, determines the format, and reads as far as one record. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -8,6 +7,7 @@
 #include "source/findings.h"
 #include "source/input.h"
 #include "source/input_state.h"
+#include "source/parquet/operands.h"
 #include "source/parquet/row_claims.h"
 #include "source/parquet/table.h"
 #include "source/record_filter.h"
@@ -48,13 +48,6 @@ static faro_status input_make(const struct input *model, const struct input_opti
     input->state = state;
     *made = input;
     return FARO_OK;
-}
-
-static faro_status set_name(struct input *input, const char *name)
-{
-    free(input->state->name);
-    input->name = input->state->name = strdup(name);
-    return input->name ? FARO_OK : fail_memory();
 }
 
 static bool stores_plain_bytes(const struct manifest *manifest)
@@ -126,63 +119,8 @@ struct operand_scan {
     size_t frame_room_bytes;
     size_t described_count; /* with a Parquet dataset as one */
     size_t folders_at;      /* in the names of the files of the directory in hand, or 0 */
-    bool is_parquet;
+    bool is_parquet;        /* the first operand decides for all */
 };
-
-/* Or by an option or a manifest. */
-static bool is_parquet_by_name(const struct input_options *options, const struct operand *operand,
-                               const struct dataset *dataset)
-{
-    struct format format;
-    if (options->format)
-        return format_parse(options->format, &format) == FARO_OK && format.kind == FORMAT_TYPED;
-    if (dataset)
-        return dataset->manifest.schema.format.kind == FORMAT_TYPED;
-    format_from_path(operand->name, &format);
-    return format.kind == FORMAT_TYPED;
-}
-
-static bool is_parquet(const struct input_options *options, const struct operand *operand,
-                       const struct dataset *dataset)
-{
-    return is_parquet_by_name(options, operand, dataset) ||
-           (!options->format && operand_is_parquet(operand, options->raw));
-}
-
-static faro_status add_parquet_file(struct input *input, struct operand *operand, size_t folders_at)
-{
-    operand->folders_at = folders_at;
-    TRY(operand_table_add(input->state->operands, operand));
-    input->stored_bytes += operand->end - operand->begin;
-    return input->operand_count++ ? FARO_OK : set_name(input, operand->name);
-}
-
-/* Each partition's file becomes an operand. */
-static faro_status add_parquet_dataset(struct input *input, const struct dataset *dataset)
-{
-    const struct manifest *manifest = &dataset->manifest;
-    faro_status status = FARO_OK;
-    for (uint32_t i = 0; !status && i < manifest->member_count; i++) {
-        const char *dir = dataset->dir_paths[manifest_member(manifest, i)->dir];
-        struct operand operand;
-        char *path;
-        if (asprintf(&path, "%s/%s", dir, manifest_member_name(manifest, i)) < 0)
-            return fail_memory();
-        status = operand_describe(&(struct operand_origin){path, .fd = -1}, &operand)
-                     ?: add_parquet_file(input, &operand, strlen(dir));
-        free(path);
-    }
-    return status;
-}
-
-static faro_status add_parquet(struct operand_scan *scan, struct operand *operand)
-{
-    const struct dataset *dataset = scan->input->state->dataset;
-    const struct schema *schema = dataset ? &dataset->manifest.schema : NULL;
-    return schema && schema->format.kind == FORMAT_TYPED && schema->layout != LAYOUT_MAPS
-               ? add_parquet_dataset(scan->input, dataset)
-               : add_parquet_file(scan->input, operand, scan->folders_at);
-}
 
 static faro_status add_described(struct operand_scan *scan, struct operand *operand)
 {
@@ -197,10 +135,10 @@ static faro_status add_described(struct operand_scan *scan, struct operand *oper
         operand->expected_bytes = state->dataset->manifest.bytes;
     }
     if (!scan->described_count++)
-        scan->is_parquet = is_parquet(&state->options, operand, state->dataset);
+        scan->is_parquet = operand_is_parquet(&state->options, operand, state->dataset);
     if (scan->is_parquet)
-        return add_parquet(scan, operand);
-    if (is_parquet_by_name(&state->options, operand, state->dataset))
+        return parquet_add_operand(input, operand, state->dataset, scan->folders_at);
+    if (operand_is_called_parquet(&state->options, operand, state->dataset))
         return fail(FARO_E_ARGUMENT, "%s is Parquet, and %s is not; convert one", operand->name,
                     input->name);
     /* Before it is read, since a job that waits for our memory may be the one to fill it. */
@@ -214,7 +152,7 @@ static faro_status add_described(struct operand_scan *scan, struct operand *oper
         close(operand->fd);
     TRY(status);
     if (!input->operand_count++)
-        TRY(set_name(input, operand->name));
+        TRY(input_set_name(input, operand->name));
     count_operand(input, operand, state->dataset);
     scan->compressed_count += operand->codec != CODEC_NONE;
     if (input->operand_count < input->job->workers && !input->is_filtered &&
@@ -229,23 +167,6 @@ static faro_status add_file(void *scan, const struct operand_origin *origin)
     return operand_describe(origin, &operand) ?: add_described(scan, &operand);
 }
 
-/* Ends the listing at its first file. */
-static faro_status test_first_file(void *is_parquet_file, const struct operand_origin *origin)
-{
-    struct operand operand;
-    TRY(operand_describe(origin, &operand));
-    *(bool *)is_parquet_file = operand.kind == OPERAND_FILE &&
-                               is_parquet(&(struct input_options){.raw = true}, &operand, NULL);
-    return FARO_E_CANCELLED;
-}
-
-static bool holds_parquet(struct job *job, const char *directory)
-{
-    bool found = false;
-    (void)directory_each_file(job, directory, test_first_file, &found);
-    return found;
-}
-
 static faro_status add_file_or_directory(void *context, const struct operand_origin *origin)
 {
     struct operand_scan *scan = context;
@@ -255,7 +176,7 @@ static faro_status add_file_or_directory(void *context, const struct operand_ori
     if (operand.kind != OPERAND_DATASET)
         return add_described(scan, &operand);
     /* To GNU sort, a directory is an error. */
-    if (scan->input->state->options.raw && !holds_parquet(scan->input->job, origin->name))
+    if (scan->input->state->options.raw && !directory_holds_parquet(scan->input->job, origin->name))
         return add_described(scan, &operand);
     scan->folders_at = strlen(origin->name);
     return directory_each_file(scan->input->job, origin->name, add_file, scan);
@@ -351,7 +272,7 @@ static faro_status adopt_preamble(struct input *input, const struct source *sour
     state->preamble = *preamble;
     preamble->text = (struct region){0};
     expose_preamble(input);
-    return set_name(input, source->operand->name);
+    return input_set_name(input, source->operand->name);
 }
 
 /* Skips blank lines, and shows the record after them, if any. */
@@ -453,46 +374,14 @@ faro_status input_bind(const struct input *input, const char *columns, struct ke
     return status == FARO_OK ? FARO_OK : fail_at(status, "%s", input->name);
 }
 
-/* The first that is given of the options that only suit text, or NULL. */
-static const char *text_option(const struct input_options *options)
-{
-    const struct {
-        bool is_given;
-        const char *name;
-    } all[] = {
-        {options->separator_given, "{field-separator}"},
-        {options->zero_terminated, "{zero-terminated}"},
-        {options->header == INPUT_HEADER_PRESENT, "{header}"},
-        {options->header == INPUT_HEADER_ABSENT, "{no-header}"},
-        {options->comments.count, "{comment}"},
-        {options->all_comments, "{all-comments}"},
-        {options->nulls.count, "{null}"},
-        {options->skip_lines, "{skip-lines}"},
-        {options->escape, "{escape}"},
-        {options->encoding, "{encoding}"},
-        {options->number_format, "{number-format}"},
-    };
-    for (size_t i = 0; i < COUNT_OF(all) && !options->are_shared; i++)
-        if (all[i].is_given)
-            return all[i].name;
-    return options->rejects ? "{rejects}" : NULL;
-}
-
 static faro_status prepare_parquet(struct input *input)
 {
-    struct input_options *options = &input->state->options;
     if (!input->operand_count)
-        return fail(FARO_E_INPUT, "the dataset has no files, so its columns are not known");
-    if (text_option(options))
-        return fail(FARO_E_ARGUMENT, "%s is Parquet, and %s is for text; drop it", input->name,
-                    spell_options(text_option(options)).text);
-    *options = (struct input_options){.by = options->by,
-                                      .columns = options->columns,
-                                      .column_count = options->column_count,
-                                      .reads_only_columns = options->reads_only_columns};
+        return fail(FARO_E_INPUT, "%s has no files, so its columns are not known", input->name);
+    TRY(parquet_check_options(&input->state->options, input->name));
     input->is_filtered = false;
     TRY(parquet_table_open(input));
-    TRY(input_bind(input, options->by, &input->key));
+    TRY(input_bind(input, input->state->options.by, &input->key));
     return row_claims_open(input);
 }
 

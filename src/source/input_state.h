@@ -3,6 +3,7 @@
 #define SOURCE_INPUT_STATE_H
 
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "format/row_check.h"
 #include "source/input_info.h"
@@ -70,5 +71,12 @@ struct input_state {
     uint64_t pause_bytes;            /* readers stop once `bytes` reaches this, unless it is 0 */
     bool reserve_taken;              /* by a reader with a larger record than usual */
 };
+
+static inline faro_status input_set_name(struct input *input, const char *name)
+{
+    free(input->state->name);
+    input->name = input->state->name = strdup(name);
+    return input->name ? FARO_OK : fail_memory();
+}
 
 #endif

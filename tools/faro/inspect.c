@@ -1,10 +1,11 @@
-/* faro inspect: describes a dataset, for people or as JSON. */
+/* faro inspect: describes a dataset or Parquet files, for people or as JSON. */
 #include <inttypes.h>
 #include <jansson.h>
 #include <stdio.h>
 
 #include "dataset_operand.h"
 #include "format/header.h"
+#include "inspect_parquet.h"
 #include "jobs/inspect.h"
 
 #define LARGEST_SHOWN 5u
@@ -29,6 +30,7 @@ struct inspection {
     bool verified;
     struct size_survey sizes;
     struct key_survey keys;
+    const struct input *parquet; /* its files, if they are Parquet */
 };
 
 static uint64_t mean_bytes(const struct inspection *inspection)
@@ -116,7 +118,9 @@ static void print_summary(const struct inspection *inspection)
            size_text(inspection->sizes.smallest_bytes).text, size_text(mean_bytes(inspection)).text,
            size_text(inspection->sizes.largest[0].bytes).text);
     printf("skew         %.2f (largest over mean)\n", skew(inspection));
-    if (inspection->verified)
+    if (inspection->verified && inspection->parquet)
+        puts("verified     every page decodes, and sizes, counts and checksums match");
+    else if (inspection->verified)
         printf("verified     %s\n", schema->layout == LAYOUT_MAPS
                                         ? "every checksum and count matches"
                                         : "sizes and counts match; plain files have no checksums");
@@ -164,6 +168,8 @@ static void print_text(const struct inspection *inspection)
     const struct dataset *dataset = inspection->dataset;
     const struct size_survey *sizes = &inspection->sizes;
     print_summary(inspection);
+    if (inspection->parquet)
+        print_parquet_columns(inspection->parquet);
     print_histogram(sizes);
     if (sizes->largest_count)
         puts("\nLargest partitions");
@@ -250,8 +256,12 @@ static void print_json_size(void *context, struct partition_size size)
 static faro_status print_json(const struct inspection *inspection)
 {
     json_t *report = json_of_inspection(inspection);
-    if (!report)
+    if (!report || (inspection->parquet &&
+                    json_object_set_new(report, "columns",
+                                        json_of_parquet_columns(inspection->parquet)) != 0)) {
+        json_decref(report);
         return fail_memory();
+    }
     putchar('{');
     int dumped = json_dumpf(report, stdout, JSON_EMBED | JSON_REAL_PRECISION(6));
     json_decref(report);
@@ -263,15 +273,14 @@ static faro_status print_json(const struct inspection *inspection)
     return FARO_OK;
 }
 
-static faro_status inspect(struct job *job, const struct dataset *dataset, const void *context)
+static faro_status describe_dataset(struct job *job, const struct dataset *dataset,
+                                    const struct input *parquet,
+                                    const struct inspect_settings *settings)
 {
-    const struct inspect_settings *settings = context;
-    struct inspection inspection = {dataset, settings->verify};
-    if (settings->verify)
-        TRY(inspect_verify(job, dataset));
+    struct inspection inspection = {dataset, settings->verify, .parquet = parquet};
     stats_phase(&job->stats, "survey", 0);
     TRY(inspect_sizes(dataset, &inspection.sizes));
-    faro_status status = settings->no_keys
+    faro_status status = settings->no_keys || parquet
                              ? FARO_OK
                              : inspect_keys(job, dataset, &inspection.sizes, &inspection.keys);
     stats_phase(&job->stats, NULL, 0);
@@ -283,20 +292,73 @@ static faro_status inspect(struct job *job, const struct dataset *dataset, const
     return status;
 }
 
+static faro_status describe_parquet(struct input *input, const struct inspect_settings *settings)
+{
+    if (settings->verify)
+        TRY(inspect_parquet_verify(input));
+    if (input->dataset)
+        return describe_dataset(input->job, input->dataset, input, settings);
+    stats_phase(&input->job->stats, NULL, 0);
+    if (!settings->json) {
+        print_parquet_summary(input, settings->verify);
+        print_parquet_columns(input);
+        return FARO_OK;
+    }
+    json_t *report = json_of_parquet(input, settings->verify);
+    bool printed = report && (json_dumpf(report, stdout, 0) == 0 || ferror(stdout));
+    json_decref(report);
+    putchar('\n');
+    return printed ? FARO_OK : fail_memory();
+}
+
+static faro_status inspect_parquet(struct job *job, struct text_list paths,
+                                   const struct inspect_settings *settings)
+{
+    struct operand_list operands = {.items.job = job};
+    struct input *input = NULL;
+    faro_status status = FARO_OK;
+    for (size_t i = 0; i < paths.count && !status; i++)
+        status = operand_list_add(&operands, &(struct operand_origin){paths.items[i], .fd = -1});
+    status =
+        status ?: input_open(job, &operands, &(struct input_options){.format = "parquet"}, &input);
+    status = status ?: describe_parquet(input, settings);
+    input_close(input);
+    operand_list_free(&operands);
+    return status;
+}
+
+static faro_status inspect(struct job *job, const struct dataset *dataset, const void *context)
+{
+    const struct inspect_settings *settings = context;
+    if (dataset->manifest.schema.format.kind == FORMAT_TYPED && dataset->manifest.member_count)
+        return inspect_parquet(job, (struct text_list){(const char *[]){dataset->path}, 1},
+                               settings);
+    if (settings->verify)
+        TRY(inspect_verify(job, dataset));
+    return describe_dataset(job, dataset, NULL, settings);
+}
+
 static faro_status run(struct invocation *invocation)
 {
-    return run_on_dataset(invocation, inspect);
+    struct text_list paths = invocation->operands;
+    return paths.count && path_is_parquet(invocation->job, *paths.items)
+               ? inspect_parquet(invocation->job, paths, invocation->settings)
+               : run_on_dataset(invocation, inspect);
 }
 
 const struct command inspect_command = {
     .name = "inspect",
-    .summary = "show a dataset's sizes, skew and heaviest keys, or verify it",
-    .usage = "[OPTION]... DIR",
-    .description = "Describes a dataset: how its bytes are spread over partitions and disks, and\n"
-                   "which keys weigh most in its largest partitions. Sizes are as stored.\n",
+    .summary = "describe or verify a dataset or Parquet files",
+    .usage = "[OPTION]... DIR|FILE...",
+    .description =
+        "Describes a dataset: how its bytes are spread over partitions and disks, and\n"
+        "which keys weigh most in its largest partitions. Sizes are as stored.\n"
+        "Of Parquet files, or a directory of them, it shows the rows, row groups, codec,\n"
+        "writer and columns.\n",
     .examples = "  faro inspect out\n"
                 "  faro inspect --verify out\n"
-                "  faro inspect --json out | jq .skew\n",
+                "  faro inspect --json out | jq .skew\n"
+                "  faro inspect events.parquet\n",
     .options = options,
     .settings_bytes = sizeof(struct inspect_settings),
     .run = run,

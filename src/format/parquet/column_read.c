@@ -218,6 +218,21 @@ static faro_status skip_repeated(struct column_decoder *column)
     return column->skip_rows ? refuse_row_count() : skip_within_page(column);
 }
 
+/* An entry can only add to a list that both it and the entry before are within. */
+static bool continues_soundly(struct column_decoder *column, struct bytes repetitions,
+                              const uint32_t *definitions)
+{
+    uint32_t max = column->pages.values.leaf->max_definition, last = column->last_definition;
+    for (size_t i = 0; i < (definitions ? repetitions.size : 1); i++) {
+        uint32_t definition = definitions ? definitions[i] : max;
+        if (MIN(last, definition) < column->least_definitions[repetitions.data[i]])
+            return false;
+        last = definition;
+    }
+    column->last_definition = last;
+    return true;
+}
+
 /* Adds entries at `*size` in `elements`. For now, a cell's size is the offset of its start. */
 static faro_status add_elements(struct column_decoder *column, struct bytes repetitions,
                                 size_t *size)
@@ -239,6 +254,8 @@ static faro_status add_elements(struct column_decoder *column, struct bytes repe
 
     uint8_t *start = column->elements.data, *out = start + *size;
     bool has_nulls = definitions.present < repetitions.size;
+    if (!continues_soundly(column, repetitions, has_nulls ? definitions.levels : NULL))
+        return refuse_levels();
     for (size_t i = 0; i < repetitions.size; i++) {
         size_t definition = has_nulls ? definitions.levels[i] : max;
         if (!repetitions.data[i])

@@ -21,6 +21,9 @@ struct column_decoder {
     struct region elements;            /* what `cells` point into */
     uint8_t repetitions[LEVELS_AHEAD]; /* the next entries', to see where a row ends */
     uint32_t first_repetition, repetition_count;
+    uint8_t last_definition;
+    /* For each repetition level, the definition level of the node that it repeats. Set it too. */
+    uint8_t least_definitions[ROW_DEPTH_MAX + 1];
 };
 
 void column_decoder_start(struct column_decoder *column, const struct column_chunk *chunk,

@@ -24,6 +24,15 @@ size_t row_decoder_own_bytes(uint32_t leaf_count)
            MIN(PIECE_BYTES, leaf_count * DECODE_COUNT_MAX * sizeof(struct loose_cell));
 }
 
+static void find_repeated_nodes(const struct row_schema *schema, const struct row_leaf *leaf,
+                                uint8_t *definitions)
+{
+    for (const struct row_node *node = &schema->nodes[leaf->node]; node->max_repetition;
+         node = &schema->nodes[node->parent])
+        if (node->repetition == NODE_REPEATED)
+            definitions[node->max_repetition] = node->max_definition;
+}
+
 /* memory: | columns | the loose cells of each that varies | space for one column's values | */
 static faro_status make_columns(struct row_decoder *decoder)
 {
@@ -51,6 +60,8 @@ static faro_status make_columns(struct row_decoder *decoder)
             .space = decoder->memory.data + space_at,
             .cells = cells,
             .cell_limit_bytes = decoder->row_limit_bytes};
+        find_repeated_nodes(decoder->schema, leaf_of(decoder, i),
+                            decoder->columns[i].least_definitions);
         cells += leaf_of(decoder, i)->cell_bytes ? 0 : rows;
     }
     return FARO_OK;

@@ -146,47 +146,36 @@ faro_status values_start(struct value_decoder *decoder, enum page_encoding encod
                 encoding);
 }
 
-/* Fails unless all are below `limit`. */
-static bool take_indices(struct value_decoder *decoder, size_t count, uint32_t limit,
-                         uint32_t *indices)
+static ALWAYS_INLINE bool gather(const struct value_decoder *decoder, const uint32_t *indices,
+                                 size_t count, size_t width, uint8_t *restrict out)
 {
-    if (!rle_decode(&decoder->indices, count, indices))
-        return false;
-    uint32_t beyond = 0;
-    for (size_t i = 0; i < count; i++)
-        beyond |= indices[i] >= limit;
-    return !beyond;
-}
-
-static ALWAYS_INLINE void gather(const uint8_t *entries, const uint32_t *indices, size_t count,
-                                 size_t width, uint8_t *restrict out)
-{
-    for (size_t i = 0; i < count; i++)
-        memcpy(out + i * width, entries + indices[i] * width, width);
+    for (size_t i = 0; i < count; i++) {
+        if (UNLIKELY(indices[i] >= decoder->entry_count))
+            return false;
+        memcpy(out + i * width, decoder->dictionary.data + indices[i] * width, width);
+    }
+    return true;
 }
 
 static bool look_up_fixed(struct value_decoder *decoder, size_t count, uint8_t *out)
 {
     uint32_t indices[DECODE_COUNT_MAX];
-    if (!take_indices(decoder, count, decoder->entry_count, indices))
+    size_t width = decoder->leaf->width;
+    if (!rle_decode(&decoder->indices, count, indices))
         return false;
-    if (decoder->leaf->width == 4)
-        gather(decoder->dictionary.data, indices, count, 4, out);
-    else if (decoder->leaf->width == 8)
-        gather(decoder->dictionary.data, indices, count, 8, out);
-    else
-        gather(decoder->dictionary.data, indices, count, decoder->leaf->width, out);
-    return true;
+    return width == 4   ? gather(decoder, indices, count, 4, out)
+           : width == 8 ? gather(decoder, indices, count, 8, out)
+                        : gather(decoder, indices, count, width, out);
 }
 
 static bool take_booleans(struct value_decoder *decoder, size_t count, uint8_t *out)
 {
-    uint32_t bits[DECODE_COUNT_MAX];
-    if (!take_indices(decoder, count, 2, bits))
+    uint32_t bits[DECODE_COUNT_MAX], all = 0;
+    if (!rle_decode(&decoder->indices, count, bits))
         return false;
     for (size_t i = 0; i < count; i++)
-        out[i] = bits[i];
-    return true;
+        all |= out[i] = bits[i];
+    return all <= 1;
 }
 
 static bool join_streams(struct value_decoder *decoder, size_t count, uint8_t *restrict out)
@@ -251,9 +240,11 @@ static bool look_up_varying(struct value_decoder *decoder, size_t count,
                             struct loose_cell *restrict cells)
 {
     uint32_t indices[DECODE_COUNT_MAX];
-    if (!take_indices(decoder, count, decoder->entry_count, indices))
+    if (!rle_decode(&decoder->indices, count, indices))
         return false;
     for (size_t i = 0; i < count; i++) {
+        if (UNLIKELY(indices[i] >= decoder->entry_count))
+            return false;
         const uint32_t *at = decoder->entry_at + indices[i];
         cells[i] = (struct loose_cell){decoder->dictionary.data + at[0],
                                        at[1] - at[0] - LENGTH_BYTES, decoder->leaf->max_definition};

@@ -30,23 +30,6 @@ struct footer_scan {
 
 typedef faro_status file_visit_fn(struct footer_scan *scan, size_t index, struct operand *operand);
 
-bool operand_is_parquet(const struct operand *operand, bool needs_footer)
-{
-    if (operand->kind != OPERAND_FILE || operand->end - operand->begin < 3 * PARQUET_MAGIC_BYTES)
-        return false;
-    /* In a file with rows, a page's header follows the magic number. In text, it would not. */
-    uint8_t head[PARQUET_MAGIC_BYTES + 1], tail[2 * PARQUET_MAGIC_BYTES];
-    int fd = operand->is_open ? operand->fd : open(operand->name, O_RDONLY | O_CLOEXEC);
-    bool starts = fd >= 0 && pread(fd, head, sizeof head, operand->begin) == sizeof head &&
-                  parquet_is_magic(head);
-    bool ends = starts && pread(fd, tail, sizeof tail, operand->end - sizeof tail) == sizeof tail &&
-                parquet_is_magic(tail + PARQUET_MAGIC_BYTES) &&
-                load_le32(tail) < operand->end - operand->begin;
-    if (fd >= 0 && !operand->is_open)
-        close(fd);
-    return ends || (starts && !needs_footer && head[PARQUET_MAGIC_BYTES] == (1 << 4 | THRIFT_I32));
-}
-
 faro_status parquet_file_open(const struct operand *operand, struct file_window *window)
 {
     int fd = operand->is_open ? operand->fd : open(operand->name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
@@ -67,30 +50,12 @@ void parquet_file_close(const struct operand *operand, struct file_window *windo
     window->fd = -1;
 }
 
-static faro_status check_operand(const struct operand *operand)
-{
-    if (operand->kind == OPERAND_DATASET)
-        return fail(FARO_E_ARGUMENT, "%s does not hold Parquet files", operand->name);
-    if (operand->kind == OPERAND_PIPE)
-        return fail(FARO_E_ARGUMENT,
-                    "%s is a pipe, but Parquet is read from its end first; save it to a file",
-                    operand->name);
-    if (operand->codec != CODEC_NONE && !operand_is_parquet(operand, false))
-        return fail(FARO_E_ARGUMENT,
-                    "%s is compressed as a whole, but Parquet is read from its end first; "
-                    "decompress it to a file",
-                    operand->name);
-    return FARO_OK;
-}
-
 static faro_status visit_file(struct footer_scan *scan, size_t index, file_visit_fn *visit)
 {
     struct operand *operand;
     TRY(job_check(scan->input->job));
     TRY(operand_table_load(scan->input->state->operands, index, &operand));
-    faro_status status = check_operand(operand)
-                             ?: parquet_file_open(operand, &scan->window)
-                                    ?: visit(scan, index, operand);
+    faro_status status = parquet_file_open(operand, &scan->window) ?: visit(scan, index, operand);
     parquet_file_close(operand, &scan->window);
     free(operand);
     return status;
@@ -323,6 +288,7 @@ static faro_status scan_footers(struct footer_scan *scan)
     TRY(region_reserve(&scan->chunks, input->job->budget,
                        table->first.schema.leaf_count *
                            (sizeof(struct column_chunk) + sizeof(uint64_t))));
+    TRY(nesting_check_open(&table->nesting, &table->schema));
     input->format.schema = &table->schema;
     input->page_codec = PAGE_SNAPPY;
     input->size_bytes = 0;
@@ -351,5 +317,6 @@ void parquet_table_close(struct parquet_table *table)
     parquet_footer_free(&table->first);
     row_schema_free(&table->schema);
     free(table->leaves);
+    free(table->nesting.pairs);
     free(table);
 }

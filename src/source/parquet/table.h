@@ -6,6 +6,7 @@
 #define SOURCE_PARQUET_TABLE_H
 
 #include "format/parquet/footer_read.h"
+#include "format/parquet/nesting_check.h"
 #include "source/input_state.h"
 #include "source/parquet/hive_columns.h"
 
@@ -15,6 +16,7 @@ struct parquet_table {
     struct row_schema schema; /* of the rows */
     uint32_t *leaves;         /* of the files' schema: those that are read */
     uint32_t leaf_count;
+    struct nesting_check nesting;
 
     uint64_t rows, row_groups;
     unsigned codecs;   /* a bit for each enum page_codec in use */
@@ -24,9 +26,6 @@ struct parquet_table {
     size_t reader_bytes; /* set aside for each */
     bool pages_fit;      /* in that, as far as the largest row group tells */
 };
-
-/* Whether a file is Parquet by its bytes. With `needs_footer`, one that is cut short is not. */
-bool operand_is_parquet(const struct operand *operand, bool needs_footer);
 
 /* Sets state->table and what the input says of its rows, and lowers the job's `work_bytes`. */
 faro_status parquet_table_open(struct input *input);

@@ -103,9 +103,12 @@ static faro_status read_in_group(struct table_reader *reader, struct worker *wor
 {
     TRY(move_to(reader, row));
     uint64_t wanted = output->rows, in_group = MIN(wanted, reader->group_end - row);
+    const uint8_t *start = output->at;
     output->rows = in_group;
     TRY(reader->staged.stripe_count ? staged_rows_read(&reader->staged, output)
                                     : row_decoder_read(&reader->decoder, output));
+    TRY(nesting_check_rows(&reader->input->state->table->nesting,
+                           (struct bytes){start, output->at - start}));
     reader->position.record += in_group - output->rows;
     output->rows += wanted - in_group;
     return reader->decoder.is_over_limit && worker ? stage_rest_of_group(reader, worker) : FARO_OK;
