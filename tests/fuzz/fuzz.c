@@ -6,9 +6,16 @@
 #include <unistd.h>
 
 const struct fuzz_target fuzz_targets[] = {
-    {"csv", fuzz_csv},           {"json", fuzz_json},   {"key_spec", fuzz_key_spec},
-    {"manifest", fuzz_manifest}, {"index", fuzz_index}, {"spill", fuzz_spill},
-    {"wire", fuzz_wire},         {NULL, NULL},
+    {"csv", fuzz_csv},
+    {"json", fuzz_json},
+    {"key_spec", fuzz_key_spec},
+    {"manifest", fuzz_manifest},
+    {"index", fuzz_index},
+    {"spill", fuzz_spill},
+    {"wire", fuzz_wire},
+    {"parquet_footer", fuzz_parquet_footer},
+    {"parquet_page", fuzz_parquet_page},
+    {NULL, NULL},
 };
 
 struct budget fuzz_budget = {.plan_bytes = GIB, .limit_bytes = GIB};

@@ -24,6 +24,8 @@ void fuzz_manifest(struct bytes input);
 void fuzz_index(struct bytes input);
 void fuzz_spill(struct bytes input);
 void fuzz_wire(struct bytes input);
+void fuzz_parquet_footer(struct bytes file);
+void fuzz_parquet_page(struct bytes input);
 
 /* Inputs are no longer than this. */
 #define FUZZ_INPUT_BYTES (4 * KIB)
