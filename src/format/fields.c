@@ -1,5 +1,6 @@
 #include "format/fields.h"
 
+#include "format/ascii.h"
 #include "format/json.h"
 #include "format/split.h"
 
@@ -116,5 +117,19 @@ faro_status field_write(const struct format *format, struct bytes value, uint8_t
                     "the value %s holds a separator or a line end, which lines cannot quote; "
                     "use {format csv}",
                     quoted_text(value).text);
+    return FARO_OK;
+}
+
+faro_status value_quote_if_blank(struct record_buffer *buffer)
+{
+    uint8_t *end;
+    size_t size = buffer->partial_bytes;
+    TRY(value_room(buffer, 2, &end));
+    uint8_t *text = end - size;
+    if (without_leading_blanks((struct bytes){text, size}).size)
+        return FARO_OK;
+    memmove(text + 1, text, size);
+    text[0] = text[size + 1] = '"';
+    buffer->partial_bytes += 2;
     return FARO_OK;
 }

@@ -98,4 +98,7 @@ static ALWAYS_INLINE faro_status value_put_field(struct record_buffer *buffer,
     return FARO_OK;
 }
 
+/* For a partial value that is a CSV row's only field: readers would skip it if it were blank. */
+faro_status value_quote_if_blank(struct record_buffer *buffer);
+
 #endif

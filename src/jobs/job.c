@@ -151,6 +151,7 @@ static faro_status open_inputs(struct faro_job *handle)
                                : output->paths.count ? *output->paths.items
                                                      : NULL;
     TRY(output_check_name(request->reading->output));
+    TRY(output_plan_check(&request->output_plan));
     for (int i = 0; i <= handle->type->has_two_inputs; i++) {
         TRY(spooled_set_job(&request->operands[i].items, &handle->job));
         TRY(input_open(&handle->job, &request->operands[i], &request->reading[i],
@@ -182,12 +183,16 @@ faro_status job_plan(struct faro_job *handle)
     TRY(job_open_context(handle));
     TRY(list_operands(handle));
     operation->resumable = request->resume_dir != NULL;
+    request->reading->select = handle->type->makes_rows ? NULL : request->output_plan.select;
+    /* Without {by}, the key may be the whole record. */
+    request->reading->reads_only_columns = request->reading->select && request->reading->by;
     TRY(handle->type->configure(request));
     if (!request->seed_given && getentropy(&operation->seed, sizeof operation->seed) != 0)
         return fail_errno("cannot get a random seed");
     TRY(open_inputs(handle));
     plan_a_copy(operation);
     TRY(handle->type->methods->plan(operation));
+    TRY(output_plan_open(&request->output_plan, operation, request->reading->output));
     return output_check_format(request->reading->output, &operation->output);
 }
 
@@ -229,6 +234,11 @@ static void note_settings(const struct faro_job *handle, struct packer *settings
                                         : format_name(&request->operation.inputs[0]->format).text);
     identity_note(settings, "the seed", "%.0" PRIx64,
                   request->seed_given ? request->operation.seed : 0);
+    /* Last, and only if given, since earlier journals lack them. */
+    if (request->output_plan.select)
+        note_option(handle, &(struct option_spec){.name = "select"}, settings);
+    if (request->output_plan.format)
+        note_option(handle, &(struct option_spec){.name = "output-format"}, settings);
 }
 
 static faro_status open_resume(struct faro_job *handle)
@@ -279,6 +289,7 @@ static faro_status run_operator(struct faro_job *handle)
     TRY(handle->type->methods->run(operation));
     for (int i = 0; i <= handle->type->has_two_inputs; i++)
         TRY(input_finish(operation->inputs[i]));
+    output_plan_warn(&handle->request->output_plan, &handle->job);
     TRY(job_check(&handle->job));
     return operation->sink ? sink_commit(operation->sink) : FARO_OK;
 }
@@ -293,6 +304,7 @@ static void release(struct faro_job *handle)
     handle->released = true;
     if (methods && methods->close)
         methods->close(operation);
+    output_plan_close(&handle->request->output_plan);
     for (size_t i = 0; i < COUNT_OF(operation->inputs); i++) {
         input_close(operation->inputs[i]);
         operand_list_free(&handle->request->operands[i]);

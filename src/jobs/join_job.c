@@ -68,5 +68,5 @@ static faro_status configure(struct job_request *request)
 }
 
 const struct job_type join_job = {
-    "join",    sizeof(struct join_request), AT(join), options, &join_operator,
-    configure, .has_two_inputs = true};
+    "join",    sizeof(struct join_request), AT(join),          options, &join_operator,
+    configure, .has_two_inputs = true,      .makes_rows = true};

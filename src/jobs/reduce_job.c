@@ -51,4 +51,5 @@ const struct job_type reduce_job = {"reduce",
                                     options,
                                     &reduce_operator,
                                     configure,
-                                    .resumes = false};
+                                    .resumes = false,
+                                    .makes_rows = true};

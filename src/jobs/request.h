@@ -6,7 +6,7 @@
 
 #include "base/text_list.h"
 #include "jobs/option.h"
-#include "ops/operator.h"
+#include "jobs/output_plan.h"
 
 struct job_request {
     /* The engine's, unless the job shares one. Then the first two bound its part of that. */
@@ -21,6 +21,7 @@ struct job_request {
     struct input_options reading[2]; /* the record options set the first */
     const char *resume_dir;
     bool seed_given; /* operation.seed is random otherwise */
+    struct output_plan output_plan;
     struct operation operation;
 };
 
@@ -36,7 +37,8 @@ struct job_type {
     /* Refuses options that conflict, and derives settings from them. It reads no input. */
     faro_status (*configure)(struct job_request *request);
     bool has_two_inputs;
-    bool resumes; /* its operator reads the input in one read phase */
+    bool makes_rows; /* its result has columns of its own, which {select} then names */
+    bool resumes;    /* its operator reads the input in one read phase */
 };
 
 extern const struct job_type partition_job, sort_job, shuf_job, reduce_job, join_job;

@@ -41,6 +41,16 @@ static faro_status set_by(const struct option_spec *option, void *field, const c
     return FARO_OK;
 }
 
+static faro_status set_select(const struct option_spec *option, void *field, const char *text)
+{
+    const char **select = field;
+    if (*select)
+        return fail(FARO_E_ARGUMENT, "given twice; list the columns together: {select %s,%s}",
+                    *select, text);
+    *select = text;
+    return FARO_OK;
+}
+
 #define AT(field) REQUEST(reading[0].field)
 
 const struct option_spec record_options[] = {
@@ -48,6 +58,11 @@ const struct option_spec record_options[] = {
      "the key: numbers from 1, header names, JSON paths or OFFSET+LENGTH, each with any of GNU "
      "sort's letters (default: the whole record)",
      set_by, AT(by)},
+    {"select", 0, "COL,...", "write only these columns, in this order", set_select,
+     REQUEST(output_plan.select), .incidental = true},
+    {"output-format", 0, "csv|tsv|jsonl|parquet",
+     "for Parquet's rows (default: by the output's name, else parquet; csv on standard output)",
+     option_text, REQUEST(output_plan.format), .incidental = true},
     {"format", 0, "lines|lines:N|csv|jsonl|fasta|fixed:N",
      "how records are laid out (default: by the file's extension, else lines)", option_text,
      AT(format)},

@@ -9,6 +9,14 @@
 
 #include "sink/sink.h"
 
+/* How much of the output's conversion (jobs/output_plan.h) an operator does as it reads. */
+enum early_conversion {
+    EARLY_NONE,
+    EARLY_CHECK,  /* it needs whole records to the end, but can name one that lacks a column */
+    EARLY_SELECT, /* once it has a record's key, it needs only the selected columns */
+    EARLY_ALL,    /* it writes records in ways that the sink cannot convert */
+};
+
 /* What an operator expects to do. It serves --explain, and the check of free space. */
 struct plan {
     struct notes notes;
@@ -17,6 +25,7 @@ struct plan {
     bool may_hold_far_less;   /* so a lack of space for that much is no reason to warn */
     bool writes_every_record; /* of the first input */
     bool writes_nothing;      /* it needs no sink */
+    enum early_conversion early_conversion;
 };
 
 struct read_phase;
@@ -45,6 +54,7 @@ struct operation {
     /* For run(). */
     struct sink *sink;
     struct checkpoints *checkpoints;
+    struct conversion *conversion; /* for its read phase, or NULL */
 };
 
 struct operator_methods {

@@ -19,16 +19,43 @@ static size_t next_batch_bytes(const struct read_phase *phase)
                             phase->workers, phase->input->size_bytes);
 }
 
+/* For {rejects}. */
+static faro_status check_columns(void *columns, struct bytes record, struct key_buffer *unused)
+{
+    (void)unused;
+    struct field fields[COLUMNS_MAX];
+    return columns_pick(columns, record, fields);
+}
+
+/* A batch shares its memory with what it is converted to. */
+static faro_status next_batch(const struct read_phase *phase, struct batch_reader *reader,
+                              struct converter *converter, struct input_batch *batch)
+{
+    size_t memory_bytes = next_batch_bytes(phase);
+    if (!phase->conversion)
+        return batch_reader_next(reader, memory_bytes, batch);
+    size_t read_bytes = memory_bytes / (1 + conversion_growth(phase->conversion));
+    converter_trim(converter, (memory_bytes - read_bytes) / 2);
+    TRY(batch_reader_next(reader, read_bytes, batch));
+    faro_status status = batch->records.count ? convert_batch(converter, &batch->records) : FARO_OK;
+    return status ? batch_reader_reject(reader, converter->made.count, status) : FARO_OK;
+}
+
 faro_status read_batches(struct read_phase *phase, struct worker *worker, void *context)
 {
+    struct converter converter = converter_for(phase->conversion, worker->job->budget);
     struct batch_reader *reader;
     struct input_batch batch;
     uint64_t read_bytes = 0;
     struct batch_options options = phase->batches;
     options.spans_operands = true;
+    if (phase->conversion && phase->conversion->projection) {
+        options.check = check_columns;
+        options.context = (void *)&phase->conversion->projection->columns;
+    }
     TRY(batch_reader_open(phase->input, worker, &options, &reader));
     faro_status status = FARO_OK;
-    while (!status && !(status = batch_reader_next(reader, next_batch_bytes(phase), &batch)) &&
+    while (!status && !(status = next_batch(phase, reader, &converter, &batch)) &&
            batch.records.count) {
         status = phase->add ? phase->add(context, worker, reader, &batch)
                             : runs_add(phase->runs, worker, &batch.records, batch.position);
@@ -38,6 +65,7 @@ faro_status read_batches(struct read_phase *phase, struct worker *worker, void *
             batch_reader_stop(reader);
     }
     batch_reader_close(reader);
+    converter_free(&converter);
     return status;
 }
 
@@ -85,7 +113,10 @@ static faro_status read_input(struct read_phase *phase, struct checkpoints *chec
 
 faro_status read_phase_run(struct read_phase *phase, struct checkpoints *checkpoints)
 {
+    bool reads_all = !checkpoints || !checkpoints->exist;
     TRY(read_input(phase, checkpoints));
+    if (phase->conversion && reads_all)
+        TRY(conversion_check_found(phase->conversion));
     return phase->is_preliminary ? FARO_OK : input_finish(phase->input);
 }
 

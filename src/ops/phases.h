@@ -18,6 +18,8 @@ struct read_phase {
     struct input *input;
     struct runs *runs;
     struct batch_options batches;
+    /* Optional. `add` is given converted records, with the keys of those that were read. */
+    struct conversion *conversion;
     bool is_preliminary; /* the records will be gone through again */
     bool builds_rows;    /* as the merge of the runs will */
     void *context;       /* for all the functions, each of which is optional */

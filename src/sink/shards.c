@@ -23,6 +23,8 @@ faro_status sink_write_slice(struct sink_writer *writer, struct selection record
 {
     struct sink *sink = writer->sink;
     const struct sink_options *options = sink->options;
+    if (writer->converted && options->is_dataset)
+        return sink_convert_piece(writer, records, sink_write_slice);
     uint64_t limit = options->limited ? options->limit : UINT64_MAX, first = 0;
     if (options->limited || options->shards) {
         TRY(turn_wait(&sink->numbering, writer->worker, writer->ticket));

@@ -18,6 +18,7 @@
 #include "base/text_list.h"
 #include "codec/encoder.h"
 #include "dataset/dataset_builder.h"
+#include "format/conversion.h"
 #include "runtime/worker.h"
 #include "source/input.h"
 
@@ -44,7 +45,8 @@ struct sink_options {
     uint64_t expected_bytes; /* 0 or INPUT_SIZE_UNKNOWN if it cannot tell */
     bool limited;            /* only the first `limit` records of a merge are wanted */
     uint64_t limit;
-    const struct key_spec *order; /* of each file's records, or NULL; read as the sink opens */
+    const struct key_spec *order;  /* of each file's records, or NULL; read as the sink opens */
+    struct conversion *conversion; /* optional: writers make the schema's records with it */
 };
 
 /* Bytes for the end of one of the sink's files. */

@@ -8,6 +8,9 @@
  */
 #include "sink/sink_writer.h"
 
+#include <assert.h>
+#include <stdlib.h>
+
 #include "sort/gather.h"
 #include "sort/partition_sort.h"
 #include "sort/scatter.h"
@@ -17,6 +20,8 @@
 /* A ring of these fits a second-level cache, and a write is long enough to hide its system call. */
 #define CACHED_WRITE_BYTES (128 * KIB)
 #define DIRECT_WRITE_BYTES MIB
+/* A piece of typed rows is taken to grow this much as text. One that grows more only waits. */
+#define TEXT_GROWTH 4
 
 static struct append *append_at(const struct sink_writer *writer, size_t index)
 {
@@ -43,9 +48,17 @@ static faro_status end_write(void *context, struct ring_write *write, bool dropp
     return sink->methods->end_write(sink, write->tag.number, &write->op, dropped);
 }
 
+static size_t buffer_count(const struct sink *sink)
+{
+    return 1 + !sink->is_stream + (sink->codec != CODEC_NONE);
+}
+
 size_t sink_writer_bytes(const struct sink *sink, size_t piece_bytes)
 {
-    return (1 + !sink->is_stream + (sink->codec != CODEC_NONE)) * piece_bytes;
+    const struct conversion *conversion = sink->options->conversion;
+    if (!conversion)
+        return buffer_count(sink) * piece_bytes;
+    return (buffer_count(sink) + 1) * piece_bytes * (conversion->text ? TEXT_GROWTH : 1);
 }
 
 static void divide_memory(struct sink_writer *writer, size_t memory_bytes)
@@ -60,14 +73,14 @@ static void divide_memory(struct sink_writer *writer, size_t memory_bytes)
             sink->codec ? MIN(memory_bytes / 4, ENCODER_PIECE_BYTES) : memory_bytes / 2;
         writer->encoded_bytes_max = memory_bytes / 2;
     } else {
-        writer->plain_bytes = memory_bytes / sink_writer_bytes(sink, 1);
+        writer->plain_bytes = memory_bytes / buffer_count(sink);
     }
     writer->plain_bytes = round_up(MAX(writer->plain_bytes, 1), PAGE_BYTES);
     writer->write_bytes = writer->write_bytes ?: writer->plain_bytes + IO_ALIGN;
 }
 
-faro_status sink_writer_open(struct sink_writer *writer, struct sink *sink, struct worker *worker,
-                             size_t memory_bytes)
+static faro_status open_direct(struct sink_writer *writer, struct sink *sink, struct worker *worker,
+                               size_t memory_bytes)
 {
     *writer = (struct sink_writer){
         .worker = worker,
@@ -82,6 +95,27 @@ faro_status sink_writer_open(struct sink_writer *writer, struct sink *sink, stru
     if (sink->codec)
         TRY(encoder_open(sink->codec, sink->job->budget, &writer->encoder));
     return set_capacity(writer, 0, MIN(writer->plain_bytes, FIRST_BUFFER_BYTES));
+}
+
+faro_status sink_writer_open(struct sink_writer *writer, struct sink *sink, struct worker *worker,
+                             size_t memory_bytes)
+{
+    struct conversion *conversion = sink->options->conversion;
+    if (!conversion)
+        return open_direct(writer, sink, worker, memory_bytes);
+    size_t own_bytes = memory_bytes / (buffer_count(sink) + 1);
+    *writer = (struct sink_writer){
+        .worker = worker,
+        .plain_bytes = round_up(CLAMP(own_bytes / 4, 1, FIRST_BUFFER_BYTES), PAGE_BYTES),
+        .sink = sink,
+        .converted = malloc(sizeof *writer),
+        .converter = converter_for(conversion, sink->job->budget),
+        .portion_bytes = MAX(own_bytes / 2, PAGE_BYTES),
+    };
+    if (!writer->converted)
+        return fail_memory();
+    TRY(open_direct(writer->converted, sink, worker, memory_bytes - own_bytes));
+    return set_capacity(writer, 0, writer->plain_bytes);
 }
 
 static faro_status take_turn(struct sink_writer *writer)
@@ -257,10 +291,42 @@ static faro_status flush(struct sink_writer *writer, bool last)
     return set_capacity(writer, 0, capacity);
 }
 
+/* Gives the second writer what the converter has just made, with the outcome `status`. */
+static faro_status pass_converted(struct sink_writer *writer, faro_status status)
+{
+    const struct record_buffer *made = &writer->converter.made;
+    TRY(status);
+    TRY(sink_write(writer->converted, (struct bytes){made->values.data, made->value_bytes},
+                   (struct bytes){0}, made->count));
+    converter_trim(&writer->converter, writer->portion_bytes);
+    return FARO_OK;
+}
+
+/* Empties the `plain` of a writer that converts. */
+static faro_status convert_plain(struct sink_writer *writer)
+{
+    for (struct bytes rest = {writer->plain.data, filled_bytes(writer)}; rest.size;)
+        TRY(pass_converted(writer, convert_bytes(&writer->converter, &rest, writer->plain_bytes)));
+    region_shrink(&writer->plain, writer->plain_bytes);
+    return set_capacity(writer, 0, writer->plain_bytes);
+}
+
+static faro_status close_converting(struct sink_writer *writer, faro_status status)
+{
+    status = sink_writer_close(writer->converted, status ?: convert_plain(writer));
+    free(writer->converted);
+    converter_free(&writer->converter);
+    region_free(&writer->plain);
+    region_free(&writer->entries);
+    return status;
+}
+
 faro_status sink_writer_close(struct sink_writer *writer, faro_status status)
 {
     if (!writer->sink)
         return status;
+    if (writer->converted)
+        return close_converting(writer, status);
     if (!status && filled_bytes(writer))
         status = flush(writer, true);
     status = status ?: write_ring_drain(&writer->ring);
@@ -280,17 +346,21 @@ void sink_begin_piece(struct sink_writer *writer, uint64_t ticket, uint64_t next
     writer->in_piece = true;
     writer->ticket = ticket;
     writer->next_ticket = next_ticket;
+    if (writer->converted)
+        sink_begin_piece(writer->converted, ticket, next_ticket);
 }
 
 faro_status sink_end_piece(struct sink_writer *writer)
 {
+    if (writer->converted)
+        return convert_plain(writer) ?: sink_end_piece(writer->converted);
     return writer->in_piece ? flush(writer, true) : FARO_OK;
 }
 
 faro_status sink_make_room(struct sink_writer *writer, size_t size)
 {
     if (filled_bytes(writer) && filled_bytes(writer) + size > writer->plain_bytes)
-        TRY(flush(writer, !writer->in_piece));
+        TRY(writer->converted ? convert_plain(writer) : flush(writer, !writer->in_piece));
     return set_capacity(writer, filled_bytes(writer), MAX(size, writer->plain_bytes));
 }
 
@@ -311,7 +381,7 @@ faro_status sink_write(struct sink_writer *writer, struct bytes head, struct byt
 {
     size_t size = head.size + tail.size;
     if (size > (size_t)(writer->end - writer->at))
-        TRY(sink_make_room(writer, MIN(size, writer->plain_bytes)));
+        TRY(sink_make_room(writer, writer->converted ? size : MIN(size, writer->plain_bytes)));
     writer->within_record = true;
     TRY(copy_in(writer, head));
     TRY(copy_in(writer, tail));
@@ -320,8 +390,41 @@ faro_status sink_write(struct sink_writer *writer, struct bytes head, struct byt
     return writer->has_turn && !writer->in_piece ? flush(writer, true) : FARO_OK;
 }
 
+static faro_status write_converted(struct sink_writer *writer, struct selection rest)
+{
+    TRY(convert_plain(writer));
+    while (rest.count)
+        TRY(pass_converted(
+            writer, convert_selection(&writer->converter, &rest, false, writer->plain_bytes)));
+    return FARO_OK;
+}
+
+faro_status sink_convert_piece(struct sink_writer *writer, struct selection records,
+                               write_piece_fn *write)
+{
+    struct sink_writer *second = writer->converted;
+    struct region *entries = &writer->entries;
+    do {
+        const uint64_t *given = records.entries;
+        TRY(convert_selection(&writer->converter, &records, true, writer->portion_bytes));
+        struct records made = record_buffer_records(&writer->converter.made);
+        TRY(region_grow(entries, writer->sink->job->budget, (made.count + 1) * sizeof *given));
+        for (uint32_t i = 0; i < made.count; i++)
+            ((uint64_t *)entries->data)[i] = entry_make(entry_partition(given[i]), 0, i);
+        /* A piece that names its own ticket as the next keeps the turn for the one that follows. */
+        sink_begin_piece(second, writer->ticket,
+                         records.count ? writer->ticket : writer->next_ticket);
+        TRY(write(second, (struct selection){&made, (uint64_t *)entries->data, made.count}));
+        TRY(sink_end_piece(second));
+        converter_trim(&writer->converter, writer->portion_bytes);
+    } while (records.count);
+    return FARO_OK;
+}
+
 faro_status sink_write_selection(struct sink_writer *writer, const struct selection *records)
 {
+    if (writer->converted)
+        return write_converted(writer, *records);
     for (struct gather progress = {0}; progress.index < records->count;) {
         size_t begin = progress.index, room = (size_t)(writer->end - writer->at);
         if (room)
@@ -340,10 +443,12 @@ faro_status sink_write_selection(struct sink_writer *writer, const struct select
 static faro_status buffer_files(struct sink_writer *writer, const struct selection *records,
                                 file_range_fn *next_file, const void *context)
 {
+    struct sink_writer *first = writer;
+    writer = writer->converted ?: writer;
     for (size_t begin = 0, end; begin < records->count; begin = end) {
         end = next_file(context, records, begin, &writer->file);
         struct selection range = selection_range(records, begin, end);
-        TRY(sink_write_selection(writer, &range));
+        TRY(sink_write_selection(first, &range));
         TRY(list_plain(writer));
         if (writer->sink->direct && writer->append_count * IO_ALIGN > writer->plain_bytes / 2) {
             TRY(send_appends(writer, false));
@@ -376,7 +481,8 @@ static faro_status gather_files(struct sink_writer *writer, const struct selecti
 faro_status sink_write_files(struct sink_writer *writer, const struct selection *records,
                              file_range_fn *next_file, const void *context)
 {
-    bool buffered = writer->encoder || writer->sink->direct || writer->sink->target;
+    bool buffered =
+        writer->encoder || writer->sink->direct || writer->sink->target || writer->converted;
     return (buffered ? buffer_files : gather_files)(writer, records, next_file, context);
 }
 
@@ -391,6 +497,7 @@ static size_t next_partition(const void *unused, const struct selection *sorted,
 faro_status sink_write_partitions(struct sink_writer *writer, const struct selection *sorted,
                                   bool fragments)
 {
+    assert(!fragments || !writer->converted);
     writer->counts_records = !fragments;
     return sink_write_files(writer, sorted, next_partition, NULL);
 }
@@ -409,6 +516,7 @@ static faro_status start_segments(struct sink_writer *writer, const void *space,
 
 faro_status sink_write_segments(struct sink_writer *writer, const void *space, uint32_t count)
 {
+    assert(!writer->converted);
     writer->counts_records = true;
     for (writer->file = 0; writer->file < count; writer->file++) {
         writer->records = segments_records(space, writer->file);

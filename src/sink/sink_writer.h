@@ -7,6 +7,9 @@
  * A piece is the records between those two calls, and pieces come out in the order of their
  * tickets. Records outside a piece come out whole, but in any order between writers. Writers that
  * are open together all work the one way or the other.
+ *
+ * If the sink has a conversion, a writer only collects records, and gives what it makes of them to
+ * a second writer. Then there are no fragments, and no sink_write_segments().
  */
 #ifndef SINK_SINK_WRITER_H
 #define SINK_SINK_WRITER_H
@@ -37,6 +40,11 @@ struct sink_writer {
     struct write_ring ring;
     bool in_piece, has_turn;
     uint64_t ticket, next_ticket;
+
+    struct sink_writer *converted; /* the second writer, or NULL */
+    struct converter converter;
+    size_t portion_bytes; /* what sink_convert_piece() converts at a time */
+    struct region entries;
 };
 
 /* What a writer needs to make pieces of `piece_bytes` without waiting, beside its encoder. */
@@ -75,6 +83,15 @@ faro_status sink_write_partitions(struct sink_writer *writer, const struct selec
  * been written. Not for a sink that compresses or uses direct I/O.
  */
 faro_status sink_write_segments(struct sink_writer *writer, const void *space, uint32_t count);
+
+typedef faro_status write_piece_fn(struct sink_writer *writer, struct selection records);
+
+/*
+ * For a writer with a second one, when `write` must see the records as they will be written. It is
+ * given them, with their keys, in as many whole pieces as the memory calls for.
+ */
+faro_status sink_convert_piece(struct sink_writer *writer, struct selection records,
+                               write_piece_fn *write);
 
 /* The slow half of sink_room(). */
 faro_status sink_make_room(struct sink_writer *writer, size_t size);

@@ -246,7 +246,7 @@ faro_status batch_reader_next(struct batch_reader *reader, size_t memory_bytes,
         opens_chunk = true;
     }
     measure(reader, &batch->records, opens_chunk);
-    reader->records = batch->records;
+    reader->records = batch->unconverted = batch->records;
     batch->parts = parts_of(reader);
     batch->part_count = reader->part_count;
     worker->position = batch->position = batch->parts->position;

@@ -21,8 +21,9 @@ struct batch_reader;
 
 /* One unbroken stretch of the input. It lasts until the next batch_reader_next(). */
 struct input_batch {
-    struct records records;   /* empty only at the end */
-    struct position position; /* of the first record */
+    struct records records;     /* empty only at the end */
+    struct position position;   /* of the first record */
+    struct records unconverted; /* the same, until a read phase converts `records` */
     const struct batch_part *parts;
     size_t part_count;
     /*

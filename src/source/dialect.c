@@ -41,7 +41,7 @@ bool options_pick_columns(const struct input_options *options)
     for (size_t i = 0; i <= options->column_count; i++)
         if (column_list(options, i))
             return true;
-    return false;
+    return options->select != NULL;
 }
 
 bool options_name_columns(const struct input_options *options)
@@ -49,7 +49,7 @@ bool options_name_columns(const struct input_options *options)
     for (size_t i = 0; i <= options->column_count; i++)
         if (columns_are_named(column_list(options, i)))
             return true;
-    return false;
+    return columns_are_named(options->select);
 }
 
 /* A job that only counts has a list without columns, and counts every line of headerless text. */

@@ -17,10 +17,10 @@
 
 bool input_options_describe_records(const struct input_options *options)
 {
-    return options->by || options->format || options->header == INPUT_HEADER_PRESENT ||
-           options->comments.count || options->all_comments || options->nulls.count ||
-           options->skip_lines || options->escape || options->encoding || options->number_format ||
-           options->rejects;
+    return options->by || options->select || options->format ||
+           options->header == INPUT_HEADER_PRESENT || options->comments.count ||
+           options->all_comments || options->nulls.count || options->skip_lines ||
+           options->escape || options->encoding || options->number_format || options->rejects;
 }
 
 static faro_status input_make(const struct input *model, const struct input_options *options,

@@ -19,6 +19,7 @@ enum input_header {
 struct input_options {
     const char *format; /* as for --format; default: by the name, or the dataset's own */
     const char *by;
+    const char *select; /* the columns that the job keeps, if they are the input's */
     bool separator_given;
     uint8_t separator;
     bool zero_terminated;
@@ -37,9 +38,9 @@ struct input_options {
     const char *const *columns;
     size_t column_count;
     /*
-     * The job reads no columns but those of `by` and `columns`. Parquet's others are then left out
-     * of the rows. Each stays in the schema as a struct without fields, so names and numbers mean
-     * what they do in the file. A path into a struct keeps that whole column.
+     * The job reads no columns but those of `by`, `select` and `columns`. Parquet's others are then
+     * left out of the rows. Each stays in the schema as a struct without fields, so names and
+     * numbers mean what they do in the file. A path into a struct keeps that whole column.
      */
     bool reads_only_columns;
     /* The options are also another input's, so Parquet passes over those that are for text. */

@@ -175,7 +175,7 @@ static faro_status assign_parts(struct assigner *assigner, struct batch_reader *
 {
     for (size_t i = 0; i < batch->part_count; i++) {
         uint32_t begin = batch->parts[i].begin, done = 0;
-        struct records part = records_range(&batch->records, begin, batch->parts[i].end);
+        struct records part = records_range(&batch->unconverted, begin, batch->parts[i].end);
         faro_status status =
             assign_partitions(assigner, &part, batch->serial + begin, partitions + begin, &done);
         if (status)
@@ -201,7 +201,7 @@ static faro_status write_batch(void *context, struct worker *worker, struct batc
                        front_bytes + MAX(entry_bytes, count * sizeof(uint32_t))));
     uint32_t *partitions = (uint32_t *)(worker->space.data + front_bytes), done = 0;
     TRY(reader ? assign_parts(&own->assigner, reader, batch, partitions)
-               : assign_partitions(&own->assigner, &batch->records, 0, partitions, &done));
+               : assign_partitions(&own->assigner, &batch->unconverted, 0, partitions, &done));
     if (scattered_bytes)
         return write_scattered(&own->writer, batch, partitions);
     return (partition->sort_key ? write_in_key_order : write_in_input_order)(&own->writer, batch,
@@ -222,9 +222,14 @@ static faro_status write_kept_run(struct partition_worker *own, struct run *run,
     }
     worker->job->stats.done_bytes += run->spill.bytes;
     worker_trim(worker, batch_bytes(own->writer.partition));
-    return write_batch(own, worker, NULL,
-                       &(struct input_batch){.records = record_buffer_records(records),
-                                             .position = run->position});
+    struct input_batch batch = {.records = record_buffer_records(records),
+                                .position = run->position};
+    struct converter converter = converter_for(own->writer.partition->conversion, records->budget);
+    batch.unconverted = batch.records;
+    faro_status status = converter.conversion ? convert_batch(&converter, &batch.records) : FARO_OK;
+    status = status ?: write_batch(own, worker, NULL, &batch);
+    converter_free(&converter);
+    return status;
 }
 
 static faro_status write_kept_input(struct partition_worker *own)
@@ -279,7 +284,7 @@ static faro_status sample_batch(void *context, struct worker *worker, struct bat
     struct partition *partition = context;
     for (size_t i = 0; i < batch->part_count; i++) {
         uint32_t begin = batch->parts[i].begin, done;
-        struct records part = records_range(&batch->records, begin, batch->parts[i].end);
+        struct records part = records_range(&batch->unconverted, begin, batch->parts[i].end);
         faro_status status =
             sample_keys(&(struct assigner){.partition = partition, .worker = worker}, &part,
                         batch->parts[i].position, &done);
@@ -291,7 +296,7 @@ static faro_status sample_batch(void *context, struct worker *worker, struct bat
         return FARO_OK;
     struct run run = {.position = batch->position};
     faro_status status =
-        spill_append(worker, &run.spill, &(struct selection){.parts = &batch->records});
+        spill_append(worker, &run.spill, &(struct selection){.parts = &batch->unconverted});
     if (status)
         spill_free(worker->job, &run.spill);
     return status ?: runs_adopt(&partition->kept_input, &run);
@@ -303,6 +308,7 @@ static faro_status choose_ranges(struct partition *partition, struct batch_optio
                                .is_preliminary = true,
                                .input = partition->input,
                                .batches = batches,
+                               .conversion = partition->conversion,
                                .context = partition,
                                .add = sample_batch,
                                .batch_bytes = sample_batch_bytes};
@@ -335,6 +341,7 @@ static faro_status read_input(struct partition *partition, struct checkpoints *c
         .runs = &partition->deferred,
         .batches = {.key = partition->sort_key,
                     .extra_bytes = partition->sort_key ? KEY_SORT_BYTES : PARTITION_SORT_BYTES},
+        .conversion = partition->conversion,
         .context = partition,
         .add = write_batch,
         .batch_bytes = batch_bytes,
@@ -359,6 +366,7 @@ static faro_status run_partition(struct operation *operation)
 {
     struct partition *partition = operation->state;
     partition->sink = operation->sink;
+    partition->conversion = operation->conversion;
     faro_status status = read_input(partition, operation->checkpoints);
     notes_set(&partition->job->stats.notes, "merged", "%s",
               partition->deferred.count ? "yes" : "no");
@@ -416,6 +424,7 @@ static faro_status plan_partition(struct operation *operation)
     struct input *input = partition->input = operation->inputs[0];
     partition->job = partition->deferred.job = partition->kept_input.job = operation->job;
     partition->ranges.budget = operation->job->budget;
+    plan->early_conversion = EARLY_ALL;
     /* Typed rows are encoded in large groups, so each file's must come together, from the merge. */
     bool is_typed = input->format.kind == FORMAT_TYPED;
     partition->files |= is_typed;

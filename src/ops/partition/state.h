@@ -16,7 +16,8 @@ struct partition {
     struct job *job;
     struct input *input;
     struct sink *sink;
-    struct key_spec *sort_key; /* or NULL */
+    struct conversion *conversion; /* or NULL */
+    struct key_spec *sort_key;     /* or NULL */
     struct ranges ranges;
     struct runs kept_input; /* between the two passes of ranges, if it cannot be read again */
 

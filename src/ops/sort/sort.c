@@ -57,6 +57,10 @@ static faro_status plan_sort(struct operation *operation)
     plan->writes_nothing = sort->check;
     TRY(open_key(sort, operation->seed));
     operation->output.order = sort->key;
+    /* Where ties go by the whole line, all of it is key. */
+    plan->early_conversion = sort->merge                          ? EARLY_NONE
+                             : key_spec_order(sort->key).by_value ? EARLY_CHECK
+                                                                  : EARLY_SELECT;
     return FARO_OK;
 }
 
@@ -76,7 +80,8 @@ static faro_status run_sort(struct operation *operation)
         .name = "read",
         .input = sort->input,
         .runs = &runs,
-        .batches = {.key = sort_encoded_key(sort), .extra_bytes = KEY_SORT_BYTES}};
+        .batches = {.key = sort_encoded_key(sort), .extra_bytes = KEY_SORT_BYTES},
+        .conversion = operation->conversion};
     faro_status status = read_phase_run(&reading, operation->checkpoints);
     status =
         status ?: merge_phase_run(&(struct merge_phase){.runs = &runs, .sink = operation->sink});

@@ -126,6 +126,7 @@ static faro_status choose_columns(struct parquet_table *table, const struct inpu
     bool narrows = options->reads_only_columns && mark_columns(&whole, options->by, is_read);
     for (size_t i = 0; narrows && i < options->column_count; i++)
         narrows = mark_columns(&whole, options->columns[i], is_read);
+    narrows = narrows && mark_columns(&whole, options->select, is_read);
     FOR_EACH_CHILD (top, &table->first.schema, ROW_ROOT)
         for (uint32_t i = 0; (!narrows || is_read[top]) && i < whole.nodes[top].leaf_count; i++)
             table->leaves[table->leaf_count++] = whole.nodes[top].first_leaf + i;
