@@ -125,6 +125,13 @@ static faro_status check_batch_size(const struct option_spec *option, void *fiel
     return option_count(&(struct option_spec){.low = 2, .high = limit.rlim_cur - 3}, &unused, text);
 }
 
+static faro_status set_limit(const struct option_spec *option, void *field, const char *text)
+{
+    struct sink_options *output = field;
+    output->limited = true;
+    return option_count(option, &output->limit, text);
+}
+
 static faro_status refuse_debug(const struct option_spec *option, void *field, const char *text)
 {
     return fail(FARO_E_ARGUMENT, "not supported; GNU sort --debug shows the same keys");
@@ -161,6 +168,8 @@ static const struct option_spec options[] = {
      .low = CHECK_DIAGNOSE},
     {NULL, 'C', NULL, "like -c, without the message", set_check, .low = CHECK_QUIET},
     {"merge", 'm', NULL, "merge files that are sorted already", option_flag, AT(merge)},
+    {"limit", 0, "N", "write only the first N records of the result", set_limit,
+     REQUEST(operation.output)},
     {"output", 'o', "FILE",
      "write to FILE, which may be an input; .gz, .zst, .xz, .bz2 and .lz4 compress", set_output,
      REQUEST(operation.output.paths), .incidental = true},
@@ -210,6 +219,8 @@ static faro_status configure(struct job_request *request)
         return fail(FARO_E_ARGUMENT, "extra operand: a check takes one file");
     if (sort->check && request->operation.output.paths.count)
         return fail(FARO_E_ARGUMENT, "{check} and {output} are incompatible");
+    if (sort->check && request->operation.output.limited)
+        return fail(FARO_E_ARGUMENT, "{check} and {limit} are incompatible");
     if (request->resume_dir && (sort->check || sort->merge))
         return fail(FARO_E_ARGUMENT,
                     "{check} and {merge} make no runs to resume from; drop {resume}");

@@ -2,7 +2,8 @@
  * sort -m: each operand streams into the merge as a run, unless there are many (see presorted.h).
  *
  * With -u, GNU drops a line whose key equals that of the line before it in the output. On unsorted
- * input that is not the same as folding the runs' keys, so the filter comes after the merge.
+ * input that is not the same as folding the runs' keys, so the filter comes after the merge. So
+ * does a limit, as one of the merge's values may hold several records.
  */
 #include "ops/sort/merge_inputs.h"
 
@@ -15,6 +16,9 @@
 
 struct repeat_filter {
     const struct sort *sort;
+    bool limited;
+    struct turn counting; /* with a limit, slices are filtered one at a time */
+    uint64_t wanted;      /* how many more records; it goes with that turn */
     struct turn turn;
     struct record_buffer previous; /* the key that ended the slice before; it goes with the turn */
 };
@@ -63,24 +67,29 @@ static faro_status pass_last_key(struct repeat_filter *filter, struct worker *wo
 static faro_status filter_slice(struct repeat_filter *filter, const struct slice *slice,
                                 struct key_buffer buffers[2], struct sink_writer *writer)
 {
-    bool repeats;
-    TRY(pass_last_key(filter, writer->worker, slice, buffers, &repeats));
+    bool unique = filter->sort->unique, repeats = false;
+    if (unique)
+        TRY(pass_last_key(filter, writer->worker, slice, buffers, &repeats));
     struct bytes key = {0};
     for (size_t i = 0, seen = 0; i < slice->records.count; i++) {
         for (struct bytes value = selection_value(&slice->records, i); value.size; seen++) {
             struct bytes record = take_record(filter->sort, &value), previous = key;
-            TRY(own_key(filter->sort, record, &buffers[seen % 2], &key));
-            if (seen)
+            if (unique)
+                TRY(own_key(filter->sort, record, &buffers[seen % 2], &key));
+            if (unique && seen)
                 repeats = bytes_equal(key, previous);
-            if (!repeats)
-                TRY(sink_write(writer, record, (struct bytes){0}, 1));
+            if (repeats)
+                continue;
+            TRY(sink_write(writer, record, (struct bytes){0}, 1));
+            if (filter->limited && !--filter->wanted)
+                return FARO_OK;
         }
     }
     return FARO_OK;
 }
 
-static faro_status write_unique(void *context, const struct slice *slice,
-                                struct sink_writer *writer)
+static faro_status write_filtered(void *context, const struct slice *slice,
+                                  struct sink_writer *writer)
 {
     struct budget *budget = writer->worker->job->budget;
     struct key_buffer buffers[2] = {{.budget = budget}, {.budget = budget}};
@@ -90,15 +99,31 @@ static faro_status write_unique(void *context, const struct slice *slice,
     return status;
 }
 
+static faro_status write_limited(void *context, const struct slice *slice,
+                                 struct sink_writer *writer)
+{
+    struct repeat_filter *filter = context;
+    TRY(turn_wait(&filter->counting, writer->worker, slice->ticket));
+    if (filter->wanted)
+        TRY(write_filtered(filter, slice, writer));
+    turn_pass(&filter->counting, slice->ticket + 1);
+    return FARO_OK;
+}
+
 static faro_status merge_runs(const struct sort *sort, struct runs *runs, size_t memory_bytes,
                               struct sink *sink)
 {
-    struct repeat_filter filter = {.sort = sort, .previous.budget = runs->job->budget};
+    struct repeat_filter filter = {.sort = sort,
+                                   .limited = sink->options->limited,
+                                   .wanted = sink->options->limit,
+                                   .previous.budget = runs->job->budget};
     faro_status status = merge_phase_run(&(struct merge_phase){
         .runs = runs,
         .sink = sink,
         .memory_bytes = memory_bytes,
-        .write = sort->unique ? write_unique : NULL,
+        .write = filter.limited ? write_limited
+                 : sort->unique ? write_filtered
+                                : NULL,
         .context = &filter,
     });
     record_buffer_free(&filter.previous);
@@ -154,7 +179,8 @@ faro_status sort_merge_inputs(const struct sort *sort, struct sink *sink)
             ? input_runs_open(sort->input, sort_encoded_key(sort), &inputs)
                   ?: merge_streams(sort, inputs, &runs, sink, &joined)
             : presorted_read_all(sort, &runs, &joined) ?: merge_runs(sort, &runs, 0, sink);
-    if (!sort->unique) /* the writer took each joined value for one record */
+    if (!sort->unique &&
+        !sink->options->limited) /* the writer took each joined value for one record */
         runs.job->stats.records_out += joined;
     runs_free(&runs);
     input_runs_close(inputs);

@@ -5,6 +5,10 @@
 #include "ops/phases.h"
 #include "ops/sort/check.h"
 #include "ops/sort/merge_inputs.h"
+#include "ops/sort/top.h"
+
+/* For a plan, when no record has been looked at. */
+#define USUAL_RECORD_BYTES 100
 
 /* GNU sort's keys and ordering letters mean what they do there, under a header too. */
 static faro_status open_key(struct sort *sort, uint64_t salt)
@@ -38,6 +42,20 @@ static faro_status open_key(struct sort *sort, uint64_t salt)
     return key_spec_open_gnu(format, &options, &sort->key);
 }
 
+static void plan_limit(struct operation *operation, bool merges)
+{
+    struct plan *plan = &operation->plan;
+    const struct input *input = operation->inputs[0];
+    uint64_t record_bytes = input->first.size ?: USUAL_RECORD_BYTES;
+    plan->writes_every_record = false;
+    operation->output.expected_bytes = 0;
+    if (merges || !top_fits(operation->job, operation->output.limit, record_bytes))
+        return;
+    notes_set(&plan->notes, "strategy", "keep the first records so far, and drop the others");
+    notes_set(&plan->notes, "shuffle", "no");
+    plan->held_bytes = MIN(plan->held_bytes, operation->output.limit * record_bytes);
+}
+
 static faro_status plan_sort(struct operation *operation)
 {
     struct sort *sort = operation->state;
@@ -55,6 +73,8 @@ static faro_status plan_sort(struct operation *operation)
     plan->held_bytes = streams ? 0 : plan->input_bytes;
     plan->writes_every_record = !sort->unique && !sort->check;
     plan->writes_nothing = sort->check;
+    if (operation->output.limited)
+        plan_limit(operation, merges);
     TRY(open_key(sort, operation->seed));
     operation->output.order = sort->key;
     /* Where ties go by the whole line, all of it is key. */
@@ -82,7 +102,9 @@ static faro_status run_sort(struct operation *operation)
         .runs = &runs,
         .batches = {.key = sort_encoded_key(sort), .extra_bytes = KEY_SORT_BYTES},
         .conversion = operation->conversion};
-    faro_status status = read_phase_run(&reading, operation->checkpoints);
+    faro_status status = operation->output.limited
+                             ? top_read(&reading, operation->output.limit, operation->checkpoints)
+                             : read_phase_run(&reading, operation->checkpoints);
     status =
         status ?: merge_phase_run(&(struct merge_phase){.runs = &runs, .sink = operation->sink});
     runs_free(&runs);
