@@ -1,9 +1,10 @@
-/* faro cat: sends partitions of a dataset to standard output. */
+/* faro cat: sends partitions of a dataset, or the rows of Parquet, to standard output. */
 #include <unistd.h>
 
+#include "command.h"
 #include "dataset/reader.h"
-#include "dataset_operand.h"
 #include "io/file.h"
+#include "jobs/print_rows.h"
 #include "serve/client/client.h"
 
 #define TIMEOUT_SECONDS 120 /* as in Spark */
@@ -13,6 +14,7 @@ struct cat_settings {
     bool no_header, no_verify;
     const char *address;
     uint64_t timeout_seconds;
+    const char *select, *output_format;
 };
 
 static const struct option_spec options[] = {
@@ -22,6 +24,10 @@ static const struct option_spec options[] = {
      offsetof(struct cat_settings, maps)},
     {"no-header", 0, NULL, "leave out the header and comment lines", option_flag,
      offsetof(struct cat_settings, no_header)},
+    {"select", 0, "COL,...", "print only these columns, in this order", option_sole_text,
+     offsetof(struct cat_settings, select)},
+    {"output-format", 0, "csv|tsv|jsonl", "for Parquet's rows; default: csv", option_text,
+     offsetof(struct cat_settings, output_format)},
     {"no-verify", 0, NULL, "do not check the bytes against their checksums", option_flag,
      offsetof(struct cat_settings, no_verify)},
     {"connect", 0, "HOST:PORT", "read DIR from a 'faro serve' that has it under a root",
@@ -82,9 +88,76 @@ static faro_status cat(struct job *job, const struct dataset *dataset,
     return status;
 }
 
-static faro_status cat_local(struct job *job, const struct dataset *dataset, const void *settings)
+static faro_status print_range(struct input *whole, const struct cat_settings *settings,
+                               struct output_plan *plan)
 {
-    return cat(job, dataset, settings, NULL);
+    if (!settings->partitions.given)
+        return print_rows(whole, plan, !settings->no_header, STDOUT_FILENO);
+    if (!whole->dataset)
+        return fail(FARO_E_ARGUMENT, "only a dataset of faro's has partitions; drop -p");
+    uint32_t begin = 0, end = 0;
+    struct input *part;
+    TRY(narrow(settings->partitions, &begin, &end));
+    TRY(input_open_partitions(whole, begin, end, &part));
+    faro_status status = print_rows(part, plan, !settings->no_header, STDOUT_FILENO);
+    input_close(part);
+    return status;
+}
+
+static faro_status print_input(struct input *input, const struct cat_settings *settings)
+{
+    if (!input->dataset && input->format.kind != FORMAT_TYPED)
+        return fail(FARO_E_ARGUMENT,
+                    "%s is not a dataset or Parquet; name those, or the first -o directory of "
+                    "'faro partition'",
+                    input->name);
+    if (settings->maps.given)
+        return fail(FARO_E_ARGUMENT, "--maps is for records as they are stored; use -p instead");
+    struct output_plan plan = {.select = settings->select, .format = settings->output_format};
+    faro_status status = print_range(input, settings, &plan);
+    output_plan_close(&plan);
+    return status;
+}
+
+/* Reads the operands as a job would. With `raw`, what is not Parquet is left uninterpreted. */
+static faro_status cat_rows(const struct invocation *invocation, bool raw)
+{
+    const struct cat_settings *settings = invocation->settings;
+    struct input_options reading = {.select = settings->select,
+                                    .reads_only_columns = settings->select != NULL,
+                                    .raw = raw,
+                                    .sequential = true};
+    struct operand_list *operands = invocation->handle->request->operands;
+    for (size_t i = 0; i < invocation->operands.count; i++)
+        TRY(operand_list_add(operands,
+                             &(struct operand_origin){invocation->operands.items[i], .fd = -1}));
+    struct input *input;
+    TRY(input_open(invocation->job, operands, &reading, &input));
+    faro_status status = print_input(input, settings);
+    input_close(input);
+    return status;
+}
+
+static bool converts(const struct cat_settings *settings, const struct dataset *dataset)
+{
+    return settings->select || settings->output_format ||
+           dataset->manifest.schema.format.kind == FORMAT_TYPED;
+}
+
+static faro_status cat_local(const struct invocation *invocation)
+{
+    const struct text_list *operands = &invocation->operands;
+    struct dataset *dataset;
+    if (!operands->count)
+        return fail(FARO_E_ARGUMENT, "name one dataset, or some Parquet files or folders");
+    /* If it is a dataset that cannot be opened, reading it says why. */
+    if (operands->count > 1 || dataset_open(invocation->job->engine, *operands->items, &dataset))
+        return cat_rows(invocation, true);
+    bool as_stored = !converts(invocation->settings, dataset);
+    faro_status status =
+        as_stored ? cat(invocation->job, dataset, invocation->settings, NULL) : FARO_OK;
+    dataset_close(dataset);
+    return as_stored ? status : cat_rows(invocation, false);
 }
 
 static faro_status cat_remote(const struct invocation *invocation,
@@ -96,7 +169,12 @@ static faro_status cat_remote(const struct invocation *invocation,
                                    settings->timeout_seconds ?: TIMEOUT_SECONDS};
     struct client *client;
     TRY(client_open(invocation->job, &target, &client));
-    faro_status status = cat(invocation->job, client_dataset(client), settings, client);
+    const struct dataset *dataset = client_dataset(client);
+    faro_status status =
+        converts(settings, dataset)
+            ? fail(FARO_E_ARGUMENT, "Parquet, --select and --output-format need the dataset's "
+                                    "files; run faro cat on the host that has them")
+            : cat(invocation->job, dataset, settings, client);
     client_close(client);
     return status;
 }
@@ -108,19 +186,21 @@ static faro_status run(struct invocation *invocation)
         return cat_remote(invocation, settings);
     if (settings->timeout_seconds)
         return fail(FARO_E_ARGUMENT, "--timeout needs --connect");
-    return run_on_dataset(invocation, cat_local);
+    return cat_local(invocation);
 }
 
 const struct command cat_command = {
     .name = "cat",
-    .summary = "print partitions of a dataset",
-    .usage = "[OPTION]... DIR",
+    .summary = "print partitions of a dataset, or Parquet's rows",
+    .usage = "[OPTION]... DIR|FILE...",
     .description = "Prints the records of a dataset, partition by partition, under its header.\n"
                    "Within a partition they come in input order, or in key order if the dataset\n"
-                   "was written with --sort-by. Bytes are checked before they are sent.\n",
+                   "was written with --sort-by. Bytes are checked before they are sent.\n"
+                   "The rows of Parquet files and folders are printed as CSV or JSON Lines.\n",
     .examples = "  faro cat out -p 17 | ./reducer\n"
                 "  faro cat out -p 0-99 --no-header > first-half.csv\n"
                 "  faro cat out -p 3 --maps 0-7\n"
+                "  faro cat --select id,user.name --output-format jsonl events.parquet\n"
                 "  faro cat --connect node3:7337 /data/out -p 17\n",
     .options = options,
     .settings_bytes = sizeof(struct cat_settings),
