@@ -147,7 +147,7 @@ def sorting_columns():
             "a": [2, None, 1],
             "s": ["b", "A", None],
             "n": [math.nan, 1.0, 2.0],
-            "f": [3.0, 1.0, 2.0],
+            "f": [3.0, 2.0, 1.0],
             "box": [{"x": 1}, None, {"x": None}],
         }
     )
@@ -158,6 +158,7 @@ def sorting_columns():
         "sort --by a,s:f,f": [(0, *up)],
         "sort --by a,n,f": [(0, *up)],
         "sort --by box.x,a": [(4, *up)],
+        "sort -m --by f:r,a": [(3, *down), (0, *up)],
         "shuf": [],
     }.items():
         faro(f"{arguments} -o out.parquet in.parquet")
@@ -268,6 +269,7 @@ def small_as_pyarrow():
     for name, values in {
         "few": rng.choices(range(50), k=count),
         "many": [rng.getrandbits(15) * 1000003 for _ in range(count)],
+        "cycle": [i % 40000 * 1000003 for i in range(count)],
         "runs": [i // 300 for i in range(count)],
         "unique": [rng.getrandbits(40) for _ in range(count)],
         "names": [f"customer {rng.getrandbits(13)}" for _ in range(count)],

@@ -7,6 +7,7 @@
 #define SPARSE_SLOT_BITS 16
 /* Strings up to this size are hashed and compared without a branch. */
 #define SHORT_BYTES 32
+#define SHORT_WORDS (SHORT_BYTES / 8)
 /* Odd, so multiplying by it loses nothing. It spreads neighbouring numbers evenly. */
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15
 
@@ -81,61 +82,83 @@ static bool add_entry(struct dictionary_builder *dictionary, struct bytes plain,
 /* Word `index` of a short string, with zeroes after its end. */
 static ALWAYS_INLINE uint64_t short_word(struct bytes string, size_t index)
 {
-    static const uint64_t window[2 * SHORT_BYTES / 8] = {UINT64_MAX, UINT64_MAX, UINT64_MAX,
-                                                         UINT64_MAX};
+    static const uint64_t window[2 * SHORT_WORDS] = {UINT64_MAX, UINT64_MAX, UINT64_MAX,
+                                                     UINT64_MAX};
     const uint8_t *mask = (const uint8_t *)window + SHORT_BYTES - string.size;
     return load_le64(string.data + 8 * index) & load_le64(mask + 8 * index);
 }
 
-static ALWAYS_INLINE uint64_t hash_string(struct bytes string)
+/* Here and below, `words` is a constant: enough for the string, or SHORT_WORDS. */
+static ALWAYS_INLINE uint64_t hash_string(struct bytes string, size_t words)
 {
-    if (string.size > SHORT_BYTES)
+    static const uint64_t factors[SHORT_WORDS] = {0xbf58476d1ce4e5b9, 0x94d049bb133111eb,
+                                                  0xff51afd7ed558ccd, 0xc4ceb9fe1a85ec53};
+    if (words == SHORT_WORDS && string.size > SHORT_BYTES)
         return checksum_xxh3(string.data, string.size);
-    uint64_t mixed =
-        short_word(string, 0) * 0xbf58476d1ce4e5b9 + short_word(string, 1) * 0x94d049bb133111eb +
-        short_word(string, 2) * 0xff51afd7ed558ccd + short_word(string, 3) * 0xc4ceb9fe1a85ec53;
+    uint64_t mixed = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < words; i++)
+        mixed += short_word(string, i) * factors[i];
     return (mixed ^ mixed >> 32) * GOLDEN_RATIO;
 }
 
-static ALWAYS_INLINE bool starts_with(const uint8_t *entry, struct bytes plain)
+static ALWAYS_INLINE bool starts_with(const uint8_t *entry, struct bytes plain, size_t words)
 {
-    if (plain.size > SHORT_BYTES) /* the sizes first, or this might read beyond the entries */
+    /* The sizes first, or this might read beyond the entries. */
+    if (words == SHORT_WORDS && plain.size > SHORT_BYTES)
         return load_le32(entry) == load_le32(plain.data) && !memcmp(entry, plain.data, plain.size);
     uint64_t differences = 0;
 #pragma GCC unroll 4
-    for (size_t i = 0; i < SHORT_BYTES / 8; i++)
+    for (size_t i = 0; i < words; i++)
         differences |= short_word((struct bytes){entry, plain.size}, i) ^ short_word(plain, i);
     return !differences;
 }
 
-/* `number_bytes` is a constant: 4 or 8, or 0 for strings. */
-static ALWAYS_INLINE bool encode(struct dictionary_builder *dictionary, struct plain_values values,
-                                 size_t number_bytes, uint32_t *restrict codes)
+/* `plain` is a value as it is encoded. `words` is 0 if it is a number. */
+static ALWAYS_INLINE bool find_code(struct dictionary_builder *dictionary, struct bytes plain,
+                                    size_t words, uint32_t *restrict code)
 {
-    const uint32_t *slots = dictionary->slots, *offsets = dictionary->offsets;
-    const uint64_t *hashes = dictionary->hashes;
-    const uint8_t *entries = dictionary->entries.data, *at = values.data;
+    uint64_t hash = words             ? hash_string(plain, words)
+                    : plain.size == 4 ? load_le32(plain.data) * GOLDEN_RATIO
+                                      : load_le64(plain.data) * GOLDEN_RATIO;
     unsigned slot_bits = dictionary->slot_bits;
-    for (size_t i = 0; i < values.count; i++) {
-        struct bytes plain = {at, 0};
-        plain_take(&at, number_bytes ?: values.width);
-        plain.size = at - plain.data;
-        uint64_t hash = number_bytes == 4   ? load_le32(plain.data) * GOLDEN_RATIO
-                        : number_bytes == 8 ? load_le64(plain.data) * GOLDEN_RATIO
-                                            : hash_string(plain);
-        for (size_t slot = hash >> (64 - slot_bits);; slot = next_slot(slot, slot_bits)) {
-            uint32_t code = codes[i] = slots[slot] - 1;
-            if (UNLIKELY(code == UINT32_MAX)) {
-                codes[i] = dictionary->entries.count;
-                if (!add_entry(dictionary, plain, hash, slot))
-                    return false;
-                slot_bits = dictionary->slot_bits;
-                break;
-            }
-            if (LIKELY(number_bytes ? hashes[code] == hash
-                                    : starts_with(entries + offsets[code], plain)))
-                break;
+    for (size_t slot = hash >> (64 - slot_bits);; slot = next_slot(slot, slot_bits)) {
+        uint32_t found = dictionary->slots[slot] - 1;
+        if (UNLIKELY(found == UINT32_MAX)) {
+            *code = dictionary->entries.count;
+            return add_entry(dictionary, plain, hash, slot);
         }
+        if (LIKELY(words ? starts_with(dictionary->entries.data + dictionary->offsets[found], plain,
+                                       words)
+                         : dictionary->hashes[found] == hash)) {
+            *code = found;
+            return true;
+        }
+    }
+}
+
+static ALWAYS_INLINE bool encode_numbers(struct dictionary_builder *dictionary,
+                                         struct plain_values values, size_t width, uint32_t *codes)
+{
+    for (size_t i = 0; i < values.count; i++)
+        if (!find_code(dictionary, (struct bytes){values.data + i * width, width}, 0, &codes[i]))
+            return false;
+    return true;
+}
+
+static bool encode_strings(struct dictionary_builder *dictionary, struct plain_values values,
+                           uint32_t *codes)
+{
+    const uint8_t *at = values.data;
+    for (size_t i = 0, longest = 0; i < values.count; i++) {
+        struct bytes plain = {at, 0};
+        plain_take(&at, values.width);
+        plain.size = at - plain.data;
+        longest = MAX(longest, plain.size); /* unlike the size, it seldom changes */
+        if (!(longest <= 8    ? find_code(dictionary, plain, 1, &codes[i])
+              : longest <= 16 ? find_code(dictionary, plain, 2, &codes[i])
+                              : find_code(dictionary, plain, SHORT_WORDS, &codes[i])))
+            return false;
     }
     return true;
 }
@@ -144,10 +167,10 @@ bool dictionary_encode(struct dictionary_builder *dictionary, const struct plain
                        uint32_t *codes)
 {
     if (values->width == 4)
-        return encode(dictionary, *values, 4, codes);
+        return encode_numbers(dictionary, *values, 4, codes);
     if (values->width == 8)
-        return encode(dictionary, *values, 8, codes);
-    return encode(dictionary, *values, 0, codes);
+        return encode_numbers(dictionary, *values, 8, codes);
+    return encode_strings(dictionary, *values, codes);
 }
 
 void dictionary_keep_distinct(struct dictionary_builder *dictionary, const uint32_t *codes,

@@ -9,6 +9,7 @@
 #define LEVELS_SIZE_BYTES 4
 /* Fewer values say too little about the rest of their chunk. */
 #define SAMPLE_LEAST_VALUES 2048
+#define SAMPLE_LEAST_HITS 4
 
 /* The column chunk that is being encoded. */
 struct chunk {
@@ -125,25 +126,48 @@ static unsigned code_bits(size_t entry_count)
     return MAX(bit_width(MAX(entry_count, 1) - 1), 1);
 }
 
-/* Whether the whole chunk is likely to be smaller with a dictionary, going by its start. */
-static bool dictionary_pays(const struct group_encoder *encoder, const struct chunk *chunk)
+/* Whether the whole chunk is smaller with a dictionary, if it draws on `set` distinct values. */
+static bool dictionary_pays(const struct group_encoder *encoder, const struct chunk *chunk,
+                            double set)
 {
     const struct plain_values *entries = &encoder->dictionary.entries;
-    double seen = (double)chunk->coded_count, distinct = (double)entries->count;
-    double total = seen * (double)chunk->row_count / (double)chunk->done_rows;
-    if (seen == distinct)
-        return false;
-    if (total > seen) {
-        /* As if they were drawn from a set, whose size shows in how often they repeat. */
-        double repeats = seen - distinct, set = distinct * (seen + repeats) / (2 * repeats);
-        double draws = total / set * (1 + total / set / 2);
+    double total = (double)chunk->coded_count * (double)chunk->row_count / (double)chunk->done_rows;
+    double draws = total / set * (1 + total / set / 2); /* about exp(total / set) - 1 */
+    double distinct = (double)entries->count;
+    if (chunk->done_rows < chunk->row_count)
         distinct = MAX(distinct, set * draws / (1 + draws));
-    }
     /* A codec takes about half of a value away, but leaves a few bytes. */
     double value_bytes = (double)entries->size / (double)entries->count;
     if (encoder->plan->codec != PAGE_UNCOMPRESSED)
         value_bytes = MAX(value_bytes / 2, MIN(value_bytes, 4));
     return (total - distinct) * value_bytes > total * code_bits((size_t)distinct) / 8;
+}
+
+/*
+ * The size of that set shows in how often the first values repeat. Values that come round in a
+ * long cycle do not repeat yet, but then many of the later ones are among them.
+ */
+static faro_status judge_dictionary(struct group_encoder *encoder, const struct chunk *chunk,
+                                    bool *pays)
+{
+    struct dictionary_builder *dictionary = &encoder->dictionary;
+    size_t distinct = dictionary->entries.count, repeats = chunk->coded_count - distinct;
+    *pays =
+        repeats && dictionary_pays(encoder, chunk,
+                                   (double)distinct * (1 + (double)distinct / 2 / (double)repeats));
+    if (*pays || chunk->done_rows == chunk->row_count)
+        return FARO_OK;
+    struct plain_values sample;
+    uint32_t codes[ROW_SAMPLE_VALUES];
+    size_t hits = 0;
+    TRY(row_blocks_sample(&encoder->blocks, chunk->column.leaf, &encoder->levels, &sample));
+    if (!dictionary_encode(dictionary, &sample, codes))
+        return FARO_OK;
+    for (size_t i = 0; i < sample.count; i++)
+        hits += codes[i] < distinct;
+    *pays = hits >= SAMPLE_LEAST_HITS &&
+            dictionary_pays(encoder, chunk, (double)(distinct * sample.count) / (double)hits);
+    return FARO_OK;
 }
 
 /* Finds the codes of a page's values, or else ends the dictionary. */
@@ -162,7 +186,7 @@ static faro_status find_codes(struct group_encoder *encoder, struct chunk *chunk
     bool is_whole = page->is_last && !chunk->summary.page_count;
     if (is_coded && !chunk->is_judged && (is_whole || chunk->coded_count >= SAMPLE_LEAST_VALUES)) {
         chunk->is_judged = true;
-        is_coded = dictionary_pays(encoder, chunk);
+        TRY(judge_dictionary(encoder, chunk, &is_coded));
     }
     if (is_coded)
         return FARO_OK;

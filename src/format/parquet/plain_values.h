@@ -26,4 +26,14 @@ static ALWAYS_INLINE struct bytes plain_take(const uint8_t **at, uint32_t width)
     return value;
 }
 
+/* `value` is followed by SLACK_BYTES. */
+static ALWAYS_INLINE void plain_add(struct plain_values *values, struct bytes value)
+{
+    store_le32(values->data + values->size, value.size);
+    values->size += values->width ? 0 : PLAIN_SIZE_BYTES;
+    copy_loosely(values->data + values->size, value.data, value.size);
+    values->size += value.size;
+    values->count++;
+}
+
 #endif

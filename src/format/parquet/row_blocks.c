@@ -10,6 +10,10 @@
 #define LONG_CELL_BYTES 128
 /* As other writers have it: the page index then lets readers skip about as much. */
 #define PAGE_ROWS_MAX 20000
+/* A group is larger than the cache, and each row's size leads to the next, so we fetch ahead. */
+#define PREFETCH_BYTES (2 * KIB)
+#define LINE_BYTES 64
+#define SAMPLE_VALUE_BYTES_MAX 256
 
 struct row_block {
     struct row_cursor cursor; /* `at` is the next column's cells, unless this is a single row */
@@ -26,9 +30,32 @@ size_t row_blocks_headroom(const struct write_plan *plan)
     return block_bytes(plan) + SLACK_BYTES;
 }
 
+static struct row_block *block_at(const struct row_blocks *blocks, size_t index)
+{
+    return (struct row_block *)blocks->list.data + index;
+}
+
 static size_t size_of_row(const uint8_t *row)
 {
     return ROW_SIZE_BYTES + load_be32(row);
+}
+
+static ALWAYS_INLINE void prefetch(const uint8_t *data, size_t size)
+{
+    for (size_t at = 0; at < size; at += LINE_BYTES)
+        __builtin_prefetch(data + at);
+}
+
+/* copy_loosely() that moves less for a column of short values, on a branch that seldom changes. */
+static ALWAYS_INLINE void copy_cell(uint8_t *to, const uint8_t *from, size_t size, size_t *longest)
+{
+    *longest = MAX(*longest, size);
+    if (*longest <= 16)
+        memcpy(to, from, 16);
+    else if (*longest <= 32)
+        memcpy(to, from, 32);
+    else
+        copy_loosely(to, from, size);
 }
 
 /* `width` is the leaf's, perhaps as a constant. */
@@ -53,12 +80,12 @@ static ALWAYS_INLINE uint8_t *move_fixed(const struct row_leaf *leaf, size_t wid
 static uint8_t *move_variable(struct row_leaf leaf, const uint8_t **rows, size_t count,
                               uint8_t *out)
 {
-    size_t bias = leaf.max_repetition ? 0 : leaf.max_definition;
+    size_t bias = leaf.max_repetition ? 0 : leaf.max_definition, longest = 0;
     for (size_t i = 0; i < count; i++) {
         const uint8_t *cell = rows[i] + leaf.offset, *end = cell;
         uint64_t head = varint_take(&end);
         rows[i] = end += head - MIN(head, bias);
-        copy_loosely(out, cell, end - cell);
+        copy_cell(out, cell, end - cell, &longest);
         out += end - cell;
     }
     return out;
@@ -88,6 +115,7 @@ static struct row_block take_block(const struct write_plan *plan, struct bytes *
     uint8_t *out = (uint8_t *)begin - row_blocks_headroom(plan);
     size_t count = 0, most = MIN(block_bytes(plan), rows->size), size = 0;
     do {
+        prefetch(begin + size + PREFETCH_BYTES, 3 * LINE_BYTES);
         cells[count++] = begin + size + ROW_SIZE_BYTES;
         size += size_of_row(begin + size);
     } while (count < BLOCK_ROWS_MAX && size < most && size + size_of_row(begin + size) <= most);
@@ -113,8 +141,7 @@ faro_status row_blocks_open(struct row_blocks *blocks, uint8_t *rows, size_t siz
     for (struct bytes rest = {rows, size}; rest.size; blocks->count++) {
         TRY(region_grow(&blocks->list, blocks->budget,
                         (blocks->count + 1) * sizeof(struct row_block)));
-        ((struct row_block *)blocks->list.data)[blocks->count] =
-            (are_long ? take_row : take_block)(plan, &rest);
+        *block_at(blocks, blocks->count) = (are_long ? take_row : take_block)(plan, &rest);
     }
     return FARO_OK;
 }
@@ -178,14 +205,14 @@ static faro_status add_variable(struct row_blocks *blocks, const struct row_leaf
     TRY(make_room(blocks, leaf, page, count, most + count * PLAIN_SIZE_BYTES));
     uint8_t *definitions = page->definitions + page->level_count;
     uint8_t *out = page->values.data + page->values.size;
-    size_t max = leaf->max_definition, present = 0;
+    size_t max = leaf->max_definition, present = 0, longest = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t head = varint_take(&cell);
         definitions[i] = MIN(head, max);
         if (head < max)
             continue;
         store_le32(out, head - max);
-        copy_loosely(out + PLAIN_SIZE_BYTES, cell, head - max);
+        copy_cell(out + PLAIN_SIZE_BYTES, cell, head - max, &longest);
         out += PLAIN_SIZE_BYTES + head - max;
         cell += head - max;
         present++;
@@ -200,20 +227,13 @@ static faro_status add_variable(struct row_blocks *blocks, const struct row_leaf
 static void add_elements(struct row_leaf leaf, struct bytes elements, struct column_page *page)
 {
     struct column_page grown = *page;
-    uint8_t *out = grown.values.data + grown.values.size;
     for (; elements.size; grown.level_count++) {
         struct leaf_value value = element_take(&leaf, &elements);
         grown.repetitions[grown.level_count] = value.repetition;
         grown.definitions[grown.level_count] = value.definition;
-        if (leaf_value_is_null(&leaf, &value))
-            continue;
-        store_le32(out, value.bytes.size);
-        out += leaf.width ? 0 : PLAIN_SIZE_BYTES;
-        copy_loosely(out, value.bytes.data, value.bytes.size);
-        out += value.bytes.size;
-        grown.values.count++;
+        if (!leaf_value_is_null(&leaf, &value))
+            plain_add(&grown.values, value.bytes);
     }
-    grown.values.size = out - grown.values.data;
     *page = grown;
 }
 
@@ -231,25 +251,66 @@ static faro_status add_repeated(struct row_blocks *blocks, const struct row_leaf
     return FARO_OK;
 }
 
-faro_status row_blocks_next_page(struct row_blocks *blocks, uint32_t index,
-                                 struct column_page *page)
+/* Those of the leaf that is being read. */
+static const uint8_t *cells_of(struct row_block *block, uint32_t leaf)
+{
+    return block->row_count > 1 ? block->cursor.at : row_seek(&block->cursor, leaf);
+}
+
+static faro_status add_block(struct row_blocks *blocks, uint32_t index, struct column_page *page)
 {
     const struct row_leaf *leaf = &blocks->plan->schema->leaves[index];
+    struct row_block *block = block_at(blocks, blocks->next++);
+    const uint8_t *cells = cells_of(block, index), *end = cells;
+    TRY((leaf->cell_bytes       ? add_fixed
+         : leaf->max_repetition ? add_repeated
+                                : add_variable)(blocks, leaf, &end, block->row_count, page));
+    if (block->row_count > 1)
+        block->cursor.at = end;
+    if (blocks->next + 1 < blocks->count)
+        prefetch(block[2].cursor.at, MIN((size_t)(end - cells), PREFETCH_BYTES));
+    page->row_count += block->row_count;
+    page->is_last = blocks->next == blocks->count;
+    return FARO_OK;
+}
+
+faro_status row_blocks_next_page(struct row_blocks *blocks, uint32_t leaf, struct column_page *page)
+{
     size_t most = blocks->plan->page_bytes;
-    *page = (struct column_page){.values.width = leaf->width};
-    do {
-        struct row_block *block = (struct row_block *)blocks->list.data + blocks->next++;
-        const uint8_t *cell = block->row_count > 1 ? NULL : row_seek(&block->cursor, index);
-        TRY((leaf->cell_bytes       ? add_fixed
-             : leaf->max_repetition ? add_repeated
-                                    : add_variable)(blocks, leaf, cell ? &cell : &block->cursor.at,
-                                                    block->row_count, page));
-        page->row_count += block->row_count;
-        page->is_last = blocks->next == blocks->count;
-    } while (!page->is_last && page->row_count < PAGE_ROWS_MAX && page->values.size < most &&
-             page->level_count < most / sizeof(uint32_t));
+    *page = (struct column_page){.values.width = blocks->plan->schema->leaves[leaf].width};
+    while (!page->is_last && page->row_count < PAGE_ROWS_MAX && page->values.size < most &&
+           page->level_count < most / sizeof(uint32_t))
+        TRY(add_block(blocks, leaf, page));
     if (page->is_last)
         blocks->next = 0;
+    return FARO_OK;
+}
+
+static struct leaf_value first_value(const struct row_leaf *leaf, const uint8_t *cells,
+                                     size_t row_count)
+{
+    if (leaf->max_repetition)
+        return element_take(leaf, (struct bytes[]){cell_take_elements(&cells)});
+    struct leaf_value value = cell_take(leaf, &cells);
+    if (leaf->cell_bytes && leaf->max_definition)
+        value.bytes.data += row_count - 1; /* the other rows' definitions */
+    return value;
+}
+
+faro_status row_blocks_sample(struct row_blocks *blocks, uint32_t index, struct region *space,
+                              struct plain_values *values)
+{
+    const struct row_leaf *leaf = &blocks->plan->schema->leaves[index];
+    TRY(region_reserve(space, blocks->budget,
+                       ROW_SAMPLE_VALUES * (PLAIN_SIZE_BYTES + SAMPLE_VALUE_BYTES_MAX)));
+    *values = (struct plain_values){space->data, .width = leaf->width};
+    size_t step = howmany(blocks->count - blocks->next, ROW_SAMPLE_VALUES);
+    for (size_t i = blocks->next; i < blocks->count; i += step) {
+        struct row_block *block = block_at(blocks, i);
+        struct leaf_value value = first_value(leaf, cells_of(block, index), block->row_count);
+        if (!leaf_value_is_null(leaf, &value) && value.bytes.size <= SAMPLE_VALUE_BYTES_MAX)
+            plain_add(values, value.bytes);
+    }
     return FARO_OK;
 }
 

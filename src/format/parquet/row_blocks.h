@@ -16,6 +16,7 @@
 
 /* Before a page's values, so that its levels can usually be put there. */
 #define PAGE_HEADROOM_BYTES (8 * KIB)
+#define ROW_SAMPLE_VALUES 256
 
 /* One column of some whole rows. */
 struct column_page {
@@ -42,6 +43,9 @@ faro_status row_blocks_open(struct row_blocks *blocks, uint8_t *rows, size_t siz
 /* The page lasts until the next call, and may be overwritten. */
 faro_status row_blocks_next_page(struct row_blocks *blocks, uint32_t leaf,
                                  struct column_page *page);
+/* Copies up to ROW_SAMPLE_VALUES from all over the column's further pages, of which it has some. */
+faro_status row_blocks_sample(struct row_blocks *blocks, uint32_t leaf, struct region *space,
+                              struct plain_values *values);
 /* Makes the last page's values start `size` bytes into their buffer, or later. */
 faro_status row_blocks_make_headroom(struct row_blocks *blocks, struct column_page *page,
                                      size_t size);
