@@ -7,8 +7,8 @@
 
 #define PAGE_HEADER_BYTES_MAX 48
 #define LEVELS_SIZE_BYTES 4
-/* Fewer values say too little about the rest of their chunk. */
-#define SAMPLE_LEAST_VALUES 2048
+/* A dictionary is judged by this many values. Fewer say too little about the rest. */
+#define TRIAL_VALUES 4096
 #define SAMPLE_LEAST_HITS 4
 
 /* The column chunk that is being encoded. */
@@ -19,7 +19,7 @@ struct chunk {
     size_t begin; /* in `out` */
     struct chunk_summary summary;
     bool uses_dictionary, is_judged;
-    size_t coded_count; /* of values */
+    size_t value_count; /* so far, while it has a dictionary */
 };
 
 size_t group_encoder_memory_bytes(const struct write_plan *plan)
@@ -131,7 +131,7 @@ static bool dictionary_pays(const struct group_encoder *encoder, const struct ch
                             double set)
 {
     const struct plain_values *entries = &encoder->dictionary.entries;
-    double total = (double)chunk->coded_count * (double)chunk->row_count / (double)chunk->done_rows;
+    double total = (double)chunk->value_count * (double)chunk->row_count / (double)chunk->done_rows;
     double draws = total / set * (1 + total / set / 2); /* about exp(total / set) - 1 */
     double distinct = (double)entries->count;
     if (chunk->done_rows < chunk->row_count)
@@ -148,14 +148,18 @@ static bool dictionary_pays(const struct group_encoder *encoder, const struct ch
  * long cycle do not repeat yet, but then many of the later ones are among them.
  */
 static faro_status judge_dictionary(struct group_encoder *encoder, const struct chunk *chunk,
-                                    bool *pays)
+                                    const struct column_page *page, bool *pays)
 {
     struct dictionary_builder *dictionary = &encoder->dictionary;
-    size_t distinct = dictionary->entries.count, repeats = chunk->coded_count - distinct;
-    *pays =
-        repeats && dictionary_pays(encoder, chunk,
-                                   (double)distinct * (1 + (double)distinct / 2 / (double)repeats));
-    if (*pays || chunk->done_rows == chunk->row_count)
+    struct plain_values first = page->values;
+    first.count = page->is_last ? first.count : MIN(first.count, TRIAL_VALUES);
+    *pays = false;
+    if (!dictionary_encode(dictionary, &first, (uint32_t *)encoder->codes.data))
+        return FARO_OK;
+    size_t distinct = dictionary->entries.count;
+    size_t repeats = chunk->value_count - page->values.count + first.count - distinct;
+    *pays = repeats && dictionary_pays(encoder, chunk, (double)distinct * (1 + (double)distinct / 2 / (double)repeats));
+    if (*pays || page->is_last)
         return FARO_OK;
     struct plain_values sample;
     uint32_t codes[ROW_SAMPLE_VALUES];
@@ -177,18 +181,15 @@ static faro_status find_codes(struct group_encoder *encoder, struct chunk *chunk
     struct plain_values before = encoder->dictionary.entries;
     size_t code_bytes = page->values.count * sizeof(uint32_t);
     bool is_coded = code_bytes <= 2 * encoder->plan->page_bytes;
-    if (is_coded) {
-        TRY(region_grow(&encoder->codes, encoder->out.budget, code_bytes));
-        is_coded =
-            dictionary_encode(&encoder->dictionary, &page->values, (uint32_t *)encoder->codes.data);
-    }
-    chunk->coded_count += page->values.count;
     bool is_whole = page->is_last && !chunk->summary.page_count;
-    if (is_coded && !chunk->is_judged && (is_whole || chunk->coded_count >= SAMPLE_LEAST_VALUES)) {
-        chunk->is_judged = true;
-        TRY(judge_dictionary(encoder, chunk, &is_coded));
-    }
+    chunk->value_count += page->values.count;
     if (is_coded)
+        TRY(region_grow(&encoder->codes, encoder->out.budget, code_bytes));
+    if (is_coded && !chunk->is_judged && (is_whole || chunk->value_count >= TRIAL_VALUES)) {
+        chunk->is_judged = true;
+        TRY(judge_dictionary(encoder, chunk, page, &is_coded));
+    }
+    if (is_coded && dictionary_encode(&encoder->dictionary, &page->values, (uint32_t *)encoder->codes.data))
         return FARO_OK;
     encoder->dictionary.entries = before;
     return end_dictionary(encoder, chunk);
