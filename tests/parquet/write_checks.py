@@ -13,6 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.dataset
 import pyarrow.parquet as pq
+import random_tables
 import write_footer
 
 SETTINGS = sys.argv[2:] or [""]
@@ -30,6 +31,34 @@ def assert_same(table, expected):
     """Through text, since NaN is not equal to itself, and -0.0 is equal to 0.0."""
     assert table.schema.equals(expected.schema, check_metadata=True), table.schema
     assert table.equals(expected) or repr(table.to_pylist()) == repr(expected.to_pylist())
+
+
+def random_schemas():
+    for seed in range(24):
+        rng = random.Random(seed)
+        table = random_tables.random_table(rng, rng.choice([1, 70, 1500]))
+        random_tables.write_randomly(rng, table, "in.parquet")
+        expected = read("in.parquet")
+        size = rng.choice(["", "--row-group-size 20K"])
+        faro(f"shuf {SETTINGS[seed % len(SETTINGS)]} {size} -o mixed.parquet in.parquet")
+        faro(f"sort {rng.choice(SETTINGS)} --by id -o out.parquet mixed.parquet")
+        assert_same(read("out.parquet"), expected)
+        files = [pq.ParquetFile(path) for path in ("in.parquet", "out.parquet")]
+        assert files[0].schema.equals(files[1].schema), seed
+        assert files[0].metadata.metadata == files[1].metadata.metadata, seed
+        if files[0].num_row_groups == files[1].num_row_groups == 1:
+            compare_statistics(*(file.metadata.row_group(0) for file in files))
+
+
+def compare_statistics(theirs, ours):
+    for column in range(theirs.num_columns):
+        expected, found = theirs.column(column).statistics, ours.column(column).statistics
+        if expected and expected.has_min_max:
+            assert found.null_count == expected.null_count
+            for name in "min_raw", "max_raw":
+                bound = getattr(expected, name)
+                is_cut = isinstance(bound, bytes) and len(bound) > 64
+                assert is_cut or repr(getattr(found, name)) == repr(bound), (found, expected)
 
 
 def columns_of_every_order(rng):

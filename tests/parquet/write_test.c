@@ -23,6 +23,7 @@ static void check(const char *name)
         check(#name);                                                                              \
     }
 
+CHECK(random_schemas)
 CHECK(statistics)
 CHECK(values_without_order)
 CHECK(sorting_columns)

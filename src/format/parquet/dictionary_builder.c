@@ -4,7 +4,8 @@
 
 #define FIRST_SLOT_BITS 8
 /* A collision is a mispredicted branch, so a table that fits the cache is kept sparse. */
-#define SPARSE_SLOT_BITS 16
+#define SPARSE_SLOT_BITS 14
+#define SPARSE_SLOTS_PER_ENTRY 16
 /* Strings up to this size are hashed and compared without a branch. */
 #define SHORT_BYTES 32
 #define SHORT_WORDS (SHORT_BYTES / 8)
@@ -17,7 +18,7 @@
 
 static size_t count_max_of(size_t bytes_max)
 {
-    return (size_t)1 << (bit_width(bytes_max / ENTRY_LEAST_BYTES) - 1);
+    return (size_t)1 << MAX(bit_width(bytes_max / ENTRY_LEAST_BYTES / 2), SPARSE_SLOT_BITS - 1);
 }
 
 size_t dictionary_memory_bytes(size_t bytes_max)
@@ -73,9 +74,10 @@ static bool add_entry(struct dictionary_builder *dictionary, struct bytes plain,
     entries->size += plain.size;
 
     unsigned bits = dictionary->slot_bits;
-    unsigned most_bits = bit_width(SLOTS_PER_ENTRY * dictionary->count_max) - 1;
-    if (entries->count << (bits < SPARSE_SLOT_BITS ? 4 : 2) > (size_t)1 << bits && bits < most_bits)
-        resize_table(dictionary, MIN(bits + 2, most_bits));
+    size_t wanted =
+        entries->count * (bits < SPARSE_SLOT_BITS ? SPARSE_SLOTS_PER_ENTRY : SLOTS_PER_ENTRY);
+    if (wanted > (size_t)1 << bits)
+        resize_table(dictionary, bits + 1);
     return true;
 }
 
