@@ -7,7 +7,9 @@ assert_same(pq.read_table("out.parquet"), pq.read_table("in.parquet"))
 """
 
 import decimal
+import random
 import struct
+from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -47,7 +49,7 @@ ENCODINGS = {
 }
 
 
-def random_field(rng, name, depth):
+def random_field(rng: random.Random, name: str, depth: int) -> pa.Field:
     """A field whose type is nested `depth` deep at most."""
     shape = rng.choice(["scalar", "scalar", "list", "struct", "map"]) if depth else "scalar"
     if shape == "list":
@@ -61,7 +63,7 @@ def random_field(rng, name, depth):
     return pa.field(name, kind, nullable=rng.random() < 0.75)
 
 
-def random_integer(rng, bits, signed):
+def random_integer(rng: random.Random, bits: int, signed: bool) -> int:
     if rng.random() < 0.1:
         value = rng.choice([0, 2**bits - 1, 2 ** (bits - 1)])
         return value - signed * 2 ** (bits - 1)
@@ -69,7 +71,7 @@ def random_integer(rng, bits, signed):
     return -value if signed and rng.random() < 0.5 else value
 
 
-def random_scalar(rng, kind):
+def random_scalar(rng: random.Random, kind: pa.DataType) -> object:
     types = pa.types
     if types.is_boolean(kind):
         return rng.random() < 0.5
@@ -95,7 +97,7 @@ def random_scalar(rng, kind):
     return rng.randint(-(10**12), 10**12)
 
 
-def value_maker(rng, field):
+def value_maker(rng: random.Random, field: pa.Field) -> Callable[[], object]:
     """A function that gives one value after another. Each field has habits of its own."""
     kind = field.type
     sizes = rng.choice([[0, 1], [0, 1, 2, 3], [0, 1, 1, 1, 1, 1, 1, 9]])
@@ -103,29 +105,29 @@ def value_maker(rng, field):
         item = value_maker(rng, kind.item_field)
         key = str if pa.types.is_string(kind.key_type) else int
 
-        def make():
+        def make() -> object:
             return [(key(i), item()) for i in range(rng.choice(sizes))]
     elif pa.types.is_list(kind):
         element = value_maker(rng, kind.value_field)
 
-        def make():
+        def make() -> object:
             return [element() for _ in range(rng.choice(sizes))]
     elif pa.types.is_struct(kind):
         members = {member.name: value_maker(rng, member) for member in kind}
 
-        def make():
+        def make() -> object:
             return {name: member() for name, member in members.items()}
     else:
         pool = [random_scalar(rng, kind) for _ in range(rng.choice([1, 3, 40, 400]))]
 
-        def make():
+        def make() -> object:
             return rng.choice(pool)
 
     null_share = rng.choice([0, 0, 0.02, 0.3, 0.3, 0.95, 1]) if field.nullable else 0
     return lambda: None if rng.random() < null_share else make()
 
 
-def random_table(rng, rows, columns=6, depth=3):
+def random_table(rng: random.Random, rows: int, columns: int = 6, depth: int = 3) -> pa.Table:
     """Column "id" counts from 0. The others, from "c0" on, are nested `depth` deep at most."""
     fields = [random_field(rng, f"c{i}", rng.randint(0, depth)) for i in range(columns)]
     arrays = [pa.array(range(rows), pa.int64())]
@@ -135,7 +137,7 @@ def random_table(rng, rows, columns=6, depth=3):
     return pa.Table.from_arrays(arrays, schema=pa.schema([pa.field("id", pa.int64()), *fields]))
 
 
-def write_randomly(rng, table, path, **fixed):
+def write_randomly(rng: random.Random, table: pa.Table, path: str, **fixed: object) -> dict:
     """Writes with random settings, but for those that are given. Returns them all."""
     settings = {
         "store_decimal_as_integer": rng.random() < 0.5,
@@ -167,8 +169,8 @@ def write_randomly(rng, table, path, **fixed):
     return settings
 
 
-def assert_same(got, expected, what=""):
-    """Fails, naming the first difference, unless both have one schema and the same rows in order."""
+def assert_same(got: pa.Table, expected: pa.Table, what: str = "") -> None:
+    """Fails, naming the first difference, unless schemas and rows, in order, are equal."""
     assert got.schema.equals(expected.schema), f"{what}: {got.schema}\nis not\n{expected.schema}"
     assert len(got) == len(expected), f"{what}: {len(got)} rows, not {len(expected)}"
     for name, ours, theirs in zip(got.column_names, got.columns, expected.columns, strict=True):

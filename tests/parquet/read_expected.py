@@ -1,6 +1,7 @@
-"""The typed rows (src/format/row.h) that faro must make of a Parquet file, from pyarrow's values."""
+"""The typed rows (src/format/row.h) that faro must make of a file, from pyarrow's values."""
 
 import struct
+from collections.abc import Callable
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -8,8 +9,11 @@ import pyarrow.parquet as pq
 WIDTHS = {"BOOLEAN": 1, "INT32": 4, "INT64": 8, "INT96": 12, "FLOAT": 4, "DOUBLE": 8}
 UNIX_EPOCH_JULIAN_DAY = 2440588
 
+# Of one leaf in one row: (repetition level, definition level, value).
+Entries = list[tuple[int, int, object]]
 
-def varint(number):
+
+def varint(number: int) -> bytes:
     out = bytearray()
     while number >= 0x80:
         out.append(number & 0x7F | 0x80)
@@ -17,12 +21,12 @@ def varint(number):
     return bytes([*out, number])
 
 
-def children(kind):
+def children(kind: pa.DataType) -> list[pa.Field]:
     """A list or map has one child: its element, or its struct of key and value."""
     return [kind.field(i) for i in range(kind.num_fields)]
 
 
-def without_times(field):
+def without_times(field: pa.Field) -> pa.Field:
     """The same field with integers for times, which Python's own types would round."""
     kind = field.type
     if pa.types.is_temporal(kind):
@@ -36,7 +40,7 @@ def without_times(field):
     return field.with_type(kind)
 
 
-def stored_bytes(leaf, width, value):
+def stored_bytes(leaf: pq.ColumnSchema, width: int, value: object) -> bytes:
     if isinstance(value, str | bytes):
         return value.encode() if isinstance(value, str) else value
     if isinstance(value, float):
@@ -51,12 +55,12 @@ def stored_bytes(leaf, width, value):
     return (value % 256**width).to_bytes(width, order)
 
 
-def leaf_count(kind):
+def leaf_count(kind: pa.DataType) -> int:
     return sum(leaf_count(child.type) for child in children(kind)) or 1
 
 
-def shredder(field, first_leaf, depth=0):
-    """A function that adds a value's (repetition, definition, value) to the list of each leaf."""
+def shredder(field: pa.Field, first_leaf: int, depth: int = 0) -> Callable[..., None]:
+    """A function that adds a value's entries to those of each leaf."""
     kind, nullable = field.type, field.nullable
     is_list = kind.num_fields and not pa.types.is_struct(kind)
     parts, end = [], first_leaf
@@ -64,7 +68,7 @@ def shredder(field, first_leaf, depth=0):
         parts.append(shredder(child, end, depth + is_list))
         end += leaf_count(child.type)
 
-    def shred(value, repetition, definition, leaves):
+    def shred(value: object, repetition: int, definition: int, leaves: list[Entries]) -> None:
         definition += nullable and value is not None
         if not parts:
             leaves[first_leaf].append((repetition, definition, value))
@@ -82,17 +86,17 @@ def shredder(field, first_leaf, depth=0):
     return shred
 
 
-def cell_maker(leaf):
+def cell_maker(leaf: pq.ColumnSchema) -> Callable[[Entries], bytes]:
     width, most = WIDTHS.get(leaf.physical_type, max(leaf.length, 0)), leaf.max_definition_level
 
-    def flat(entries):
+    def flat(entries: Entries) -> bytes:
         [(_, definition, value)] = entries
         data = bytes(width) if value is None else stored_bytes(leaf, width, value)
         return (
             bytes([definition] if most else []) if width else varint(definition + len(data))
         ) + data
 
-    def repeated(entries):
+    def repeated(entries: Entries) -> bytes:
         out = bytearray()
         for repetition, definition, value in entries:
             out += bytes([repetition, definition])
@@ -104,7 +108,7 @@ def cell_maker(leaf):
     return repeated if leaf.max_repetition_level else flat
 
 
-def rows_of(path, table=None):
+def rows_of(path: str, table: pa.Table | None = None) -> bytearray:
     """The file's rows, end to end. `table` has their values, if pyarrow is not to read them."""
     file = pq.ParquetFile(path, arrow_extensions_enabled=False)
     table = file.read() if table is None else table

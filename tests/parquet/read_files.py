@@ -15,11 +15,11 @@ from random_tables import random_table, write_randomly
 from read_expected import rows_of
 
 
-def expect(name, table=None):
+def expect(name: str, table: pa.Table | None = None) -> None:
     Path(f"{name}.rows").write_bytes(rows_of(f"{name}.parquet", table))
 
 
-def random_files(count, first_seed=0):
+def random_files(count: int, first_seed: int = 0) -> None:
     for seed in range(first_seed, first_seed + count):
         rng = random.Random(seed)
         table = random_table(rng, rng.choice([0, 1, 300, 1500, 1500]))
@@ -27,7 +27,7 @@ def random_files(count, first_seed=0):
         expect(f"seed{seed}")
 
 
-def peers():
+def peers() -> None:
     import duckdb
     import polars
 
@@ -43,7 +43,7 @@ def peers():
     expect("polars")
 
 
-def odd():
+def odd() -> None:
     for name, data in read_handmade.ODD_FILES.items():
         Path(f"{name}.parquet").write_bytes(data)
         expect(name, pa.table({"x": [7, None, 8]}))
@@ -58,13 +58,13 @@ def odd():
     expect("long")
 
 
-def bad():
+def bad() -> None:
     for number, (message, data) in enumerate(read_handmade.BAD_FILES):
         Path(f"bad{number}.parquet").write_bytes(data)
         Path(f"bad{number}.error").write_text(f"bad{number}.parquet: {message}")
 
 
-def wide():
+def wide() -> None:
     """Its dictionaries take over 40 MB, though only 400 of their entries are used."""
     rng = random.Random(1)
     entries = pa.array([f"{i:01000}" for i in range(400)] + [str(i) for i in range(400)])
@@ -76,12 +76,12 @@ def wide():
     expect("wide")
 
 
-def write(path, **columns):
+def write(path: str, **columns: object) -> None:
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     pq.write_table(pa.table(columns), path)
 
 
-def folders():
+def folders() -> None:
     write("lake/year=-1/city=a%2Fb%3D/zip=7/0.parquet", x=[1, 2])
     write("lake/year=2024/city=__HIVE_DEFAULT_PARTITION__/more/zip=007/0.parquet", x=[3])
     write("lake/year=2024/city=z/zip=1/empty.parquet", x=pa.array([], pa.int64()))

@@ -9,12 +9,15 @@ INT32, BYTE_ARRAY = 1, 6
 REQUIRED, OPTIONAL, REPEATED = range(3)
 PLAIN, PLAIN_DICTIONARY, RLE, BIT_PACKED = 0, 2, 3, 4
 
+# Its count of entries, and its bytes.
+Page = tuple[int, bytes]
+
 
 class Long(int):
     """Thrift's i64, where a plain int is its i32."""
 
 
-def thrift(value):
+def thrift(value: object) -> tuple[int, bytes]:
     """The type and the bytes of a value in the compact protocol. A dict is a struct."""
     if isinstance(value, int):
         return 6 if isinstance(value, Long) else 5, varint(value << 1 ^ value >> 63)
@@ -30,32 +33,49 @@ def thrift(value):
     return 12, b"".join(bytes([kind]) + varint(2 * n) + data for n, kind, data in fields) + b"\0"
 
 
-def leaf(name, repetition=OPTIONAL, kind=INT32, converted=None):
+def leaf(
+    name: str, repetition: int = OPTIONAL, kind: int = INT32, converted: int | None = None
+) -> dict:
     return {1: kind, 3: repetition, 4: name, 6: converted}
 
 
-def group(name, repetition, child_count, converted=None):
+def group(
+    name: str, repetition: int | None, child_count: int, converted: int | None = None
+) -> dict:
     return {3: repetition, 4: name, 5: child_count, 6: converted}
 
 
-def integers(*values):
+def integers(*values: int) -> bytes:
     return struct.pack(f"<{len(values)}i", *values)
 
 
-def levels(*values):
+def levels(*values: int) -> bytes:
     runs = b"".join(bytes([2, value]) for value in values)
     return integers(len(runs)) + runs
 
 
-def page(count, body, encoding=PLAIN, level_encoding=RLE, kind=0, size=None, crc=None):
-    """Its count of entries, and its bytes."""
+def page(
+    count: int,
+    body: bytes,
+    encoding: int = PLAIN,
+    level_encoding: int = RLE,
+    kind: int = 0,
+    size: int | None = None,
+    crc: int | None = None,
+) -> Page:
     details = {0: {5: {1: count, 2: encoding, 3: level_encoding, 4: level_encoding}}, 1: {6: {}}}
     header = {1: kind, 2: size or len(body), 3: len(body), 4: crc, 99: [{1: 0.5, 2: "unknown"}]}
     header |= details.get(kind, {7: {1: count, 2: PLAIN_DICTIONARY}})
     return 0 if kind else count, thrift(header)[1] + body
 
 
-def file(schema, rows, *columns, chunk=None, footer=None):
+def file(
+    schema: list[dict],
+    rows: int,
+    *columns: list[Page],
+    chunk: dict | None = None,
+    footer: dict | None = None,
+) -> bytes:
     """One row group. A column is a list of pages. `chunk` and `footer` replace fields."""
     data, chunks = b"PAR1", []
     for element, pages in zip([e for e in schema if 1 in e], columns, strict=True):
@@ -70,7 +90,7 @@ def file(schema, rows, *columns, chunk=None, footer=None):
     return data + metadata + integers(len(metadata)) + b"PAR1"
 
 
-def signed_crc(body):
+def signed_crc(body: bytes) -> int:
     return struct.unpack("<i", struct.pack("<I", zlib.crc32(body)))[0]
 
 
@@ -82,7 +102,7 @@ LIST = [group("x", OPTIONAL, 1, converted=3), leaf("array", REPEATED)]
 PAIRS = [group("x", REPEATED, 2), leaf("a", REQUIRED), leaf("b", REQUIRED)]
 
 
-def indices(first, second):
+def indices(first: int, second: int) -> Page:
     return page(3, levels(1, 0, 1) + bytes([8, 2, first, 2, second]), PLAIN_DICTIONARY)
 
 
@@ -113,7 +133,7 @@ SPANNING_ROWS = file(
 )
 
 
-def list_page(repetitions, definitions):
+def list_page(repetitions: list[int], definitions: list[int]) -> list[Page]:
     values = integers(*range(len(definitions)))
     return [page(len(definitions), levels(*repetitions) + levels(*definitions) + values)]
 

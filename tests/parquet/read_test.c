@@ -106,6 +106,14 @@ Test(parquet_read, columns_whose_pages_do_not_fit_together_go_through_a_temporar
     cr_assert(sanitized() || stats_number("small", "peak_rss_bytes") < 40 * MIB);
 }
 
+/* `make test-parquet-huge` has the same at full size. */
+Test(parquet_read, a_row_group_larger_than_the_budget_is_sorted_within_it)
+{
+    require_python_packages();
+    assert_shell("%s $FARO_PYTHON -B $FARO_SOURCE/tests/parquet/read_huge.py faro tall 100 64",
+                 sanitized() ? "SANITIZED=1" : "");
+}
+
 static void check_folders(void)
 {
     struct input_options all = {0}, narrow = {.by = "4",
