@@ -1,7 +1,7 @@
 /* Reading Parquet, against the rows that read_expected.py makes of pyarrow's values. */
 #include <glob.h>
 
-#include "format/row_schema.h"
+#include "format/row.h"
 #include "source/input_checkpoint.h"
 #include "source/reading.h"
 
@@ -165,6 +165,30 @@ static void check_marks(const char *path)
     free(all);
 }
 
+/* Round robin needs the rows' numbers, and ranges read the input twice. */
+static void check_datasets(void)
+{
+    assert_shell("faro partition -n 5 --partitioner range --by id -o ranges many && "
+                 "faro partition -n 3 --partitioner round-robin -o dealt many && "
+                 "faro sort -m --by id -o merged.parquet dealt && "
+                 "faro inspect --verify ranges | grep -q 'every page decodes'");
+    check_file("ranges", "many.rows");
+    check_file("merged.parquet", "many.rows");
+
+    struct job *job = open_job(2);
+    struct input *whole;
+    struct reading part = {.resumed = true};
+    assert_ok(open_operands(job, OPERANDS("dealt"), (struct input_options){0}, &whole));
+    assert_ok(input_open_partitions(whole, 1, 2, &part.input));
+    assert_ok(reading_run(&part));
+    cr_assert_eq(part.records, 667);
+    cr_assert_eq(load_le64(part.text + ROW_SIZE_BYTES + 1), 1, "the first id");
+    reading_free(&part);
+    input_close(part.input);
+    input_close(whole);
+    test_job_close(job);
+}
+
 static void check_refusals(void)
 {
     assert_refused("own.parquet and int32.parquet differ: column 'x' is int64 in the first, and "
@@ -190,11 +214,12 @@ static void check_refusals(void)
 }
 
 /* They share one start of Python. */
-Test(parquet_read, folders_marks_and_what_cannot_be_one_table)
+Test(parquet_read, folders_datasets_marks_and_what_cannot_be_one_table)
 {
     make_files("folders");
     check_folders();
     check_marks("many");
     check_marks("many.parquet");
+    check_datasets();
     check_refusals();
 }

@@ -12,7 +12,9 @@
 #define DECODING_LEAST_BYTES (2 * MIB)
 /* A codec's state, and the window on the footer. */
 #define READER_OWN_BYTES (256 * KIB)
-/* What an estimate of a row's size is cut to, since a footer may claim anything. */
+/* Such a page has the rows of several chunks, and each reader would decompress it anew. */
+#define HUGE_STORED_BYTES (16 * MIB)
+/* What an estimate of the rows' size is cut to, since a footer may claim anything. */
 #define ESTIMATE_MAX_BYTES ((uint64_t)1 << 50)
 
 struct footer_scan {
@@ -236,14 +238,15 @@ static faro_status count_rows(struct footer_scan *scan, size_t index, struct ope
 }
 
 /* Decoding may have half of the job's memory. Fewer decode at once if their pages are large. */
-static void set_memory_aside(struct input *input, size_t page_bytes)
+static void set_memory_aside(struct input *input, size_t page_bytes, bool has_huge_page)
 {
     struct job *job = input->job;
     struct parquet_table *table = input->state->table;
     size_t most = MAX(job->work_bytes / 2, DECODING_LEAST_BYTES);
     size_t each = page_bytes + page_bytes / 8 + READER_OWN_BYTES +
                   row_decoder_own_bytes(table->first.schema.leaf_count);
-    table->readers = CLAMP(most / each, 1, job_workers_for(job, input->size_bytes));
+    unsigned useful = howmany(job_workers_for(job, input->size_bytes), has_huge_page ? 4 : 1);
+    table->readers = CLAMP(most / each, 1, useful);
     table->reader_bytes = MIN(each, most);
     table->pages_fit = each <= most;
     job->work_bytes -= MIN(table->readers * table->reader_bytes, job->work_bytes / 2);
@@ -275,7 +278,7 @@ static faro_status survey_largest(struct footer_scan *scan, size_t index, struct
                         estimate_group(table, chunks, rows, NULL);
     double size_bytes = (double)scan->input->size_bytes * MAX(table->size_ratio, 1);
     scan->input->size_bytes = MIN(size_bytes, (double)ESTIMATE_MAX_BYTES);
-    set_memory_aside(scan->input, held_bytes + stored_bytes);
+    set_memory_aside(scan->input, held_bytes + stored_bytes, stored_bytes > HUGE_STORED_BYTES);
     return FARO_OK;
 }
 
