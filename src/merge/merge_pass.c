@@ -459,13 +459,28 @@ void slice_close(struct slice *slice)
     *slice = (struct slice){0};
 }
 
+static faro_status finish_reading_ahead(struct slice *slice)
+{
+    return deliver_loads(slice->merge, &slice->work->loads, true, FARO_OK);
+}
+
+static faro_status show_slice(struct slice *slice, struct worker *worker, slice_fn *visit,
+                              void *context)
+{
+    worker->finish_reading_ahead = finish_reading_ahead;
+    worker->slice = slice;
+    faro_status status = visit(context, worker, slice);
+    worker->finish_reading_ahead = NULL;
+    return status;
+}
+
 faro_status merge_each_slice(struct merge *merge, struct worker *worker, slice_fn *visit,
                              void *context)
 {
     struct slice slice = {0};
     faro_status status;
     while (!(status = merge_next(merge, worker, &slice)) && slice.records.count &&
-           !(status = visit(context, worker, &slice)))
+           !(status = show_slice(&slice, worker, visit, context)))
         worker_trim(worker, merge_slice_bytes(merge));
     slice_close(&slice);
     return status;

@@ -12,6 +12,7 @@
 #include "key/key.h"
 #include "runtime/job.h"
 
+struct slice;
 struct spill_writer;
 
 struct worker {
@@ -26,6 +27,9 @@ struct worker {
     faro_status (*close_spill_writer)(struct spill_writer *writer, bool finish);
     struct region sort_space;
     struct record_buffer folded;
+    /* A merge's, while this worker may be reading ahead for others. Call it before long work. */
+    faro_status (*finish_reading_ahead)(struct slice *slice);
+    struct slice *slice;
 
     /* For an operator's work on the batch or slice in hand. The worker frees them. */
     struct region space, text;

@@ -47,7 +47,10 @@ static faro_status claim_buffer(struct parquet_sink *parquet, struct worker *wor
     uint64_t number = parquet->claimed++;
     struct group_buffer *buffer = *queued(parquet, number);
     pthread_mutex_unlock(&parquet->mutex);
-    faro_status status = group_buffer_encode(buffer);
+    /* The other workers would soon need those blocks, and wait for all of the encoding. */
+    faro_status status =
+        worker->finish_reading_ahead ? worker->finish_reading_ahead(worker->slice) : FARO_OK;
+    status = status ?: group_buffer_encode(buffer);
 
     pthread_mutex_lock(&parquet->mutex);
     while (!status && parquet->written != number)
