@@ -20,7 +20,9 @@ SETTINGS = sys.argv[2:] or [""]
 
 
 def faro(arguments):
-    return subprocess.run(f"faro {arguments}", shell=True, check=True, stdout=subprocess.PIPE).stdout
+    return subprocess.run(
+        f"faro {arguments}", shell=True, check=True, stdout=subprocess.PIPE
+    ).stdout
 
 
 def read(path):
@@ -238,7 +240,10 @@ def filtered_queries():
         duckdb.sql("CREATE OR REPLACE TABLE whole AS FROM 'in.parquet'")
         expected = duckdb.sql(query.format("whole")).fetchall()
         assert expected and duckdb.sql(query.format("'out.parquet'")).fetchall() == expected
-        assert polars.scan_parquet("out.parquet").sql(query.format("self")).collect().rows() == expected
+        assert (
+            polars.scan_parquet("out.parquet").sql(query.format("self")).collect().rows()
+            == expected
+        )
 
 
 def files_in(folder):
@@ -327,7 +332,9 @@ def long_and_wide_rows():
     rng = random.Random(4)
     sizes = [10, 7_000_000, 5, 300_000, 3_000_000, 0, 6_000_000]
     long = pa.table({"id": rng.sample(range(7), 7), "blob": [rng.randbytes(n) for n in sizes]})
-    wide = pa.table({"id": rng.sample(range(300), 300), **{f"c{i}": range(i, i + 300) for i in range(2000)}})
+    wide = pa.table(
+        {"id": rng.sample(range(300), 300), **{f"c{i}": range(i, i + 300) for i in range(2000)}}
+    )
     for table in long, wide, long.slice(0, 0):
         pq.write_table(table, "in.parquet", write_batch_size=1, use_dictionary=False)
         faro("sort --by id -S 64M -o out.parquet in.parquet")
