@@ -37,9 +37,10 @@ faro_status output_check_format(const char *name, const struct sink_options *opt
                     "%s: faro writes Parquet only from Parquet, since text has no types; give the "
                     "output another ending",
                     name);
-    if (!is_parquet && (options->row_group_bytes || options->parquet_codec))
-        return fail(FARO_E_ARGUMENT, "the output is not Parquet; drop %s",
-                    options->parquet_codec ? "{parquet-codec}" : "{row-group-size}");
+    if (!is_parquet && options->parquet_codec)
+        return fail(FARO_E_ARGUMENT, "the output is not Parquet; drop {parquet-codec}");
+    if (!is_parquet && options->row_group_bytes)
+        return fail(FARO_E_ARGUMENT, "the output is not Parquet; drop {row-group-size}");
     if (is_parquet && name && *codec_suffix_start(name))
         return fail(FARO_E_ARGUMENT,
                     "%s: Parquet is compressed within, and cannot be read under %s; leave that "

@@ -8,6 +8,7 @@ import random
 import struct
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import pyarrow as pa
@@ -19,23 +20,23 @@ import write_footer
 SETTINGS = sys.argv[2:] or [""]
 
 
-def faro(arguments):
+def faro(arguments: str) -> bytes:
     return subprocess.run(
         f"faro {arguments}", shell=True, check=True, stdout=subprocess.PIPE
     ).stdout
 
 
-def read(path):
+def read(path: str) -> pa.Table:
     return pq.ParquetFile(path, page_checksum_verification=True).read()
 
 
-def assert_same(table, expected):
+def assert_same(table: pa.Table, expected: pa.Table) -> None:
     """Through text, since NaN is not equal to itself, and -0.0 is equal to 0.0."""
     assert table.schema.equals(expected.schema, check_metadata=True), table.schema
     assert table.equals(expected) or repr(table.to_pylist()) == repr(expected.to_pylist())
 
 
-def random_schemas():
+def random_schemas() -> None:
     for seed in range(24):
         rng = random.Random(seed)
         table = random_tables.random_table(rng, rng.choice([1, 70, 1500]))
@@ -52,7 +53,7 @@ def random_schemas():
             compare_statistics(*(file.metadata.row_group(0) for file in files))
 
 
-def compare_statistics(theirs, ours):
+def compare_statistics(theirs: pq.RowGroupMetaData, ours: pq.RowGroupMetaData) -> None:
     for column in range(theirs.num_columns):
         expected, found = theirs.column(column).statistics, ours.column(column).statistics
         if expected and expected.has_min_max:
@@ -63,25 +64,25 @@ def compare_statistics(theirs, ours):
                 assert is_cut or repr(getattr(found, name)) == repr(bound), (found, expected)
 
 
-def columns_of_every_order(rng):
+def columns_of_every_order(rng: random.Random) -> dict:
     """Name: (type, how to make a value, how to read a bound)."""
 
-    def unpack(letter):
+    def unpack(letter: str) -> Callable:
         return lambda data: struct.unpack("<" + letter, data)[0]
 
-    def unscale(data):
+    def unscale(data: bytes) -> decimal.Decimal:
         return decimal.Decimal(f"{int.from_bytes(data, 'big', signed=True)}e-2")
 
-    def money(bits):
+    def money(bits: int) -> Callable:
         return lambda: decimal.Decimal(f"{rng.getrandbits(rng.choice([9, bits])) * sign()}e-2")
 
-    def sign():
+    def sign() -> int:
         return rng.choice([-1, 1])
 
-    def text():
+    def text() -> str:
         return "".join(rng.choices("a\x7fé߿퟿\U0010ffff", k=rng.choice([0, 3, 20, 70])))
 
-    def blob():
+    def blob() -> bytes:
         return b"\xfe" + b"\xff" * rng.choice([0, 70]) if sign() < 0 else rng.randbytes(1) * 3
 
     return {
@@ -102,13 +103,13 @@ def columns_of_every_order(rng):
     }
 
 
-def assert_bounds(values, low, high, are_exact):
+def assert_bounds(values: list, low: object, high: object, are_exact: bool) -> None:
     present = [value for value in values if value is not None]
     assert low <= min(present) and max(present) <= high, (low, high)
     assert not are_exact or (low, high) == (min(present), max(present)), (low, high)
 
 
-def check_chunk(data, chunk, values, parse):
+def check_chunk(data: bytes, chunk: dict, values: list, parse: Callable) -> None:
     statistics, index = chunk[3][12], write_footer.column_index(data, chunk)
     are_exact = statistics[7] and statistics[8]
     assert are_exact or parse in (bytes, bytes.decode)
@@ -125,7 +126,7 @@ def check_chunk(data, chunk, values, parse):
         assert not index[4] or list(side) == sorted(side, reverse=index[4] == 2)
 
 
-def statistics():
+def statistics() -> None:
     rng = random.Random(1)
     columns = columns_of_every_order(rng)
     picks = pa.array(rng.choices(range(3000), k=45000))
@@ -147,7 +148,7 @@ def statistics():
     assert (index[1], index[4]) == ([True, False, False], 1)
 
 
-def values_without_order():
+def values_without_order() -> None:
     table = pa.table(
         {
             "nan": [1.0, math.nan, None],
@@ -172,7 +173,7 @@ def values_without_order():
         assert chunk[3][12][3] == table[name].null_count
 
 
-def sorting_columns():
+def sorting_columns() -> None:
     table = pa.table(
         {
             "a": [2, None, 1],
@@ -200,7 +201,7 @@ def sorting_columns():
     assert (found.column_index, found.descending) == (2, True)
 
 
-def events(count):
+def events(count: int) -> pa.Table:
     rng = random.Random(2)
     ids = rng.sample(range(count), count)
     table = pa.table(
@@ -216,11 +217,11 @@ def events(count):
     return read("in.parquet")
 
 
-def write_events():
+def write_events() -> None:
     events(12000)
 
 
-def filtered_queries():
+def filtered_queries() -> None:
     import duckdb
     import polars
 
@@ -246,11 +247,11 @@ def filtered_queries():
         )
 
 
-def files_in(folder):
+def files_in(folder: str) -> list[str]:
     return sorted(glob.glob(f"{folder}/**/*.parquet", recursive=True))
 
 
-def partitions():
+def partitions() -> None:
     table = events(12000)
     by_id = table.sort_by("id")
     for setting in SETTINGS:
@@ -268,7 +269,7 @@ def partitions():
     assert [len(read(path)) for path in files_in("shards")] == [2400] * 5
 
 
-def hive_folders():
+def hive_folders() -> None:
     table = events(3000)
     faro("partition --partitioner value --by city -o out in.parquet")
     assert len(files_in("out")) == 4
@@ -278,7 +279,7 @@ def hive_folders():
     assert_same(found.sort_by("id"), table.sort_by("id"))
 
 
-def same_bytes_in_every_setting():
+def same_bytes_in_every_setting() -> None:
     expected = events(12000).sort_by("id")
     sort = "sort --by id --row-group-size 100K in.parquet -o"
     results = {faro(f"{sort} out.parquet {setting} && cat out.parquet") for setting in SETTINGS}
@@ -286,7 +287,7 @@ def same_bytes_in_every_setting():
     assert_same(read("out.parquet"), expected)
 
 
-def codecs():
+def codecs() -> None:
     expected = events(3000).sort_by("id")
     for name in ["zstd", "gzip", "lz4", "brotli", "none", "snappy"]:
         faro(f"sort --by id --parquet-codec {name} -o out.parquet in.parquet")
@@ -297,7 +298,7 @@ def codecs():
             assert codec.startswith(name.split()[0].replace("none", "uncompressed").upper())
 
 
-def small_as_pyarrow():
+def small_as_pyarrow() -> None:
     rng = random.Random(3)
     count = 150000
     for name, values in {
@@ -314,7 +315,7 @@ def small_as_pyarrow():
         assert_same(read("out.parquet"), read("in.parquet"))
 
 
-def stale_metadata():
+def stale_metadata() -> None:
     import pandas
 
     geo = '{"columns": {"shape": {"encoding": "WKB", "bbox": [0, 0, 1, 1]}}}'
@@ -328,7 +329,7 @@ def stale_metadata():
         assert b"WKB" in found[b"geo"] and b"bbox" not in found[b"geo"]
 
 
-def long_and_wide_rows():
+def long_and_wide_rows() -> None:
     rng = random.Random(4)
     sizes = [10, 7_000_000, 5, 300_000, 3_000_000, 0, 6_000_000]
     long = pa.table({"id": rng.sample(range(7), 7), "blob": [rng.randbytes(n) for n in sizes]})

@@ -1,17 +1,17 @@
-"""Reads the Thrift structures of a Parquet file that pyarrow does not show, as dicts by field id."""
+"""Reads a Parquet file's Thrift structures that pyarrow does not show, as dicts by field id."""
 
 import struct
 
 
 class Thrift:
-    def __init__(self, data, at):
+    def __init__(self, data: bytes, at: int) -> None:
         self.data, self.at = data, at
 
-    def take(self, size):
+    def take(self, size: int) -> bytes:
         self.at += size
         return self.data[self.at - size : self.at]
 
-    def varint(self):
+    def varint(self) -> int:
         number = shift = 0
         while True:
             (byte,) = self.take(1)
@@ -20,7 +20,7 @@ class Thrift:
             if byte < 128:
                 return number
 
-    def value(self, kind):
+    def value(self, kind: int) -> object:
         if kind in (1, 2):
             return self.take(1) == b"\1"
         if kind == 3:
@@ -36,7 +36,7 @@ class Thrift:
         assert kind == 12, kind
         return self.struct()
 
-    def struct(self):
+    def struct(self) -> dict:
         fields, number = {}, 0
         while head := self.take(1)[0]:
             step, kind = divmod(head, 16)
@@ -45,19 +45,19 @@ class Thrift:
         return fields
 
 
-def read_exactly(data, offset, size):
+def read_exactly(data: bytes, offset: int, size: int) -> dict:
     reader = Thrift(data, offset)
     fields = reader.struct()
     assert reader.at == offset + size
     return fields
 
 
-def footer(data):
+def footer(data: bytes) -> dict:
     (size,) = struct.unpack("<I", data[-8:-4])
     return read_exactly(data, len(data) - 8 - size, size)
 
 
-def indexed_pages(data, chunk, row_count):
+def indexed_pages(data: bytes, chunk: dict, row_count: int) -> list[tuple[int, int]]:
     """The rows of each page, once the offset index has been checked against the pages."""
     places = read_exactly(data, chunk[4], chunk[5])[1]
     metadata = chunk[3]
@@ -75,5 +75,5 @@ def indexed_pages(data, chunk, row_count):
     return list(zip(starts, [*starts[1:], row_count], strict=True))
 
 
-def column_index(data, chunk):
+def column_index(data: bytes, chunk: dict) -> dict | None:
     return read_exactly(data, chunk[6], chunk[7]) if 6 in chunk else None

@@ -2,6 +2,8 @@
 #include <stdio.h>
 
 #include "resume/killer.h"
+#include "sink/file_sink.h"
+#include "sink/parquet_sink.h"
 
 SANDBOX_SUITE(parquet_write);
 
@@ -70,4 +72,44 @@ Test(parquet_write, resumes_after_a_kill)
         assert_shell("faro %s %s --resume kept && diff -r -x '[._]*' out expected", jobs[i], rest);
         cr_assert_eq(stats_number("stats", "records_out"), 12000);
     }
+}
+
+Test(parquet_write, columns_that_a_job_made_get_their_types)
+{
+    static const struct row_node leaves[] = {
+        {"a", .type = {SCALAR_STRING}},
+        {"b", .type = {SCALAR_BINARY}, .width = 4},
+        {"c", .type = {SCALAR_UUID}, .width = 16},
+        {"d", .type = {SCALAR_BOOL}, .width = 1},
+        {"e", .type = {SCALAR_INT}, .width = 8},
+        {"f", .type = {SCALAR_UINT}, .width = 4},
+        {"g", .type = {SCALAR_FLOAT}, .width = 2},
+        {"h", .type = {SCALAR_FLOAT}, .width = 8},
+        {"i", .type = {SCALAR_DECIMAL, 2}, .width = 8, .precision = 15},
+        {"j", .type = {SCALAR_DECIMAL_BE, 3}, .width = 16, .precision = 38},
+        {"k", .type = {SCALAR_DATE}, .width = 4},
+        {"l", .type = {SCALAR_TIME, 3}, .width = 4},
+        {"m", .type = {SCALAR_TIMESTAMP, 9}, .width = 8},
+        {"n", .type = {SCALAR_INSTANT, 6}, .width = 8},
+    };
+    require_python_packages();
+    struct row_schema schema = {0};
+    for (size_t i = 0; i < COUNT_OF(leaves); i++)
+        assert_ok(row_schema_add_leaf(&schema, &leaves[i]));
+    struct job *job = test_job_open(&(struct engine_options){0});
+    struct sink_options options = {.paths = {(const char *[]){"out.parquet"}, 1},
+                                   .parquet_codec = 1,
+                                   .schema.format = {FORMAT_TYPED, .schema = &schema}};
+    struct sink *sink;
+    assert_ok(file_sink_open(job, &options, &sink));
+    assert_ok(parquet_sink_open(&sink));
+    assert_ok(sink_commit(sink));
+    sink_close(sink);
+    test_job_close(job);
+    row_schema_free(&schema);
+    assert_prints("string fixed_size_binary[4] extension<arrow.uuid> bool int64 uint32 halffloat "
+                  "double decimal128(15, 2) decimal128(38, 3) date32[day] time32[ms] "
+                  "timestamp[ns] timestamp[us, tz=UTC]\n",
+                  "$FARO_PYTHON -c \"import pyarrow.parquet as pq; "
+                  "print(*pq.read_schema('out.parquet').types)\"");
 }
