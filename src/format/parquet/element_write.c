@@ -120,7 +120,7 @@ struct meaning {
 
 static struct meaning meaning_of(const struct row_node *node)
 {
-    int scale = node->type.scale;
+    int8_t scale = node->type.scale;
     if (node->kind == NODE_LIST)
         return (struct meaning){LOGICAL_LIST, CONVERTED_LIST};
     if (node->kind == NODE_MAP)
