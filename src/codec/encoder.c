@@ -13,18 +13,43 @@
 
 struct encoder {
     enum codec codec;
+    unsigned level;
     const struct encoder_method *method;
     struct budget *budget;
     void *context;
 };
 
-size_t encoder_memory_bytes(enum codec codec)
+unsigned encoder_level_max(enum codec codec)
 {
-    /* Measured at the levels in use, and rounded up. lz4's table is on the stack. */
-    static const size_t bytes[] = {
-        [CODEC_GZIP] = 256 * KIB, [CODEC_ZSTD] = 640 * KIB, [CODEC_LZ4] = 16 * KIB,
-        [CODEC_XZ] = 3 * MIB,     [CODEC_BZIP2] = 3 * MIB,  [CODEC_LZ4_FRAME] = 32 * KIB};
-    return bytes[codec];
+    static const unsigned levels[] = {[CODEC_GZIP] = 12,
+                                      [CODEC_ZSTD] = 22,
+                                      [CODEC_XZ] = 9,
+                                      [CODEC_BZIP2] = 9,
+                                      [CODEC_LZ4_FRAME] = 12};
+    return levels[codec];
+}
+
+/* Measured, and rounded up. No window is larger than a piece, which bounds the high levels. */
+size_t encoder_memory_bytes(enum codec codec, unsigned level)
+{
+    static const uint16_t zstd_kib[] = {640,  640,  832,   1344,  2688,  3712,  3712,
+                                        6912, 6912, 13312, 13312, 13312, 13312, 18432};
+    switch (codec) {
+    case CODEC_GZIP:
+        return level < 2 ? 256 * KIB : level < 10 ? 768 * KIB : 9 * MIB;
+    case CODEC_ZSTD:
+        return zstd_kib[MIN(level, COUNT_OF(zstd_kib) - 1)] * KIB;
+    case CODEC_LZ4:
+        return 16 * KIB; /* on the stack */
+    case CODEC_XZ:
+        return level < 1 ? 3 * MIB : level < 4 ? 9 * MIB : 13 * MIB;
+    case CODEC_BZIP2:
+        return MAX(3 * MIB, (400 + 800 * level) * KIB);
+    case CODEC_LZ4_FRAME:
+        return level < 2 ? 32 * KIB : 384 * KIB;
+    default:
+        return 0;
+    }
 }
 
 size_t encoder_bound(enum codec codec, size_t size)
@@ -43,16 +68,17 @@ size_t encoder_bound(enum codec codec, size_t size)
     }
 }
 
-faro_status encoder_start(enum codec codec, const struct encoder_method *method,
+faro_status encoder_start(enum codec codec, unsigned level, const struct encoder_method *method,
                           struct budget *budget, struct encoder **result)
 {
-    TRY(budget_charge(budget, encoder_memory_bytes(codec)));
+    TRY(budget_charge(budget, encoder_memory_bytes(codec, level)));
     struct encoder *encoder = malloc(sizeof *encoder);
     if (!encoder) {
-        budget_release(budget, encoder_memory_bytes(codec));
+        budget_release(budget, encoder_memory_bytes(codec, level));
         return fail_memory();
     }
-    *encoder = (struct encoder){codec, method, budget, method->open ? method->open() : NULL};
+    *encoder =
+        (struct encoder){codec, level, method, budget, method->open ? method->open(level) : NULL};
     if (method->open && !encoder->context) {
         encoder_close(encoder);
         return fail_memory();
@@ -67,7 +93,7 @@ void encoder_close(struct encoder *encoder)
         return;
     if (encoder->context)
         encoder->method->close(encoder->context);
-    budget_release(encoder->budget, encoder_memory_bytes(encoder->codec));
+    budget_release(encoder->budget, encoder_memory_bytes(encoder->codec, encoder->level));
     free(encoder);
 }
 
@@ -77,15 +103,15 @@ faro_status encoder_run(struct encoder *encoder, struct bytes plain, uint8_t *ou
     if (!plain.size)
         return FARO_OK;
     size_t capacity = encoder_bound(encoder->codec, plain.size);
-    *produced = encoder->method->put(encoder->context, plain, out, capacity);
+    *produced = encoder->method->put(encoder->context, encoder->level, plain, out, capacity);
     return *produced ? FARO_OK : fail_memory();
 }
 
-static void *zstd_open(void)
+static void *zstd_open(unsigned level)
 {
     ZSTD_CCtx *context = ZSTD_createCCtx();
     if (context) {
-        ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+        ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, (int)level ?: ZSTD_LEVEL);
         ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     }
     return context;
@@ -96,10 +122,19 @@ static void zstd_close(void *context)
     ZSTD_freeCCtx(context);
 }
 
-static size_t zstd_put(void *context, struct bytes plain, uint8_t *out, size_t capacity)
+/* Above the first level, zstd's tables would grow with a longer frame. */
+static size_t zstd_put(void *context, unsigned level, struct bytes plain, uint8_t *out,
+                       size_t capacity)
 {
-    size_t size = ZSTD_compress2(context, out, capacity, plain.data, plain.size);
-    return ZSTD_isError(size) ? 0 : size;
+    size_t size = 0;
+    while (plain.size) {
+        struct bytes front = take_front(&plain, level > 1 ? ENCODER_PIECE_BYTES : plain.size);
+        size_t more = ZSTD_compress2(context, out + size, capacity - size, front.data, front.size);
+        if (ZSTD_isError(more))
+            return 0;
+        size += more;
+    }
+    return size;
 }
 
 static size_t put_spark_block(struct bytes plain, uint8_t *out)
@@ -120,18 +155,20 @@ static size_t put_spark_block(struct bytes plain, uint8_t *out)
     return SPARK_HEADER_BYTES + size;
 }
 
-static size_t spark_put(void *context, struct bytes plain, uint8_t *out, size_t capacity)
+static size_t spark_put(void *context, unsigned level, struct bytes plain, uint8_t *out,
+                        size_t capacity)
 {
-    (void)context, (void)capacity;
+    (void)context, (void)level, (void)capacity;
     size_t size = 0;
     while (plain.size)
         size += put_spark_block(take_front(&plain, SPARK_PLAIN_BYTES), out + size);
     return size + put_spark_block(plain, out + size);
 }
 
-faro_status encoder_open_segment(enum codec codec, struct budget *budget, struct encoder **encoder)
+faro_status encoder_open_segment(enum codec codec, unsigned level, struct budget *budget,
+                                 struct encoder **encoder)
 {
     static const struct encoder_method zstd = {zstd_open, zstd_close, zstd_put};
     static const struct encoder_method spark = {.put = spark_put};
-    return encoder_start(codec, codec == CODEC_ZSTD ? &zstd : &spark, budget, encoder);
+    return encoder_start(codec, level, codec == CODEC_ZSTD ? &zstd : &spark, budget, encoder);
 }

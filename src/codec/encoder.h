@@ -13,14 +13,19 @@
 
 struct encoder;
 
+/* Levels go from 1 up to this, which is 0 if there are none. Level 0 is a fast default. */
+unsigned encoder_level_max(enum codec codec);
+
 /* `codec` is not CODEC_NONE. Charges encoder_memory_bytes() to the budget. */
-faro_status encoder_open(enum codec codec, struct budget *budget, struct encoder **encoder);
+faro_status encoder_open(enum codec codec, unsigned level, struct budget *budget,
+                         struct encoder **encoder);
 /* The same for CODEC_ZSTD and CODEC_LZ4 alone, so that the caller need link no other library. */
-faro_status encoder_open_segment(enum codec codec, struct budget *budget, struct encoder **encoder);
+faro_status encoder_open_segment(enum codec codec, unsigned level, struct budget *budget,
+                                 struct encoder **encoder);
 /* Takes NULL. */
 void encoder_close(struct encoder *encoder);
-/* 3 MiB for xz and bzip2, under 1 MiB for the others, and 0 for CODEC_NONE. */
-size_t encoder_memory_bytes(enum codec codec);
+/* At most 3 MiB at level 0 and 18 MiB at any other; 0 for CODEC_NONE. */
+size_t encoder_memory_bytes(enum codec codec, unsigned level);
 
 /* The most that `size` bytes can become. */
 size_t encoder_bound(enum codec codec, size_t size);
@@ -37,13 +42,13 @@ struct bytes encoder_trailer(enum codec codec, bool empty);
 /* For encoder_file.c: what encoder.c needs from each codec. */
 struct encoder_method {
     /* Optional, as a pair. `open` returns NULL if memory ran out. */
-    void *(*open)(void);
+    void *(*open)(unsigned level);
     void (*close)(void *context);
     /* Compresses `plain`, which is not empty. Returns the size, or 0 if memory ran out. */
-    size_t (*put)(void *context, struct bytes plain, uint8_t *out, size_t capacity);
+    size_t (*put)(void *context, unsigned level, struct bytes plain, uint8_t *out, size_t capacity);
 };
 
-faro_status encoder_start(enum codec codec, const struct encoder_method *method,
+faro_status encoder_start(enum codec codec, unsigned level, const struct encoder_method *method,
                           struct budget *budget, struct encoder **encoder);
 
 #endif

@@ -8,7 +8,7 @@
 #include "codec/encoder.h"
 #include "codec/framing.h"
 
-/* Far faster than gzip's default, for files that are about a tenth larger. */
+/* The defaults. This is far faster than gzip's own, for files that are about a tenth larger. */
 #define DEFLATE_LEVEL 1
 /* The highest that take no more than 3 MiB, since every worker has an encoder. */
 #define XZ_LEVEL 0
@@ -16,9 +16,9 @@
 /* libbz2 counts in 32 bits. */
 #define BZIP2_STREAM_BYTES GIB
 
-static void *gzip_open(void)
+static void *gzip_open(unsigned level)
 {
-    return libdeflate_alloc_compressor(DEFLATE_LEVEL);
+    return libdeflate_alloc_compressor((int)level ?: DEFLATE_LEVEL);
 }
 
 static void gzip_close(void *context)
@@ -51,9 +51,10 @@ static size_t put_bgzf_member(void *context, struct bytes plain, uint8_t *out)
     return size;
 }
 
-static size_t gzip_put(void *context, struct bytes plain, uint8_t *out, size_t capacity)
+static size_t gzip_put(void *context, unsigned level, struct bytes plain, uint8_t *out,
+                       size_t capacity)
 {
-    (void)capacity;
+    (void)level, (void)capacity;
     size_t size = 0;
     while (plain.size)
         size += put_bgzf_member(context, take_front(&plain, BGZF_PLAIN_BYTES), out + size);
@@ -61,8 +62,9 @@ static size_t gzip_put(void *context, struct bytes plain, uint8_t *out, size_t c
 }
 
 /* The stream keeps its tables from piece to piece. */
-static void *xz_open(void)
+static void *xz_open(unsigned level)
 {
+    (void)level;
     return calloc(1, sizeof(lzma_stream));
 }
 
@@ -72,10 +74,15 @@ static void xz_close(void *context)
     free(context);
 }
 
-static size_t xz_put(void *context, struct bytes plain, uint8_t *out, size_t capacity)
+static size_t xz_put(void *context, unsigned level, struct bytes plain, uint8_t *out,
+                     size_t capacity)
 {
     lzma_stream *stream = context;
-    if (lzma_easy_encoder(stream, XZ_LEVEL, LZMA_CHECK_CRC64) != LZMA_OK)
+    lzma_options_lzma options;
+    lzma_lzma_preset(&options, level ?: XZ_LEVEL);
+    options.dict_size = MIN(options.dict_size, ENCODER_PIECE_BYTES);
+    lzma_filter filters[] = {{LZMA_FILTER_LZMA2, &options}, {LZMA_VLI_UNKNOWN, NULL}};
+    if (lzma_stream_encoder(stream, filters, LZMA_CHECK_CRC64) != LZMA_OK)
         return 0;
     stream->next_in = plain.data;
     stream->avail_in = plain.size;
@@ -84,7 +91,8 @@ static size_t xz_put(void *context, struct bytes plain, uint8_t *out, size_t cap
     return lzma_code(stream, LZMA_FINISH) == LZMA_STREAM_END ? capacity - stream->avail_out : 0;
 }
 
-static size_t bzip2_put(void *context, struct bytes plain, uint8_t *out, size_t capacity)
+static size_t bzip2_put(void *context, unsigned level, struct bytes plain, uint8_t *out,
+                        size_t capacity)
 {
     (void)context;
     size_t size = 0;
@@ -92,24 +100,27 @@ static size_t bzip2_put(void *context, struct bytes plain, uint8_t *out, size_t 
         struct bytes front = take_front(&plain, BZIP2_STREAM_BYTES);
         unsigned produced = MIN(capacity - size, 2 * BZIP2_STREAM_BYTES);
         if (BZ2_bzBuffToBuffCompress((char *)out + size, &produced, (char *)front.data, front.size,
-                                     BZIP2_LEVEL, 0, 0) != BZ_OK)
+                                     (int)level ?: BZIP2_LEVEL, 0, 0) != BZ_OK)
             return 0;
         size += produced;
     }
     return size;
 }
 
-static size_t lz4_frame_put(void *context, struct bytes plain, uint8_t *out, size_t capacity)
+static size_t lz4_frame_put(void *context, unsigned level, struct bytes plain, uint8_t *out,
+                            size_t capacity)
 {
     (void)context;
     LZ4F_preferences_t preferences = {
         .frameInfo = {.blockMode = LZ4F_blockIndependent,
-                      .contentChecksumFlag = LZ4F_contentChecksumEnabled}};
+                      .contentChecksumFlag = LZ4F_contentChecksumEnabled},
+        .compressionLevel = (int)level};
     size_t size = LZ4F_compressFrame(out, capacity, plain.data, plain.size, &preferences);
     return LZ4F_isError(size) ? 0 : size;
 }
 
-faro_status encoder_open(enum codec codec, struct budget *budget, struct encoder **encoder)
+faro_status encoder_open(enum codec codec, unsigned level, struct budget *budget,
+                         struct encoder **encoder)
 {
     static const struct encoder_method methods[] = {
         [CODEC_GZIP] = {gzip_open, gzip_close, gzip_put},
@@ -117,8 +128,8 @@ faro_status encoder_open(enum codec codec, struct budget *budget, struct encoder
         [CODEC_BZIP2] = {.put = bzip2_put},
         [CODEC_LZ4_FRAME] = {.put = lz4_frame_put},
     };
-    return methods[codec].put ? encoder_start(codec, &methods[codec], budget, encoder)
-                              : encoder_open_segment(codec, budget, encoder);
+    return methods[codec].put ? encoder_start(codec, level, &methods[codec], budget, encoder)
+                              : encoder_open_segment(codec, level, budget, encoder);
 }
 
 #define LITERAL(text)                                                                              \
