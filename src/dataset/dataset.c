@@ -75,6 +75,17 @@ static faro_status open_further_dir(struct dataset *dataset, unsigned dir, bool 
     return dataset->dir_paths[dir] ? FARO_OK : fail_memory();
 }
 
+static faro_status refuse_missing(const struct dataset *dataset, size_t index, enum map_file file)
+{
+    const struct manifest *manifest = &dataset->manifest;
+    return fail(FARO_E_CORRUPT, "%s/%s is missing from its dataset%s",
+                dataset->dir_paths[manifest_member(manifest, index)->dir],
+                manifest_file_name(manifest, index, file).text,
+                manifest->schema.layout == LAYOUT_MAPS
+                    ? ""
+                    : "; put it back, or name the remaining files in place of their directory");
+}
+
 static faro_status check_file(const struct dataset *dataset, size_t index, enum map_file file)
 {
     const struct member *member = manifest_member(&dataset->manifest, index);
@@ -84,7 +95,7 @@ static faro_status check_file(const struct dataset *dataset, size_t index, enum 
     struct stat about;
     if (directory_stat(dataset->dir_fds[member->dir], name.text, &about) != 0)
         return errno == ENOENT || errno == ENOTDIR
-                   ? fail(FARO_E_CORRUPT, "%s/%s is missing from its dataset", dir, name.text)
+                   ? refuse_missing(dataset, index, file)
                    : fail_errno("cannot open %s/%s", dir, name.text);
     if (!S_ISREG(about.st_mode))
         return fail(FARO_E_CORRUPT, "%s/%s is not a regular file", dir, name.text);
@@ -102,7 +113,50 @@ static void count_parts(struct dataset *dataset)
     dataset->maps = manifest->schema.layout == LAYOUT_MAPS ? manifest->member_count : 1;
 }
 
-static faro_status open_local(struct dataset *dataset, const char *path)
+static bool holds_shards(const struct schema *schema)
+{
+    enum partitioner partitioner = schema->partitioning.partitioner;
+    return schema->layout == LAYOUT_FILES &&
+           (partitioner == PARTITIONER_CUSTOM || partitioner == PARTITIONER_SPLIT);
+}
+
+/* Files also go when their dataset is replaced, but then its manifest has gone before them. */
+static bool is_still_published(const struct dataset *dataset)
+{
+    struct manifest now = {.budget = dataset->manifest.budget};
+    bool same = manifest_read(&now, dataset->dir_fds[0], MANIFEST_NAME) == FARO_OK &&
+                strcmp(now.id, dataset->manifest.id) == 0;
+    manifest_free(&now);
+    return same;
+}
+
+static faro_status check_shard(struct dataset *dataset, uint32_t index)
+{
+    struct manifest *manifest = &dataset->manifest;
+    const struct member *member = manifest_member(manifest, index);
+    struct stat about;
+    if (directory_stat(dataset->dir_fds[member->dir], manifest_member_name(manifest, index),
+                       &about) == 0 ||
+        errno != ENOENT)
+        return check_file(dataset, index, MAP_DATA);
+    if (!dataset->missing_count++)
+        dataset->first_missing = index;
+    dataset->missing_records += member->records;
+    manifest_set_missing(manifest, index);
+    return FARO_OK;
+}
+
+static faro_status check_shards(struct dataset *dataset)
+{
+    for (uint32_t i = 0; i < dataset->manifest.member_count; i++)
+        TRY(check_shard(dataset, i));
+    if (dataset->missing_count &&
+        (dataset->missing_count == dataset->manifest.member_count || !is_still_published(dataset)))
+        return refuse_missing(dataset, dataset->first_missing, MAP_DATA);
+    return FARO_OK;
+}
+
+static faro_status open_local(struct dataset *dataset, const char *path, bool takes_remaining)
 {
     const struct manifest *manifest = &dataset->manifest;
     bool kept = false;
@@ -113,6 +167,8 @@ static faro_status open_local(struct dataset *dataset, const char *path)
     count_parts(dataset);
     for (unsigned dir = 1; dir < manifest->dirs.count; dir++)
         TRY(open_further_dir(dataset, dir, kept));
+    if (takes_remaining && holds_shards(&manifest->schema))
+        return check_shards(dataset);
     for (size_t i = 0; i < manifest->member_count; i++)
         for (unsigned file = 0; file < manifest_member_files(manifest); file++)
             TRY(check_file(dataset, i, file));
@@ -139,16 +195,16 @@ static faro_status read_remote(struct dataset *dataset, const char *host, const 
     return FARO_OK;
 }
 
-/* `host` is NULL for a local dataset. */
-faro_status dataset_open_remote(struct faro_engine *engine, const char *host, const char *path,
-                                FILE *manifest, struct remote_files *files, struct dataset **opened)
+static faro_status create(struct faro_engine *engine, struct dataset **dataset)
 {
-    struct dataset *dataset = malloc(sizeof *dataset);
-    if (!dataset)
+    if (!(*dataset = malloc(sizeof **dataset)))
         return fail_memory();
-    *dataset = (struct dataset){engine, .manifest.budget = &engine->budget, .remote = files};
-    faro_status status =
-        host ? read_remote(dataset, host, path, manifest) : open_local(dataset, path);
+    **dataset = (struct dataset){engine, .manifest.budget = &engine->budget};
+    return FARO_OK;
+}
+
+static faro_status hand_over(struct dataset *dataset, faro_status status, struct dataset **opened)
+{
     if (status == FARO_OK)
         *opened = dataset;
     else
@@ -156,9 +212,54 @@ faro_status dataset_open_remote(struct faro_engine *engine, const char *host, co
     return status;
 }
 
+faro_status dataset_open_remote(struct faro_engine *engine, const char *host, const char *path,
+                                FILE *manifest, struct remote_files *files, struct dataset **opened)
+{
+    struct dataset *dataset;
+    TRY(create(engine, &dataset));
+    dataset->remote = files;
+    return hand_over(dataset, read_remote(dataset, host, path, manifest), opened);
+}
+
 faro_status dataset_open(struct faro_engine *engine, const char *path, struct dataset **opened)
 {
-    return dataset_open_remote(engine, NULL, path, NULL, NULL, opened);
+    struct dataset *dataset;
+    TRY(create(engine, &dataset));
+    return hand_over(dataset, open_local(dataset, path, false), opened);
+}
+
+faro_status dataset_open_remaining(struct faro_engine *engine, const char *path,
+                                   struct dataset **opened)
+{
+    struct dataset *dataset;
+    TRY(create(engine, &dataset));
+    return hand_over(dataset, open_local(dataset, path, true), opened);
+}
+
+faro_status dataset_warn_of_missing(const struct dataset *dataset, const struct job *job)
+{
+    const struct manifest *manifest = &dataset->manifest;
+    if (!dataset->missing_count)
+        return FARO_OK;
+    if (!job->warn)
+        return refuse_missing(dataset, dataset->first_missing, MAP_DATA);
+    job_warn(job,
+             "%s lacks %u of its %u shards, such as %s, and so %" PRIu64 " of its %" PRIu64
+             " records; only the rest is read. Move them back to read it all",
+             dataset->path, dataset->missing_count, manifest->member_count,
+             manifest_member_name(manifest, dataset->first_missing), dataset->missing_records,
+             dataset->missing_records + manifest->records);
+    return FARO_OK;
+}
+
+faro_status dataset_check_present(const struct dataset *dataset, faro_range range)
+{
+    const struct manifest *manifest = &dataset->manifest;
+    uint32_t end = manifest_first_member(manifest, range.partition_end);
+    for (uint32_t i = manifest_first_member(manifest, range.partition_begin); i < end; i++)
+        if (manifest_member(manifest, i)->is_missing)
+            return refuse_missing(dataset, i, MAP_DATA);
+    return FARO_OK;
 }
 
 void dataset_close(struct dataset *dataset)

@@ -8,7 +8,7 @@
 #define DATASET_DATASET_H
 
 #include "dataset/manifest.h"
-#include "runtime/engine.h"
+#include "runtime/job.h"
 
 /* MAP_BLOCK_BYTES of a file, or its last bytes. */
 struct remote_block {
@@ -37,11 +37,23 @@ struct dataset {
     char *dir_paths[MANIFEST_DIRS_MAX]; /* where they are now; the first is `path` */
     unsigned dir_count;
     struct remote_files *remote; /* if set, there are no descriptors, and paths are for messages */
+    uint32_t missing_count, first_missing; /* see dataset_open_remaining() */
+    uint64_t missing_records;
 };
 
 /* Checks the manifest, the directories, and that every file is there with the right size. */
 faro_status dataset_open(struct faro_engine *engine, const char *path, struct dataset **dataset);
-/* The same from its manifest alone. `path` is its place on `host`. */
+/*
+ * The same, but shards may have been moved away, since they promise nothing about where a key is.
+ * Those count as empty. The caller must then tell the user, with dataset_warn_of_missing().
+ */
+faro_status dataset_open_remaining(struct faro_engine *engine, const char *path,
+                                   struct dataset **dataset);
+/* Fails instead if the job has no function for warnings. */
+faro_status dataset_warn_of_missing(const struct dataset *dataset, const struct job *job);
+/* Fails if a shard in `range` has been moved away. */
+faro_status dataset_check_present(const struct dataset *dataset, faro_range range);
+/* Opens a dataset from its manifest alone. `path` is its place on `host`. */
 faro_status dataset_open_remote(struct faro_engine *engine, const char *host, const char *path,
                                 FILE *manifest, struct remote_files *files,
                                 struct dataset **dataset);

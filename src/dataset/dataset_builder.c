@@ -11,11 +11,11 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 #include "dataset/output_dir.h"
 #include "dataset/placement.h"
+#include "dataset/split_manifests.h"
 
 #define ABANDON_TRIES 8
 
@@ -41,6 +41,7 @@ struct dataset_builder {
 struct part_position {
     struct position position;
     uint32_t staged;
+    bool continues;
 };
 
 /* The mutex is held while the builder's directories are made, published or tidied. */
@@ -201,10 +202,7 @@ static faro_status check_dir(struct dataset_builder *builder, const struct outpu
 
 static faro_status prepare(struct dataset_builder *builder)
 {
-    uint64_t id[2];
-    if (getrandom(id, sizeof id, 0) != sizeof id)
-        return fail_errno("cannot draw an id for the dataset");
-    sprintf(builder->manifest.id, "%016" PRIx64 "%016" PRIx64, id[0], id[1]);
+    TRY(manifest_draw_id(&builder->manifest));
     builder->manifest.generation = 1;
 
     builder->dirs = calloc(builder->target.dir_count, sizeof *builder->dirs);
@@ -311,6 +309,15 @@ faro_status dataset_builder_open_file(struct dataset_builder *builder, unsigned 
     return *fd >= 0 ? FARO_OK : fail_errno("cannot create %s/%s", path, name);
 }
 
+faro_status dataset_builder_rename(struct dataset_builder *builder, unsigned dir, const char *from,
+                                   const char *to)
+{
+    int fd = builder->dirs[dir].staging_fd;
+    if (renameat(fd, from, fd, to) != 0)
+        return fail_errno("cannot create %s/%s", builder->dirs[dir].path, to);
+    return FARO_OK;
+}
+
 static faro_status add_locked(struct dataset_builder *builder, const struct dataset_part *part)
 {
     uint32_t index = builder->staged.member_count;
@@ -318,7 +325,7 @@ static faro_status add_locked(struct dataset_builder *builder, const struct data
                     (index + 1) * sizeof(struct part_position)));
     TRY(manifest_add_member(&builder->staged, part->name, part->dir, part->bytes, part->records));
     ((struct part_position *)builder->positions.data)[index] =
-        (struct part_position){part->position, index};
+        (struct part_position){part->position, index, part->continues};
     placement_end(&builder->placement, part->dir, part->expected_bytes, part->bytes,
                   machine_now_ns());
     return FARO_OK;
@@ -342,23 +349,11 @@ static int compare_parts(const void *left, const void *right, void *staged)
                          manifest_member_name(staged, b->staged));
 }
 
-/* Fills in the manifest, with the parts in order under their final names. */
-static faro_status number_parts(struct dataset_builder *builder, struct schema schema)
+/* Lists the parts in the manifest, in order and under their final names. */
+static faro_status number_parts(struct dataset_builder *builder, enum layout layout)
 {
     struct manifest *manifest = &builder->manifest, *staged = &builder->staged;
-    if (schema.layout == LAYOUT_HIVE)
-        schema.partitioning.count = staged->member_count;
-    if (schema.layout != LAYOUT_MAPS && schema.partitioning.count != staged->member_count)
-        return fail(FARO_E_ARGUMENT, "%u files were written for %u partitions",
-                    staged->member_count, schema.partitioning.count);
-    if (schema.partitioning.count > PARTITIONS_MAX)
-        return fail(FARO_E_LIMIT, "a dataset has at most %u partitions", PARTITIONS_MAX);
-    schema.codec_by_suffix =
-        schema.layout != LAYOUT_MAPS && staged->member_count &&
-        needs_codec_by_suffix(codec_of_name(manifest_member_name(staged, 0), NULL));
-    TRY(manifest_set_schema(manifest, &schema));
-    staged->schema.layout = schema.layout;
-
+    staged->schema.layout = layout;
     struct part_position *order = (struct part_position *)builder->positions.data;
     if (order)
         qsort_r(order, staged->member_count, sizeof *order, compare_parts, staged);
@@ -367,10 +362,28 @@ static faro_status number_parts(struct dataset_builder *builder, struct schema s
         const char *name = manifest_member_name(staged, order[i].staged);
         char stem[64];
         sprintf(stem, "map-%" PRIu64 "-%05u", manifest->generation, i);
-        TRY(manifest_add_member(manifest, schema.layout == LAYOUT_MAPS ? stem : name, part->dir,
+        TRY(manifest_add_member(manifest, layout == LAYOUT_MAPS ? stem : name, part->dir,
                                 part->bytes, part->records));
+        if (order[i].continues)
+            manifest_continue_partition(manifest);
     }
     return FARO_OK;
+}
+
+static faro_status complete_schema(struct manifest *manifest, struct schema schema)
+{
+    uint32_t written = manifest_count_partitions(manifest);
+    if (schema.layout == LAYOUT_HIVE)
+        schema.partitioning.count = written;
+    if (schema.layout != LAYOUT_MAPS && schema.partitioning.count != written)
+        return fail(FARO_E_ARGUMENT, "%u files were written for %u partitions",
+                    manifest->member_count, schema.partitioning.count);
+    if (schema.partitioning.count > PARTITIONS_MAX)
+        return fail(FARO_E_LIMIT, "a dataset has at most %u partitions", PARTITIONS_MAX);
+    schema.codec_by_suffix =
+        schema.layout != LAYOUT_MAPS && manifest->member_count &&
+        needs_codec_by_suffix(codec_of_name(manifest_member_name(manifest, 0), NULL));
+    return manifest_set_schema(manifest, &schema);
 }
 
 /* A nested file moves with its topmost directory, which an earlier file may have taken along. */
@@ -464,11 +477,15 @@ static faro_status call_publish_hook(const struct dataset_builder *builder)
 
 static faro_status commit(struct dataset_builder *builder, const struct schema *schema)
 {
-    TRY(number_parts(builder, *schema));
+    TRY(number_parts(builder, schema->layout));
+    TRY(complete_schema(&builder->manifest, *schema));
     for (unsigned i = 0; i < builder->dir_count; i++) {
         const struct output_dir *dir = &builder->dirs[i];
         TRY_AT(manifest_write(&builder->manifest, dir->staging_fd, MANIFEST_NAME), "%s", dir->path);
     }
+    if (schema->partitioning.partitioner == PARTITIONER_SPLIT)
+        TRY_AT(split_manifests_write(&builder->manifest, builder->dirs->staging_fd), "%s",
+               builder->dirs->path);
     TRY(sync_disks(builder));
     TRY(call_publish_hook(builder));
     if (schema->layout == LAYOUT_MAPS || builder->dir_count > 1 || !output_dir_swap(builder->dirs))

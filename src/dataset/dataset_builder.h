@@ -41,6 +41,10 @@ const char *dataset_builder_path(const struct dataset_builder *builder, unsigned
 faro_status dataset_builder_open_file(struct dataset_builder *builder, unsigned dir,
                                       const char *name, int *fd);
 
+/* Renames a file that has not been added yet, within its parent directory. */
+faro_status dataset_builder_rename(struct dataset_builder *builder, unsigned dir, const char *from,
+                                   const char *to);
+
 struct dataset_part {
     const char *name; /* copied; for a map output, without its suffixes */
     unsigned dir;
@@ -48,14 +52,15 @@ struct dataset_part {
     struct position position;
     uint64_t bytes, records;
     uint64_t expected_bytes; /* as it was given to dataset_builder_place() */
+    bool continues;          /* a plain file that is in the partition of the part before it */
 };
 
-/* Lists a finished part. The plain layouts need exactly one for each partition. */
+/* Lists a finished part. The plain layouts need one at least for each partition. */
 faro_status dataset_builder_add(struct dataset_builder *builder, const struct dataset_part *part);
 /* A number that no other call gets, for naming a map output until the commit numbers it. */
 uint64_t dataset_builder_ticket(struct dataset_builder *builder);
 
-/* For LAYOUT_HIVE, the partition count is the number of parts, whatever `schema` says. */
+/* For LAYOUT_HIVE, the partitions are counted from the parts, whatever `schema` says. */
 faro_status dataset_builder_commit(struct dataset_builder *builder, const struct schema *schema);
 
 /*

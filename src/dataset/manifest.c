@@ -1,10 +1,13 @@
 /* The manifest in memory. manifest_write.c and manifest_read.c have its text. */
 #include "dataset/manifest.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+#include <sys/random.h>
 
 const char *const layout_names[] = {"maps", "files", "hive", NULL};
-const char *const partitioner_names[] = {"custom", "hash", "range", "round-robin", "value", NULL};
+const char *const partitioner_names[] = {"custom", "hash",  "range", "round-robin",
+                                         "value",  "split", NULL};
 const char *const sorting_names[] = {"none", "key", "stored-key", "comparator", NULL};
 const char *const segment_codec_names[] = {"auto", "none", "zstd", "lz4", NULL};
 
@@ -48,6 +51,15 @@ void manifest_free(struct manifest *manifest)
     record_buffer_free(&manifest->bounds);
     record_buffer_free(&manifest->texts);
     *manifest = (struct manifest){.budget = manifest->budget};
+}
+
+faro_status manifest_draw_id(struct manifest *manifest)
+{
+    uint64_t id[2];
+    if (getrandom(id, sizeof id, 0) != sizeof id)
+        return fail_errno("cannot draw an id for the dataset");
+    sprintf(manifest->id, "%016" PRIx64 "%016" PRIx64, id[0], id[1]);
+    return FARO_OK;
 }
 
 /* The record's key is not used, and its value ends with a NUL. */
@@ -101,11 +113,39 @@ faro_status manifest_add_member(struct manifest *manifest, const char *name, uin
     size_t index = manifest->member_count;
     TRY(region_grow(&manifest->members, manifest->budget, (index + 1) * sizeof(struct member)));
     TRY(add_text(manifest, &manifest->names, bytes_of_string(name)));
-    ((struct member *)manifest->members.data)[index] = (struct member){bytes, records, dir};
+    ((struct member *)manifest->members.data)[index] = (struct member){
+        bytes, records, .partition = manifest_count_partitions(manifest), .dir = dir};
     manifest->member_count++;
     manifest->bytes += bytes;
     manifest->records += records;
     return FARO_OK;
+}
+
+void manifest_continue_partition(struct manifest *manifest)
+{
+    ((struct member *)manifest->members.data)[manifest->member_count - 1].partition--;
+}
+
+void manifest_set_missing(struct manifest *manifest, size_t index)
+{
+    struct member *member = (struct member *)manifest->members.data + index;
+    manifest->bytes -= member->bytes;
+    manifest->records -= member->records;
+    member->bytes = member->records = 0;
+    member->is_missing = true;
+}
+
+uint32_t manifest_first_member(const struct manifest *manifest, uint32_t partition)
+{
+    uint32_t low = 0;
+    for (uint32_t high = manifest->member_count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        if (manifest_member(manifest, middle)->partition < partition)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 const char *manifest_member_name(const struct manifest *manifest, size_t index)
@@ -124,6 +164,15 @@ struct file_name manifest_file_name(const struct manifest *manifest, size_t inde
     struct file_name name;
     snprintf(name.text, sizeof name.text, "%s%s", manifest_member_name(manifest, index),
              manifest->schema.layout == LAYOUT_MAPS ? map_file_suffix(file) : "");
+    return name;
+}
+
+struct file_name manifest_split_name(const struct manifest *manifest, size_t index)
+{
+    const char *member = manifest_member_name(manifest, index);
+    struct file_name name;
+    snprintf(name.text, sizeof name.text, "%.*s/" MANIFEST_NAME,
+             (int)MIN(strcspn(member, "/"), (size_t)NAME_MAX), member);
     return name;
 }
 

@@ -17,21 +17,24 @@
 /* Holds the old dataset while plain files replace it. Readers use it if there is no manifest. */
 #define KEPT_NAME PRIVATE_PREFIX "kept"
 #define MANIFEST_VERSION 1
+/* Written only for splits and for partitions of several files, which version 1 cannot describe. */
+#define MANIFEST_VERSION_SHARDED 2
 #define MANIFEST_DIRS_MAX 256
 #define MANIFEST_ID_DIGITS 32
 
 enum layout {
     LAYOUT_MAPS,  /* map outputs: data, index and checksums */
-    LAYOUT_FILES, /* a plain file for each partition, the header on top, compressed if so named */
+    LAYOUT_FILES, /* plain files for each partition, the header on top, compressed if so named */
     LAYOUT_HIVE,  /* the same, in column=value directories; partitions go in name order */
 };
 
 enum partitioner {
-    PARTITIONER_CUSTOM, /* a caller's function or numbers, or shuf's shards */
+    PARTITIONER_CUSTOM, /* a caller's function or numbers, or shards of an ordered result */
     PARTITIONER_HASH,
     PARTITIONER_RANGE,
     PARTITIONER_ROUND_ROBIN,
     PARTITIONER_VALUE,
+    PARTITIONER_SPLIT, /* each partition is a folder, and a dataset of its own too */
 };
 
 struct partitioning {
@@ -90,7 +93,9 @@ static inline enum codec segment_codec(faro_codec codec)
 struct member {
     uint64_t bytes; /* of the data file */
     uint64_t records;
-    uint32_t dir;
+    uint32_t partition; /* of a plain file */
+    uint16_t dir;
+    bool is_missing; /* see dataset_open_remaining() */
 };
 
 /* Set `budget` and zero the rest. */
@@ -109,16 +114,37 @@ struct manifest {
 
 void manifest_free(struct manifest *manifest);
 
+faro_status manifest_draw_id(struct manifest *manifest);
 /* Copies what `schema` points to, with a NUL after each text. Once for each manifest. */
 faro_status manifest_set_schema(struct manifest *manifest, const struct schema *schema);
 faro_status manifest_add_dir(struct manifest *manifest, const char *path);
+/* A plain file begins the next partition, unless manifest_continue_partition() follows. */
 faro_status manifest_add_member(struct manifest *manifest, const char *name, uint32_t dir,
                                 uint64_t bytes, uint64_t records);
+void manifest_continue_partition(struct manifest *manifest);
+/* Empties a member, and takes it out of the totals. */
+void manifest_set_missing(struct manifest *manifest, size_t index);
 
 static inline const struct member *manifest_member(const struct manifest *manifest, size_t index)
 {
     return (const struct member *)manifest->members.data + index;
 }
+
+/* This and the next two are for plain files. */
+static inline uint32_t manifest_count_partitions(const struct manifest *manifest)
+{
+    uint32_t count = manifest->member_count;
+    return count ? manifest_member(manifest, count - 1)->partition + 1 : 0;
+}
+
+static inline bool manifest_begins_partition(const struct manifest *manifest, size_t index)
+{
+    const struct member *member = manifest_member(manifest, index);
+    return !index || member->partition != member[-1].partition;
+}
+
+/* The partition's first file, or `member_count` if it is beyond the last. */
+uint32_t manifest_first_member(const struct manifest *manifest, uint32_t partition);
 
 /* Relative to the member's directory. A map output's files add their suffixes to it. */
 const char *manifest_member_name(const struct manifest *manifest, size_t index);
@@ -134,6 +160,8 @@ struct file_name {
 
 struct file_name manifest_file_name(const struct manifest *manifest, size_t index,
                                     enum map_file file);
+/* The manifest of the split that a member is in. */
+struct file_name manifest_split_name(const struct manifest *manifest, size_t index);
 /* The copy of the manifest by which directory `dir` shows that it is part of dataset `id`. */
 struct short_text manifest_claim_name(const char *id, unsigned dir);
 /* Absolute, as it was when the dataset was written. */

@@ -25,6 +25,7 @@ struct manifest_parser {
     uint64_t hash_before_line;
     char *line; /* without its newline and its last comma */
     size_t line_capacity;
+    uint64_t version;
     json_t *settings;
     struct record_buffer bounds, texts;
 };
@@ -146,6 +147,17 @@ static faro_status get_choice(const json_t *object, const char *name, const char
     return damaged("\"%s\" is missing or unknown", name);
 }
 
+static faro_status get_partition(struct manifest *manifest, const json_t *item)
+{
+    uint64_t partition, next = manifest_count_partitions(manifest) - 1;
+    TRY(get_number(item, "partition", next, &partition));
+    if (partition + 1 < next)
+        return damaged("its files are not in partition order");
+    if (partition < next)
+        manifest_continue_partition(manifest);
+    return FARO_OK;
+}
+
 static faro_status add_member(struct manifest_parser *parser, const json_t *item)
 {
     struct manifest *manifest = parser->manifest;
@@ -160,7 +172,8 @@ static faro_status add_member(struct manifest_parser *parser, const json_t *item
         return damaged("a file is in a directory that it does not list");
     TRY(get_number(item, "bytes", INT64_MAX - manifest->bytes, &bytes));
     TRY(get_number(item, "records", INT64_MAX - manifest->records, &records));
-    return manifest_add_member(manifest, name, dir, bytes, records);
+    TRY(manifest_add_member(manifest, name, dir, bytes, records));
+    return parser->version == MANIFEST_VERSION_SHARDED ? get_partition(manifest, item) : FARO_OK;
 }
 
 static faro_status add_dir(struct manifest_parser *parser, const json_t *item)
@@ -211,16 +224,16 @@ static faro_status parse_setting(struct manifest_parser *parser, char name[stati
 static faro_status parse_lines(struct manifest_parser *parser)
 {
     char name[64];
-    uint64_t version;
     TRY(next_line(parser));
     if (strcmp(parser->line, "{") != 0)
         return damaged("it is not laid out as faro writes it");
     TRY(parse_setting(parser, name));
-    TRY(get_number(parser->settings, "faro_dataset", INT64_MAX, &version));
-    if (version != MANIFEST_VERSION)
+    TRY(get_number(parser->settings, "faro_dataset", INT64_MAX, &parser->version));
+    if (parser->version != MANIFEST_VERSION && parser->version != MANIFEST_VERSION_SHARDED)
         return fail(FARO_E_LIMIT,
-                    "it has format version %" PRIu64 ", and this faro reads %d; use a newer faro",
-                    version, MANIFEST_VERSION);
+                    "it has format version %" PRIu64
+                    ", and this faro reads up to %d; use a newer faro",
+                    parser->version, MANIFEST_VERSION_SHARDED);
     while (strcmp(name, "checksum") != 0)
         TRY(parse_setting(parser, name));
 
@@ -333,10 +346,10 @@ static faro_status get_schema(struct manifest_parser *parser, struct schema *sch
     return get_texts(parser, partition_key, sort_key, schema);
 }
 
-static faro_status check_schema(const struct schema *schema, uint32_t member_count)
+static faro_status check_schema(const struct schema *schema, uint32_t partitions_of_files)
 {
     uint32_t partitions = schema->partitioning.count;
-    if (schema->layout == LAYOUT_MAPS ? !partitions : partitions != member_count)
+    if (schema->layout == LAYOUT_MAPS ? !partitions : partitions != partitions_of_files)
         return damaged("its partitions do not fit its files");
     if (schema->partitioning.bounds.count >= MAX(partitions, 1))
         return damaged("it has more bounds than its partitions can have");
@@ -367,7 +380,7 @@ static faro_status parse(struct manifest_parser *parser)
 
     struct schema schema;
     TRY(get_schema(parser, &schema));
-    TRY(check_schema(&schema, manifest->member_count));
+    TRY(check_schema(&schema, manifest_count_partitions(manifest)));
     return manifest_set_schema(manifest, &schema);
 }
 

@@ -122,6 +122,27 @@ static void put_schema(struct lines *lines, const struct schema *schema)
                           json_of_key(schema->sort_key, schema->sort_by)));
 }
 
+static bool is_sharded(const struct manifest *manifest)
+{
+    const struct schema *schema = &manifest->schema;
+    return schema->partitioning.partitioner == PARTITIONER_SPLIT ||
+           manifest_count_partitions(manifest) < manifest->member_count;
+}
+
+static json_t *json_of_member(const struct manifest *manifest, size_t index)
+{
+    const struct member *member = manifest_member(manifest, index);
+    json_t *item =
+        json_pack("{so si sI sI}", "name", json_of_path(manifest_member_name(manifest, index)),
+                  "directory", (int)member->dir, "bytes", (json_int_t)member->bytes, "records",
+                  (json_int_t)member->records);
+    if (!item || !is_sharded(manifest) ||
+        json_object_set_new(item, "partition", json_integer(member->partition)) == 0)
+        return item;
+    json_decref(item);
+    return NULL;
+}
+
 static void put_lists(struct lines *lines, const struct manifest *manifest)
 {
     put_text(lines, "  \"directories\": [\n");
@@ -134,14 +155,8 @@ static void put_lists(struct lines *lines, const struct manifest *manifest)
         put_item(lines, json_of_bytes(records_value(bounds, i)), i, bounds->count);
 
     put_text(lines, "  ],\n  \"members\": [\n");
-    for (size_t i = 0; i < manifest->member_count; i++) {
-        const struct member *member = manifest_member(manifest, i);
-        json_t *item =
-            json_pack("{so si sI sI}", "name", json_of_path(manifest_member_name(manifest, i)),
-                      "directory", (int)member->dir, "bytes", (json_int_t)member->bytes, "records",
-                      (json_int_t)member->records);
-        put_item(lines, item, i, manifest->member_count);
-    }
+    for (size_t i = 0; i < manifest->member_count; i++)
+        put_item(lines, json_of_member(manifest, i), i, manifest->member_count);
     put_text(lines, "  ],\n");
 }
 
@@ -158,7 +173,8 @@ faro_status manifest_write(const struct manifest *manifest, int dir_fd, const ch
     XXH3_64bits_reset(&lines.hash);
 
     put_text(&lines, "{\n");
-    put_setting(&lines, "faro_dataset", json_integer(MANIFEST_VERSION));
+    put_setting(&lines, "faro_dataset",
+                json_integer(is_sharded(manifest) ? MANIFEST_VERSION_SHARDED : MANIFEST_VERSION));
     put_setting(&lines, "id", json_string(manifest->id));
     put_setting(&lines, "generation", json_integer(manifest->generation));
     put_setting(&lines, "records", json_integer(manifest->records));

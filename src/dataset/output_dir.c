@@ -169,10 +169,25 @@ faro_status output_dir_unstage(struct output_dir *dir)
     return directory_remove_tree(dir->fd, STAGING_NAME);
 }
 
+/* A split's own manifest comes before its files, as it must be removed before them. */
+static bool next_split_file(const struct manifest *manifest, size_t *at, struct file_name *name)
+{
+    size_t index = *at / 2;
+    if (index == manifest->member_count)
+        return false;
+    bool is_manifest = *at % 2 == 0 && manifest_begins_partition(manifest, index);
+    *name = is_manifest ? manifest_split_name(manifest, index)
+                        : manifest_file_name(manifest, index, MAP_DATA);
+    *at = 2 * index + (is_manifest ? 1 : 2);
+    return true;
+}
+
 /* Steps through the files that `manifest` has in its directory `number`. *at starts at 0. */
 static bool next_file(const struct manifest *manifest, unsigned number, size_t *at,
                       struct file_name *name)
 {
+    if (manifest->schema.partitioning.partitioner == PARTITIONER_SPLIT)
+        return next_split_file(manifest, at, name);
     for (unsigned files = manifest_member_files(manifest); *at / files < manifest->member_count;) {
         size_t index = (*at)++;
         if (manifest_member(manifest, index / files)->dir == number) {

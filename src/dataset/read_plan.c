@@ -65,7 +65,11 @@ static faro_status plan(struct planner *planner)
         size_t count = 0;
         uint64_t bytes = 0;
         do {
-            held[count++] = next;
+            /* A partition's plain files are all of the one map. */
+            if (count && held[count - 1].map == next.map)
+                held[count - 1].size += next.size;
+            else
+                held[count++] = next;
             bytes += next.size;
             TRY(segments_next(&planner->segments, &next));
         } while (next.size && next.partition == held->partition);

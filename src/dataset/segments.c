@@ -14,6 +14,8 @@ faro_status segments_open(struct segments *segments, const struct dataset *datas
     struct member_options half = *options;
     half.memory_bytes /= 2;
     TRY(member_files_open(&segments->files, dataset, range, &half));
+    segments->member = manifest_first_member(&dataset->manifest, segments->partition);
+    segments->member_end = manifest_first_member(&dataset->manifest, range.partition_end);
     if (dataset->manifest.schema.layout != LAYOUT_MAPS ||
         segments->partition == range.partition_end)
         return FARO_OK;
@@ -79,13 +81,14 @@ static faro_status find_in_maps(struct segments *segments, struct stored_range *
 static void find_in_files(struct segments *segments, struct stored_range *segment)
 {
     const struct manifest *manifest = &segments->files.dataset->manifest;
-    while (!segment->size && segments->partition < segments->range.partition_end) {
-        uint32_t index = segments->partition++;
+    while (!segment->size && segments->member < segments->member_end) {
+        uint32_t index = segments->member++;
         const struct member *member = manifest_member(manifest, index);
         bool plain = segments_codec(segments, index) == CODEC_NONE;
         uint64_t start = plain ? MIN(manifest->schema.header.size, member->bytes) : 0;
         if (plain || member->records)
-            *segment = (struct stored_range){index, 0, index, start, member->bytes - start};
+            *segment =
+                (struct stored_range){member->partition, 0, index, start, member->bytes - start};
     }
 }
 

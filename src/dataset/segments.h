@@ -18,7 +18,8 @@ struct stored_range {
 struct segments {
     struct member_files files;
     faro_range range;
-    uint32_t partition, map; /* where to look next */
+    uint32_t partition, map;     /* where to look next */
+    uint32_t member, member_end; /* the same among plain files */
     struct stored_range peeked;
     struct region offsets; /* for each map, window_capacity + 1 of them */
     uint32_t window_begin, window_end, window_capacity;
