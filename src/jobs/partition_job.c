@@ -1,4 +1,4 @@
-#include "jobs/request.h"
+#include "jobs/output_options.h"
 #include "ops/partition/partition.h"
 
 struct partition_request {
@@ -23,6 +23,10 @@ static const struct option_spec options[] = {
     {"files", 0, NULL, "write one plain file for each partition", option_flag, AT(files)},
     {"suffix", 0, "TEXT", "end those files' names so; .gz, .zst, .xz, .bz2 and .lz4 compress them",
      option_text, REQUEST(operation.output.suffix)},
+    {"shard-size", 0, "SIZE", "cut each partition into files of at most SIZE, before compression",
+     option_shard_size, REQUEST(operation.output.shard_bytes)},
+    {"shard-records", 0, "N", "cut each partition into files of at most N records", option_count,
+     REQUEST(operation.output.shard_records), 1},
     {"force", 0, NULL, "replace the dataset in DIR, and never anything else", option_flag,
      REQUEST(operation.output.force), .incidental = true},
     {0},
@@ -49,6 +53,9 @@ static faro_status check(const struct partition *partition, const struct sink_op
         return fail(FARO_E_ARGUMENT, "{partitioner round-robin} looks at no key; drop {by}");
     if (output->suffix && !partition->files)
         return fail(FARO_E_ARGUMENT, "{suffix} names plain files; add {files}");
+    if (sink_limits_shards(output) && !partition->files)
+        return fail(FARO_E_ARGUMENT,
+                    "{shard-size} and {shard-records} cut plain files; add {files}");
     if (partition->partitioner == PARTITIONER_RANGE && partition->count > RANGE_SAMPLE_KEYS)
         return fail(FARO_E_LIMIT,
                     "{partitioner range} makes %d partitions at most; lower {partitions}",

@@ -8,6 +8,7 @@
 #include "io/file.h"
 #include "sink/dataset_sink.h"
 #include "sink/hive_path.h"
+#include "sink/shard_names.h"
 #include "sort/partition_sort.h"
 
 #define KEPT_FDS_MAX 65536
@@ -19,7 +20,7 @@
 struct files_sink {
     struct sink sink;
     const char *suffix;
-    bool named;
+    bool named, by_value;
     unsigned dir_count;
     /* The first files stay open, and are shared. The others are opened for each write. */
     _Atomic int *kept_fds;
@@ -30,6 +31,7 @@ struct files_sink {
 
     pthread_mutex_t mutex; /* guards the rest, which moves as it grows */
     uint32_t count;
+    uint32_t highest_shard;     /* in any name */
     struct region totals;       /* a struct part_total for each file */
     struct record_buffer paths; /* of named files, as the values */
     struct region slots;        /* open addressing by path: a file's number plus one, or 0 */
@@ -60,7 +62,7 @@ static struct part_total *total_of(const struct files_sink *files, uint32_t file
 static faro_status check_suffix(const char *suffix)
 {
     struct bytes text = {(const uint8_t *)suffix, strlen(suffix)};
-    if (strchr(suffix, '/') || text.size > NAME_MAX - strlen("part-16777215"))
+    if (strchr(suffix, '/') || text.size > NAME_MAX - strlen("part-16777215-16777215"))
         return fail(FARO_E_ARGUMENT, "the suffix %s cannot end a file name; use one like .csv.gz",
                     quoted_text(text).text);
     return FARO_OK;
@@ -86,10 +88,10 @@ static faro_status divide_descriptors(struct files_sink *files)
     return FARO_OK;
 }
 
-/* By the path, because a named file's number depends on timing. */
-static unsigned dir_of_path(const struct files_sink *files, const char *path)
+/* By the path for a value's file, because its number depends on timing. */
+static unsigned dir_of(const struct files_sink *files, uint32_t file, const char *path)
 {
-    return checksum_xxh3(path, strlen(path)) % files->dir_count;
+    return (files->by_value ? checksum_xxh3(path, strlen(path)) : file) % files->dir_count;
 }
 
 /* With the mutex held. */
@@ -111,7 +113,7 @@ static void locate(struct files_sink *files, uint32_t file, struct location *loc
     memcpy(location->path, path.data, path.size);
     pthread_mutex_unlock(&files->mutex);
     location->path[path.size] = '\0';
-    location->dir = dir_of_path(files, location->path);
+    location->dir = dir_of(files, file, location->path);
 }
 
 static faro_status fail_to_write(const struct files_sink *files, const struct location *location,
@@ -174,10 +176,12 @@ static faro_status find_or_add(struct files_sink *files, struct location *locati
     struct bytes path = {(const uint8_t *)location->path, strlen(location->path)};
     uint32_t *slot = slot_of(files, path);
     if (!*slot) {
+        if (files->count == PARTITIONS_MAX && sink_has_shards(files->sink.options))
+            return fail(FARO_E_LIMIT, "more than %u shards; make them larger", PARTITIONS_MAX);
         if (files->count == PARTITIONS_MAX)
             return fail(FARO_E_LIMIT, "more than %u distinct values; use {partitioner hash}",
                         PARTITIONS_MAX);
-        location->dir = dir_of_path(files, location->path);
+        location->dir = dir_of(files, files->count, location->path);
         TRY(create_named(files, location));
         TRY(record_buffer_append(&files->paths, (struct bytes){path.data, 0}, path));
         *slot = ++files->count;
@@ -196,6 +200,37 @@ faro_status files_sink_find(struct sink *sink, const struct bytes *values, uint3
     faro_status status = find_or_add(files, &location, file);
     pthread_mutex_unlock(&files->mutex);
     return status;
+}
+
+faro_status files_sink_next_shard(struct sink *sink, uint32_t *file)
+{
+    struct files_sink *files = (struct files_sink *)sink;
+    struct location location;
+    locate(files, *file, &location);
+    uint32_t number = shard_name_number(location.path, files->suffix) + 1;
+    shard_name_renumber(location.path, files->suffix, number, PART_DIGITS_MIN);
+    pthread_mutex_lock(&files->mutex);
+    files->highest_shard = MAX(files->highest_shard, number);
+    faro_status status = find_or_add(files, &location, file);
+    pthread_mutex_unlock(&files->mutex);
+    return status;
+}
+
+static faro_status add_first_shards(struct files_sink *files)
+{
+    struct sink_options *options = files->sink.options;
+    struct partitioning *partitioning = &options->schema.partitioning;
+    if (options->split_count)
+        *partitioning = (struct partitioning){PARTITIONER_SPLIT, .count = options->split_count};
+    for (uint32_t group = 0, file; group < MAX(partitioning->count, 1); group++) {
+        struct location location;
+        TRY(job_check(files->sink.job));
+        shard_name_first(options, group, files->suffix, location.path);
+        TRY(find_or_add(files, &location, &file));
+        for (uint64_t i = 1; i < options->shards; i++)
+            TRY(job_check(files->sink.job) ?: files_sink_next_shard(&files->sink, &file));
+    }
+    return FARO_OK;
 }
 
 void files_sink_count(struct sink *sink, const struct selection *sorted)
@@ -342,24 +377,53 @@ static faro_status finish_share(struct worker *worker, void *context)
     return FARO_OK;
 }
 
+/* Only now is it known how many digits the shards' numbers need. */
+static faro_status widen_name(struct files_sink *files, uint32_t number, struct location *location)
+{
+    int digits = shard_digits(files->highest_shard);
+    if (shard_digits(number) == digits)
+        return FARO_OK;
+    struct location old = *location;
+    shard_name_renumber(location->path, files->suffix, number, digits);
+    return dataset_builder_rename(files->sink.builder, old.dir, old.path, location->path);
+}
+
+/* The shards of a result that has no splits or partitions are a partition each. */
+static bool shards_are_partitions(const struct files_sink *files)
+{
+    return !files->by_value &&
+           files->sink.options->schema.partitioning.partitioner == PARTITIONER_CUSTOM;
+}
+
+static faro_status add_part(struct files_sink *files, uint32_t file)
+{
+    struct location location;
+    locate(files, file, &location);
+    struct dataset_part part = {
+        .name = location.path,
+        .dir = location.dir,
+        .position.record = files->named ? 0 : file,
+        .bytes = total_of(files, file)->bytes,
+        .records = total_of(files, file)->records,
+    };
+    if (files->highest_shard) {
+        uint32_t number = shard_name_number(location.path, files->suffix);
+        part.continues = number && !shards_are_partitions(files);
+        TRY(widen_name(files, number, &location));
+    }
+    return dataset_builder_add(files->sink.builder, &part);
+}
+
 static faro_status commit(struct sink *sink)
 {
     struct files_sink *files = (struct files_sink *)sink;
     unsigned workers = CLAMP(files->count / FILES_PER_FINISHER, 1, sink->job->workers);
     stats_phase(&sink->job->stats, "commit", 0);
     TRY(workers_run(sink->job, workers, finish_share, files));
-    for (uint32_t file = 0; file < files->count; file++) {
-        struct location location;
-        locate(files, file, &location);
-        struct dataset_part part = {
-            .name = location.path,
-            .dir = location.dir,
-            .position.record = files->named ? 0 : file,
-            .bytes = total_of(files, file)->bytes,
-            .records = total_of(files, file)->records,
-        };
-        TRY(dataset_builder_add(sink->builder, &part));
-    }
+    for (uint32_t file = 0; file < files->count; file++)
+        TRY(add_part(files, file));
+    if (shards_are_partitions(files))
+        sink->options->schema.partitioning.count = files->count;
     return dataset_builder_commit(sink->builder, &sink->options->schema);
 }
 
@@ -383,7 +447,8 @@ faro_status files_sink_open(struct job *job, struct sink_options *options, struc
     TRY(sink_create(job, options, &methods, sizeof(struct files_sink), sink));
     struct files_sink *files = (struct files_sink *)*sink;
     files->suffix = options->suffix ?: format_extension(&options->schema.format);
-    files->named = options->schema.layout == LAYOUT_HIVE;
+    files->by_value = options->schema.layout == LAYOUT_HIVE;
+    files->named = files->by_value || options->split_count || sink_limits_shards(options);
     files->dir_count = options->paths.count;
     files->count = files->named ? 0 : options->schema.partitioning.count;
     files->paths.budget = job->budget;
@@ -399,6 +464,8 @@ faro_status files_sink_open(struct job *job, struct sink_options *options, struc
         files->direct_count = MIN(affordable, files->count ?: PARTITIONS_MAX);
         TRY(region_reserve(&files->partial_blocks, job->budget, files->direct_count * IO_ALIGN));
     }
+    if (files->named && !files->by_value)
+        return add_first_shards(files);
     return region_reserve(&files->totals, job->budget,
                           (files->count + 1) * sizeof(struct part_total));
 }

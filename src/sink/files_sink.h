@@ -2,9 +2,12 @@
  * A dataset of plain files, which all workers append to at once.
  *
  * Files are numbered (part-00000.csv; all exist, even if empty) or, for LAYOUT_HIVE, named after
- * values. Each opens with the same preamble, and is compressed if its suffix says so. There may be
- * far more of them than descriptors. A numbered file costs 16 bytes of the budget, and a named one
- * about 50 and its path.
+ * values. Splits, and shards that are added as they fill, count as named too. Each opens with the
+ * same preamble, and is compressed if its suffix says so. There may be far more of them than
+ * descriptors. A numbered file costs 16 bytes of the budget, and a named one about 50 and its path.
+ *
+ * The first shards of the partitions or splits are the first files, in their order. With `shards`,
+ * each split has that many in a row.
  */
 #ifndef SINK_FILES_SINK_H
 #define SINK_FILES_SINK_H
@@ -20,6 +23,9 @@ faro_status files_sink_open(struct job *job, struct sink_options *options, struc
  * need be. Safe from any thread, but it takes a lock, so callers remember the answers.
  */
 faro_status files_sink_find(struct sink *sink, const struct bytes *values, uint32_t *file);
+
+/* Makes the shard that follows *file in its partition or split. Safe from any thread. */
+faro_status files_sink_next_shard(struct sink *sink, uint32_t *file);
 
 /* Counts records, in partition order, that will be written as fragments. Safe from any thread. */
 void files_sink_count(struct sink *sink, const struct selection *sorted);

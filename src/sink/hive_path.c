@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "sink/hive_path.h"
+#include "sink/shard_names.h"
 
 /* How Hive, Spark and DuckDB spell a value that is not there. */
 #define EMPTY_VALUE "__HIVE_DEFAULT_PARTITION__"

@@ -7,8 +7,6 @@
 #include "base/bytes.h"
 #include "base/status.h"
 
-#define PART_NAME_FORMAT "part-%05u%s"
-
 /* FARO_E_INPUT if a value is too long for a file name. */
 faro_status hive_path(const struct bytes *columns, const struct bytes *values, unsigned count,
                       const char *suffix, char path[PATH_MAX]);

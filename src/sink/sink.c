@@ -23,6 +23,7 @@ void sink_close(struct sink *sink)
         sink->methods->close(sink);
     dataset_builder_close(sink->builder);
     region_free(&sink->preamble);
+    region_free(&sink->last_shards);
     free(sink);
 }
 
@@ -30,7 +31,8 @@ faro_status sink_set_codec(struct sink *sink, const char *name)
 {
     struct bytes header = sink->options->schema.header;
     sink->codec = codec_of_name(name, NULL);
-    job_set_aside(sink->job, sink->job->workers * encoder_memory_bytes(sink->codec));
+    job_set_aside(sink->job,
+                  sink->job->workers * encoder_memory_bytes(sink->codec, sink->options->level));
     if (!header.size)
         return FARO_OK;
     TRY(region_reserve(&sink->preamble, sink->job->budget,
@@ -40,7 +42,7 @@ faro_status sink_set_codec(struct sink *sink, const char *name)
         return FARO_OK;
     }
     struct encoder *encoder;
-    TRY(encoder_open(sink->codec, sink->job->budget, &encoder));
+    TRY(encoder_open(sink->codec, sink->options->level, sink->job->budget, &encoder));
     faro_status status = encoder_run(encoder, header, sink->preamble.data, &sink->preamble_bytes);
     encoder_close(encoder);
     return status;

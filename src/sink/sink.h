@@ -22,6 +22,15 @@
 #include "runtime/worker.h"
 #include "source/input.h"
 
+#define SPLITS_MAX 64
+#define SPLIT_NAME_MAX 63
+
+/* A folder for a part of the result. */
+struct split {
+    char name[SPLIT_NAME_MAX + 1];
+    uint64_t records; /* that it will get; the operator sets it before it writes */
+};
+
 /* All that these point to lasts as long as the sink. */
 struct sink_options {
     struct text_list paths; /* one file, or a dataset's directories; none for `fd` */
@@ -30,13 +39,20 @@ struct sink_options {
     bool force;                       /* a dataset may replace another */
     bool sync;                        /* the result survives a loss of power */
     const char *suffix;               /* of a dataset's plain files; NULL for the format's */
-    uint64_t shards;                  /* cut the records, in order, into this many plain files */
+    uint64_t level;                   /* of compression; 0 for the codec's default */
     struct publish_hook publish_hook; /* of the file whose appearance publishes the result */
     uint64_t row_group_bytes;         /* of Parquet; 0 for the default */
     uint64_t level;                   /* of compression; 0 for the codec's default */
     int parquet_codec;                /* a place in PARQUET_CODEC_CHOICES */
     /* A result that replaces one of their files is always synced, or a crash could take both. */
     struct input *const *inputs; /* two, of which the second may be NULL */
+
+    /* The result, or each split or partition, is cut in order into plain files: sink/shards.h. */
+    uint64_t shards;                     /* this many, of equal counts */
+    uint64_t shard_bytes, shard_records; /* or as many as these limits take; 0 for none */
+    struct split splits[SPLITS_MAX];
+    unsigned split_count;
+    bool keys_name_splits; /* by their last byte; else the splits are filled one after another */
 
     /* The operator's description of its result. It may add to `schema` until the commit. */
     struct schema schema;
@@ -48,6 +64,16 @@ struct sink_options {
     const struct key_spec *order;  /* of each file's records, or NULL; read as the sink opens */
     struct conversion *conversion; /* optional: writers make the schema's records with it */
 };
+
+static inline bool sink_limits_shards(const struct sink_options *options)
+{
+    return options->shard_bytes || options->shard_records;
+}
+
+static inline bool sink_has_shards(const struct sink_options *options)
+{
+    return options->shards || options->split_count || sink_limits_shards(options);
+}
 
 /* Bytes for the end of one of the sink's files. */
 struct append {
@@ -96,7 +122,9 @@ struct sink {
     pthread_mutex_t mutex; /* between those that are not */
     struct turn numbering;
     uint64_t numbered_records;
-    uint64_t total_records; /* that the merge holds; the operator sets it if there are shards */
+    uint64_t total_records; /* that the merge holds; the operator sets it for `shards` */
+    struct turn cutting;
+    struct region last_shards; /* of each split or partition */
 };
 
 /* For the kinds: makes a zeroed struct of `size`, which begins with the sink. */

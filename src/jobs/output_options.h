@@ -1,0 +1,20 @@
+/* The options for shards and for compression, which several types of job share. */
+#ifndef JOBS_OUTPUT_OPTIONS_H
+#define JOBS_OUTPUT_OPTIONS_H
+
+#include "jobs/request.h"
+
+extern const struct option_spec level_options[];
+/* NULL unless the type `writes_shards`. */
+const struct option_spec *shard_options_of(const struct job_type *type);
+
+/* Its field is a uint64_t. */
+option_fn option_shard_size;
+
+/*
+ * After the type's configure(), and before any input is opened. Makes the output a dataset if it
+ * has shards, and lowers the job's workers if its memory would not hold an encoder for each.
+ */
+faro_status output_options_check(const struct job_type *type, struct operation *operation);
+
+#endif
