@@ -79,26 +79,44 @@ static faro_status check_shards(struct sink_options *output)
     return FARO_OK;
 }
 
+/* The output's name or suffix, or NULL. */
+static const char *name_of(const struct sink_options *output)
+{
+    return output->is_dataset ? output->suffix : output->paths.count ? *output->paths.items : NULL;
+}
+
+static enum codec codec_of(const struct sink_options *output)
+{
+    return segment_codec(output->schema.codec) ?: codec_of_name(name_of(output) ?: "", NULL);
+}
+
+static faro_status refuse_level(const struct sink_options *output)
+{
+    if (!output->is_dataset)
+        return fail(FARO_E_ARGUMENT, "{level} is for compressed output; give {output} a name that "
+                                     "ends in .gz, .zst, .xz, .bz2 or .lz4");
+    if (output->schema.layout == LAYOUT_MAPS && !output->suffix)
+        return fail(FARO_E_ARGUMENT, "{level} is for compressed output; add {codec zstd}");
+    return fail(FARO_E_ARGUMENT,
+                "{level} is for compressed output; end {suffix} with .gz, .zst, .xz, .bz2 or .lz4");
+}
+
+/* Parquet has codecs of its own. Without a name, only the input tells whether it is written. */
+static bool may_be_parquet(const char *name)
+{
+    struct format format;
+    return !name || (format_from_path(name, &format) && format.kind == FORMAT_TYPED);
+}
+
 static faro_status check_level(struct job *job, const struct sink_options *output)
 {
-    const char *name = output->is_dataset    ? output->suffix
-                       : output->paths.count ? *output->paths.items
-                                             : NULL;
-    enum codec of_segments = segment_codec(output->schema.codec);
-    enum codec codec = of_segments ?: codec_of_name(name ?: "", NULL);
+    enum codec codec = codec_of(output);
     unsigned most = encoder_level_max(codec);
-    if (of_segments && !most)
+    if (codec == CODEC_NONE)
+        return may_be_parquet(name_of(output)) ? FARO_OK : refuse_level(output);
+    if (!most)
         return fail(FARO_E_ARGUMENT,
                     "{codec lz4} has no levels; use {codec zstd}, or drop {level}");
-    if (!most && output->is_dataset && !sink_has_shards(output) && !name)
-        return fail(FARO_E_ARGUMENT, "{level} is for compressed output; add {codec zstd}, or "
-                                     "{files} and {suffix .zst}");
-    if (!most)
-        return output->is_dataset
-                   ? fail(FARO_E_ARGUMENT, "{level} is for compressed output; end {suffix} with "
-                                           ".gz, .zst, .xz, .bz2 or .lz4")
-                   : fail(FARO_E_ARGUMENT, "{level} is for compressed output; give {output} a name "
-                                           "that ends in .gz, .zst, .xz, .bz2 or .lz4");
     if (output->level > most)
         return fail(FARO_E_ARGUMENT,
                     "{level %" PRIu64 "} is beyond the output's codec; the highest is {level %u}",
@@ -107,7 +125,7 @@ static faro_status check_level(struct job *job, const struct sink_options *outpu
     /* Encoders may have two thirds of the memory, which the work then does without. */
     size_t encoder_bytes = encoder_memory_bytes(codec, output->level);
     job->workers = CLAMP(job->work_bytes / 3 * 2 / encoder_bytes, 1, job->workers);
-    if (of_segments) /* a sink of files does this itself */
+    if (segment_codec(output->schema.codec)) /* a sink of files does this itself */
         job_set_aside(job, job->workers * encoder_bytes);
     return FARO_OK;
 }
@@ -118,4 +136,10 @@ faro_status output_options_check(const struct job_type *type, struct operation *
     if (type->writes_shards)
         TRY(sink_has_shards(output) ? check_shards(output) : check_one_file(type, output));
     return output->level ? check_level(operation->job, output) : FARO_OK;
+}
+
+faro_status output_options_check_plan(const struct sink_options *output)
+{
+    bool is_plain = codec_of(output) == CODEC_NONE && output->schema.format.kind != FORMAT_TYPED;
+    return output->level && is_plain ? refuse_level(output) : FARO_OK;
 }

@@ -16,5 +16,7 @@ option_fn option_shard_size;
  * has shards, and lowers the job's workers if its memory would not hold an encoder for each.
  */
 faro_status output_options_check(const struct job_type *type, struct operation *operation);
+/* What can be checked only once the operator has planned. */
+faro_status output_options_check_plan(const struct sink_options *output);
 
 #endif

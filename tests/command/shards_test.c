@@ -170,13 +170,15 @@ Test(shards, bad_options_are_refused_before_the_input_is_looked_at)
         {"sort -u --shards 2 -o out", "in place of --shards"},
         {"sort --force -o out", "need --shards"},
         {"partition -n 2 --shard-size 1M -o out", "add --files"},
-        {"sort --level 3", "ends in .gz"},
-        {"shuf --level 3 --shards 2 -o out", "end --suffix with"},
+        {"sort --level 3 -o out.txt", "ends in .gz"},
+        {"shuf --level 3 --shards 2 --suffix .txt -o out", "end --suffix with"},
         {"reduce --level 10 -o out.xz", "highest is --level 9"},
-        {"partition -n 2 --level 3 -o out", "add --codec zstd"},
         {"partition -n 2 --level 3 --codec lz4 -o out", "no levels"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_refused(cases[i][1], "faro %s absent", cases[i][0]);
+    assert_refused("add --codec zstd", "faro partition -n 2 --level 3 -o out in.csv");
+    assert_refused("end --suffix with", "faro partition -n 2 --files --level 3 -o out in.csv");
+    assert_refused("ends in .gz", "faro sort --level 3 in.csv");
     assert_shell("[ ! -e out ]");
 }
