@@ -141,7 +141,7 @@ static const struct option_spec options[] = {
     {"split", 0, "NAME=SHARE,...", "make a folder in -o for each share, as in train=98,valid=2",
      add_splits},
     {"by", 0, "COL[:FLAGS],...",
-     "keep each key's records in one split; without --split, shuf has no key", option_by,
+     "shuf has no key, but for --split: keep each key's records in one split", option_by,
      REQUEST(reading[0].by)},
     {0},
 };
