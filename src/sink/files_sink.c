@@ -204,7 +204,7 @@ faro_status files_sink_find(struct sink *sink, const struct bytes *values, uint3
 
 faro_status files_sink_next_shard(struct sink *sink, uint32_t *file)
 {
-    struct files_sink *files = (struct files_sink *)sink;
+    struct files_sink *files = files_of(sink);
     struct location location;
     locate(files, *file, &location);
     uint32_t number = shard_name_number(location.path, files->suffix) + 1;

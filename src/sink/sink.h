@@ -42,7 +42,6 @@ struct sink_options {
     uint64_t level;                   /* of compression; 0 for the codec's default */
     struct publish_hook publish_hook; /* of the file whose appearance publishes the result */
     uint64_t row_group_bytes;         /* of Parquet; 0 for the default */
-    uint64_t level;                   /* of compression; 0 for the codec's default */
     int parquet_codec;                /* a place in PARQUET_CODEC_CHOICES */
     /* A result that replaces one of their files is always synced, or a crash could take both. */
     struct input *const *inputs; /* two, of which the second may be NULL */
