@@ -170,6 +170,28 @@ Test(corpus, splits_appear_together_and_can_be_moved_apart)
     assert_refused("notes", "touch out/c/notes; faro shuf --split a=1 --force -o out in.csv");
 }
 
+Test(corpus, parquet_is_split_and_sharded_too)
+{
+    require_python_packages();
+    assert_shell(
+        "$FARO_PYTHON -c \"import pyarrow as a, pyarrow.parquet as p; n = range(20000);"
+        "p.write_table(a.table({'k': [f'k{i %% 997}' for i in n], 'n': n}), 'in.parquet')\"");
+    assert_shell(
+        "(echo k,n; seq 0 19999 | awk '{ print \"k\" $1 %% 997 \",\" $1 }') >in.csv;"
+        "for kind in csv parquet; do "
+        "faro shuf --seed 7 --split a=3,b=1 --by k --shard-records 3000 -o $kind in.$kind &&"
+        "faro partition -n 3 --by k --files --shard-records 3000 -o $kind-parts in.$kind "
+        "|| exit; done");
+    assert_shell(
+        "$FARO_PYTHON -c \"import glob, pyarrow.csv as c, pyarrow.parquet as p\n"
+        "texts, tables = (sorted(glob.glob(f'{kind}*/**/part-*', recursive=True))"
+        " for kind in ('csv', 'parquet'))\n"
+        "assert len(texts) == len(tables) > 12\n"
+        "for text, table in zip(texts, tables):"
+        " assert c.read_csv(text).to_pydict() == p.read_table(table).to_pydict(), table\"");
+    assert_shell("faro shuf --parquet-codec zstd --level 5 --shard-size 100K -o levels parquet/a");
+}
+
 Test(corpus, bad_options_are_refused_before_the_input_is_looked_at)
 {
     static const char *const cases[][2] = {
