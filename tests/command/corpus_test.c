@@ -18,10 +18,11 @@ static uint64_t step(uint64_t state, uint64_t n)
     return random_next(&state);
 }
 
-/* For --split a=5,b=3,c=2. A text key is encoded as its bytes and a NUL. */
+/* For --split a=5,b=3,c=2. */
 static char split_of(const char *key)
 {
-    unsigned place = (unsigned __int128)XXH3_64bits_withSeed(key, strlen(key) + 1, SEED) * 10 >> 64;
+    uint64_t partition = XXH3_64bits(key, strlen(key)) % (1 << 24);
+    unsigned place = (unsigned __int128)step(step(SEED, 1), partition) * 10 >> 64;
     return place < 5 ? 'a' : place < 8 ? 'b' : 'c';
 }
 

@@ -1,7 +1,5 @@
 #include "ops/shuf/sample.h"
 
-#include "key/partition_hash.h"
-
 /* Enough to make the lock rare, and few enough to stay in the processor's cache. */
 #define DRAWS_AT_ONCE 8192
 #define PERCENT_MARGIN_DRAWS 1024
@@ -16,6 +14,7 @@ struct sampler {
     struct shuf *shuf;
     struct worker *worker;
     const struct input_batch *batch;
+    uint32_t *partitions; /* of its keys, if they choose the splits */
     struct draw *draws;
     size_t count;
 };
@@ -125,9 +124,11 @@ static faro_status keep_useful(struct sampler *sampler)
     return FARO_OK;
 }
 
-static uint8_t split_of(const struct shuf *shuf, struct bytes key)
+/* By the key's partition, because that is the same in every format, and its encoding is not. */
+static uint8_t split_of(const struct shuf *shuf, uint32_t partition)
 {
-    uint64_t place = (unsigned __int128)partition_hash(key, shuf->seed) * shuf->all_shares >> 64;
+    uint64_t hash = split_mix(split_mix(shuf->seed, 1), partition);
+    uint64_t place = (unsigned __int128)hash * shuf->all_shares >> 64;
     uint8_t split = 0;
     while (place >= shuf->shares[split])
         place -= shuf->shares[split++];
@@ -141,11 +142,10 @@ static faro_status draw_part(struct sampler *sampler, struct batch_part part)
     uint32_t weight = weights ? weights[part.position.input] : SHUF_UNIT;
     uint32_t whole = weight / SHUF_UNIT, fraction = weight % SHUF_UNIT;
     uint64_t state = shuf_operand_state(shuf, part.position.input);
-    bool by_key = shuf->output->keys_name_splits;
     for (uint32_t at = part.begin; at < part.end; at++) {
         uint64_t key = split_mix(state, part.position.record++);
         uint32_t copies = whole + (fraction && split_mix(key, 0) % SHUF_UNIT < fraction);
-        uint8_t split = by_key ? split_of(shuf, records_key(&sampler->batch->records, at)) : 0;
+        uint8_t split = shuf->key ? split_of(shuf, sampler->partitions[at]) : 0;
         for (uint32_t copy = 0; copy < copies; copy++) {
             sampler->draws[sampler->count++] =
                 (struct draw){copy ? split_mix(key, copy) : key, at, split};
@@ -156,15 +156,34 @@ static faro_status draw_part(struct sampler *sampler, struct batch_part part)
     return FARO_OK;
 }
 
-faro_status shuf_sample_batch(void *shuf, struct worker *worker, struct batch_reader *unused,
+static faro_status hash_keys(const struct sampler *sampler, struct batch_reader *reader,
+                             size_t index)
+{
+    struct batch_part part = sampler->batch->parts[index];
+    struct records records = records_range(&sampler->batch->records, part.begin, part.end);
+    struct key_buffer *buffer = &sampler->worker->keys;
+    uint32_t done = 0;
+    faro_status status = key_partition(sampler->shuf->key, &records, PARTITIONS_MAX, buffer,
+                                       sampler->partitions + part.begin, &done);
+    return status ? batch_reader_reject(reader, part.begin + done, status)
+                  : batch_reader_take_notes(reader, index, sampler->shuf->key, buffer);
+}
+
+faro_status shuf_sample_batch(void *context, struct worker *worker, struct batch_reader *reader,
                               const struct input_batch *batch)
 {
-    (void)unused;
-    TRY(region_reserve(&worker->space, worker->job->budget, DRAWS_AT_ONCE * sizeof(struct draw)));
-    struct sampler sampler = {shuf, worker, batch, .draws = (struct draw *)worker->space.data};
+    struct shuf *shuf = context;
+    size_t draws_bytes = DRAWS_AT_ONCE * sizeof(struct draw);
+    TRY(region_grow(&worker->space, worker->job->budget,
+                    draws_bytes + (shuf->key ? batch->records.count * sizeof(uint32_t) : 0)));
+    struct sampler sampler = {shuf, worker, batch, .draws = (struct draw *)worker->space.data,
+                              .partitions = (uint32_t *)(worker->space.data + draws_bytes)};
     record_buffer_clear(&worker->rows);
-    for (size_t i = 0; i < batch->part_count; i++)
+    for (size_t i = 0; i < batch->part_count; i++) {
+        if (shuf->key)
+            TRY(hash_keys(&sampler, reader, i));
         TRY(draw_part(&sampler, batch->parts[i]));
+    }
     return keep_useful(&sampler) ?: add_copies(&sampler);
 }
 

@@ -79,8 +79,7 @@ static faro_status read_input(struct shuf *shuf, struct operation *operation)
         .name = "read",
         .input = input,
         .runs = &shuf->runs,
-        .batches = {.key = shuf->output->keys_name_splits ? input->key : NULL,
-                    .extra_bytes = SHUF_KEY_BYTES + sizeof(uint32_t) + KEY_SORT_BYTES},
+        .batches.extra_bytes = SHUF_KEY_BYTES + sizeof(uint32_t) + KEY_SORT_BYTES,
         .context = shuf,
         .add = add_all,
         .save = counts_draws(shuf) ? shuf_sample_save : NULL,
@@ -116,6 +115,7 @@ static faro_status run_shuf(struct operation *operation)
     struct shuf *shuf = operation->state;
     const struct sink_options *output = shuf->output = &operation->output;
     shuf->seed = operation->seed;
+    shuf->key = output->keys_name_splits ? operation->inputs[0]->key : NULL;
     shuf->runs.job = operation->job;
     for (unsigned i = 0; i < output->split_count; i++)
         shuf->all_shares += shuf->shares[i];

@@ -23,6 +23,7 @@ struct shuf {
     /* Set by the operator. */
     uint64_t seed;
     const struct sink_options *output;
+    const struct key_spec *key; /* if keys choose the splits */
     struct runs runs;
     uint64_t all_shares;
 
