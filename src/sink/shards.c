@@ -60,17 +60,15 @@ static faro_status group_by_partition(struct piece *piece)
     return FARO_OK;
 }
 
-static faro_status group_by_key(struct piece *piece)
+/* Its entries name their splits, in any order. */
+static faro_status group_by_split(struct piece *piece)
 {
     size_t count = piece->records.count;
     if (!count)
         return FARO_OK;
     TRY(region_reserve(&piece->entries, piece->sink->job->budget, count * PARTITION_SORT_BYTES));
     uint64_t *entries = (uint64_t *)piece->entries.data;
-    for (size_t i = 0; i < count; i++) {
-        struct bytes key = selection_key(&piece->records, i);
-        entries[i] = piece->records.entries[i] | entry_make(key.data[key.size - 1], 0, 0);
-    }
+    memcpy(entries, piece->records.entries, count * sizeof *entries);
     piece->records.entries = partition_sort(entries, entries + count, count, SPLITS_MAX);
     return group_by_partition(piece);
 }
@@ -201,12 +199,10 @@ static faro_status finish_piece(struct piece *piece, struct sink_writer *writer,
     return status;
 }
 
-faro_status sink_write_slice(struct sink_writer *writer, struct selection records)
+static faro_status number_and_write(struct sink_writer *writer, struct selection records)
 {
     struct sink *sink = writer->sink;
     const struct sink_options *options = sink->options;
-    if (writer->converted && options->is_dataset)
-        return sink_convert_piece(writer, records, sink_write_slice);
     uint64_t first = 0;
     if (options->limited || options->split_count) {
         TRY(turn_wait(&sink->numbering, writer->worker, writer->ticket));
@@ -219,8 +215,21 @@ faro_status sink_write_slice(struct sink_writer *writer, struct selection record
         return sink_write_selection(writer, &records);
     struct piece piece = {sink, .records = records};
     return finish_piece(&piece, writer,
-                        options->keys_name_splits ? group_by_key(&piece)
+                        options->keys_name_splits ? group_by_split(&piece)
                                                   : group_by_number(&piece, first));
+}
+
+faro_status sink_write_slice(struct sink_writer *writer, struct selection records)
+{
+    const struct sink_options *options = writer->sink->options;
+    /* In place, and now: converted records keep their entries' partitions, but have no keys. */
+    for (size_t i = 0; options->keys_name_splits && i < records.count; i++) {
+        struct bytes key = selection_key(&records, i);
+        ((uint64_t *)records.entries)[i] |= entry_make(key.data[key.size - 1], 0, 0);
+    }
+    if (writer->converted && options->is_dataset)
+        return sink_convert_piece(writer, records, number_and_write);
+    return number_and_write(writer, records);
 }
 
 faro_status sink_write_partition_shards(struct sink_writer *writer, const struct selection *sorted)
