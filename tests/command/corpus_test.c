@@ -120,6 +120,9 @@ Test(corpus, a_keys_records_go_to_the_split_of_the_model)
     assert_shell("faro shuf " WEIGHTED
                  " --by 1 --split a=5,b=3,c=2 -n 9999 --shard-size 9K --force "
                  "-o out in &&" SPLITS_HOLD("head -9999 expected"));
+    assert_shell("faro shuf " WEIGHTED
+                 " --by 1 --split a=5,b=3,c=2 --select 3,2 --shards 2 --force "
+                 "-o out in &&" SPLITS_HOLD("awk -v OFS='\\t' '{ print $3, $2 }' expected"));
 }
 
 Test(corpus, a_seeds_draws_never_change)
@@ -131,7 +134,7 @@ Test(corpus, a_seeds_draws_never_change)
     assert_prints(
         "4 8 2 7 5 1 10\n6 9 3\n",
         "faro shuf --seed 7 --split x=2,y=1 -o out c && xargs <out/x/p* && xargs <out/y/p*");
-    assert_prints("4 8 7 5 10 6\n2 1 9 3\n",
+    assert_prints("4 8 2 7 1 10 6 3\n5 9\n",
                   "faro shuf --seed 7 --split x=2,y=1 --by 1 -o keyed c &&"
                   "xargs <keyed/x/p* && xargs <keyed/y/p*");
 }

@@ -160,7 +160,7 @@ static faro_status hash_keys(const struct sampler *sampler, struct batch_reader 
                              size_t index)
 {
     struct batch_part part = sampler->batch->parts[index];
-    struct records records = records_range(&sampler->batch->records, part.begin, part.end);
+    struct records records = records_range(&sampler->batch->unconverted, part.begin, part.end);
     struct key_buffer *buffer = &sampler->worker->keys;
     uint32_t done = 0;
     faro_status status = key_partition(sampler->shuf->key, &records, PARTITIONS_MAX, buffer,
