@@ -52,6 +52,7 @@ static faro_status plan_shuf(struct operation *operation)
     notes_set(&plan->notes, "shuffle", "yes");
     notes_set(&plan->notes, "format", "%s", format_name(&input->format).text);
     notes_set(&operation->job->stats.notes, "seed", "%" PRIu64, operation->seed);
+    plan->early_conversion = EARLY_SELECT;
     plan->may_hold_far_less = shuf->weights.size;
     plan->writes_every_record = !drops && !shuf->weights.size;
     if (!drops)
@@ -80,6 +81,7 @@ static faro_status read_input(struct shuf *shuf, struct operation *operation)
         .input = input,
         .runs = &shuf->runs,
         .batches.extra_bytes = SHUF_KEY_BYTES + sizeof(uint32_t) + KEY_SORT_BYTES,
+        .conversion = operation->conversion,
         .context = shuf,
         .add = add_all,
         .save = counts_draws(shuf) ? shuf_sample_save : NULL,
