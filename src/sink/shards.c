@@ -14,7 +14,7 @@ struct group_range {
     uint64_t bytes; /* 0 unless shards are limited by size */
 };
 
-struct file_range {
+struct shard_range {
     size_t end;
     uint32_t file;
 };
@@ -25,19 +25,20 @@ struct last_shard {
     uint32_t number, file;
 };
 
-struct piece {
+struct cut_piece {
     struct sink *sink;
     struct selection records;
     struct region entries, groups, files;
     size_t group_count, file_count;
 };
 
-static uint64_t counted_bytes(const struct piece *piece, size_t index)
+static uint64_t counted_bytes(const struct cut_piece *piece, size_t index)
 {
     return piece->sink->options->shard_bytes ? selection_value(&piece->records, index).size : 0;
 }
 
-static faro_status add_group_range(struct piece *piece, uint32_t group, size_t begin, size_t end)
+static faro_status add_group_range(struct cut_piece *piece, uint32_t group, size_t begin,
+                                   size_t end)
 {
     if (begin == end)
         return FARO_OK;
@@ -51,7 +52,7 @@ static faro_status add_group_range(struct piece *piece, uint32_t group, size_t b
     return FARO_OK;
 }
 
-static faro_status group_by_partition(struct piece *piece)
+static faro_status group_by_partition(struct cut_piece *piece)
 {
     for (size_t begin = 0, end; begin < piece->records.count; begin = end) {
         end = partition_end(&piece->records, begin);
@@ -61,7 +62,7 @@ static faro_status group_by_partition(struct piece *piece)
 }
 
 /* Its entries name their splits, in any order. */
-static faro_status group_by_split(struct piece *piece)
+static faro_status group_by_split(struct cut_piece *piece)
 {
     size_t count = piece->records.count;
     if (!count)
@@ -74,7 +75,7 @@ static faro_status group_by_split(struct piece *piece)
 }
 
 /* `first` is the number of the piece's first record, in the whole result. */
-static faro_status group_by_number(struct piece *piece, uint64_t first)
+static faro_status group_by_number(struct cut_piece *piece, uint64_t first)
 {
     const struct sink_options *options = piece->sink->options;
     size_t begin = 0, count = piece->records.count;
@@ -107,7 +108,7 @@ static uint64_t most_records(const struct sink *sink, uint32_t group, uint32_t n
 }
 
 /* Moves records from the front of a range to `shard` while they fit. Returns where that ends. */
-static size_t fill_shard(const struct piece *piece, struct group_range *range, size_t at,
+static size_t fill_shard(const struct cut_piece *piece, struct group_range *range, size_t at,
                          struct last_shard *shard)
 {
     const struct sink_options *options = piece->sink->options;
@@ -130,15 +131,16 @@ static size_t fill_shard(const struct piece *piece, struct group_range *range, s
     return at;
 }
 
-static faro_status add_file_range(struct piece *piece, uint32_t file, size_t end)
+static faro_status add_shard_range(struct cut_piece *piece, uint32_t file, size_t end)
 {
     TRY(region_grow(&piece->files, piece->sink->job->budget,
-                    (piece->file_count + 1) * sizeof(struct file_range)));
-    ((struct file_range *)piece->files.data)[piece->file_count++] = (struct file_range){end, file};
+                    (piece->file_count + 1) * sizeof(struct shard_range)));
+    ((struct shard_range *)piece->files.data)[piece->file_count++] =
+        (struct shard_range){end, file};
     return FARO_OK;
 }
 
-static faro_status cut_range(struct piece *piece, struct group_range range, size_t begin)
+static faro_status cut_range(struct cut_piece *piece, struct group_range range, size_t begin)
 {
     struct sink *sink = piece->sink;
     uint32_t shards = sink->options->shards;
@@ -150,7 +152,7 @@ static faro_status cut_range(struct piece *piece, struct group_range range, size
     for (size_t end;; begin = end) {
         end = fill_shard(piece, &range, begin, shard);
         if (end > begin)
-            TRY(add_file_range(piece, shard->file, end));
+            TRY(add_shard_range(piece, shard->file, end));
         if (end == range.end)
             return FARO_OK;
         *shard = (struct last_shard){.number = shard->number + 1, .file = shard->file};
@@ -165,8 +167,8 @@ static size_t next_file(const void *context, const struct selection *unused, siz
                         uint32_t *file)
 {
     (void)unused;
-    const struct piece *piece = context;
-    const struct file_range *ranges = (const struct file_range *)piece->files.data;
+    const struct cut_piece *piece = context;
+    const struct shard_range *ranges = (const struct shard_range *)piece->files.data;
     size_t low = 0;
     for (size_t high = piece->file_count - 1; low < high;) {
         size_t middle = (low + high) / 2;
@@ -179,7 +181,7 @@ static size_t next_file(const void *context, const struct selection *unused, siz
     return ranges[low].end;
 }
 
-static faro_status cut_and_write(struct piece *piece, struct sink_writer *writer)
+static faro_status cut_and_write(struct cut_piece *piece, struct sink_writer *writer)
 {
     const struct group_range *ranges = (const struct group_range *)piece->groups.data;
     TRY(turn_wait(&piece->sink->cutting, writer->worker, writer->ticket));
@@ -190,7 +192,8 @@ static faro_status cut_and_write(struct piece *piece, struct sink_writer *writer
 }
 
 /* Writes the piece if `status`, that of grouping it, is good. */
-static faro_status finish_piece(struct piece *piece, struct sink_writer *writer, faro_status status)
+static faro_status finish_piece(struct cut_piece *piece, struct sink_writer *writer,
+                                faro_status status)
 {
     status = status ?: cut_and_write(piece, writer);
     region_free(&piece->entries);
@@ -213,7 +216,7 @@ static faro_status number_and_write(struct sink_writer *writer, struct selection
     }
     if (!sink_has_shards(options))
         return sink_write_selection(writer, &records);
-    struct piece piece = {sink, .records = records};
+    struct cut_piece piece = {sink, .records = records};
     return finish_piece(&piece, writer,
                         options->keys_name_splits ? group_by_split(&piece)
                                                   : group_by_number(&piece, first));
@@ -236,6 +239,6 @@ faro_status sink_write_partition_shards(struct sink_writer *writer, const struct
 {
     if (!sink_limits_shards(writer->sink->options))
         return sink_write_partitions(writer, sorted, false);
-    struct piece piece = {writer->sink, .records = *sorted};
+    struct cut_piece piece = {writer->sink, .records = *sorted};
     return finish_piece(&piece, writer, group_by_partition(&piece));
 }
