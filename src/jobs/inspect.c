@@ -95,24 +95,33 @@ static faro_status verify_member(struct job *job, const struct dataset *dataset,
 {
     const struct manifest *manifest = &dataset->manifest;
     const struct member *member = manifest_member(manifest, index);
-    faro_range range = manifest->schema.layout == LAYOUT_MAPS
-                           ? (faro_range){0, dataset->partitions, index, index + 1}
-                           : (faro_range){index, index + 1, 0, 1};
+    bool is_map = manifest->schema.layout == LAYOUT_MAPS;
+    faro_range range = is_map ? (faro_range){0, dataset->partitions, index, index + 1}
+                              : (faro_range){member->partition, member->partition + 1, 0, 1};
+    /* A partition's files are read together. */
+    if (!manifest_begins_partition(manifest, index))
+        return FARO_OK;
+    uint32_t end = manifest_first_member(manifest, member->partition + 1);
+    uint64_t written = 0;
+    for (uint32_t i = index; i < end; i++)
+        written += manifest_member(manifest, i)->records;
     if (manifest->schema.raw)
         return verify_raw(job, dataset, range);
     uint64_t count = 0;
     TRY(inspect_records(job, dataset, range, count_records, &count));
-    if (count != member->records)
-        return fail(FARO_E_CORRUPT,
-                    "%s/%s is damaged: it holds %" PRIu64 " records, but was written with %" PRIu64,
-                    dataset->dir_paths[member->dir],
-                    manifest_file_name(manifest, index, MAP_DATA).text, count, member->records);
+    if (count != written)
+        return fail(
+            FARO_E_CORRUPT,
+            "%s/%s%s is damaged: it holds %" PRIu64 " records, but was written with %" PRIu64,
+            dataset->dir_paths[member->dir], manifest_file_name(manifest, index, MAP_DATA).text,
+            end - index > 1 ? ", with the rest of its partition," : "", count, written);
     return FARO_OK;
 }
 
 faro_status inspect_verify(struct job *job, const struct dataset *dataset)
 {
     struct stats *stats = &job->stats;
+    TRY(dataset_check_present(dataset, dataset_whole(dataset)));
     stats_phase(stats, "verify", dataset->manifest.bytes);
     for (uint32_t i = 0; i < dataset->manifest.member_count; i++) {
         TRY(verify_member(job, dataset, i));

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "jobs/disk_space.h"
+#include "jobs/output_options.h"
 #include "sink/dataset_sink.h"
 #include "sink/file_sink.h"
 #include "sink/files_sink.h"
@@ -34,6 +35,8 @@ void job_type_tables(const struct job_type *type, const struct option_spec *tabl
     tables[1] = type->methods ? record_options : NULL;
     tables[2] = resource_options;
     tables[3] = type->resumes ? resume_options : NULL;
+    tables[4] = shard_options_of(type);
+    tables[5] = type->methods ? level_options : NULL;
 }
 
 faro_status job_create(struct faro_engine *engine, const struct job_type *type,
@@ -146,7 +149,6 @@ static faro_status open_inputs(struct faro_job *handle)
     struct job_request *request = handle->request;
     struct operation *operation = &request->operation;
     struct sink_options *output = &operation->output;
-    output->is_dataset |= output->shards != 0;
     request->reading->output = output->is_dataset    ? output->suffix
                                : output->paths.count ? *output->paths.items
                                                      : NULL;
@@ -187,12 +189,16 @@ faro_status job_plan(struct faro_job *handle)
     /* Without {by}, the key may be the whole record. */
     request->reading->reads_only_columns = request->reading->select && request->reading->by;
     TRY(handle->type->configure(request));
+    TRY(output_options_check(handle->type, operation));
     if (!request->seed_given && getentropy(&operation->seed, sizeof operation->seed) != 0)
         return fail_errno("cannot get a random seed");
     TRY(open_inputs(handle));
+    if (handle->type->bind_inputs)
+        TRY(handle->type->bind_inputs(request));
     plan_a_copy(operation);
     TRY(handle->type->methods->plan(operation));
     TRY(output_plan_open(&request->output_plan, operation, request->reading->output));
+    TRY(output_options_check_plan(&operation->output));
     return output_check_format(request->reading->output, &operation->output);
 }
 
@@ -222,11 +228,12 @@ static void note_option(const struct faro_job *handle, const struct option_spec 
 static void note_settings(const struct faro_job *handle, struct packer *settings)
 {
     const struct job_request *request = handle->request;
-    const struct option_spec *tables[] = {handle->type->options, record_options};
+    const struct option_spec *tables[] = {handle->type->options, shard_options_of(handle->type),
+                                          record_options};
     identity_note(settings, "faro's release", "%s", FARO_VERSION);
     identity_note(settings, "the command", "%s", handle->type->name);
     for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct option_spec *option = tables[i]; option->set; option++)
+        for (const struct option_spec *option = tables[i]; option && option->set; option++)
             if (option->name && !option->incidental)
                 note_option(handle, option, settings);
     identity_note(settings, "the format", "%s",

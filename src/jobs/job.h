@@ -13,7 +13,7 @@
 #include "jobs/resume/resume.h"
 #include "sink/iterator_sink.h"
 
-#define JOB_TABLES 4
+#define JOB_TABLES 6
 
 enum job_stage {
     JOB_NEW,

@@ -36,9 +36,13 @@ struct job_type {
     const struct operator_methods *methods;
     /* Refuses options that conflict, and derives settings from them. It reads no input. */
     faro_status (*configure)(struct job_request *request);
+    /* Optional: for options that name inputs, once those are open. */
+    faro_status (*bind_inputs)(struct job_request *request);
     bool has_two_inputs;
-    bool makes_rows; /* its result has columns of its own, which {select} then names */
-    bool resumes;    /* its operator reads the input in one read phase */
+    bool makes_rows;     /* its result has columns of its own, which {select} then names */
+    bool resumes;        /* its operator reads the input in one read phase */
+    bool writes_shards;  /* through sink_write_slice(); it has -o from jobs/output_options.h */
+    bool counts_records; /* and it sets the sink's `total_records`, so it has --shards too */
 };
 
 extern const struct job_type partition_job, sort_job, shuf_job, reduce_job, join_job;
@@ -48,6 +52,7 @@ extern const struct option_spec record_options[], resource_options[], resume_opt
 
 /* A setter for an output that is one file. Its field is a struct text_list. */
 option_fn option_output_file;
+option_fn option_by; /* const char *, which may be given once */
 faro_status parse_separator(const char *text, uint8_t *separator);
 
 #endif

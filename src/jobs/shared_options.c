@@ -31,7 +31,7 @@ static faro_status set_header(const struct option_spec *option, void *field, con
 }
 
 /* Letting the last one win would quietly drop the columns of the others. */
-static faro_status set_by(const struct option_spec *option, void *field, const char *text)
+faro_status option_by(const struct option_spec *option, void *field, const char *text)
 {
     const char **by = field;
     if (*by)
@@ -57,7 +57,7 @@ const struct option_spec record_options[] = {
     {"by", 0, "COL[:FLAGS],...",
      "the key: numbers from 1, header names, JSON paths or OFFSET+LENGTH, each with any of GNU "
      "sort's letters (default: the whole record)",
-     set_by, AT(by)},
+     option_by, AT(by)},
     {"select", 0, "COL,...", "write only these columns, in this order", set_select,
      REQUEST(output_plan.select), .incidental = true},
     {"output-format", 0, "csv|tsv|jsonl|parquet",

@@ -108,14 +108,6 @@ static faro_status add_obsolete_key(const struct option_spec *option, void *fiel
 const struct option_spec sort_obsolete_key_option = {
     "key", 0, "+POS", NULL, add_obsolete_key, offsetof(struct sort_request, sort)};
 
-/* GNU sort refuses a second output, unless it is the same. */
-static faro_status set_output(const struct option_spec *option, void *field, const char *text)
-{
-    const struct text_list *paths = field;
-    TRY(option_sole_text(option, &(const char *){paths->count ? paths->items[0] : NULL}, text));
-    return option_output_file(option, field, text);
-}
-
 /* GNU's bounds: two inputs at least, and no more than there are descriptors for. */
 static faro_status check_batch_size(const struct option_spec *option, void *field, const char *text)
 {
@@ -170,9 +162,6 @@ static const struct option_spec options[] = {
     {"merge", 'm', NULL, "merge files that are sorted already", option_flag, AT(merge)},
     {"limit", 0, "N", "write only the first N records of the result", set_limit,
      REQUEST(operation.output)},
-    {"output", 'o', "FILE",
-     "write to FILE, which may be an input; .gz, .zst, .xz, .bz2 and .lz4 compress", set_output,
-     REQUEST(operation.output.paths), .incidental = true},
 
     {"random-source", 0, "FILE", "seed -R from FILE", option_sole_text,
      offsetof(struct sort_request, random_source), .incidental = true},
@@ -221,6 +210,9 @@ static faro_status configure(struct job_request *request)
         return fail(FARO_E_ARGUMENT, "{check} and {output} are incompatible");
     if (sort->check && request->operation.output.limited)
         return fail(FARO_E_ARGUMENT, "{check} and {limit} are incompatible");
+    if (sort->unique && request->operation.output.shards)
+        return fail(FARO_E_ARGUMENT, "{unique} cannot count its records beforehand; use "
+                                     "{shard-records} or {shard-size} in place of {shards}");
     if (request->resume_dir && (sort->check || sort->merge))
         return fail(FARO_E_ARGUMENT,
                     "{check} and {merge} make no runs to resume from; drop {resume}");
@@ -239,4 +231,6 @@ const struct job_type sort_job = {"sort",
                                   options,
                                   &sort_operator,
                                   configure,
-                                  .resumes = true};
+                                  .resumes = true,
+                                  .writes_shards = true,
+                                  .counts_records = true};

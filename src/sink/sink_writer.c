@@ -93,7 +93,7 @@ static faro_status open_direct(struct sink_writer *writer, struct sink *sink, st
     };
     divide_memory(writer, memory_bytes);
     if (sink->codec)
-        TRY(encoder_open(sink->codec, sink->job->budget, &writer->encoder));
+        TRY(encoder_open(sink->codec, sink->options->level, sink->job->budget, &writer->encoder));
     return set_capacity(writer, 0, MIN(writer->plain_bytes, FIRST_BUFFER_BYTES));
 }
 

@@ -131,7 +131,8 @@ static faro_status add_described(struct operand_scan *scan, struct operand *oper
     dataset_close(state->dataset);
     state->dataset = NULL;
     if (operand->kind == OPERAND_DATASET) {
-        TRY(dataset_open(input->job->engine, operand->name, &state->dataset));
+        TRY(dataset_open_remaining(input->job->engine, operand->name, &state->dataset));
+        TRY(dataset_warn_of_missing(state->dataset, input->job));
         operand->expected_bytes = state->dataset->manifest.bytes;
     }
     if (!scan->described_count++)

@@ -126,8 +126,11 @@ static faro_status open_dataset(struct source *source)
         if (stat(operand->name, &now))
             return fail_errno("cannot read %s", operand->name);
         TRY(check_unchanged(source, &now));
-        TRY(dataset_open(job->engine, operand->name, &source->dataset));
+        TRY(dataset_open_remaining(job->engine, operand->name, &source->dataset));
         options.range = dataset_whole(source->dataset);
+        /* The user has heard only of the shards that were missing at the start. */
+        if (source->dataset->manifest.bytes != operand->expected_bytes)
+            TRY(dataset_check_present(source->dataset, options.range));
     }
     /* To GNU sort, a header is a line like any other. */
     struct bytes preamble = source->dataset->manifest.schema.header;

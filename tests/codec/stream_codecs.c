@@ -38,7 +38,7 @@ static size_t append(size_t size, struct bytes more)
 static struct bytes encode(enum codec codec, struct bytes input, size_t piece_bytes)
 {
     struct encoder *encoder;
-    assert_ok(encoder_open(codec, &budget, &encoder));
+    assert_ok(encoder_open(codec, 0, &budget, &encoder));
     size_t size = 0;
     for (size_t at = 0, produced; at < input.size; at += piece_bytes, size += produced) {
         struct bytes piece = {input.data + at, MIN(piece_bytes, input.size - at)};

@@ -19,6 +19,12 @@ Test(guide, commands_print_what_is_shown)
     assert_shell("bash -e commands | diff shown -");
 }
 
+Test(guide, the_examples_of_corpora_print_what_is_shown)
+{
+    extract("corpora.md");
+    assert_shell("grep -q -e --split commands && bash -e commands 2>&1 | diff shown -");
+}
+
 Test(guide, the_examples_of_records_print_what_is_shown)
 {
     extract("records.md");

@@ -78,8 +78,8 @@ Test(dataset_damage, files_that_are_missing_cut_or_replaced_are_named)
         assert_shell("rm -rf out && cp -r good out && %s", cases[i][0]);
         assert_unreadable(FARO_E_CORRUPT, cases[i][1]);
     }
-    assert_shell("sed '2s/1/2/' good/_manifest.json > out/_manifest.json");
-    assert_unreadable(FARO_E_LIMIT, "format version 2");
+    assert_shell("sed '2s/1/3/' good/_manifest.json > out/_manifest.json");
+    assert_unreadable(FARO_E_LIMIT, "format version 3");
 }
 
 static void write_manifest(const char *member, const char *second_dir)

@@ -83,6 +83,9 @@ SCENE(sort_resumable, "sort a -o o/out --resume o/kept" ONE, "sort a", .keeps_st
 
 SCENE(shuf, "shuf --seed 7 a" TWO, "faro shuf --seed 7 a")
 SCENE(shuf_shards, "shuf --seed 7 --shards 3 --suffix .zst -o o/out a" TWO, "faro shuf --seed 7 a")
+SCENE(shuf_splits,
+      "shuf --seed 7 --weight a=1.5 --split x=2,y=1 --shard-size 50K --quiet -o o/out a" TWO,
+      "faro shuf --seed 7 --weight a=1.5 a")
 
 SCENE(partition_maps, "partition -n 4 --partitioner round-robin -o o/out a" ONE, "<a " DEALT,
       .no_spills = true)

@@ -105,8 +105,12 @@ Test(resume_kills, sort_gives_the_same_bytes)
 
 Test(resume_kills, shuf_gives_the_same_bytes)
 {
-    const char *jobs[] = {"shuf --seed 1" MANY, "shuf --seed 2 -n 500 --format lines:3 numbers",
-                          "shuf --seed 3 --shards 7" TABLES "a.csv b.csv"};
+    const char *jobs[] = {
+        "shuf --seed 1" MANY, "shuf --seed 2 -n 500 --format lines:3 numbers",
+        "shuf --seed 3 --shards 7" TABLES "a.csv b.csv",
+        "shuf --seed 4 --weight a.csv=1.5 --split x=2,y=1 --by key --shards 2" TABLES "a.csv b.csv",
+        "shuf --seed 5 --weight b.csv=0.3 -n 40% --split x=2,y=1 --shard-size 30K" TABLES
+        "a.csv b.csv"};
     try_jobs(jobs, COUNT_OF(jobs));
 }
 
@@ -117,6 +121,7 @@ Test(resume_kills, partition_gives_the_same_bytes)
         "partition -n 7 --partitioner round-robin --files" MANY,
         "partition -n 4 --partitioner range --by n:n --sort-by key" TABLES "a.csv b.csv.zst",
         "partition --partitioner value --by key" TABLES "b.csv a.csv",
+        "partition -n 3 --by key --files --shard-records 700" TABLES "a.csv",
     };
     try_jobs(jobs, COUNT_OF(jobs));
 }
@@ -155,6 +160,13 @@ Test(resume_kills, a_replaced_dataset_is_tidied_away)
     assert_shell("seq 1000 >in");
     kill_at_each_naming("seq 9 | faro partition -n 3 -o out --force",
                         "shuf --seed 1 --shards 2 -o out --force in");
+}
+
+Test(resume_kills, replaced_splits_are_tidied_away)
+{
+    assert_shell("seq 1000 >in");
+    kill_at_each_naming("seq 9 | faro shuf --split a=1,c=1 -o out --force",
+                        "shuf --seed 1 --split a=1,b=1 -o out --force in");
 }
 
 Test(resume_kills, a_stream_is_written_again_if_the_clearing_was_cut_short)

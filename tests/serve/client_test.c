@@ -97,6 +97,7 @@ Test(cat_connect, gives_the_local_bytes_of_every_layout)
         FEW_MAPS " --sort-by n:n -S 2M",
         MANY_MAPS " --sort-by n:n --codec zstd",
         "-n 50 --by k --files",
+        FEW_MAPS " --files --shard-size 100K",
         FEW_MAPS " --files --suffix .csv.gz -o out -o more",
     };
     for (size_t i = 0; i < COUNT_OF(layouts); i += case_stride()) {

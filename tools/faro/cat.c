@@ -74,6 +74,9 @@ static faro_status cat(struct job *job, const struct dataset *dataset,
     };
     TRY(narrow(settings->partitions, &reading.range.partition_begin, &reading.range.partition_end));
     TRY(narrow(settings->maps, &reading.range.map_begin, &reading.range.map_end));
+    TRY(dataset_warn_of_missing(dataset, job));
+    if (settings->partitions.given)
+        TRY(dataset_check_present(dataset, reading.range));
     if (client)
         TRY(client_prepare(client, &reading));
     bool whole = !settings->partitions.given && !settings->maps.given;
@@ -151,7 +154,8 @@ static faro_status cat_local(const struct invocation *invocation)
     if (!operands->count)
         return fail(FARO_E_ARGUMENT, "name one dataset, or some Parquet files or folders");
     /* If it is a dataset that cannot be opened, reading it says why. */
-    if (operands->count > 1 || dataset_open(invocation->job->engine, *operands->items, &dataset))
+    if (operands->count > 1 ||
+        dataset_open_remaining(invocation->job->engine, *operands->items, &dataset))
         return cat_rows(invocation, true);
     bool as_stored = !converts(invocation->settings, dataset);
     faro_status status =

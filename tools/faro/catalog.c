@@ -126,14 +126,16 @@ static const struct option_spec explain_options[] = {
 
 void command_line_init(struct command_line *line)
 {
-    static const char resources[] = "Resources";
+    static const char options[] = "Options", resources[] = "Resources";
     const struct command *command = line->command;
     struct invocation *invocation = &line->invocation;
     const struct option_spec *tables[JOB_TABLES];
     line->type = (struct job_type){command->name, sizeof(struct job_request)};
     job_type_tables(command->type ?: &line->type, tables);
     const struct option_group groups[] = {
-        {"Options", tables[0] ?: command->options, tables[0] ? NULL : invocation->settings},
+        {options, tables[0] ?: command->options, tables[0] ? NULL : invocation->settings},
+        {options, tables[4]},
+        {options, tables[5]},
         {"Records", tables[1]},
         {resources, tables[2]},
         {resources, reporting_options, invocation},

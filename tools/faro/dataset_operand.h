@@ -14,8 +14,9 @@ static inline faro_status run_on_dataset(struct invocation *invocation, dataset_
         return fail(FARO_E_ARGUMENT,
                     "name one dataset: the first -o directory of 'faro partition'");
     struct dataset *dataset;
-    TRY(dataset_open(invocation->job->engine, invocation->operands.items[0], &dataset));
-    faro_status status = run(invocation->job, dataset, invocation->settings);
+    TRY(dataset_open_remaining(invocation->job->engine, invocation->operands.items[0], &dataset));
+    faro_status status = dataset_warn_of_missing(dataset, invocation->job)
+                             ?: run(invocation->job, dataset, invocation->settings);
     dataset_close(dataset);
     return status;
 }

@@ -110,6 +110,7 @@ const struct command shuf_command = {
         "the seed and each record's number, so files with equally many records stay\n"
         "aligned when each is shuffled with the same seed.\n",
     .examples = "  faro shuf --seed 7 --shards 64 -o train crawl-*.jsonl.zst\n"
+                "  faro shuf --seed 7 --split train=98,valid=2 --shard-size 256M -o corpus crawl/\n"
                 "  faro shuf --seed 7 -o mixed.en corpus.en\n"
                 "  faro shuf --seed 7 -o mixed.de corpus.de\n"
                 "  faro shuf -n 1000 orders.csv\n",

@@ -63,7 +63,7 @@ static void hint_at_format(const char *path)
 
 /* The shared options that GNU sort has too. */
 static const char *const sort_favoured_options[] = {
-    "buffer-size",         "files0-from", "field-separator", "help", "parallel",
+    "buffer-size",         "files0-from", "field-separator", "help", "output", "parallel",
     "temporary-directory", "version",     "zero-terminated", NULL,
 };
 

@@ -105,13 +105,26 @@ faro_status identity_save(const struct input *input, struct bytes settings, stru
     return FARO_OK;
 }
 
-static faro_status check_settings(struct unpacker *then, struct unpacker *now)
+/* Empty if there is no such setting. */
+static struct bytes setting_named(struct unpacker settings, struct bytes wanted)
 {
-    while (then->rest.size || now->rest.size) {
-        struct bytes old_name = unpack_string(then), old_value = unpack_string(then);
-        struct bytes name = unpack_string(now), value = unpack_string(now);
-        if (then->bad || now->bad || !bytes_equal(old_name, name))
+    while (settings.rest.size && !settings.bad) {
+        struct bytes name = unpack_string(&settings), value = unpack_string(&settings);
+        if (bytes_equal(name, wanted))
+            return value;
+    }
+    return (struct bytes){0};
+}
+
+/* Compares the settings that `listed` has. One that a side lacks was not given. */
+static faro_status check_listed(struct unpacker listed, struct unpacker then, struct unpacker now)
+{
+    while (listed.rest.size) {
+        struct bytes name = unpack_string(&listed);
+        unpack_string(&listed);
+        if (listed.bad)
             return fail(FARO_E_ARGUMENT, "it had other options");
+        struct bytes old_value = setting_named(then, name), value = setting_named(now, name);
         char words[64];
         snprintf(words, sizeof words, "%.*s", (int)name.size, (const char *)name.data);
         if (!bytes_equal(old_value, value))
@@ -120,6 +133,11 @@ static faro_status check_settings(struct unpacker *then, struct unpacker *now)
                         value.size ? quoted_text(value).text : "not given");
     }
     return FARO_OK;
+}
+
+static faro_status check_settings(const struct unpacker *then, const struct unpacker *now)
+{
+    return check_listed(*now, *then, *now) ?: check_listed(*then, *then, *now);
 }
 
 static faro_status check_operand(const struct operand *operand, const struct file_stamp *output,

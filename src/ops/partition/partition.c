@@ -28,7 +28,7 @@ static size_t most_batch_bytes(const struct partition *partition)
 {
     size_t share = partition->job->work_bytes / partition->job->workers - writer_bytes(partition);
     /* Sort keys are copied once more, behind their partitions. */
-    return MIN(partition->sort_by ? share / 2 : share, BATCH_BYTES_MAX);
+    return MIN(partition->sort_by || partition->cuts ? share / 2 : share, BATCH_BYTES_MAX);
 }
 
 static bool may_scatter(const struct partition *partition)
@@ -38,7 +38,7 @@ static bool may_scatter(const struct partition *partition)
     bool has_room = most_batch_bytes(partition) >= 2 * partition->count * SEGMENT_LEAST_BYTES;
     if (partition->files && (!partition->count || !has_room || sink->codec || sink->direct))
         return false;
-    return !partition->sort_key && !partition->merges;
+    return !partition->sort_key && !partition->merges && !partition->cuts;
 }
 
 static size_t batch_bytes(void *context)
@@ -83,9 +83,30 @@ static faro_status take_ticket(struct partition *partition, struct worker *worke
     return FARO_OK;
 }
 
+/* As a run of single records, whose keys are their partitions. */
+static faro_status defer_records(struct partition_writer *writer, const struct selection *sorted,
+                                 struct position position)
+{
+    struct record_buffer *keys = &writer->worker->rows;
+    record_buffer_clear(keys);
+    TRY(record_buffer_reserve(keys, sorted->count, sorted->count * PARTITION_PREFIX_BYTES, 0));
+    for (size_t i = 0; i < sorted->count; i++) {
+        uint64_t entry = sorted->entries[i];
+        store_be32(keys->keys.data + (size_t)entry_ordinal(entry) * PARTITION_PREFIX_BYTES,
+                   entry_partition(entry));
+        record_buffer_commit(keys, PARTITION_PREFIX_BYTES, 0);
+    }
+    struct records keyed = *sorted->parts;
+    keyed.keys = keys->keys.data;
+    keyed.key_at = (const uint32_t *)keys->key_at.data;
+    return runs_add(&writer->partition->deferred, writer->worker, &keyed, position);
+}
+
 static faro_status defer(struct partition_writer *writer, const struct selection *sorted,
                          struct position position)
 {
+    if (writer->partition->cuts)
+        return defer_records(writer, sorted, position);
     /* A sink that encodes the records finds their ends, and counts them itself. */
     if (writer->partition->files && !writer->partition->sink->target)
         files_sink_count(writer->partition->sink, sorted);
@@ -340,7 +361,8 @@ static faro_status read_input(struct partition *partition, struct checkpoints *c
         .input = partition->input,
         .runs = &partition->deferred,
         .batches = {.key = partition->sort_key,
-                    .extra_bytes = partition->sort_key ? KEY_SORT_BYTES : PARTITION_SORT_BYTES},
+                    .extra_bytes = partition->sort_key || partition->cuts ? KEY_SORT_BYTES
+                                                                          : PARTITION_SORT_BYTES},
         .conversion = partition->conversion,
         .context = partition,
         .add = write_batch,
@@ -431,6 +453,7 @@ static faro_status plan_partition(struct operation *operation)
     if (is_typed)
         operation->output.schema.codec = FARO_CODEC_NONE;
     partition->appends = partition_could_append(operation) && input->sequential && !is_typed;
+    partition->cuts = sink_limits_shards(&operation->output);
 
     uint64_t most =
         MIN(most_batch_bytes(partition), partition->files ? UINT64_MAX : input->size_bytes);

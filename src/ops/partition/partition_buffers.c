@@ -26,7 +26,7 @@ size_t partition_buffers_ample_bytes(uint32_t count)
 faro_status partition_buffers_reserve(struct partition_buffers *buffers, size_t pool_bytes)
 {
     if (!buffers->encoder)
-        TRY(encoder_open_segment(CODEC_LZ4, buffers->budget, &buffers->encoder));
+        TRY(encoder_open_segment(CODEC_LZ4, 0, buffers->budget, &buffers->encoder));
     TRY(region_reserve(&buffers->table, buffers->budget,
                        buffers->count * sizeof(struct partition_buffer)));
     return region_reserve(&buffers->pool, buffers->budget, pool_bytes);

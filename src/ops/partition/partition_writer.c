@@ -1,6 +1,7 @@
 #include "ops/partition/partition_writer.h"
 
 #include "ops/phases.h"
+#include "sink/shards.h"
 #include "sort/partition_sort.h"
 #include "sort/scatter.h"
 
@@ -16,6 +17,7 @@ static faro_status begin_map(struct partition_writer *writer, uint64_t expected_
     struct map_output_options options = {
         .partitions = partition->count,
         .codec = partition->sink->options->schema.codec,
+        .level = partition->sink->options->level,
         .memory_bytes = writer->memory_bytes,
         .direct = engine_goes_direct(partition->job->engine, partition->input->size_bytes) ||
                   engine_goes_direct(partition->job->engine, partition->job->stats.bytes_in),
@@ -68,7 +70,7 @@ faro_status partition_write_files(struct partition_writer *writer, const struct 
                                   uint64_t ticket)
 {
     TRY(begin_piece(writer, ticket));
-    TRY(sink_write_partitions(&writer->files, sorted, false));
+    TRY(sink_write_partition_shards(&writer->files, sorted));
     return sink_end_piece(&writer->files);
 }
 
@@ -91,7 +93,9 @@ static faro_status slice_to_files(void *context, const struct slice *slice,
 {
     const struct partition *partition = context;
     entries_set_partitions(&slice->records);
-    return sink_write_partitions(writer, &slice->records, !partition->sort_key);
+    if (partition->sort_key || partition->cuts)
+        return sink_write_partition_shards(writer, &slice->records);
+    return sink_write_partitions(writer, &slice->records, true);
 }
 
 static faro_status slice_to_map(void *map, struct worker *unused, const struct slice *slice)

@@ -22,6 +22,7 @@ struct partition {
     struct runs kept_input; /* between the two passes of ranges, if it cannot be read again */
 
     bool appends; /* batches may go straight onto the plain files */
+    bool cuts;    /* they are cut into shards, so deferred records must stay apart */
     bool merges;  /* every batch is expected to be deferred */
     struct runs deferred;
     /* By record number. In it, a batch for plain files gets its ticket, or turns `deferring` on. */

@@ -42,6 +42,13 @@ static faro_status open_key(struct sort *sort, uint64_t salt)
     return key_spec_open_gnu(format, &options, &sort->key);
 }
 
+/* A merge of the inputs joins records, which shards must count and measure one by one. */
+static bool merges_inputs(const struct operation *operation)
+{
+    const struct sort *sort = operation->state;
+    return sort->merge && !sort->input->is_filtered && !sink_has_shards(&operation->output);
+}
+
 static void plan_limit(struct operation *operation, bool merges)
 {
     struct plan *plan = &operation->plan;
@@ -62,8 +69,7 @@ static faro_status plan_sort(struct operation *operation)
     struct plan *plan = &operation->plan;
     sort->input = operation->inputs[0];
     sort->raw &= sort->input->format.kind != FORMAT_TYPED;
-    bool merges = sort->merge && !sort->input->is_filtered;
-    bool streams = sort->check || (merges && sort_merge_streams(sort->input));
+    bool streams = sort->check || (merges_inputs(operation) && sort_merge_streams(sort->input));
     notes_set(&plan->notes, "strategy", "%s",
               sort->check ? "compare each record with the one before"
               : streams   ? "merge the inputs as they are read"
@@ -74,7 +80,7 @@ static faro_status plan_sort(struct operation *operation)
     plan->writes_every_record = !sort->unique && !sort->check;
     plan->writes_nothing = sort->check;
     if (operation->output.limited)
-        plan_limit(operation, merges);
+        plan_limit(operation, merges_inputs(operation));
     TRY(open_key(sort, operation->seed));
     operation->output.order = sort->key;
     /* Where ties go by the whole line, all of it is key. */
@@ -91,7 +97,7 @@ static faro_status run_sort(struct operation *operation)
     if (sort->check)
         return sort_check(sort);
     /* A merge would read what it has just written. A sort has read all before it writes. */
-    if (sort->merge && !sort->input->is_filtered && !operation->sink->extends_input)
+    if (merges_inputs(operation) && !operation->sink->extends_input)
         return sort_merge_inputs(sort, operation->sink);
 
     struct runs runs = {
@@ -105,6 +111,7 @@ static faro_status run_sort(struct operation *operation)
     faro_status status = operation->output.limited
                              ? top_read(&reading, operation->output.limit, operation->checkpoints)
                              : read_phase_run(&reading, operation->checkpoints);
+    operation->sink->total_records = input_records(sort->input);
     status =
         status ?: merge_phase_run(&(struct merge_phase){.runs = &runs, .sink = operation->sink});
     runs_free(&runs);

@@ -116,8 +116,10 @@ faro_status client_prepare(struct client *client, struct reader_options *reading
     faro_range range = reading->range;
     TRY(dataset_check_range(dataset, range));
     bool has_maps = dataset->manifest.schema.layout == LAYOUT_MAPS;
-    uint32_t begin = has_maps ? range.map_begin : range.partition_begin;
-    uint32_t end = has_maps ? range.map_end : range.partition_end;
+    uint32_t begin = has_maps ? range.map_begin
+                              : manifest_first_member(&dataset->manifest, range.partition_begin);
+    uint32_t end =
+        has_maps ? range.map_end : manifest_first_member(&dataset->manifest, range.partition_end);
     if (begin == end)
         return FARO_OK;
 
