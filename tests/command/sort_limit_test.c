@@ -55,6 +55,16 @@ Test(sort_limit, sorted_and_descending_input_is_not_spilled)
     }
 }
 
+Test(sort_limit, a_limit_that_outgrows_memory_still_drops_most_records)
+{
+    write_lines("in", 6, 200000);
+    assert_shell("faro sort -S 1M -s -k2,2n --stats whole.json -o all in &&"
+                 "faro sort -S 1M -s -k2,2n --stats part.json --limit 6000 in |"
+                 "cmp - <(head -n 6000 all)");
+    cr_assert_lt(2 * stats_number("part.json", "spill_bytes"),
+                 stats_number("whole.json", "spill_bytes"));
+}
+
 Test(sort_limit, a_merge_is_cut_short_even_if_its_inputs_are_out_of_order)
 {
     write_lines("a", 4, 20000);

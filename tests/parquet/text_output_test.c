@@ -63,6 +63,25 @@ Test(parquet_text, cat_prints_the_partitions_of_a_dataset_and_the_columns_of_its
     assert_prints("id\n3\n1\n2\n3\n1\n2\n", "faro cat --select id in.parquet in.parquet");
 }
 
+Test(parquet_text, a_program_that_takes_the_records_gets_csv)
+{
+    write_parquet("in.parquet", "{'id': [2, 1], 'note': ['two\\nlines', None]}");
+    faro_job *job;
+    assert_ok(faro_job_create(NULL, "sort", &job));
+    assert_ok(faro_job_set(job, "by", "id:r"));
+    assert_ok(faro_job_set(job, "select", "note,id"));
+    assert_ok(faro_job_add_input(job, "in.parquet"));
+    static const char *const expected[] = {"\"two\nlines\",2\n", ",1\n"};
+    for (size_t i = 0, count; i <= COUNT_OF(expected); i++) {
+        faro_bytes record;
+        assert_ok(faro_job_next(job, &record, 1, &count));
+        cr_assert_eq(count, i < COUNT_OF(expected));
+        cr_assert(!count || bytes_equal((struct bytes){record.data, record.size},
+                                        bytes_of_string(expected[i])));
+    }
+    faro_job_destroy(job);
+}
+
 Test(parquet_text, formats_that_cannot_be_written_are_refused)
 {
     write_parquet("in.parquet", "{'id': [1]}");

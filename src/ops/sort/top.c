@@ -7,7 +7,8 @@
  * that it is neither copied nor sorted.
  *
  * Candidates are held as stretches of the input, which settles their ties. If they outgrow their
- * memory, each stretch becomes a run, and so does each later batch.
+ * memory, each stretch becomes a run, and so does each later batch. From then on the candidates
+ * only serve to find bounds: each is a *mark*, which stands for the records before it in its run.
  */
 #include "ops/sort/top.h"
 
@@ -15,6 +16,8 @@
 #define SCANNED_BATCH_BYTES (2 * MIB)
 /* A sample of fewer than one record in this many saves too little. */
 #define SAMPLE_LEAST_STRIDE 4
+/* The marks then have room for a result of about the budget's size, and few records lack one. */
+#define RECORDS_PER_MARK 64
 
 /* Starts as zeroes, and then lets all records pass. */
 struct top_bound {
@@ -43,15 +46,20 @@ struct top {
 };
 
 /* The candidates are copied as they are cut, and batches have the rest. */
-static size_t candidate_bytes(const struct job *job)
+static size_t candidate_bytes(const struct job *job, bool are_marks)
 {
-    return job->work_bytes / 3;
+    return job->work_bytes / (are_marks ? 16 : 3);
+}
+
+static uint64_t wanted_candidates(const struct top *top)
+{
+    return top->makes_runs ? top->limit / RECORDS_PER_MARK + 1 : top->limit;
 }
 
 bool top_fits(const struct job *job, uint64_t limit, uint64_t record_bytes)
 {
-    return limit <
-           candidate_bytes(job) / 4 * 3 / (2 * record_bytes + RECORD_OFFSET_BYTES + KEY_SORT_BYTES);
+    return limit < candidate_bytes(job, false) / 4 * 3 /
+                       (2 * record_bytes + RECORD_OFFSET_BYTES + KEY_SORT_BYTES);
 }
 
 static struct records records_of(const struct record_buffer *buffer)
@@ -199,7 +207,7 @@ static faro_status keep_first(struct top *top, struct worker *worker, const stru
                 TRY(copy_record(ordered, at, &top->candidates));
         if (kept.count)
             stretches_of(top)[top->stretch_count++] = kept;
-        if (first->count == top->limit && last - old.begin < old.count)
+        if (first->count == wanted_candidates(top) && last - old.begin < old.count)
             TRY(tighten(&top->bound, top->runs, ordered, last, old.position));
     }
     return FARO_OK;
@@ -212,18 +220,19 @@ static faro_status cut_candidates(struct top *top, struct worker *worker)
     struct records ordered = records_of(&copy), parts[2];
     struct selection first = {0};
     status = status ?: runs_sort(top->runs, worker, &ordered, parts, &first);
-    first.count = MIN(first.count, top->limit);
+    first.count = MIN(first.count, wanted_candidates(top));
     status = status ?: keep_first(top, worker, &ordered, &first);
     record_buffer_free(&copy);
     region_free(&worker->sort_space);
     return status;
 }
 
-static faro_status make_runs(struct top *top, struct worker *worker)
+/* Frees their memory. Marks can simply be forgotten. */
+static faro_status give_up_candidates(struct top *top, struct worker *worker)
 {
     struct records all = records_of(&top->candidates);
-    top->makes_runs = true;
-    for (size_t i = 0; i < top->stretch_count; i++) {
+    bool were_marks = atomic_exchange(&top->makes_runs, true);
+    for (size_t i = 0; i < top->stretch_count && !were_marks; i++) {
         struct stretch stretch = stretches_of(top)[i];
         struct records own = records_range(&all, stretch.begin, stretch.begin + stretch.count);
         TRY(runs_add(top->runs, worker, &own, stretch.position));
@@ -247,22 +256,50 @@ static faro_status add_stretch(struct top *top, const struct records *rows,
     return FARO_OK;
 }
 
-/* Under the mutex. Sets *taken unless the rows are to be a run. */
+/* Under the mutex. Sets *taken if they have room, and are of the kind that the candidates are. */
 static faro_status add_candidates(struct top *top, struct worker *worker,
-                                  const struct records *rows, struct position position, bool *taken)
+                                  const struct records *rows, bool are_marks,
+                                  struct position position, bool *taken)
 {
-    size_t most_bytes = candidate_bytes(worker->job);
-    if (!top->makes_runs && records_bytes(rows) > most_bytes / 4)
-        TRY(make_runs(top, worker));
-    if (!(*taken = !top->makes_runs))
+    size_t most_bytes = candidate_bytes(worker->job, are_marks);
+    if (are_marks != top->makes_runs)
         return FARO_OK;
+    if (records_bytes(rows) > most_bytes / 4)
+        return are_marks ? FARO_OK : give_up_candidates(top, worker);
+    *taken = true;
     TRY(add_stretch(top, rows, position));
-    if (top->candidates.count / 2 < top->limit &&
+    /* Marks are few, so they can be cut more often. */
+    uint64_t wanted = wanted_candidates(top), count = top->candidates.count;
+    if (count - MIN(count, wanted) <= (are_marks ? wanted / 8 : wanted) &&
         record_buffer_bytes(&top->candidates, KEY_SORT_BYTES) < most_bytes)
         return FARO_OK;
     TRY(cut_candidates(top, worker));
     bool is_full = record_buffer_bytes(&top->candidates, KEY_SORT_BYTES) > most_bytes / 4 * 3;
-    return is_full ? make_runs(top, worker) : FARO_OK;
+    return is_full ? give_up_candidates(top, worker) : FARO_OK;
+}
+
+static faro_status offer_candidates(struct top *top, struct worker *worker,
+                                    const struct records *rows, bool are_marks,
+                                    struct position position, bool *taken)
+{
+    *taken = false;
+    pthread_mutex_lock(&top->mutex);
+    faro_status status = add_candidates(top, worker, rows, are_marks, position, taken);
+    pthread_mutex_unlock(&top->mutex);
+    return status;
+}
+
+/* Where equal keys are folded, runs may repeat each other's, so their counts do not add up. */
+static faro_status mark_run(struct top *top, struct worker *worker, const struct records *sorted,
+                            struct position position)
+{
+    if (top->runs->fold.enabled || sorted->count < RECORDS_PER_MARK)
+        return FARO_OK;
+    record_buffer_clear(&worker->rows);
+    for (uint32_t i = RECORDS_PER_MARK - 1; i < sorted->count; i += RECORDS_PER_MARK)
+        TRY(copy_record(sorted, i, &worker->rows));
+    struct records marks = records_of(&worker->rows);
+    return offer_candidates(top, worker, &marks, true, position, &(bool){false});
 }
 
 static faro_status copy_bound(struct top *top, const struct top_bound *from, struct top_bound *to)
@@ -280,21 +317,44 @@ struct top_worker {
     struct record_buffer first;
 };
 
-/* Sets *rows to worker->rows, or to the first of them if they are more than the limit. */
-static faro_status cut_rows(struct top_worker *own, struct worker *worker, struct position position,
-                            struct records *rows)
+/* Copies the first of worker->rows to own->first, in order. */
+static faro_status cut_rows(struct top_worker *own, struct worker *worker, struct position position)
 {
-    *rows = records_of(&worker->rows);
-    if (rows->count <= own->top->limit)
-        return FARO_OK;
     struct records parts[2];
     struct selection first;
     TRY(sort_rows(own->top, worker, position, &own->bound, parts, &first));
     record_buffer_clear(&own->first);
     for (size_t i = 0; i < first.count; i++)
         TRY(copy_record(parts, entry_ordinal(first.entries[i]), &own->first));
-    *rows = records_of(&own->first);
     return FARO_OK;
+}
+
+/* Keeps worker->rows, as candidates or as a run. */
+static faro_status keep_rows(struct top_worker *own, struct worker *worker,
+                             struct position position)
+{
+    struct top *top = own->top;
+    bool sorts = worker->rows.count > (top->makes_runs ? RECORDS_PER_MARK : top->limit), taken;
+    if (sorts)
+        TRY(cut_rows(own, worker, position));
+    TRY(copy_bound(top, &own->bound, &top->bound));
+    struct records rows = records_of(sorts ? &own->first : &worker->rows);
+    TRY(offer_candidates(top, worker, &rows, false, position, &taken));
+    if (taken)
+        return FARO_OK;
+    TRY(runs_add(top->runs, worker, &rows, position));
+    return sorts ? mark_run(top, worker, &rows, position) : FARO_OK;
+}
+
+/* A batch's records may be copied twice. */
+static size_t batch_bytes(void *context)
+{
+    const struct top *top = context;
+    const struct job *job = top->runs->job;
+    size_t free_bytes = job->work_bytes - 2 * candidate_bytes(job, top->makes_runs);
+    size_t bytes = runs_batch_bytes(top->runs, free_bytes / 3, top->phase->workers,
+                                    top->phase->input->size_bytes);
+    return top->makes_runs ? bytes : MIN(bytes, SCANNED_BATCH_BYTES);
 }
 
 static faro_status add_batch(void *context, struct worker *worker, struct batch_reader *unused,
@@ -307,32 +367,11 @@ static faro_status add_batch(void *context, struct worker *worker, struct batch_
         return FARO_OK;
     TRY(copy_bound(top, &top->bound, &own->bound));
     TRY(pick_rows(top, worker, batch, &own->bound));
-    if (!worker->rows.count)
-        return FARO_OK;
-    struct records rows;
-    TRY(cut_rows(own, worker, batch->position, &rows));
-    TRY(copy_bound(top, &own->bound, &top->bound));
-
-    bool taken = false;
-    pthread_mutex_lock(&top->mutex);
-    faro_status status = add_candidates(top, worker, &rows, batch->position, &taken);
-    pthread_mutex_unlock(&top->mutex);
-    if (!status && !taken)
-        status = runs_add(top->runs, worker, &rows, batch->position);
-    if (records_bytes(&rows) > SCANNED_BATCH_BYTES)
+    if (worker->rows.count)
+        TRY(keep_rows(own, worker, batch->position));
+    if (own->first.keys.size + own->first.values.size > batch_bytes(top)) /* an oversize record */
         record_buffer_free(&own->first);
-    return status;
-}
-
-/* A batch's records may be copied twice. */
-static size_t batch_bytes(void *context)
-{
-    const struct top *top = context;
-    const struct job *job = top->runs->job;
-    size_t free_bytes = job->work_bytes - (top->makes_runs ? 0 : 2 * candidate_bytes(job));
-    size_t bytes = runs_batch_bytes(top->runs, free_bytes / 3, top->phase->workers,
-                                    top->phase->input->size_bytes);
-    return top->makes_runs ? bytes : MIN(bytes, SCANNED_BATCH_BYTES);
+    return FARO_OK;
 }
 
 static faro_status work(struct read_phase *phase, struct worker *worker)
@@ -364,7 +403,7 @@ faro_status top_read(struct read_phase *phase, uint64_t limit, struct checkpoint
     phase->batch_bytes = batch_bytes;
     phase->work = work;
     faro_status status = read_phase_run(phase, checkpoints);
-    if (!status && top.candidates.count)
+    if (!status && !top.makes_runs && top.candidates.count)
         status = workers_run(job, 1, finish, &top);
     record_buffer_free(&top.candidates);
     region_free(&top.stretches);
