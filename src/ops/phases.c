@@ -41,6 +41,14 @@ static faro_status next_batch(const struct read_phase *phase, struct batch_reade
     return status ? batch_reader_reject(reader, converter->made.count, status) : FARO_OK;
 }
 
+static bool round_is_over(struct read_phase *phase)
+{
+    if (phase->wants_pause && phase->wants_pause(phase->context))
+        phase->rounds.due = true;
+    return phase->rounds.runs ? rounds_due(&phase->rounds, next_batch_bytes(phase))
+                              : phase->rounds.due;
+}
+
 faro_status read_batches(struct read_phase *phase, struct worker *worker, void *context)
 {
     struct converter converter = converter_for(phase->conversion, worker->job->budget);
@@ -60,8 +68,7 @@ faro_status read_batches(struct read_phase *phase, struct worker *worker, void *
         status = phase->add ? phase->add(context, worker, reader, &batch)
                             : runs_add(phase->runs, worker, &batch.records, batch.position);
         read_bytes += records_bytes(&batch.records);
-        if (phase->on_trial ? read_bytes >= TRIAL_BYTES
-                            : phase->runs && rounds_due(&phase->rounds, next_batch_bytes(phase)))
+        if (phase->on_trial ? read_bytes >= TRIAL_BYTES : round_is_over(phase))
             batch_reader_stop(reader);
     }
     batch_reader_close(reader);
@@ -83,6 +90,8 @@ static faro_status read_in_rounds(struct read_phase *phase)
         TRY(workers_run(phase->input->job, phase->workers, read_on_worker, phase));
         if (phase->runs)
             TRY(rounds_end(&phase->rounds));
+        if (phase->pause && phase->rounds.due)
+            TRY(phase->pause(phase->context));
     } while (phase->rounds.due && !input_ended(phase->input));
     return FARO_OK;
 }
@@ -118,6 +127,12 @@ faro_status read_phase_run(struct read_phase *phase, struct checkpoints *checkpo
     if (phase->conversion && reads_all)
         TRY(conversion_check_found(phase->conversion));
     return phase->is_preliminary ? FARO_OK : input_finish(phase->input);
+}
+
+faro_status read_phase_run_alone(struct read_phase *phase, struct worker *worker, void *context)
+{
+    phase->workers = 1;
+    return read_batches(phase, worker, context);
 }
 
 struct merge_writer {

@@ -30,6 +30,9 @@ struct read_phase {
     size_t memory_bytes;
     /* Around a worker's reading, in place of read_batches(), for buffers of the operator's own. */
     faro_status (*work)(struct read_phase *phase, struct worker *worker);
+    /* For runs of the operator's own: once that is wanted, the workers stop for `pause`. */
+    bool (*wants_pause)(void *context);
+    faro_status (*pause)(void *context);
     /* For a checkpoint: whatever else the operator has learned from the records so far. */
     void (*save)(void *context, struct packer *packer);
     faro_status (*restore)(void *context, struct unpacker *unpacker);
@@ -42,6 +45,8 @@ struct read_phase {
 
 /* Reads the input on all the workers that it is worth. `checkpoints` may be NULL. */
 faro_status read_phase_run(struct read_phase *phase, struct checkpoints *checkpoints);
+/* The same on one worker, of an input that is its own, and with `context` as below. */
+faro_status read_phase_run_alone(struct read_phase *phase, struct worker *worker, void *context);
 /* One worker's part: gives `add` its batches, with `context` in place of the phase's. */
 faro_status read_batches(struct read_phase *phase, struct worker *worker, void *context);
 

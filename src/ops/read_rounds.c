@@ -14,6 +14,14 @@ static size_t fan_in(const struct read_rounds *rounds)
 }
 
 /* Smaller blocks let a merge take more runs, but a disk reads them more slowly. */
+void rounds_fit_blocks(struct job *job, size_t merge_bytes, uint64_t runs)
+{
+    size_t least_bytes =
+        CLAMP(job->engine->cache.slab_bytes / BLOCKS_PER_SLAB / 2, 16 * KIB, 64 * KIB);
+    while (job->block_bytes > least_bytes && runs_fan_in(job, merge_bytes) < runs)
+        job->block_bytes /= 2;
+}
+
 void rounds_open(struct read_rounds *rounds)
 {
     struct job *job = rounds->runs->job;
@@ -22,10 +30,7 @@ void rounds_open(struct read_rounds *rounds)
         input_bytes = (uint64_t)UNKNOWN_BUDGETS * job->budget->plan_bytes;
     /* Records fill about half of a batch's memory, and keys may make them half as long again. */
     uint64_t runs = 3 * (input_bytes / MIN(job->work_bytes / rounds->workers, BATCH_BYTES_MAX));
-    size_t least_bytes =
-        CLAMP(job->engine->cache.slab_bytes / BLOCKS_PER_SLAB / 2, 16 * KIB, 64 * KIB);
-    while (job->block_bytes > least_bytes && fan_in(rounds) < runs)
-        job->block_bytes /= 2;
+    rounds_fit_blocks(job, rounds->merge_bytes + job_spare_bytes(job, 0), runs);
 }
 
 /* Whether the rest of the input needs runs as long as the budget, for one pass to take them all. */
@@ -101,5 +106,13 @@ faro_status rounds_end(struct read_rounds *rounds)
         TRY(merge_early(runs, runs->count - fan_in(rounds) + 1, open));
     runs->is_growing = false;
     rounds->began_bytes = runs->bytes;
+    return workers_run(runs->job, 1, compact_lists, runs);
+}
+
+faro_status rounds_merge_early(struct runs *runs, const struct input *input, size_t runs_left)
+{
+    runs->is_growing = true;
+    TRY(merge_early(runs, runs_left, (struct open_operands){first_open, input}));
+    runs->is_growing = false;
     return workers_run(runs->job, 1, compact_lists, runs);
 }

@@ -33,4 +33,8 @@ bool rounds_due(struct read_rounds *rounds, size_t batch_bytes);
 /* Once the workers have stopped, for whatever reason. */
 faro_status rounds_end(struct read_rounds *rounds);
 
+/* Two of those steps by themselves, for an operator that has several sets of runs. */
+void rounds_fit_blocks(struct job *job, size_t merge_bytes, uint64_t runs);
+faro_status rounds_merge_early(struct runs *runs, const struct input *input, size_t runs_left);
+
 #endif

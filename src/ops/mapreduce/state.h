@@ -1,0 +1,54 @@
+/* What a MapReduce job is asked for, and what its workers share. */
+#ifndef OPS_MAPREDUCE_STATE_H
+#define OPS_MAPREDUCE_STATE_H
+
+#include <sched.h>
+
+#include "ops/mapreduce/counters.h"
+#include "ops/operator.h"
+#include "spill/runs.h"
+
+enum role {
+    ROLE_MAPPER,
+    ROLE_COMBINER,
+    ROLE_REDUCER,
+    ROLES,
+};
+
+struct mapreduce {
+    const char *commands[ROLES]; /* each may be NULL */
+    uint64_t partitions;         /* 0 for the default, until it is planned */
+    const char *by, *sort_by;
+    struct format format; /* of what is shuffled: the mapper's lines, or else the input's records */
+
+    /* Set by the operator. */
+    struct job *job;
+    struct input *input;
+    struct sink *sink;
+    struct key_spec *key;   /* picks the partition; NULL if keys end at the first separator */
+    struct key_spec *order; /* `key`, then `sort_by`; NULL likewise, or to keep a dataset's order */
+    bool in_place;          /* the input is a dataset whose partitions are kept */
+    cpu_set_t cores;        /* for the commands */
+    struct counters counters;
+
+    /*
+     * A reducer takes its partition from front to back, so one merge could keep only one busy.
+     * Each group of neighbouring partitions therefore has runs of its own, for one worker to merge.
+     */
+    struct runs *groups;
+    uint32_t group_count;
+    _Atomic uint32_t mappers_started, tasks_taken;
+};
+
+static inline size_t mapreduce_worker_bytes(const struct mapreduce *mapreduce)
+{
+    return mapreduce->job->work_bytes / mapreduce->job->workers;
+}
+
+/* What is left is for a command's buffers, and the sink's. */
+static inline size_t mapreduce_merge_bytes(const struct mapreduce *mapreduce)
+{
+    return mapreduce_worker_bytes(mapreduce) / 4 * 3;
+}
+
+#endif
