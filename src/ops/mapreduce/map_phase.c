@@ -203,7 +203,7 @@ static size_t split_bytes(void *context)
     uint64_t total = mapreduce->input->size_bytes, done = job->stats.bytes_in;
     uint64_t rest = total == INPUT_SIZE_UNKNOWN ? done : total - MIN(done, total);
     return MIN(CLAMP(rest / job->workers, SPLIT_BYTES_LEAST, SPLIT_BYTES_MAX),
-               mapreduce_worker_bytes(mapreduce) / 8 * 3);
+               mapreduce_worker_bytes(mapreduce) / 3);
 }
 
 static size_t fan_in(const struct mapreduce *mapreduce)

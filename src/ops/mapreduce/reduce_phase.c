@@ -51,9 +51,11 @@ static faro_status write_sorted(struct reduce_worker *own, const struct selectio
 {
     if (command_is_running(&own->reducer))
         return sorted_write(sorted, prefix_bytes, &own->reducer);
-    for (size_t i = 0; i < sorted->count; i++)
-        TRY(sink_write_record(&own->writer, sorted_head(own->mapreduce, sorted, i, prefix_bytes),
-                              selection_value(sorted, i)));
+    for (size_t i = 0; i < sorted->count; i++) {
+        struct sorted_line line = sorted_line(own->mapreduce, sorted, i, prefix_bytes);
+        while (line.copies--)
+            TRY(sink_write_record(&own->writer, line.head, line.tail));
+    }
     return FARO_OK;
 }
 

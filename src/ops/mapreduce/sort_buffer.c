@@ -2,10 +2,11 @@
 
 #include "format/byte_masks.h"
 #include "key/partition_hash.h"
+#include "ops/mapreduce/recent_lines.h"
 #include "sort/gather.h"
 
 /* Lines are cut and given their partitions in portions that stay in the processor's cache. */
-#define PORTION_RECORDS 2048
+#define PORTION_RECORDS 128
 #define PORTION_BYTES (32 * KIB)
 
 faro_status sort_buffer_flush(struct sort_buffer *buffer)
@@ -19,6 +20,8 @@ faro_status sort_buffer_flush(struct sort_buffer *buffer)
     TRY(buffer->take_sorted(buffer->context, &(struct selection){&lines, entries, lines.count}));
     caller_batch_clear(&buffer->batch, buffer->limit_bytes);
     region_shrink(&buffer->sort_space, buffer->batch.capacity * KEY_SORT_BYTES);
+    if (buffer->recent_lines.data)
+        memset(buffer->recent_lines.data, 0, buffer->recent_lines.size);
     return FARO_OK;
 }
 
@@ -27,6 +30,7 @@ void sort_buffer_free(struct sort_buffer *buffer)
     caller_batch_free(&buffer->batch);
     cutter_free(&buffer->cutter);
     region_free(&buffer->sort_space);
+    region_free(&buffer->recent_lines);
 }
 
 static faro_status make_room(struct sort_buffer *buffer, size_t key_size, size_t value_size)
@@ -41,23 +45,20 @@ static faro_status make_room(struct sort_buffer *buffer, size_t key_size, size_t
     return caller_batch_grow(batch, key_size, value_size, buffer->limit_bytes);
 }
 
-/* Adds a line whose value is `value` and `end_size` more bytes, for the caller to write at *end. */
+/* Adds a line, and gives the room for its value, which is followed by SLACK_BYTES. */
 static ALWAYS_INLINE faro_status add_line(struct sort_buffer *buffer, uint32_t partition,
-                                          struct bytes key, struct bytes value, size_t end_size,
-                                          uint8_t **end)
+                                          struct bytes key, size_t value_size, uint8_t **value)
 {
     struct record_buffer *lines = &buffer->batch.buffer;
     size_t prefix_bytes = buffer->prefix_bytes, key_size = prefix_bytes + key.size;
     /* One byte more, so that there is a region even if every key is empty. */
-    if (UNLIKELY(!caller_batch_has_room(&buffer->batch, key_size + 1, value.size + end_size)))
-        TRY(make_room(buffer, key_size + 1, value.size + end_size));
+    if (UNLIKELY(!caller_batch_has_room(&buffer->batch, key_size + 1, value_size)))
+        TRY(make_room(buffer, key_size + 1, value_size));
     uint8_t *key_at = lines->keys.data + lines->key_bytes;
-    uint8_t *value_at = lines->values.data + lines->value_bytes;
-    record_buffer_commit(lines, key_size, value.size + end_size);
+    *value = lines->values.data + lines->value_bytes;
+    record_buffer_commit(lines, key_size, value_size);
     store_be32(key_at, (uint32_t)((uint64_t)partition << 8 * (4 - prefix_bytes)));
     copy_loosely(key_at + prefix_bytes, key.data, key.size);
-    copy_loosely(value_at, value.data, value.size);
-    *end = value_at + value.size;
     return FARO_OK;
 }
 
@@ -71,51 +72,94 @@ static ALWAYS_INLINE size_t find_separator(struct bytes text, uint8_t separator)
     return text.size;
 }
 
+struct split_line {
+    struct bytes text; /* without its end */
+    size_t key_size;
+    uint64_t hash;
+    struct recent_line *slot;
+};
+
 /* As in Hadoop, a line without a separator is all key, and gains one if a command is to read it. */
-static faro_status add_split_lines(struct sort_buffer *buffer, struct records records)
+static ALWAYS_INLINE faro_status add_split_line(struct sort_buffer *buffer,
+                                                const struct split_line *line, uint64_t reciprocal)
 {
     const struct mapreduce *mapreduce = buffer->mapreduce;
-    const struct format format = mapreduce->format;
-    const bool is_read = mapreduce->commands[ROLE_COMBINER] || mapreduce->commands[ROLE_REDUCER];
-    const uint32_t partitions = buffer->prefix_bytes ? mapreduce->partitions : 1;
-    const uint64_t reciprocal = UINT64_MAX / partitions;
-    for (uint32_t i = 0; i < records.count; i++) {
-        struct bytes line = format_content(&format, records_value(&records, i));
-        struct bytes key = {line.data, find_separator(line, format.separator)};
-        struct bytes rest = {line.data + key.size, line.size - key.size};
-        uint32_t partition =
-            partitions > 1 ? partition_of_hash(partition_hash(key, 0), partitions, reciprocal) : 0;
-        bool adds_separator = is_read && !rest.size;
-        uint8_t *end;
-        TRY(add_line(buffer, partition, key, rest, 1 + adds_separator, &end));
-        end[0] = format.separator;
-        end[adds_separator] = '\n';
+    struct recent_line recent = recent_line_of(line->text);
+    if (recent_line_count(line->slot, &recent, buffer->batch.buffer.values.data))
+        return FARO_OK;
+    struct bytes key = {line->text.data, line->key_size};
+    struct bytes rest = {key.data + key.size, line->text.size - key.size};
+    bool adds_separator =
+        !rest.size && (mapreduce->commands[ROLE_COMBINER] || mapreduce->commands[ROLE_REDUCER]);
+    uint8_t *value;
+    TRY(add_line(buffer, partition_of_hash(line->hash, mapreduce->partitions, reciprocal), key,
+                 1 + rest.size + adds_separator + 1, &value));
+    recent.copies_at = value - buffer->batch.buffer.values.data;
+    *line->slot = recent;
+    *value++ = 1;
+    copy_loosely(value, rest.data, rest.size);
+    value[rest.size] = mapreduce->format.separator;
+    value[rest.size + adds_separator] = '\n';
+    return FARO_OK;
+}
+
+/* In two passes, so that each line's slot has time to arrive in the processor's cache. */
+static faro_status add_split_lines(struct sort_buffer *buffer, struct records portion)
+{
+    const struct format *format = &buffer->mapreduce->format;
+    struct recent_line *slots = (struct recent_line *)buffer->recent_lines.data;
+    size_t slot_count = (size_t)1 << bit_width(buffer->recent_lines.size / sizeof *slots / 2);
+    struct split_line lines[PORTION_RECORDS];
+    for (uint32_t i = 0; i < portion.count; i++) {
+        struct bytes text = format_content(format, records_value(&portion, i));
+        struct bytes key = {text.data, find_separator(text, format->separator)};
+        uint64_t hash = partition_hash(key, 0);
+        lines[i] = (struct split_line){text, key.size, hash, &slots[hash >> 32 & (slot_count - 1)]};
+        __builtin_prefetch(lines[i].slot);
+    }
+    uint64_t reciprocal = UINT64_MAX / buffer->mapreduce->partitions;
+    for (uint32_t i = 0; i < portion.count; i++)
+        TRY(add_split_line(buffer, &lines[i], reciprocal));
+    return FARO_OK;
+}
+
+static faro_status add_keyed_records(struct sort_buffer *buffer, struct records portion)
+{
+    const struct mapreduce *mapreduce = buffer->mapreduce;
+    uint32_t partitions[PORTION_RECORDS] = {0}, done;
+    if (buffer->prefix_bytes)
+        TRY(key_partition(mapreduce->key, &portion, mapreduce->partitions, &buffer->worker->keys,
+                          partitions, &done));
+    for (uint32_t i = 0; i < portion.count; i++) {
+        struct bytes record = records_value(&portion, i);
+        uint8_t *value;
+        TRY(add_line(buffer, partitions[i], records_key(&portion, i), record.size, &value));
+        copy_loosely(value, record.data, record.size);
     }
     return FARO_OK;
 }
 
-static faro_status add_keyed_records(struct sort_buffer *buffer, const struct records *records)
+/* The cache takes a sixteenth of the worker's memory at most, and little for a small input. */
+static faro_status open_recent_lines(struct sort_buffer *buffer)
 {
     const struct mapreduce *mapreduce = buffer->mapreduce;
-    uint32_t partitions[PORTION_RECORDS] = {0}, done;
-    for (uint32_t begin = 0; begin < records->count; begin += PORTION_RECORDS) {
-        struct records portion =
-            records_range(records, begin, MIN(begin + PORTION_RECORDS, records->count));
-        if (buffer->prefix_bytes)
-            TRY(key_partition(mapreduce->key, &portion, mapreduce->partitions,
-                              &buffer->worker->keys, partitions, &done));
-        uint8_t *end;
-        for (uint32_t i = 0; i < portion.count; i++)
-            TRY(add_line(buffer, partitions[i], records_key(&portion, i),
-                         records_value(&portion, i), 0, &end));
-    }
-    return FARO_OK;
+    uint64_t bytes = MIN(mapreduce_worker_bytes(mapreduce) / 16, mapreduce->input->size_bytes);
+    bytes = CLAMP(bytes, PAGE_BYTES, RECENT_LINES_MAX * sizeof(struct recent_line));
+    return region_reserve(&buffer->recent_lines, mapreduce->job->budget,
+                          (size_t)1 << bit_width(bytes / 2));
 }
 
 faro_status sort_buffer_add(struct sort_buffer *buffer, const struct records *records)
 {
-    return buffer->mapreduce->order ? add_keyed_records(buffer, records)
-                                    : add_split_lines(buffer, *records);
+    bool is_keyed = buffer->mapreduce->order;
+    if (!is_keyed && !buffer->recent_lines.data)
+        TRY(open_recent_lines(buffer));
+    for (uint32_t begin = 0; begin < records->count; begin += PORTION_RECORDS) {
+        struct records portion =
+            records_range(records, begin, MIN(begin + PORTION_RECORDS, records->count));
+        TRY(is_keyed ? add_keyed_records(buffer, portion) : add_split_lines(buffer, portion));
+    }
+    return FARO_OK;
 }
 
 static faro_status blame_line(const struct sort_buffer *buffer, const struct command *command,
@@ -173,8 +217,9 @@ faro_status sorted_write(const struct selection *lines, unsigned prefix_bytes,
     const struct selection sorted = *lines; /* a copy that the stores below cannot alias */
     for (size_t i = 0; i < sorted.count; i++) {
         gather_prefetch(&sorted, i, true);
-        TRY(command_write_line(command, sorted_head(command->mapreduce, &sorted, i, prefix_bytes),
-                               selection_value(&sorted, i)));
+        struct sorted_line line = sorted_line(command->mapreduce, &sorted, i, prefix_bytes);
+        while (line.copies--)
+            TRY(command_write_line(command, line.head, line.tail));
     }
     return FARO_OK;
 }

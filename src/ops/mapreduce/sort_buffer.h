@@ -2,7 +2,7 @@
  * Collects the lines that are to be shuffled, and sorts them whenever it is full. Each is kept as
  *
  *     key    | partition, big-endian, in as few bytes as the last one needs | the line's key |
- *     value  | the rest of the line, from its separator on |
+ *     value  | how many copies of the line, in one byte | the rest of the line, from its separator on |
  *
  * so a line's key is stored only once. With a key spec, the key is an encoded one, and the value is
  * the whole line. Lines with equal keys keep their order.
@@ -27,7 +27,7 @@ struct sort_buffer {
 
     struct caller_batch batch;
     struct record_cutter cutter;
-    struct region sort_space;
+    struct region sort_space, recent_lines;
 };
 
 static inline unsigned partition_prefix_bytes(const struct mapreduce *mapreduce)
@@ -50,13 +50,21 @@ uint32_t sorted_partition(const struct selection *sorted, size_t index, unsigned
 /* The index of the first line of `partition` or a later one. */
 size_t sorted_find(const struct selection *sorted, uint64_t partition, unsigned prefix_bytes);
 
-/* The part of a line that comes before its value. */
-static inline struct bytes sorted_head(const struct mapreduce *mapreduce,
-                                       const struct selection *sorted, size_t index,
-                                       unsigned prefix_bytes)
+struct sorted_line {
+    struct bytes head, tail;
+    unsigned copies;
+};
+
+static ALWAYS_INLINE struct sorted_line sorted_line(const struct mapreduce *mapreduce,
+                                                    const struct selection *sorted, size_t index,
+                                                    unsigned prefix_bytes)
 {
-    struct bytes key = selection_key(sorted, index);
-    return (struct bytes){key.data + prefix_bytes, mapreduce->order ? 0 : key.size - prefix_bytes};
+    struct bytes key = selection_key(sorted, index), value = selection_value(sorted, index);
+    if (mapreduce->order)
+        return (struct sorted_line){{value.data, 0}, value, 1};
+    return (struct sorted_line){{key.data + prefix_bytes, key.size - prefix_bytes},
+                                {value.data + 1, value.size - 1},
+                                value.data[0]};
 }
 
 faro_status sorted_write(const struct selection *sorted, unsigned prefix_bytes,
