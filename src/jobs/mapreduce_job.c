@@ -34,8 +34,9 @@ static const struct option_spec options[] = {
      "the key in the mapper's lines or, with no mapper, in the input (default: up to the first "
      "tab)",
      option_sole_text, AT(by)},
-    {"sort-by", 0, "COLS", "the order of one key's lines, spelled as for --by (default: as made)",
-     option_sole_text, AT(sort_by)},
+    {"sort-by", 0, "COLS",
+     "the order of one key's lines, spelled as for --by (default: the input's)", option_sole_text,
+     AT(sort_by)},
     {"suffix", 0, "TEXT", "end the files' names so; .gz, .zst, .xz, .bz2 and .lz4 compress them",
      option_text, REQUEST(operation.output.suffix)},
     {"force", 0, NULL, "replace the dataset in DIR, and never anything else", option_flag,
@@ -82,9 +83,12 @@ static faro_status configure(struct job_request *request)
         reading->column_count = mapreduce->sort_by != NULL;
     }
     /* Hadoop reads lines, whatever a file's name, and so do we unless told of columns. */
-    reading->raw = reading->lists_directories =
-        !input_options_describe_records(reading) && !reading->column_count &&
-        (has_mapper || !is_one_dataset(request->operands));
+    reading->raw = reading->as_hadoop = !input_options_describe_records(reading) &&
+                                        !reading->column_count &&
+                                        (has_mapper || !is_one_dataset(request->operands));
+    /* Every mapper gets the header, so a line that only might be one would be read many times. */
+    if (has_mapper && !reading->format && reading->header == INPUT_HEADER_BY_FORMAT)
+        reading->header = INPUT_HEADER_ABSENT;
     return has_mapper ? mapreduce_bind_keys(mapreduce) : FARO_OK;
 }
 

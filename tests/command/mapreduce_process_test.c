@@ -76,9 +76,10 @@ Test(mapreduce_process, no_child_outlives_a_success_or_a_signal)
 Test(mapreduce_process, writing_before_reading_cannot_deadlock)
 {
     write_text("talk.sh", "seq 400000; yes reporter:status:$PWD | head -n 9000 >&2; cat");
-    assert_prints("1600000\n", "seq 400000 | faro mapreduce --parallel 1 -S 1G --mapper 'sh talk.sh' "
-                               "--combiner 'sh talk.sh' --reducer 'sh talk.sh' -o out &&"
-                               "faro cat out | wc -l");
+    assert_prints("1600000\n",
+                  "seq 400000 | faro mapreduce --parallel 1 -S 1G --mapper 'sh talk.sh' "
+                  "--combiner 'sh talk.sh' --reducer 'sh talk.sh' -o out &&"
+                  "faro cat out | wc -l");
 }
 
 Test(mapreduce_process, output_that_outlasts_the_shell_is_kept)

@@ -7,7 +7,8 @@ SANDBOX_SUITE(mapreduce_command);
 
 #define STABLE_SORT "sort -s -t$'\\t'"
 
-/* Lines of a skewed key and one of a few values, so that many repeat; some are too long to cache. */
+/* Lines of a skewed key and one of a few values, so that many repeat; some are too long to cache.
+ */
 static void write_pairs(const char *path, uint64_t seed, size_t count)
 {
     FILE *file = fopen(path, "w");
@@ -34,9 +35,10 @@ Test(mapreduce_command, values_keep_the_input_order_under_every_setting)
                  "faro partition --by 1 -t$'\\t' -n 11 --files -o expected sorted");
     size_t count;
     for (const struct setting *setting = settings(&count); count--; setting++) {
-        assert_shell("cat a | faro mapreduce %s -n 11 %s --stats s.json --force -o out a empty b.gz -"
-                     " && diff -r -x '_*' -x '.*' expected out && faro inspect --verify out",
-                     setting->flags, count % 2 ? "--mapper cat --reducer cat" : "");
+        assert_shell(
+            "cat a | faro mapreduce %s -n 11 %s --stats s.json --force -o out a empty b.gz -"
+            " && diff -r -x '_*' -x '.*' expected out && faro inspect --verify out",
+            setting->flags, count % 2 ? "--mapper cat --reducer cat" : "");
         cr_assert_eq(stats_number("s.json", "spills") > 0, setting->spills, "%s", setting->flags);
         cr_assert_eq(stats_number("s.json", "records_out"), 280000);
     }
@@ -58,15 +60,17 @@ Test(mapreduce_command, a_combiner_changes_no_sum_and_sees_its_keys_in_order)
 
 Test(mapreduce_command, more_runs_than_one_merge_takes_keep_their_order)
 {
-    assert_shell("seq 300000 | awk '{ print $1 %% 1000 \"\\t\" $1 }' > in &&"
-                 "faro mapreduce -S 256K --parallel 2 --stats s.json --reducer cat -o out in &&"
-                 STABLE_SORT " -k1,1 in | cmp - out/part-00000");
+    assert_shell(
+        "seq 300000 | awk '{ print $1 %% 1000 \"\\t\" $1 }' > in &&"
+        "faro mapreduce -S 256K --parallel 2 --stats s.json --reducer cat -o out in &&" STABLE_SORT
+        " -k1,1 in | cmp - out/part-00000");
     cr_assert_gt(stats_number("s.json", "merge_passes"), 1);
 }
 
 Test(mapreduce_command, lines_are_treated_as_in_hadoop)
 {
-    write_text("in.csv", "\xef\xbb\xbf" "b\r\n\na\001z\t1\na\t2\t3\r\n\"c");
+    write_text("in.csv", "\xef\xbb\xbf"
+                         "b\r\n\na\001z\t1\na\t2\t3\r\n\"c");
     assert_prints("\t\na\t2\t3\na\001z\t1\nb\t\n",
                   "faro mapreduce --mapper 'tee seen | head -n 4 | head -c -1' --reducer cat -o a "
                   "in.csv && cat a/part-00000");
@@ -96,9 +100,10 @@ Test(mapreduce_command, names_reach_commands_as_text)
     assert_prints("1 in/$(x) in/$(x) in/$(x) true none\n2 in/b'; in/b'; in/b'; true none\n",
                   "mkdir in && echo 1 > 'in/$(x)' && echo 2 > \"in/b';\" &&"
                   "FARO_PARTITION=9 faro mapreduce --mapper 'sh map.sh' -o a in && faro cat a");
-    assert_prints("0 0 2\n1 1 2\n",
-                  "seq 99 | faro mapreduce -n 2 -o b --reducer 'cat > /dev/null; echo "
-                  "$FARO_PARTITION $mapreduce_task_partition $mapreduce_job_reduces' && faro cat b");
+    assert_prints(
+        "0 0 2\n1 1 2\n",
+        "seq 99 | faro mapreduce -n 2 -o b --reducer 'cat > /dev/null; echo "
+        "$FARO_PARTITION $mapreduce_task_partition $mapreduce_job_reduces' && faro cat b");
 }
 
 Test(mapreduce_command, every_mapper_gets_a_header_that_is_declared)
@@ -106,24 +111,28 @@ Test(mapreduce_command, every_mapper_gets_a_header_that_is_declared)
     assert_shell("(echo n; seq 200000) > in && faro mapreduce -S 2M --parallel 2 --header "
                  "--mapper 'echo >> started; sed 1d' -o out in &&"
                  "seq 200000 | sort | cmp - out/part-00000 && [ $(wc -l < started) -gt 1 ]");
+    assert_shell("cp in in.csv && faro mapreduce -S 2M --parallel 2 --skip-lines 1 --mapper cat "
+                 "-o skipped in.csv && cmp out/part-00000 skipped/part-00000");
 }
 
 Test(mapreduce_command, by_and_sort_by_set_the_key_and_its_order)
 {
-    assert_shell("seq 60000 | awk '{ print $1 * 7919 %% 101 \"\\t\" $1 %% 53 \"\\t\" $1 }' > in &&"
-                 STABLE_SORT " -k2,2n -k1,1nr in > sorted &&"
+    assert_shell("seq 60000 | awk '{ print $1 * 7919 %% 101 \"\\t\" $1 %% 53 \"\\t\" $1 }' > in "
+                 "&&" STABLE_SORT " -k2,2n -k1,1nr in > sorted &&"
                  "faro partition -n 3 --by 2:n --files -o expected sorted");
     assert_shell("faro mapreduce -n 3 -S 1M --by 2:n --sort-by 1:nr --mapper cat --reducer cat "
                  "-o a in && diff -r -x '_*' -x '.*' expected a");
-    assert_shell("faro mapreduce --sort-by 2:n -o b in &&"
-                 STABLE_SORT " -k1,1 -k2,2n in | cmp - b/part-00000");
+    assert_shell("faro mapreduce --sort-by 2:n -o b in &&" STABLE_SORT
+                 " -k1,1 -k2,2n in | cmp - b/part-00000");
     write_text("in.csv", "n,who\n10,b\n9,b\n3,\"a,\"\n");
     assert_prints("n,who\n3,\"a,\"\n9,b\n10,b\n",
                   "faro mapreduce --by who --sort-by n:n --reducer cat -o c in.csv && faro cat c");
-    assert_prints("a:2\na:1\nb:\n",
-                  "printf 'b\\na:2\\na:1\\n' | faro mapreduce -t: --reducer cat -o d && faro cat d");
+    assert_prints(
+        "a:2\na:1\nb:\n",
+        "printf 'b\\na:2\\na:1\\n' | faro mapreduce -t: --reducer cat -o d && faro cat d");
     assert_refused("the mapper 'cat' on standard input: in its line 'x': ",
                    "echo x | faro mapreduce --mapper cat --by 1:n -o e");
+    assert_refused("try -t ','", "echo a,b | faro mapreduce --mapper cat --by 2 -o e");
 }
 
 Test(mapreduce_command, a_dataset_keeps_its_partitions)
@@ -155,8 +164,7 @@ Test(mapreduce_command, bad_options_are_refused)
     assert_refused("the mapper's lines", "faro mapreduce --mapper cat --by name -o out missing");
     assert_refused("drop -z", "faro mapreduce -z -o out missing");
     assert_refused("lines that end", "echo abc | faro mapreduce --format fixed:4 -o out");
-    assert_refused("Parquet", "printf 'PAR1\\025\\0\\025\\001\\0\\0\\0PAR1' > in &&"
-                              "faro mapreduce --mapper cat -o out in");
+    assert_refused("gzip data", "echo a | gzip | faro mapreduce --mapper cat -o out");
     assert_shell("! [ -e out ]");
 }
 

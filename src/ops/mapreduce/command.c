@@ -67,9 +67,8 @@ faro_status command_start(struct command *command, uint32_t number, const char *
         text_print(command->task, sizeof command->task, " on partition %" PRIu32, number);
     else if (input_name)
         text_print(command->task, sizeof command->task, " on %s", input_name);
-    command->log = (struct error_log){.job = mapreduce->job,
-                                      .counters = &mapreduce->counters,
-                                      .name = role_names[command->role]};
+    command->log = (struct error_log){
+        .job = mapreduce->job, .counters = &mapreduce->counters, .name = role_names[command->role]};
     TRY(worker_check(command->worker));
     TRY(region_reserve(&command->input, mapreduce->job->budget, buffer_bytes(command)));
     faro_status status = start_process(command, number, input_name);

@@ -46,7 +46,7 @@ static inline bool command_is_running(const struct command *command)
 /* Puts the command and its task before the present message. */
 faro_status command_blame(const struct command *command, faro_status status);
 
-/* Both may call `take_output`. */
+/* This and the next may call `take_output`. */
 faro_status command_write(struct command *command, struct bytes head, struct bytes tail);
 
 /* For short parts, which are followed by SLACK_BYTES. */

@@ -117,13 +117,6 @@ static faro_status write_text(struct command *mapper, struct bytes text)
     return command_write(mapper, text, (struct bytes){0});
 }
 
-static struct bytes without_byte_order_mark(struct bytes text)
-{
-    return bytes_start_with(text, bytes_of_string("\xef\xbb\xbf"))
-               ? (struct bytes){text.data + 3, text.size - 3}
-               : text;
-}
-
 static faro_status start_mapper(struct map_worker *own, uint64_t operand)
 {
     const struct input *input = own->mapreduce->input;
@@ -135,7 +128,7 @@ static faro_status start_mapper(struct map_worker *own, uint64_t operand)
         text_print(own->combiner.task, sizeof own->combiner.task, " on %s", name);
     free(name);
     TRY(status);
-    return input->preamble.size ? write_text(&own->mapper, without_byte_order_mark(input->preamble))
+    return input->preamble.size ? write_text(&own->mapper, mapreduce_header(own->mapreduce))
                                 : FARO_OK;
 }
 
@@ -148,7 +141,7 @@ static faro_status map_part(struct map_worker *own, const struct records *record
         TRY(finish_mapper(own));
     if (!command_is_running(&own->mapper))
         TRY(start_mapper(own, part->position.input));
-    return write_text(&own->mapper, part->position.record ? text : without_byte_order_mark(text));
+    return write_text(&own->mapper, text);
 }
 
 static faro_status map_batch(void *context, struct worker *worker, struct batch_reader *reader,

@@ -85,8 +85,8 @@ static faro_status check_lines(const struct input *input)
     if (format_is_text(&input->format) && input->format.terminator == '\n')
         return FARO_OK;
     return fail(FARO_E_ARGUMENT,
-                "%s: commands take lines that end with a newline, which these records (%s) are "
-                "not; convert them to text first",
+                "%s: its format is %s, but commands take lines that end with a newline; convert it "
+                "to text first",
                 input->name, format_name(&input->format).text);
 }
 
@@ -129,7 +129,8 @@ static faro_status plan_mapreduce(struct operation *operation)
     }
     if (!mapreduce->in_place)
         mapreduce->partitions = mapreduce->partitions ?: 1;
-    job->workers = CLAMP(job->engine->machine.descriptors / 2 / WORKER_DESCRIPTORS, 1, job->workers);
+    job->workers =
+        CLAMP(job->engine->machine.descriptors / 2 / WORKER_DESCRIPTORS, 1, job->workers);
     describe_result(mapreduce, operation);
     return FARO_OK;
 }

@@ -43,7 +43,7 @@ static faro_status enter_partition(struct reduce_worker *own, uint32_t partition
     TRY(command_start(&own->reducer, partition, mapreduce->in_place ? input->name : NULL));
     return mapreduce->commands[ROLE_MAPPER]
                ? FARO_OK
-               : command_write(&own->reducer, input->preamble, (struct bytes){0});
+               : command_write(&own->reducer, mapreduce_header(mapreduce), (struct bytes){0});
 }
 
 static faro_status write_sorted(struct reduce_worker *own, const struct selection *sorted,
@@ -160,8 +160,8 @@ static faro_status reduce_on_worker(struct worker *worker, void *context)
     };
     size_t writer_bytes = MIN(sink_writer_bytes(mapreduce->sink, UNORDERED_PIECE_BYTES),
                               mapreduce_worker_bytes(mapreduce) / 8);
-    faro_status status = sink_writer_open(&own.writer, mapreduce->sink, worker, writer_bytes)
-                             ?: take_tasks(&own);
+    faro_status status =
+        sink_writer_open(&own.writer, mapreduce->sink, worker, writer_bytes) ?: take_tasks(&own);
     command_close(&own.reducer);
     return sink_writer_close(&own.writer, status);
 }

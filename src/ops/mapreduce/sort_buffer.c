@@ -162,15 +162,26 @@ faro_status sort_buffer_add(struct sort_buffer *buffer, const struct records *re
     return FARO_OK;
 }
 
+/* {format} describes the input, so it is no cure for a command's lines. */
+static void mend_remedy(void)
+{
+    const char *message = message_get(),
+               *wrong = strstr(message, spell_options("{format csv}").text);
+    if (wrong)
+        message_set(0, "%.*s{field-separator ','}", (int)(wrong - message), message);
+}
+
 static faro_status blame_line(const struct sort_buffer *buffer, const struct command *command,
                               faro_status status)
 {
     struct bytes rest = cutter_rest(&buffer->cutter);
-    if (buffer->cutter.over_limit)
+    if (buffer->cutter.over_limit) {
         status = engine_refuse_record(buffer->worker->job->engine);
-    else if (status == FARO_E_INPUT)
+    } else if (status == FARO_E_INPUT) {
+        mend_remedy();
         message_prefix("in its line %s",
                        quoted_text((struct bytes){rest.data, find_separator(rest, '\n')}).text);
+    }
     return command_blame(command, status);
 }
 

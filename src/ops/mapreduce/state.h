@@ -6,6 +6,7 @@
 
 #include "ops/mapreduce/counters.h"
 #include "ops/operator.h"
+#include "source/dialect.h"
 #include "spill/runs.h"
 
 enum role {
@@ -39,6 +40,15 @@ struct mapreduce {
     uint32_t group_count;
     _Atomic uint32_t mappers_started, tasks_taken;
 };
+
+/* The input's comments and header, which go before the records of each command that reads it. */
+static inline struct bytes mapreduce_header(const struct mapreduce *mapreduce)
+{
+    struct bytes text = mapreduce->input->preamble, mark = bytes_of_string(BYTE_ORDER_MARK);
+    return bytes_start_with(text, mark)
+               ? (struct bytes){text.data + mark.size, text.size - mark.size}
+               : text;
+}
 
 static inline size_t mapreduce_worker_bytes(const struct mapreduce *mapreduce)
 {
