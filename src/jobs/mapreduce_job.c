@@ -87,7 +87,8 @@ static faro_status configure(struct job_request *request)
                                         !reading->column_count &&
                                         (has_mapper || !is_one_dataset(request->operands));
     /* Every mapper gets the header, so a line that only might be one would be read many times. */
-    if (has_mapper && !reading->format && reading->header == INPUT_HEADER_BY_FORMAT)
+    if (has_mapper && !reading->raw && !reading->format &&
+        reading->header == INPUT_HEADER_BY_FORMAT)
         reading->header = INPUT_HEADER_ABSENT;
     return has_mapper ? mapreduce_bind_keys(mapreduce) : FARO_OK;
 }

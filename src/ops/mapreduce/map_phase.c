@@ -18,7 +18,7 @@
 struct map_worker {
     struct mapreduce *mapreduce;
     struct worker *worker;
-    struct command mapper, combiner;
+    struct script mapper, combiner;
     struct sort_buffer uncombined, partitioned;
     struct position began, next; /* of the stretch of input in hand */
     uint32_t mapper_number;
@@ -76,9 +76,9 @@ static faro_status add_runs(void *context, const struct selection *sorted)
 static faro_status combine(void *context, const struct selection *sorted)
 {
     struct map_worker *own = context;
-    TRY(command_start(&own->combiner, own->mapper_number, NULL));
+    TRY(script_start(&own->combiner, own->mapper_number, NULL));
     TRY(sorted_write(sorted, 0, &own->combiner));
-    return command_finish(&own->combiner);
+    return script_finish(&own->combiner);
 }
 
 static faro_status take_mapped(void *context, uint8_t *data, size_t size)
@@ -95,7 +95,7 @@ static faro_status take_combined(void *context, uint8_t *data, size_t size)
 
 static faro_status finish_mapper(struct map_worker *own)
 {
-    return command_is_running(&own->mapper) ? command_finish(&own->mapper) : FARO_OK;
+    return script_is_running(&own->mapper) ? script_finish(&own->mapper) : FARO_OK;
 }
 
 static faro_status end_stretch(struct map_worker *own)
@@ -106,15 +106,15 @@ static faro_status end_stretch(struct map_worker *own)
 }
 
 /* A mapper's lines end with a bare newline, as they do in Hadoop. */
-static faro_status write_text(struct command *mapper, struct bytes text)
+static faro_status write_text(struct script *mapper, struct bytes text)
 {
     for (const uint8_t *cr; (cr = memchr(text.data, '\r', text.size));) {
         size_t size = cr + 1 - text.data;
         bool ends_line = size < text.size && cr[1] == '\n';
-        TRY(command_write(mapper, (struct bytes){text.data, size - ends_line}, (struct bytes){0}));
+        TRY(script_write(mapper, (struct bytes){text.data, size - ends_line}, (struct bytes){0}));
         text = (struct bytes){cr + 1, text.size - size};
     }
-    return command_write(mapper, text, (struct bytes){0});
+    return script_write(mapper, text, (struct bytes){0});
 }
 
 static faro_status start_mapper(struct map_worker *own, uint64_t operand)
@@ -123,7 +123,7 @@ static faro_status start_mapper(struct map_worker *own, uint64_t operand)
     char *name;
     TRY(input_operand_name(input, operand, &name));
     own->mapper_number = own->mapreduce->mappers_started++;
-    faro_status status = command_start(&own->mapper, own->mapper_number, name);
+    faro_status status = script_start(&own->mapper, own->mapper_number, name);
     if (!status)
         text_print(own->combiner.task, sizeof own->combiner.task, " on %s", name);
     free(name);
@@ -139,7 +139,7 @@ static faro_status map_part(struct map_worker *own, const struct records *record
     struct bytes text = {records->values + at[part->begin], at[part->end] - at[part->begin]};
     if (part->position.input != own->next.input)
         TRY(finish_mapper(own));
-    if (!command_is_running(&own->mapper))
+    if (!script_is_running(&own->mapper))
         TRY(start_mapper(own, part->position.input));
     return write_text(&own->mapper, text);
 }
@@ -178,8 +178,8 @@ static faro_status map_on_worker(struct read_phase *phase, struct worker *worker
     };
     set_limits(&own);
     faro_status status = read_batches(phase, worker, &own) ?: end_stretch(&own);
-    command_close(&own.mapper);
-    command_close(&own.combiner);
+    script_close(&own.mapper);
+    script_close(&own.combiner);
     sort_buffer_free(&own.uncombined);
     sort_buffer_free(&own.partitioned);
     return status;

@@ -11,7 +11,7 @@
 struct reduce_worker {
     struct mapreduce *mapreduce;
     struct worker *worker;
-    struct command reducer;
+    struct script reducer;
     struct sink_writer writer;
     uint32_t partition;
 };
@@ -25,7 +25,7 @@ static faro_status take_reduced(void *context, uint8_t *data, size_t size)
 
 static faro_status finish_reducer(struct reduce_worker *own)
 {
-    return command_is_running(&own->reducer) ? command_finish(&own->reducer) : FARO_OK;
+    return script_is_running(&own->reducer) ? script_finish(&own->reducer) : FARO_OK;
 }
 
 /* Comes before any of a partition's records, so that an empty one has no reducer. */
@@ -40,16 +40,16 @@ static faro_status enter_partition(struct reduce_worker *own, uint32_t partition
     TRY(sink_set_file(&own->writer, partition));
     if (!mapreduce->commands[ROLE_REDUCER])
         return FARO_OK;
-    TRY(command_start(&own->reducer, partition, mapreduce->in_place ? input->name : NULL));
+    TRY(script_start(&own->reducer, partition, mapreduce->in_place ? input->name : NULL));
     return mapreduce->commands[ROLE_MAPPER]
                ? FARO_OK
-               : command_write(&own->reducer, mapreduce_header(mapreduce), (struct bytes){0});
+               : script_write(&own->reducer, mapreduce_header(mapreduce), (struct bytes){0});
 }
 
 static faro_status write_sorted(struct reduce_worker *own, const struct selection *sorted,
                                 unsigned prefix_bytes)
 {
-    if (command_is_running(&own->reducer))
+    if (script_is_running(&own->reducer))
         return sorted_write(sorted, prefix_bytes, &own->reducer);
     for (size_t i = 0; i < sorted->count; i++) {
         struct sorted_line line = sorted_line(own->mapreduce, sorted, i, prefix_bytes);
@@ -96,8 +96,8 @@ static faro_status reduce_stored_batch(void *context, struct worker *worker,
     const struct records *records = &batch->records;
     struct bytes text = {records->values + records->value_at[0], records_bytes(records)};
     TRY(enter_partition(own, stored->number));
-    return command_is_running(&own->reducer)
-               ? command_write(&own->reducer, text, (struct bytes){0})
+    return script_is_running(&own->reducer)
+               ? script_write(&own->reducer, text, (struct bytes){0})
                : sink_write(&own->writer, text, (struct bytes){0}, records->count);
 }
 
@@ -162,7 +162,7 @@ static faro_status reduce_on_worker(struct worker *worker, void *context)
                               mapreduce_worker_bytes(mapreduce) / 8);
     faro_status status =
         sink_writer_open(&own.writer, mapreduce->sink, worker, writer_bytes) ?: take_tasks(&own);
-    command_close(&own.reducer);
+    script_close(&own.reducer);
     return sink_writer_close(&own.writer, status);
 }
 

@@ -171,7 +171,7 @@ static void mend_remedy(void)
         message_set(0, "%.*s{field-separator ','}", (int)(wrong - message), message);
 }
 
-static faro_status blame_line(const struct sort_buffer *buffer, const struct command *command,
+static faro_status blame_line(const struct sort_buffer *buffer, const struct script *script,
                               faro_status status)
 {
     struct bytes rest = cutter_rest(&buffer->cutter);
@@ -182,10 +182,10 @@ static faro_status blame_line(const struct sort_buffer *buffer, const struct com
         message_prefix("in its line %s",
                        quoted_text((struct bytes){rest.data, find_separator(rest, '\n')}).text);
     }
-    return command_blame(command, status);
+    return script_blame(script, status);
 }
 
-faro_status sort_buffer_add_output(struct sort_buffer *buffer, const struct command *command,
+faro_status sort_buffer_add_output(struct sort_buffer *buffer, const struct script *script,
                                    uint8_t *data, size_t size)
 {
     struct record_cutter *cutter = &buffer->cutter;
@@ -197,7 +197,7 @@ faro_status sort_buffer_add_output(struct sort_buffer *buffer, const struct comm
         struct records records;
         faro_status status = cutter_next(cutter, PORTION_BYTES, &records);
         if (status)
-            return blame_line(buffer, command, status);
+            return blame_line(buffer, script, status);
         TRY(sort_buffer_add(buffer, &records));
     }
     return FARO_OK;
@@ -223,14 +223,14 @@ size_t sorted_find(const struct selection *sorted, uint64_t partition, unsigned 
 }
 
 faro_status sorted_write(const struct selection *lines, unsigned prefix_bytes,
-                         struct command *command)
+                         struct script *script)
 {
     const struct selection sorted = *lines; /* a copy that the stores below cannot alias */
     for (size_t i = 0; i < sorted.count; i++) {
         gather_prefetch(&sorted, i, true);
-        struct sorted_line line = sorted_line(command->mapreduce, &sorted, i, prefix_bytes);
+        struct sorted_line line = sorted_line(script->mapreduce, &sorted, i, prefix_bytes);
         while (line.copies--)
-            TRY(command_write_line(command, line.head, line.tail));
+            TRY(script_write_line(script, line.head, line.tail));
     }
     return FARO_OK;
 }

@@ -12,7 +12,7 @@
 #define OPS_MAPREDUCE_SORT_BUFFER_H
 
 #include "key/record_cutter.h"
-#include "ops/mapreduce/command.h"
+#include "ops/mapreduce/script.h"
 #include "source/caller_batch.h"
 
 typedef faro_status sorted_lines_fn(void *context, const struct selection *sorted);
@@ -38,8 +38,8 @@ static inline unsigned partition_prefix_bytes(const struct mapreduce *mapreduce)
 
 /* `records` have the keys of mapreduce->order, if there is one. */
 faro_status sort_buffer_add(struct sort_buffer *buffer, const struct records *records);
-/* The same for whole lines that `command` has printed. */
-faro_status sort_buffer_add_output(struct sort_buffer *buffer, const struct command *command,
+/* The same for whole lines that `script` has printed. */
+faro_status sort_buffer_add_output(struct sort_buffer *buffer, const struct script *script,
                                    uint8_t *data, size_t size);
 /* Gives `take_sorted` what it holds, if anything. */
 faro_status sort_buffer_flush(struct sort_buffer *buffer);
@@ -69,6 +69,6 @@ static ALWAYS_INLINE struct sorted_line sorted_line(const struct mapreduce *mapr
 }
 
 faro_status sorted_write(const struct selection *sorted, unsigned prefix_bytes,
-                         struct command *command);
+                         struct script *script);
 
 #endif
