@@ -14,7 +14,7 @@
 #include "sink/parquet_sink.h"
 
 static const struct job_type *const job_types[] = {&partition_job, &sort_job, &shuf_job,
-                                                   &reduce_job, &join_job};
+                                                   &reduce_job, &join_job, &mapreduce_job};
 
 struct given_option {
     const struct option_spec *option;

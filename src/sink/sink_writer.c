@@ -357,6 +357,14 @@ faro_status sink_end_piece(struct sink_writer *writer)
     return writer->in_piece ? flush(writer, true) : FARO_OK;
 }
 
+faro_status sink_set_file(struct sink_writer *writer, uint32_t file)
+{
+    if (filled_bytes(writer))
+        TRY(flush(writer, true));
+    writer->file = file;
+    return FARO_OK;
+}
+
 faro_status sink_make_room(struct sink_writer *writer, size_t size)
 {
     if (filled_bytes(writer) && filled_bytes(writer) + size > writer->plain_bytes)

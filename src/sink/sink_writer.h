@@ -59,6 +59,12 @@ faro_status sink_writer_close(struct sink_writer *writer, faro_status status);
 void sink_begin_piece(struct sink_writer *writer, uint64_t ticket, uint64_t next_ticket);
 faro_status sink_end_piece(struct sink_writer *writer);
 
+/*
+ * Outside pieces: sends what follows to another of the sink's files. In a file that has no other
+ * writer, sink_write() may be given any stretch of bytes, with the count of records that end in it.
+ */
+faro_status sink_set_file(struct sink_writer *writer, uint32_t file);
+
 /* Writes `count` whole records, which lie in two parts. Long parts take no extra memory. */
 faro_status sink_write(struct sink_writer *writer, struct bytes head, struct bytes tail,
                        uint64_t count);

@@ -177,7 +177,9 @@ static faro_status add_file_or_directory(void *context, const struct operand_ori
     if (operand.kind != OPERAND_DATASET)
         return add_described(scan, &operand);
     /* To GNU sort, a directory is an error. */
-    if (scan->input->state->options.raw && !directory_holds_parquet(scan->input->job, origin->name))
+    const struct input_options *options = &scan->input->state->options;
+    if (options->raw && !options->as_hadoop &&
+        !directory_holds_parquet(scan->input->job, origin->name))
         return add_described(scan, &operand);
     scan->folders_at = strlen(origin->name);
     return directory_each_file(scan->input->job, origin->name, add_file, scan);
@@ -481,6 +483,15 @@ void input_close(struct input *input)
     free(state->name);
     free(state);
     free(input);
+}
+
+faro_status input_operand_name(const struct input *input, size_t index, char **name)
+{
+    struct operand *operand;
+    TRY(operand_table_load(input->state->operands, index, &operand));
+    *name = strdup(operand->name);
+    free(operand);
+    return *name ? FARO_OK : fail_memory();
 }
 
 bool input_may_drop_lines(const struct input *input)

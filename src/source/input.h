@@ -33,6 +33,9 @@ void input_close(struct input *input);
 faro_status input_open_partitions(const struct input *whole, uint32_t begin, uint32_t end,
                                   struct input **input);
 
+/* The caller frees *name. */
+faro_status input_operand_name(const struct input *input, size_t index, char **name);
+
 /* Whether lines that are no records may be any part of it. */
 bool input_may_drop_lines(const struct input *input);
 

@@ -49,6 +49,8 @@ struct input_options {
     /* As GNU sort reads: lines whatever the name, with CRs and byte-order marks as data.
      * Parquet is still known, and then the format says so. */
     bool raw;
+    /* With `raw`, as Hadoop reads: directories are listed, and text is decoded and has no mark. */
+    bool as_hadoop;
     /* Operands are read one after another, and batches carry a `serial`. */
     bool sequential;
     bool prefers_sequential; /* the same, unless several operands could be decompressed at once */

@@ -94,6 +94,12 @@ faro_status preamble_read(struct source *source, const struct worker *worker,
                           struct input *undecided, struct preamble *preamble)
 {
     const struct input_state *state = source->input->state;
+    if (state->options.as_hadoop && !source->reader && format_is_text(&source->input->format)) {
+        struct bytes mark = bytes_of_string(BYTE_ORDER_MARK);
+        TRY(dialect_decode(source, worker));
+        if (bytes_start_with(source_ahead(source), mark))
+            source_skip(source, (struct bytes){source_ahead(source).data, mark.size});
+    }
     if (state->options.raw || state->borrows)
         return FARO_OK;
     if (source->reader)

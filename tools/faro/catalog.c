@@ -8,8 +8,8 @@
 const struct command *const commands[] = {
     &partition_command, &cat_command,  &inspect_command,
     &plan_command,      &sort_command, &shuf_command,
-    &reduce_command,    &join_command, &serve_command,
-    &doctor_command,    NULL,
+    &reduce_command,    &join_command, &mapreduce_command,
+    &serve_command,     &doctor_command, NULL,
 };
 
 const struct command overview = {

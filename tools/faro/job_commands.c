@@ -150,3 +150,19 @@ const struct command join_command = {
                 "  faro join --how anti urls.txt seen.txt\n",
     .run = run_job,
 };
+
+const struct command mapreduce_command = {
+    .name = "mapreduce",
+    .type = &mapreduce_job,
+    .summary = "run Hadoop Streaming's scripts around a shuffle",
+    .usage = "-n N -o DIR [OPTION]... [FILE]...",
+    .description =
+        "Runs a mapper over parts of the input, and a reducer over each partition of its\n"
+        "lines, in key order. A key ends at the first tab. Each COMMAND is for the shell,\n"
+        "is optional, and sees FARO_INPUT or FARO_PARTITION. The results are part-00000\n"
+        "and so on. A dataset with no mapper keeps its partitions and its key.\n",
+    .examples = "  faro mapreduce -n 16 --mapper ./map.py --reducer ./reduce.py -o out logs/*.gz\n"
+                "  faro mapreduce -n 4 --by 1 --sort-by 2:n --reducer ./visits.py -o out hits.tsv\n"
+                "  faro mapreduce --reducer 'wc -l' -o sizes partitioned\n",
+    .run = run_job,
+};

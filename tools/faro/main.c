@@ -98,6 +98,7 @@ static void reset_process(void)
     /* A closed pipe ends us quietly, and a file size limit is an error like a full disk. */
     signal(SIGPIPE, SIG_DFL);
     signal(SIGXFSZ, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); /* or the statuses of mapreduce's commands would be lost */
     interrupts_catch();
 
     /* Fill closed streams, so that no file of ours takes their numbers. Any use still fails. */
