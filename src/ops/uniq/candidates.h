@@ -1,0 +1,11 @@
+/* The read phase. It drops only records that it has seen beaten, and makes runs of the others. */
+#ifndef OPS_UNIQ_CANDIDATES_H
+#define OPS_UNIQ_CANDIDATES_H
+
+#include "ops/operator.h"
+#include "spill/runs.h"
+
+/* `runs` starts as zeroes. Each has the position and the count of its whole batch. */
+faro_status candidates_read(const struct operation *operation, struct runs *runs);
+
+#endif
