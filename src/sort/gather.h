@@ -4,6 +4,9 @@
 
 #include "sort/entry.h"
 
+#define GATHER_OFFSETS_AHEAD 32
+#define GATHER_BYTES_AHEAD 16
+
 /* How far a selection has been copied. Starts as zeroes. */
 struct gather {
     size_t index;  /* the selection's count, when done */
@@ -27,23 +30,31 @@ size_t gather_values_until(const struct selection *selection, size_t end, struct
 static ALWAYS_INLINE void gather_prefetch(const struct selection *selection, size_t index,
                                           bool with_keys)
 {
-    enum {
-        OFFSETS_AHEAD = 32,
-        BYTES_AHEAD = 16
-    };
-    if (UNLIKELY(index + OFFSETS_AHEAD >= selection->count))
+    if (UNLIKELY(index + GATHER_OFFSETS_AHEAD >= selection->count))
         return;
-    uint64_t far = selection->entries[index + OFFSETS_AHEAD];
+    uint64_t far = selection->entries[index + GATHER_OFFSETS_AHEAD];
     const struct records *part = &selection->parts[entry_part(far)];
     __builtin_prefetch(part->value_at + entry_ordinal(far));
-    struct bytes near = selection_value(selection, index + BYTES_AHEAD);
+    struct bytes near = selection_value(selection, index + GATHER_BYTES_AHEAD);
     __builtin_prefetch(near.data);
     __builtin_prefetch(near.data + 63);
     __builtin_prefetch(near.data + near.size);
     if (with_keys && part->key_at) {
         __builtin_prefetch(part->key_at + entry_ordinal(far));
-        __builtin_prefetch(selection_key(selection, index + BYTES_AHEAD).data);
+        __builtin_prefetch(selection_key(selection, index + GATHER_BYTES_AHEAD).data);
     }
+}
+
+/* The same for a loop that reads only keys, of records that all have them. */
+static ALWAYS_INLINE void gather_prefetch_key(const struct selection *selection, size_t index)
+{
+    if (UNLIKELY(index + GATHER_OFFSETS_AHEAD >= selection->count))
+        return;
+    uint64_t far = selection->entries[index + GATHER_OFFSETS_AHEAD];
+    __builtin_prefetch(selection->parts[entry_part(far)].key_at + entry_ordinal(far));
+    struct bytes near = selection_key(selection, index + GATHER_BYTES_AHEAD);
+    __builtin_prefetch(near.data);
+    __builtin_prefetch(near.data + near.size);
 }
 
 #endif

@@ -125,6 +125,7 @@ static void drop_beaten(const struct candidate_reader *reader, struct selection 
     const uint8_t *group = selection_key(sorted, 0).data;
     size_t kept = 1;
     for (size_t i = 1; i < sorted->count; i++) {
+        gather_prefetch_key(sorted, i);
         const uint8_t *next = selection_key(sorted, i).data;
         if (!groups_equal(group, next) || group_is_null(next)) {
             group = next;

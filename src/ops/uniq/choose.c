@@ -7,6 +7,8 @@
 #include "merge/merge.h"
 #include "ops/uniq/run_key.h"
 
+#define MARKS_AT_ONCE 256
+
 /* The records so far of one group. */
 struct tally {
     uint8_t group[GROUP_BYTES_MAX + sizeof(uint64_t)];
@@ -28,9 +30,26 @@ struct chooser {
     struct compare_phase *phase;
     struct worker *worker;
     struct tally tally;
-    struct record_buffer copies;
     uint64_t count;
+    /* What it has chosen, and not yet handed on. */
+    struct record_buffer copies;
+    uint64_t bits[MARKS_AT_ONCE];
+    size_t bit_count;
 };
+
+static void set_marks(struct chooser *chooser)
+{
+    if (chooser->bit_count)
+        marks_set(chooser->phase->chosen->marks, chooser->bits, chooser->bit_count);
+    chooser->bit_count = 0;
+}
+
+static ALWAYS_INLINE void mark_record(struct chooser *chooser, struct bytes key)
+{
+    chooser->bits[chooser->bit_count++] = marks_bit(chooser->phase->chosen->marks, position_of(key));
+    if (chooser->bit_count == MARKS_AT_ONCE)
+        set_marks(chooser);
+}
 
 static faro_status add_copies(struct chooser *chooser)
 {
@@ -61,7 +80,7 @@ static ALWAYS_INLINE faro_status choose(struct chooser *chooser, const struct se
     chooser->count += end - begin;
     for (size_t i = begin; i < end; i++) {
         if (marks)
-            marks_set(marks, position_of(selection_key(records, i)));
+            mark_record(chooser, selection_key(records, i));
         else
             TRY(copy_record(chooser, selection_key(records, i), selection_value(records, i)));
     }
@@ -157,6 +176,7 @@ static faro_status choose_on_worker(struct worker *worker, void *context)
     struct chooser chooser = {phase, worker, .tally.keys.budget = budget, .copies.budget = budget};
     faro_status status =
         merge_each_slice(phase->merge, worker, choose_in_slice, &chooser) ?: add_copies(&chooser);
+    set_marks(&chooser);
     phase->chosen->count += chooser.count;
     record_buffer_free(&chooser.tally.keys);
     record_buffer_free(&chooser.copies);

@@ -27,6 +27,17 @@ void marks_free(struct marks *marks)
     region_free(&marks->operands);
 }
 
+void marks_set(struct marks *marks, const uint64_t *bits, size_t count)
+{
+    _Atomic uint64_t *words = (_Atomic uint64_t *)marks->bits.data;
+    /* Misses overlap here, as those of locked instructions cannot. */
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch((const void *)&words[bits[i] / 64], 1);
+    for (size_t i = 0; i < count; i++)
+        atomic_fetch_or_explicit(&words[bits[i] / 64], (uint64_t)1 << bits[i] % 64,
+                                 memory_order_relaxed);
+}
+
 struct write_phase {
     struct runs *runs;
     const struct marks *marks;

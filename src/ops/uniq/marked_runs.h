@@ -34,12 +34,7 @@ static inline uint64_t marks_bit(const struct marks *marks, struct position posi
 }
 
 /* From any thread. The bits are read only once the workers that set them have ended. */
-static inline void marks_set(struct marks *marks, struct position position)
-{
-    uint64_t bit = marks_bit(marks, position);
-    atomic_fetch_or_explicit((_Atomic uint64_t *)marks->bits.data + bit / 64,
-                             (uint64_t)1 << bit % 64, memory_order_relaxed);
-}
+void marks_set(struct marks *marks, const uint64_t *bits, size_t count);
 
 /* Writes the marked records in input order, a piece for each run. It uses the runs up. */
 faro_status marked_runs_write(struct runs *runs, const struct marks *marks, struct sink *sink);

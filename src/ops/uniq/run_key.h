@@ -13,7 +13,7 @@
 #ifndef OPS_UNIQ_RUN_KEY_H
 #define OPS_UNIQ_RUN_KEY_H
 
-#include "sort/entry.h"
+#include "sort/gather.h"
 
 /* Up to this size, a key costs less to spill than to make again. */
 #define GROUP_KEY_BYTES_MAX 32
@@ -66,8 +66,9 @@ static inline bool groups_equal(const uint8_t *a, const uint8_t *b)
 static inline size_t group_end(const struct selection *sorted, size_t begin)
 {
     const uint8_t *group = selection_key(sorted, begin).data;
-    while (++begin < sorted->count && groups_equal(group, selection_key(sorted, begin).data))
-        continue;
+    do
+        gather_prefetch_key(sorted, begin++);
+    while (begin < sorted->count && groups_equal(group, selection_key(sorted, begin).data));
     return begin;
 }
 
