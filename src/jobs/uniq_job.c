@@ -13,14 +13,15 @@ static faro_status refuse_gnu(const struct option_spec *option, void *field, con
 {
     switch (option->low) {
     case 'c':
-        return fail(FARO_E_ARGUMENT,
-                    "uniq prints whole records; to count each key, use faro reduce {count}");
+        return fail(
+            FARO_E_ARGUMENT,
+            "uniq prints whole records; to count each key, use faro reduce {by COL} {count}");
     case 'd':
         return fail(FARO_E_ARGUMENT, "{repeated} prints every record of a key but the first; for "
                                      "one of each, pipe that into faro uniq");
     case 'u':
         return fail(FARO_E_ARGUMENT, "uniq keeps one record of every key; for the keys that occur "
-                                     "once, look for 1 in faro reduce {count}");
+                                     "once, look for 1 in faro reduce {by COL} {count}");
     default:
         return fail(FARO_E_ARGUMENT, "name the columns to compare with {by}");
     }

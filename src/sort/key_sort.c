@@ -121,19 +121,6 @@ static bool descend(struct level *level, struct prefixed *items, size_t count)
     return true;
 }
 
-/*
- * Small groups are too short to prefetch within. So while they follow one another closely, this
- * fetches for the items from `end` on. Returns how far that has got, as `fetched` did before.
- */
-static size_t prefetch_groups(const struct level *level, const struct prefixed *items, size_t count,
-                              size_t end, size_t fetched)
-{
-    size_t horizon = MIN(end + PREFETCH_AHEAD, count);
-    for (; fetched > end && fetched < horizon; fetched++)
-        __builtin_prefetch(rest_of(level, items[fetched].entry).data + PREFIX_BYTES);
-    return horizon;
-}
-
 static void sort_group(struct level level, struct prefixed *items, struct prefixed *spare,
                        size_t count)
 {
@@ -149,7 +136,7 @@ static void sort_group(struct level level, struct prefixed *items, struct prefix
 
         /* A tie of more than half is left for this loop, which keeps the recursion shallow. */
         struct level major_level = level;
-        size_t major_begin = 0, major_count = 0, fetched = 0;
+        size_t major_begin = 0, major_count = 0;
         for (size_t begin = 0, end = 1; end < count; begin = end++) {
             while (end < count && items[end].prefix == items[begin].prefix)
                 end++;
@@ -161,7 +148,6 @@ static void sort_group(struct level level, struct prefixed *items, struct prefix
             else if (!descend(&deeper, items + begin, end - begin))
                 continue;
             if (end - begin <= count / 2) {
-                fetched = prefetch_groups(&level, items, count, end, fetched);
                 sort_group(deeper, items + begin, spare, end - begin);
             } else {
                 major_level = deeper;

@@ -39,6 +39,7 @@ Test(uniq_command, records_with_a_missing_or_null_key_are_kept)
     assert_shell("for by in b b:r a,b b,a; do faro uniq --by $by a.jsonl | "
                  "cmp - <(head -n 5 a.jsonl) || exit; done");
     assert_prints("{\"a\":1,\"b\":\"\"}\n", "faro uniq --by b --repeated a.jsonl");
+    cr_assert(strstr(shell_err(), "no member 'b', and all such are kept"), "%s", shell_err());
     write_text("b.csv", "k,v\nNA,1\n,2\nNA,3\n,4\n");
     assert_prints("k,v\nNA,1\n,2\n", "faro uniq --by k b.csv");
     assert_prints("k,v\nNA,1\n,2\nNA,3\n", "faro uniq --by k:n b.csv");
@@ -60,7 +61,7 @@ Test(uniq_command, bad_columns_and_records_are_named)
 
 Test(uniq_command, gnu_options_with_another_meaning_get_advice)
 {
-    assert_refused("faro reduce --count", "echo a | faro uniq -c");
+    assert_refused("faro reduce --by COL --count", "echo a | faro uniq -c");
     assert_refused("--repeated", "echo a | faro uniq -d");
     assert_refused("--repeated", "echo a | faro uniq -D");
     assert_refused("once", "echo a | faro uniq -u");

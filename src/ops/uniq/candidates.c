@@ -212,12 +212,19 @@ static bool tables_help(const struct uniq *uniq)
     return status || key.size <= TABLE_KEY_BYTES_MAX;
 }
 
+/* Most of the memory, unless that would leave batches so small that their runs are too many. */
+static size_t table_bytes(const struct job *job)
+{
+    size_t for_batches = 2 * CACHED_BATCH_BYTES * job->workers, quarter = job->work_bytes / 4;
+    return job->work_bytes - CLAMP(for_batches, quarter, 3 * quarter);
+}
+
 faro_status candidates_read(const struct operation *operation, struct runs *runs)
 {
     const struct uniq *uniq = operation->state;
     struct job *job = operation->job;
     struct candidates all = {.uniq = uniq, .seed = operation->seed};
-    all.table_bytes = tables_help(uniq) ? job->work_bytes / 4 * 3 : 0;
+    all.table_bytes = tables_help(uniq) ? table_bytes(job) : 0;
     bool copies = all.table_bytes || uniq->rank; /* of records or of ranks, which take half */
 
     *runs = (struct runs){.job = job, .order.descending = uniq->last, .prefers_short_runs = true};

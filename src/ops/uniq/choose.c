@@ -33,6 +33,7 @@ struct chooser {
     uint64_t count;
     /* What it has chosen, and not yet handed on. */
     struct record_buffer copies;
+    struct runs runs; /* of copies */
     uint64_t bits[MARKS_AT_ONCE];
     size_t bit_count;
 };
@@ -46,7 +47,8 @@ static void set_marks(struct chooser *chooser)
 
 static ALWAYS_INLINE void mark_record(struct chooser *chooser, struct bytes key)
 {
-    chooser->bits[chooser->bit_count++] = marks_bit(chooser->phase->chosen->marks, position_of(key));
+    chooser->bits[chooser->bit_count++] =
+        marks_bit(chooser->phase->chosen->marks, position_of(key));
     if (chooser->bit_count == MARKS_AT_ONCE)
         set_marks(chooser);
 }
@@ -55,10 +57,21 @@ static faro_status add_copies(struct chooser *chooser)
 {
     struct records copies = record_buffer_records(&chooser->copies);
     if (copies.count)
-        TRY(runs_add(chooser->phase->chosen->copies, chooser->worker, &copies,
-                     (struct position){0}));
+        TRY(runs_add(&chooser->runs, chooser->worker, &copies, (struct position){0}));
     record_buffer_clear(&chooser->copies);
     return FARO_OK;
+}
+
+/* Keeps the runs of copies few, however many records are chosen, since each takes memory. */
+static faro_status limit_runs(struct chooser *chooser)
+{
+    struct worker *worker = chooser->worker;
+    size_t most = MAX(runs_fan_in(worker->job, worker->job->work_bytes) / worker->count, 4);
+    if (chooser->runs.count < most)
+        return FARO_OK;
+    TRY(add_copies(chooser));
+    record_buffer_free(&chooser->copies);
+    return merge_early_alone(&chooser->runs, worker, chooser->phase->copies_bytes, most / 2);
 }
 
 static faro_status copy_record(struct chooser *chooser, struct bytes key, struct bytes value)
@@ -166,7 +179,19 @@ static faro_status choose_in_slice(void *context, struct worker *worker, const s
     if (end < records->count)
         TRY(choose_in_part(chooser, selection_range(records, end, records->count)));
     turn_pass(&chooser->phase->turn, slice->ticket + 1);
-    return choose_in_whole_groups(chooser, selection_range(records, begin, end));
+    TRY(choose_in_whole_groups(chooser, selection_range(records, begin, end)));
+    return limit_runs(chooser);
+}
+
+static faro_status hand_on(struct chooser *chooser)
+{
+    struct chosen *chosen = chooser->phase->chosen;
+    chosen->count += chooser->count;
+    set_marks(chooser);
+    TRY(add_copies(chooser));
+    for (size_t i = 0; i < chooser->runs.count; i++)
+        TRY(runs_adopt(chosen->copies, &chooser->runs.list[i]));
+    return FARO_OK;
 }
 
 static faro_status choose_on_worker(struct worker *worker, void *context)
@@ -174,12 +199,13 @@ static faro_status choose_on_worker(struct worker *worker, void *context)
     struct compare_phase *phase = context;
     struct budget *budget = worker->job->budget;
     struct chooser chooser = {phase, worker, .tally.keys.budget = budget, .copies.budget = budget};
+    /* Copies are for inputs far beyond the memory, and only blocks on a disk get short lists. */
+    chooser.runs = (struct runs){.job = worker->job, .to_disk = true, .is_growing = true};
     faro_status status =
-        merge_each_slice(phase->merge, worker, choose_in_slice, &chooser) ?: add_copies(&chooser);
-    set_marks(&chooser);
-    phase->chosen->count += chooser.count;
+        merge_each_slice(phase->merge, worker, choose_in_slice, &chooser) ?: hand_on(&chooser);
     record_buffer_free(&chooser.tally.keys);
     record_buffer_free(&chooser.copies);
+    runs_free(&chooser.runs);
     return status;
 }
 

@@ -48,8 +48,7 @@ static faro_status write_by_marks(struct operation *operation, struct runs *runs
 
 static faro_status write_by_sorting(struct operation *operation, struct runs *runs)
 {
-    /* Only blocks on the disks can be listed there, and this input is far larger than memory. */
-    struct runs copies = {.job = operation->job, .to_disk = true};
+    struct runs copies = {.job = operation->job};
     struct chosen chosen = {.copies = &copies};
     notes_set(&operation->job->stats.notes, "order", "restored by a second sort");
     faro_status status = choose_records(operation->state, runs, &chosen);
