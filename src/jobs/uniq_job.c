@@ -35,7 +35,7 @@ static const struct option_spec options[] = {
      option_sole_text, AT(sort_by)},
     {"repeated", 0, NULL, "print the records that would be dropped, and no others", option_flag,
      AT(repeated)},
-    {"ignore-case", 'i', NULL, "give the flag f to the key's columns that have no flags",
+    {"ignore-case", 'i', NULL, "ignore letter case, in columns without flags of their own",
      option_flag, AT(ignore_case)},
     {"output", 'o', "FILE", "write to FILE, which may be an input", option_output_file,
      REQUEST(operation.output.paths), .incidental = true},

@@ -107,3 +107,21 @@ Test(uniq_command, the_largest_records_stay_within_the_memory)
     assert_prints("1003\n", "faro uniq -S 64M --parallel 3 --stats s.json in | wc -l");
     cr_assert(sanitized() || stats_number("s.json", "peak_rss_bytes") <= 64 * MIB);
 }
+
+Test(uniq_command, parquet_rows_agree_with_duckdb)
+{
+    require_python_packages();
+    write_text(
+        "check.py",
+        "import duckdb, subprocess\n"
+        "duckdb.sql(\"\"\"COPY (SELECT i, nullif(i * i % 997, 4) AS k, i * 7 % 50 AS r,\n"
+        "    repeat('x', 40) || nullif(i % 300, 7) AS text, [i, NULL] AS list\n"
+        "    FROM range(5000) t(i)) TO 'in.parquet'\"\"\")\n"
+        "for by in 'k', 'text':\n"
+        "    subprocess.run(f'faro uniq --by {by} --sort-by r:r --keep 2 -o out.parquet '\n"
+        "                   'in.parquet', shell=True, check=True)\n"
+        "    assert duckdb.sql('FROM out.parquet').fetchall() == duckdb.sql(f'''\n"
+        "        FROM 'in.parquet' QUALIFY {by} IS NULL OR row_number()\n"
+        "        OVER (PARTITION BY {by} ORDER BY r DESC, i) <= 2 ORDER BY i''').fetchall()\n");
+    assert_shell("$FARO_PYTHON check.py");
+}
