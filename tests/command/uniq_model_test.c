@@ -106,7 +106,8 @@ Test(uniq_model, agrees_under_every_setting)
         struct query query = query_at(index);
         write_expected(&table, query);
         for (size_t runs = index ? 2 : count; runs; runs--) {
-            const struct setting *setting = &all[turn++ % count];
+            const struct setting *setting = &all[turn];
+            turn = turn + 1 < count ? turn + 1 : 0;
             assert_shell("cat in0 | faro uniq %s --by 2 --null - --keep %" PRIu64 " %s %s %s "
                          "--stats s.json - in1.gz in2.gz in3 | cmp - expected",
                          setting->flags, query.keep, query.ranked ? "--sort-by 3:nr" : "",
