@@ -181,10 +181,10 @@ FARO_API faro_status faro_engine_usage(const faro_engine *engine, faro_usage *us
 typedef struct faro_job faro_job;
 
 /*
- * `type` is "partition", "sort", "shuf", "reduce", "join" or "mapreduce".
- * With a NULL engine, the job makes one
- * of its own from its options. Jobs that share an engine each get half of the memory that is left,
- * or what their option "memory" says, and may wait for others to end when little is left.
+ * `type` is "partition", "sort", "shuf", "uniq", "reduce", "join" or "mapreduce". With a NULL
+ * engine, the job makes one of its own from its options. Jobs that share an engine each get half of
+ * the memory that is left, or what their option "memory" says, and may wait for others to end when
+ * little is left.
  */
 FARO_API faro_status faro_job_create(faro_engine *engine, const char *type, faro_job **job);
 

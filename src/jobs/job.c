@@ -13,8 +13,8 @@
 #include "sink/output_name.h"
 #include "sink/parquet_sink.h"
 
-static const struct job_type *const job_types[] = {&partition_job, &sort_job, &shuf_job,
-                                                   &reduce_job, &join_job, &mapreduce_job};
+static const struct job_type *const job_types[] = {
+    &partition_job, &sort_job, &shuf_job, &uniq_job, &reduce_job, &join_job, &mapreduce_job};
 
 struct given_option {
     const struct option_spec *option;

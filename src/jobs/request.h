@@ -45,7 +45,8 @@ struct job_type {
     bool counts_records; /* and it sets the sink's `total_records`, so it has --shards too */
 };
 
-extern const struct job_type partition_job, sort_job, shuf_job, reduce_job, join_job, mapreduce_job;
+extern const struct job_type partition_job, sort_job, shuf_job, uniq_job, reduce_job, join_job,
+    mapreduce_job;
 
 /* The tables that the types share. */
 extern const struct option_spec record_options[], resource_options[], resume_options[];

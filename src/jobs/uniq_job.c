@@ -37,8 +37,6 @@ static const struct option_spec options[] = {
      AT(repeated)},
     {"ignore-case", 'i', NULL, "ignore letter case, in columns without flags of their own",
      option_flag, AT(ignore_case)},
-    {"output", 'o', "FILE", "write to FILE, which may be an input", option_output_file,
-     REQUEST(operation.output.paths), .incidental = true},
 
     {"count", 'c', NULL, NULL, refuse_gnu, 0, 'c'},
     {NULL, 'd', NULL, NULL, refuse_gnu, 0, 'd'},
@@ -66,4 +64,6 @@ const struct job_type uniq_job = {"uniq",
                                   options,
                                   &uniq_operator,
                                   configure,
-                                  .resumes = true};
+                                  .resumes = true,
+                                  .writes_shards = true,
+                                  .counts_records = true};

@@ -29,6 +29,8 @@ static enum shape shape_of(const struct key_spec *spec)
 {
     if (spec->source != KEY_FROM_COLUMNS)
         return spec->source == KEY_FROM_GNU ? SHAPE_GNU : SHAPE_RECORD;
+    if (spec->null_is_empty && spec->parts->flags & KEY_NUMERIC)
+        return SHAPE_COLUMNS;
     const struct format *format = &spec->columns.format;
     bool splits = format->kind == FORMAT_LINES || format->kind == FORMAT_CSV;
     return spec->part_count == 1 && splits && !format->null_bytes ? SHAPE_ONE_FIELD : SHAPE_COLUMNS;
@@ -167,12 +169,21 @@ static ALWAYS_INLINE faro_status encode_part(const struct key_spec *spec,
     return FARO_OK;
 }
 
+static bool is_null(const struct key_part *part, const struct field *field)
+{
+    return field_is_null(field) || (part->flags & KEY_NUMERIC && field->type != FIELD_SCALAR &&
+                                    cell_is_na(field_unquoted(field)));
+}
+
 static ALWAYS_INLINE faro_status encode_fields(const struct key_spec *spec,
                                                const struct field *fields,
                                                struct key_buffer *buffer)
 {
+    size_t start = buffer->used;
     for (size_t i = 0; i < spec->part_count; i++)
         TRY(encode_part(spec, &spec->parts[i], fields[i], buffer));
+    for (size_t i = 0; spec->null_is_empty && i < spec->part_count; i++)
+        buffer->used = is_null(&spec->parts[i], &fields[i]) ? start : buffer->used;
     return FARO_OK;
 }
 

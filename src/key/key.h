@@ -32,6 +32,8 @@ struct key_options {
     bool json_as_text;
     /* For a join: NA under n equals no key of a spec with the other side's number, 1 or 2. */
     uint8_t side;
+    /* A key with a column that is missing, null, or NA under n has no bytes. No other is empty. */
+    bool null_is_empty;
 };
 
 struct gnu_options {
@@ -55,6 +57,7 @@ void key_spec_close(struct key_spec *spec);
 struct order key_spec_order(const struct key_spec *spec);
 /* False when GNU sorts whole lines: every key is empty, and the order goes by value. */
 bool key_spec_has_keys(const struct key_spec *spec);
+bool key_spec_null_is_empty(const struct key_spec *spec);
 /* For the key's names and raw fields. There are none for a whole record, or for GNU's keys. */
 const struct columns *key_spec_columns(const struct key_spec *spec);
 /* The flags in force for one of those columns. */

@@ -37,6 +37,7 @@ struct key_spec {
     int separator; /* for KEY_FROM_GNU */
     uint64_t salt;
     uint8_t na; /* the key of NA under the flag n */
+    bool null_is_empty;
     struct plain_key plain;
     char *description, *by;
     size_t part_count;

@@ -141,12 +141,13 @@ static void find_shortcut(struct key_spec *spec)
         const struct gnu_key *place = &part->place;
         size_t field =
             spec->source == KEY_FROM_COLUMNS ? spec->columns.at[i].index : place->start_field;
-        if (part->kind != PART_TEXT || part->flags & ~KEY_NUMERIC || field >= 64 ||
+        bool reversed = part->flags == (KEY_NUMERIC | KEY_REVERSE);
+        if (part->kind != PART_TEXT || (part->flags & ~KEY_NUMERIC && !reversed) || field >= 64 ||
             place->start_char || place->end_char ||
             place->flags & (KEY_BLANKS_START | KEY_BLANKS_END) ||
             (plain.split != PLAIN_WHOLE && place->end_field != place->start_field))
             return;
-        plain.parts[i] = (struct plain_part){field, part->flags & KEY_NUMERIC};
+        plain.parts[i] = (struct plain_part){field, part->flags & KEY_NUMERIC, reversed};
     }
     spec->plain = plain;
 }
@@ -240,6 +241,7 @@ faro_status key_spec_open(const struct format *format, const struct key_options 
     TRY(allocate(format, COLUMNS_MAX, spec));
     (*spec)->salt = options->salt;
     (*spec)->na -= options->side;
+    (*spec)->null_is_empty = options->null_is_empty;
     if (options->by)
         return finish(add_columns(*spec, options), spec);
     return finish(add_part(*spec, (struct key_part){.flags = options->flags, .name = "1"}), spec);
@@ -291,6 +293,11 @@ struct order key_spec_order(const struct key_spec *spec)
 bool key_spec_has_keys(const struct key_spec *spec)
 {
     return spec->part_count > 0;
+}
+
+bool key_spec_null_is_empty(const struct key_spec *spec)
+{
+    return spec->null_is_empty;
 }
 
 const struct columns *key_spec_columns(const struct key_spec *spec)

@@ -28,6 +28,7 @@ struct plain_key {
     struct plain_part {
         uint8_t field;
         bool numeric;
+        bool reversed; /* only if numeric */
     } parts[PLAIN_PARTS_MAX];
 };
 

@@ -156,6 +156,10 @@ static uint32_t encode_plain(const struct plain_key *key, const struct records *
                 count = index ? make_texts(rows, count, index, gap, pieces[part])
                               : make_texts(rows, count, 0, 0, pieces[part]);
         }
+        for (unsigned part = 0; part < parts; part++)
+            for (uint32_t i = 0; key->parts[part].reversed && i < count; i++)
+                for (unsigned at = 0; at < 16; at++)
+                    numbers[part][i][at] ^= 0xff;
         used = parts == 1 ? join_pieces(pieces, 1, count, keys, used, key_ends + done)
                           : join_pieces(pieces, parts, count, keys, used, key_ends + done);
     }

@@ -248,3 +248,11 @@ faro_status merge_early(struct runs *runs, size_t runs_left, struct open_operand
     planner.open = open;
     return merge_down(&planner);
 }
+
+faro_status merge_early_alone(struct runs *runs, struct worker *worker, size_t memory_bytes,
+                              size_t runs_left)
+{
+    struct pass_planner planner = planner_of(runs, worker, memory_bytes);
+    planner.runs_left = runs_left;
+    return spill_flush(worker) ?: merge_down(&planner);
+}

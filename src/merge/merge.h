@@ -33,5 +33,8 @@ struct open_operands {
 faro_status merge_cached(struct runs *runs, struct open_operands open);
 /* Makes the earlier passes now, until no more than `runs_left` are left, if it can. */
 faro_status merge_early(struct runs *runs, size_t runs_left, struct open_operands open);
+/* The same on one worker, for a set of its own in which ties do not matter. */
+faro_status merge_early_alone(struct runs *runs, struct worker *worker, size_t memory_bytes,
+                              size_t runs_left);
 
 #endif

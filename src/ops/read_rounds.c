@@ -44,7 +44,7 @@ static bool needs_long_runs(const struct read_rounds *rounds)
     pthread_mutex_unlock(&runs->mutex);
     double done = (double)job->stats.done_bytes, total = (double)rounds->input->stored_bytes;
     if (!rounds->input->stored_bytes)
-        return count >= (double)fan_in(rounds) / 8;
+        return count >= (double)fan_in(rounds) / (runs->prefers_short_runs ? 1 : 8);
     double rest_bytes = (double)runs->bytes * MAX(total - done, 0) / MAX(done, 1);
     /* A long run is about three quarters of the budget. It is better to begin them too early. */
     double run_bytes = 0.6 * (double)(job->owns_engine ? job->budget->plan_bytes : job->work_bytes);

@@ -16,6 +16,7 @@
 enum {
     FINDING_MISSING = ROW_FAULTS,
     FINDING_GROUPED,
+    FINDING_UNKEYED, /* missing, where that leaves the record without a key */
     FINDING_KINDS,
 };
 
@@ -110,7 +111,7 @@ faro_status findings_add_keys(const struct input *input, size_t operand, const s
         buffer->notes[i] = (struct key_note){0};
         const char *by = key_spec_by(key);
         struct finding missing = {
-            .kind = FINDING_MISSING,
+            .kind = key_spec_null_is_empty(key) ? FINDING_UNKEYED : FINDING_MISSING,
             .column = checksum_xxh3(by, strlen(by)) / 2 / COLUMNS_MAX * COLUMNS_MAX + i};
         snprintf(missing.name.text, sizeof missing.name.text, "%s", columns->at[i].name);
         struct finding grouped = missing;
@@ -195,10 +196,12 @@ static void describe(const struct input *input, const struct finding *finding, u
                     count, s, has);
         break;
     case FINDING_MISSING:
+    case FINDING_UNKEYED:
         message_set(0,
-                    "%" PRIu64 " record%s %s no member '%s', and all such have the same key; "
+                    "%" PRIu64 " record%s %s no member '%s', and all such %s; "
                     "check its name there, or filter them out first",
-                    count, s, has, finding->name.text);
+                    count, s, has, finding->name.text,
+                    finding->kind == FINDING_MISSING ? "have the same key" : "are kept");
         break;
     default:
         message_set(0,
@@ -237,7 +240,8 @@ faro_status findings_report(const struct input *input)
 {
     const struct findings *findings = input->state->findings;
     for (size_t i = 0; i < findings->count; i++)
-        if (findings->list[i].kind == FINDING_MISSING &&
+        if ((findings->list[i].kind == FINDING_MISSING ||
+             findings->list[i].kind == FINDING_UNKEYED) &&
             findings->list[i].total == findings->records)
             return input_refuse_member(input, findings->list[i].name.text);
     for (size_t i = 0; i < findings->count; i++)

@@ -117,9 +117,16 @@ faro_status runs_add(struct runs *runs, struct worker *worker, const struct reco
 {
     struct records parts[2];
     struct selection sorted;
-    struct run run = new_run(runs, position, batch->count);
     TRY(runs_sort(runs, worker, batch, parts, &sorted));
-    return adopt_if_written(runs, &run, spill_append(worker, &run.spill, &sorted));
+    return runs_add_sorted(runs, worker, &sorted, position, batch->count);
+}
+
+faro_status runs_add_sorted(struct runs *runs, struct worker *worker,
+                            const struct selection *sorted, struct position position,
+                            uint64_t records)
+{
+    struct run run = new_run(runs, position, records);
+    return adopt_if_written(runs, &run, spill_append(worker, &run.spill, sorted));
 }
 
 faro_status runs_add_segments(struct runs *runs, struct worker *worker,

@@ -36,10 +36,11 @@ struct runs {
     struct job *job;
     struct order order;
     struct fold fold;
-    bool to_disk;         /* as in struct spill */
-    bool is_growing;      /* more is to come: its merges go to the disks, and are no progress */
-    bool makes_long_runs; /* small runs are kept in memory, to be merged into long ones */
-    unsigned max_open;    /* the most `read` runs that may be under way at once; 0 for no limit */
+    bool to_disk;            /* as in struct spill */
+    bool is_growing;         /* more is to come: its merges go to the disks, and are no progress */
+    bool makes_long_runs;    /* small runs are kept in memory, to be merged into long ones */
+    bool prefers_short_runs; /* long ones are begun only when there is no doubt of the need */
+    unsigned max_open; /* the most `read` runs that may be under way at once; 0 for no limit */
 
     pthread_mutex_t mutex;
     struct run *list;
@@ -83,6 +84,10 @@ faro_status runs_sort(const struct runs *runs, struct worker *worker, const stru
 /* Sorts and folds `batch`, and copies it as one run. */
 faro_status runs_add(struct runs *runs, struct worker *worker, const struct records *batch,
                      struct position position);
+/* Copies as one run what the caller has left of runs_sort()'s result, for so many `records`. */
+faro_status runs_add_sorted(struct runs *runs, struct worker *worker,
+                            const struct selection *sorted, struct position position,
+                            uint64_t records);
 /* Copies a selection in partition order as one run: see spill_append_segments(). */
 faro_status runs_add_segments(struct runs *runs, struct worker *worker,
                               const struct selection *selection, struct position position);

@@ -15,6 +15,8 @@ const struct job_case job_cases[] = {
     {"shuf", "seed=7",
      "faro shuf --seed 7 a > mixed && ! cmp -s mixed a && cmp <(sort mixed) <(sort a) && cat mixed",
      false},
+    {"uniq", "by=1", "awk '!seen[$1]++' a", false},
+    {"uniq", "by=1 sort-by=2:nr", "tac a | awk '!seen[$1]++' | tac", false},
     {"reduce", "by=3 count sum=2", "awk -v OFS='\\t' '{print $3, 1, $2}' a", true},
     {"reduce", "by=1 count min=3:s sorted",
      "awk -v OFS='\\t' '{n[$1]++; if (!($1 in m) || $3 \"\" < m[$1]) m[$1] = $3 \"\"} "

@@ -7,8 +7,8 @@ Test(advice, a_wrong_command_suggests_one_that_does_the_job)
 {
     static const char *const cases[][3] = {
         {"sortt", "", "a\nb\nb\n"}, {"srot", "", "a\nb\nb\n"},
-        {"Sort", "", "a\nb\nb\n"},  {"dedup", "", "a\nb\n"},
-        {"dedupe", "", "a\nb\n"},   {"shuffle", "--seed 1 | sort", "a\nb\nb\n"},
+        {"Sort", "", "a\nb\nb\n"},  {"dedup", "", "b\na\n"},
+        {"dedupe", "", "b\na\n"},   {"shuffle", "--seed 1 | sort", "a\nb\nb\n"},
     };
     write_text("in", "b\na\nb\n");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

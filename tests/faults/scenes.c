@@ -87,6 +87,10 @@ SCENE(shuf_splits,
       "shuf --seed 7 --weight a=1.5 --split x=2,y=1 --shard-size 50K --quiet -o o/out a" TWO,
       "faro shuf --seed 7 --weight a=1.5 a")
 
+SCENE(uniq, "uniq --by 1 a -o o/out" TWO, "awk '!seen[$1]++' a")
+SCENE(uniq_long_keys, "uniq --by 4 --sort-by 3:n --repeated" TWO, "head -n 600 a", .input = "twice",
+      .prepare = "(cat a; head -n 600 a) > twice")
+
 SCENE(partition_maps, "partition -n 4 --partitioner round-robin -o o/out a" ONE, "<a " DEALT,
       .no_spills = true)
 SCENE(partition_merged, "partition -n 64 --by 1 --codec zstd --io uring -o o/out a" TWO,

@@ -9,6 +9,7 @@ const struct host_job jobs[] = {
     {"sort --by text -o w/out", RESULT_FILE},
     {"sort -m --by id -o w/out old.csv", RESULT_FILE},
     {"shuf --seed 1 -o w/out", RESULT_FILE},
+    {"uniq --by key --sort-by text -o w/out", RESULT_FILE},
     {"reduce --sorted --by text --count --sum id -o w/out", RESULT_FILE},
     {"join --sorted --by key -o w/out keys.csv", RESULT_FILE},
     {"shuf --seed 1 --shards 5 --force -o w/out", RESULT_PLAIN_FILES},

@@ -98,7 +98,8 @@ static void compare_gnu(const char *first, const char *second, int separator, bo
 
 static void compare_every_kind(void)
 {
-    static const char *const lists[] = {NULL, "1", "3", "4", "2:n", "5", "3,2:n", "4:n,1,2,3"};
+    static const char *const lists[] = {NULL, "1",     "3",      "4",        "2:n",
+                                        "5",  "3,2:n", "2:nr,1", "4:n,1,2,3"};
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         compare_paths(spec_for("lines", lists[i], ""), make_rows(i, '\t', false), true);
         compare_paths(spec_for("csv", lists[i], ""), make_rows(i, ',', true), true);

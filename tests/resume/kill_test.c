@@ -114,6 +114,13 @@ Test(resume_kills, shuf_gives_the_same_bytes)
     try_jobs(jobs, COUNT_OF(jobs));
 }
 
+Test(resume_kills, uniq_gives_the_same_bytes)
+{
+    const char *jobs[] = {"uniq --by n --sort-by key --last" TABLES "a.csv b.csv.zst",
+                          "uniq --by note,key --keep 40" MANY};
+    try_jobs(jobs, COUNT_OF(jobs));
+}
+
 Test(resume_kills, partition_gives_the_same_bytes)
 {
     const char *jobs[] = {

@@ -6,10 +6,19 @@
 #include <strings.h>
 
 const struct command *const commands[] = {
-    &partition_command, &cat_command,  &inspect_command,
-    &plan_command,      &sort_command, &shuf_command,
-    &reduce_command,    &join_command, &mapreduce_command,
-    &serve_command,     &doctor_command, NULL,
+    &partition_command,
+    &cat_command,
+    &inspect_command,
+    &plan_command,
+    &sort_command,
+    &shuf_command,
+    &uniq_command,
+    &reduce_command,
+    &join_command,
+    &mapreduce_command,
+    &serve_command,
+    &doctor_command,
+    NULL,
 };
 
 const struct command overview = {
@@ -42,9 +51,9 @@ void print_version(void)
 static const struct {
     const char *word, *command;
 } synonyms[] = {
-    {"shuffle", "shuf"},         {"sample", "shuf -n COUNT"}, {"dedup", "sort -u"},
-    {"deduplicate", "sort -u"},  {"uniq", "sort -u"},         {"unique", "sort -u"},
-    {"distinct", "sort -u"},     {"merge", "sort -m"},        {"order", "sort"},
+    {"shuffle", "shuf"},         {"sample", "shuf -n COUNT"}, {"dedup", "uniq"},
+    {"deduplicate", "uniq"},     {"dedupe", "uniq"},          {"unique", "uniq"},
+    {"distinct", "uniq"},        {"merge", "sort -m"},        {"order", "sort"},
     {"split", "partition"},      {"shard", "partition"},      {"repartition", "partition"},
     {"group", "reduce"},         {"groupby", "reduce"},       {"aggregate", "reduce"},
     {"count", "reduce --count"}, {"info", "inspect"},         {"verify", "inspect --verify"},

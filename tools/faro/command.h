@@ -36,8 +36,8 @@ struct command {
 };
 
 extern const struct command partition_command, cat_command, inspect_command, plan_command,
-    sort_command, shuf_command, reduce_command, join_command, mapreduce_command, serve_command,
-    doctor_command;
+    sort_command, shuf_command, uniq_command, reduce_command, join_command, mapreduce_command,
+    serve_command, doctor_command;
 
 /* Gives the invocation's job its operands and standard streams, and plans it. */
 faro_status plan_job(struct invocation *invocation);

@@ -117,6 +117,21 @@ const struct command shuf_command = {
     .run = run_job,
 };
 
+const struct command uniq_command = {
+    .name = "uniq",
+    .type = &uniq_job,
+    .summary = "drop repeated records, or keep the best of each key",
+    .usage = "[OPTION]... [FILE]...",
+    .description =
+        "Prints the first record of each key, whole and in input order. The FILEs need\n"
+        "not be sorted. A record whose key is missing or null is always kept.\n",
+    .examples = "  faro uniq urls.txt\n"
+                "  faro uniq --by text -o clean.jsonl.zst crawl-*.jsonl.zst\n"
+                "  faro uniq --by customer_id --last orders.csv\n"
+                "  faro uniq --by customer_id --sort-by amount:nr --keep 3 orders.csv\n",
+    .run = run_job,
+};
+
 const struct command reduce_command = {
     .name = "reduce",
     .type = &reduce_job,
