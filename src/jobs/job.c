@@ -241,11 +241,6 @@ static void note_settings(const struct faro_job *handle, struct packer *settings
                                         : format_name(&request->operation.inputs[0]->format).text);
     identity_note(settings, "the seed", "%.0" PRIx64,
                   request->seed_given ? request->operation.seed : 0);
-    /* Last, and only if given, since earlier journals lack them. */
-    if (request->output_plan.select)
-        note_option(handle, &(struct option_spec){.name = "select"}, settings);
-    if (request->output_plan.format)
-        note_option(handle, &(struct option_spec){.name = "output-format"}, settings);
 }
 
 static faro_status open_resume(struct faro_job *handle)

@@ -67,7 +67,7 @@ Test(select_option, equals_selecting_afterwards_in_every_kind_of_dataset)
 Test(select_option, only_what_is_selected_is_spilled)
 {
     write_table("in", 3, 50000);
-    static const char *const jobs[] = {"sort --by 2:n", "sort -s -k2,2n"};
+    static const char *const jobs[] = {"sort --by 2:n", "sort -s -k2,2n", "shuf"};
     for (size_t i = 0; i < COUNT_OF(jobs); i++) {
         assert_shell("faro %s -S 256K --stats whole.json -o out in &&"
                      "faro %s -S 256K --stats part.json --select 1 -o out in",
