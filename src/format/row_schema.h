@@ -102,7 +102,7 @@ struct short_text row_schema_path(const struct row_schema *schema, uint32_t node
 
 /* Runs the next statement with `child` as the number of each child of `parent`. */
 #define FOR_EACH_CHILD(child, schema, parent)                                                      \
-    for (uint32_t child = (parent) + 1; child < (schema)->nodes[parent].end;                       \
-         child = (schema)->nodes[child].end)
+    for (uint32_t child = (parent) + 1; (child) < (schema)->nodes[parent].end;                     \
+         (child) = (schema)->nodes[child].end)
 
 #endif

@@ -6,12 +6,14 @@
 
 #define LEVELS_AHEAD 256
 
-/* Set up `pages`, set the next three fields, and zero the rest. */
+/* Set up `pages`, set the next four fields, and zero the rest. */
 struct column_decoder {
     struct page_cursor pages;
     uint8_t *space;           /* for the values of one call, if their width is fixed; shared */
     struct loose_cell *cells; /* for the rows of one call, if their cells vary */
     size_t cell_limit_bytes;
+    /* For each repetition level, the definition level of the node that it repeats. */
+    uint8_t least_definitions[ROW_DEPTH_MAX + 1];
 
     uint64_t rows_left; /* in the row group, beyond those that are skipped or in `cells` */
     uint64_t skip_rows, skip_entries; /* to be passed over before any is decoded */
@@ -22,8 +24,6 @@ struct column_decoder {
     uint8_t repetitions[LEVELS_AHEAD]; /* the next entries', to see where a row ends */
     uint32_t first_repetition, repetition_count;
     uint8_t last_definition;
-    /* For each repetition level, the definition level of the node that it repeats. Set it too. */
-    uint8_t least_definitions[ROW_DEPTH_MAX + 1];
 };
 
 void column_decoder_start(struct column_decoder *column, const struct column_chunk *chunk,

@@ -317,10 +317,10 @@ static const char *plain_type_name(const struct row_node *node, int logical)
 struct short_text parquet_type_name(const struct row_node *node)
 {
     struct schema_element element;
-    parse_element(node->annotation, &element);
+    parse_element(node->annotation, &element); /* which is empty for a column of folders */
     const char *plain = plain_type_name(node, element.logical.kind);
     enum scalar_kind kind = node->type.kind;
-    int scale = node->type.scale;
+    int scale = element.logical.scale;
     int bits = element.logical.kind == LOGICAL_INTEGER ? element.logical.size : 0;
     struct short_text name;
     if (node->kind == NODE_LEAF && kind == SCALAR_BINARY && node->width)
@@ -335,7 +335,9 @@ struct short_text parquet_type_name(const struct row_node *node)
                  element.logical.is_utc ? ", UTC" : "");
     else
         snprintf(name.text, sizeof name.text, "%s%d",
-                 kind == SCALAR_FLOAT ? "float" : "uint" + (kind == SCALAR_INT),
+                 kind == SCALAR_FLOAT ? "float"
+                 : kind == SCALAR_INT ? "int"
+                                      : "uint",
                  bits ?: 8 * (int)node->width);
     return name;
 }

@@ -53,7 +53,7 @@ bool thrift_next_field(struct thrift_reader *reader, struct thrift_field *field)
 
 #define FOR_EACH_THRIFT_FIELD(field, reader, type)                                                 \
     for (struct thrift_field field = thrift_enter_struct(reader, type);                            \
-         thrift_next_field(reader, &field);)
+         thrift_next_field(reader, &(field));)
 
 /* Of any width. */
 int64_t thrift_read_int(struct thrift_reader *reader, enum thrift_type type);
