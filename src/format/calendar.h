@@ -30,4 +30,20 @@ static inline struct civil_date calendar_date(int64_t days)
                                (month + 2) % 12 + 1, day - (153 * month + 2) / 5 + 1};
 }
 
+/* The inverse. A day beyond the end of its month runs on into the next. */
+static inline int64_t calendar_days(struct civil_date date)
+{
+    int64_t year = date.year - (date.month <= 2);
+    int64_t cycle = year / 400 - (year % 400 < 0);
+    unsigned years = year - cycle * 400, month = (date.month + 9) % 12;
+    unsigned day = years * 365 + years / 4 - years / 100 + (153 * month + 2) / 5 + date.day - 1;
+    return cycle * DAYS_PER_400_YEARS + day - DAYS_FROM_YEAR_0_TO_1970;
+}
+
+/* 0 for a Monday. */
+static inline unsigned calendar_weekday(int64_t days)
+{
+    return (days % 7 + 10) % 7;
+}
+
 #endif

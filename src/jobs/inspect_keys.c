@@ -155,6 +155,14 @@ static faro_status run_search(struct key_search *search)
     return FARO_OK;
 }
 
+/* A list or a locale changes the order of keys, but not which are equal. A format of dates does. */
+static bool groups_alike(const struct partitioning *partitioning, const struct key_spec *spec)
+{
+    const char *description = (const char *)partitioning->key.data;
+    return partitioning_has_key(partitioning, spec) ||
+           (strchr(description, '@') && !strstr(description, "@date-format"));
+}
+
 faro_status inspect_keys(struct job *job, const struct dataset *dataset,
                          const struct size_survey *sizes, struct key_survey *survey)
 {
@@ -169,8 +177,7 @@ faro_status inspect_keys(struct job *job, const struct dataset *dataset,
     struct key_options options = {.by =
                                       partitioning->by.size ? (char *)partitioning->by.data : NULL};
     TRY(key_spec_open(&schema->format, &options, &search.spec));
-    faro_status status =
-        partitioning_has_key(partitioning, search.spec) ? run_search(&search) : FARO_OK;
+    faro_status status = groups_alike(partitioning, search.spec) ? run_search(&search) : FARO_OK;
     key_spec_close(search.spec);
     key_buffer_free(&search.keys);
     region_free(&search.table);

@@ -56,7 +56,7 @@ static faro_status set_select(const struct option_spec *option, void *field, con
 const struct option_spec record_options[] = {
     {"by", 0, "COL[:FLAGS],...",
      "the key: numbers from 1, header names, JSON paths or OFFSET+LENGTH, each with any of GNU "
-     "sort's letters (default: the whole record)",
+     "sort's letters, or t for times (default: the whole record)",
      option_by, AT(by)},
     {"select", 0, "COL,...", "write only these columns, in this order", set_select,
      REQUEST(output_plan.select)},
@@ -88,6 +88,17 @@ const struct option_spec record_options[] = {
      option_texts, AT(nulls)},
     {"number-format", 0, "EXAMPLE", "how numbers are written: 1,234.5 or 1.234,5 or '1 234,5'",
      option_text, AT(number_format)},
+    {"date-format", 0, "FORMAT",
+     "how columns with the flag t are written, as for strptime: '%d/%m/%Y %H:%M' (default: ISO "
+     "8601)",
+     option_sole_text, REQUEST(rules.date_format)},
+    {"order", 0, "COL=FILE",
+     "put a key's column in the order of FILE's lines, by their first fields; other values "
+     "follow; may be repeated",
+     option_texts, REQUEST(rules.order_options)},
+    {"locale", 0, "NAME|env",
+     "order text as in that locale, or in the environment's (default: by bytes)", option_text,
+     REQUEST(rules.locale_name)},
     {"rejects", 0, "FILE", "put bad records in FILE, and go on", option_text, AT(rejects)},
     {"row-group-size", 0, "SIZE",
      "of Parquet output, before encoding (default: up to 128M, as the memory allows)", option_size,

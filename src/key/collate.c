@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "format/cell.h"
+#include "key/date_time.h"
 #include "key/version.h"
 
 faro_status key_buffer_grow(struct key_buffer *buffer, size_t size)
@@ -150,6 +151,42 @@ faro_status collate_any_number(struct bytes text, const char *column, uint8_t na
     if (empty)
         return key_buffer_put(buffer, without_outer_blanks(text).size ? na : KEY_EMPTY_CELL);
     return append_number(&number, buffer);
+}
+
+faro_status collate_seconds(struct bytes *text, const char *date_format, const char *column,
+                            struct key_buffer *buffer)
+{
+    struct bytes time = without_outer_blanks(*text);
+    struct instant instant;
+    if (time.size && date_time_read(time, date_format, &instant)) {
+        TRY(region_grow(&buffer->scratch, buffer->budget, time.size + INSTANT_EXTRA_BYTES));
+        uint8_t *out = buffer->scratch.data;
+        *text = (struct bytes){out, instant_spell(&instant, out) - out};
+        return FARO_OK;
+    }
+    if (!time.size || cell_is_na(time))
+        return FARO_OK;
+    struct short_text value = quoted_text(*text), name = quoted_text(bytes_of_string(column));
+    if (date_format)
+        return fail(FARO_E_INPUT,
+                    "%s in column %s is no date that exists, written as %s; mend it, or change "
+                    "{date-format}",
+                    value.text, name.text, quoted_text(bytes_of_string(date_format)).text);
+    return fail(FARO_E_INPUT,
+                "%s in column %s is no date that exists, written like 2024-02-29T13:05:00Z; mend "
+                "it, or say how dates are written, as in {date-format %%d/%%m/%%Y}",
+                value.text, name.text);
+}
+
+faro_status collate_listed(const struct value_list *list, struct bytes text,
+                           struct key_buffer *buffer)
+{
+    uint32_t place;
+    uint8_t *out;
+    if (!value_list_find(list, text, &place))
+        return key_buffer_put(buffer, KEY_ABOVE_NUMBERS) ?: collate_text(text, buffer);
+    TRY(key_buffer_room(buffer, 1 + sizeof(uint64_t), &out));
+    return key_buffer_end_at(buffer, decimal_encode_whole(place, false, out));
 }
 
 /* -h: the unit decides, and only then the number. Zero has no unit. */

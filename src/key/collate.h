@@ -10,9 +10,12 @@
 #include "format/decimal.h"
 #include "key/gnu_key.h"
 #include "key/key_buffer.h"
+#include "key/value_list.h"
 
 #define KEY_FILTERS (KEY_DICTIONARY | KEY_FOLD | KEY_PRINTABLE)
 #define KEY_NUMBERS (KEY_NUMERIC | KEY_GENERAL | KEY_HUMAN)
+/* The orders of decimal_encode(). A time is its seconds. */
+#define KEY_DECIMALS (KEY_NUMERIC | KEY_TIME)
 /* The orders that have an encoding of their own, other than decimal_encode(). */
 #define KEY_COLLATIONS (KEY_GENERAL | KEY_HUMAN | KEY_MONTH | KEY_RANDOM | KEY_VERSION)
 
@@ -142,6 +145,17 @@ static ALWAYS_INLINE faro_status collate_number(struct bytes text, const char *c
     TRY(key_buffer_room(buffer, 1 + sizeof value, &out));
     return key_buffer_end_at(buffer, decimal_encode_whole(value, false, out));
 }
+
+/*
+ * Makes a time its seconds, as a number in buffer->scratch. An empty cell and an NA stay as they
+ * are. Fails for other text, naming `column`. `date_format` is NULL for ISO 8601.
+ */
+faro_status collate_seconds(struct bytes *text, const char *date_format, const char *column,
+                            struct key_buffer *buffer);
+
+/* A listed value is its place, as a number. Any other comes after those, as text. */
+faro_status collate_listed(const struct value_list *list, struct bytes text,
+                           struct key_buffer *buffer);
 
 /* What is hashed for a size. R and Q count as no unit here, since a hash may never change. */
 faro_status collate_human_for_hash(struct bytes text, struct key_buffer *buffer);

@@ -4,11 +4,11 @@
 #include "format/ascii.h"
 
 /* Letter i stands for flag i. */
-static const char flag_letters[] = "bbdfghiMnRrV";
+static const char flag_letters[] = "bbdfghiMnRrVt";
 
 unsigned key_flags_of_letter(int letter)
 {
-    const char *found = letter ? strchr(flag_letters, letter) : NULL;
+    const char *found = letter && letter != 't' ? strchr(flag_letters, letter) : NULL;
     if (letter == 'b')
         return KEY_BLANKS_START | KEY_BLANKS_END;
     return found ? 1U << (found - flag_letters) : 0;
@@ -26,7 +26,7 @@ void key_flags_spell(unsigned flags, char letters[static 12])
 
 faro_status key_flags_check(unsigned flags)
 {
-    unsigned numbers = flags & (KEY_NUMERIC | KEY_GENERAL | KEY_HUMAN | KEY_MONTH);
+    unsigned numbers = flags & (KEY_NUMERIC | KEY_GENERAL | KEY_HUMAN | KEY_MONTH | KEY_TIME);
     bool text = flags & (KEY_VERSION | KEY_RANDOM | KEY_DICTIONARY | KEY_PRINTABLE);
     if (__builtin_popcount(numbers) + text <= 1)
         return FARO_OK;

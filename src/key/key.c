@@ -77,7 +77,7 @@ static void note_grouping(struct key_note *note, struct bytes value)
     note->wrong_formats |= formats ? ~formats : 0;
 }
 
-/* A field's value after the number format and the flags b, d, f and i. */
+/* A field's value after the number format and the flags b, d, f, i and t. */
 static faro_status filtered_value(const struct key_spec *spec, const struct key_part *part,
                                   const struct field *field, struct key_buffer *buffer,
                                   struct bytes *value)
@@ -90,18 +90,22 @@ static faro_status filtered_value(const struct key_spec *spec, const struct key_
         note_grouping(&buffer->notes[part - spec->parts], *value);
     if (part->flags & KEY_BLANKS_START)
         *value = without_leading_blanks(*value);
+    if (part->flags & KEY_TIME)
+        return collate_seconds(value, spec_date_format(spec), part->name, buffer);
+    if (part->flags & KEY_LOCALE)
+        return key_locale_filter(spec->rules->locale, part->flags, buffer, value);
     return part->flags & KEY_FILTERS ? collate_filter(part->flags, buffer, value) : FARO_OK;
 }
 
 /* Whether the part compares JSON by its types, and not as the text that a flag interprets. */
 static bool is_typed(const struct key_part *part)
 {
-    return part->kind == PART_JSON && !(part->flags & (KEY_NUMERIC | KEY_COLLATIONS));
+    return part->kind == PART_JSON && !(part->flags & (KEY_DECIMALS | KEY_COLLATIONS | KEY_LISTED));
 }
 
 static bool is_numeric(const struct key_part *part, const struct field *field)
 {
-    return (part->flags & KEY_NUMERIC) || (is_typed(part) && field->type == FIELD_NUMBER);
+    return (part->flags & KEY_DECIMALS) || (is_typed(part) && field->type == FIELD_NUMBER);
 }
 
 /* Whether a field is a scalar that goes by its binary value, and not by its text. */
@@ -115,6 +119,26 @@ static faro_status append(struct key_buffer *buffer, const void *data, size_t si
     uint8_t *out;
     TRY(key_buffer_room(buffer, size, &out));
     return key_buffer_end_at(buffer, mempcpy(out, data, size));
+}
+
+/* A value that has been filtered. */
+static faro_status encode_value(const struct key_spec *spec, const struct key_part *part,
+                                struct bytes value, struct key_buffer *buffer)
+{
+    const struct key_locale *locale = part->flags & KEY_LOCALE ? spec->rules->locale : NULL;
+    if (part->flags & KEY_DECIMALS)
+        return collate_number(value, part->name, spec->na, buffer);
+    if (part->flags & KEY_LISTED)
+        return collate_listed(part->list, value, buffer);
+    if (locale && part->flags & KEY_MONTH)
+        return key_buffer_put(buffer, key_locale_month(locale, value));
+    if (part->flags & KEY_COLLATIONS)
+        return collate_special(part->flags, spec->salt, value, buffer);
+    /* A locale orders a column's values. Which of them are equal is not up to it. */
+    if (locale && key_locale_collation(locale))
+        return collation_add(key_locale_collation(locale), value, spec->source != KEY_FROM_GNU,
+                             buffer);
+    return collate_text(value, buffer);
 }
 
 static faro_status encode_ascending(const struct key_spec *spec, const struct key_part *part,
@@ -135,16 +159,12 @@ static faro_status encode_ascending(const struct key_spec *spec, const struct ke
         if (is_typed(part) && type == FIELD_NUMBER)
             return collate_number(field->raw, part->name, spec->na, buffer);
         type = KEY_ABOVE_NUMBERS + (is_typed(part) ? type : FIELD_STRING);
-        if (!(part->flags & KEY_NUMERIC))
+        if (!(part->flags & KEY_DECIMALS))
             TRY(key_buffer_put(buffer, type));
     }
     struct bytes value;
     TRY(filtered_value(spec, part, field, buffer, &value));
-    if (part->flags & KEY_NUMERIC)
-        return collate_number(value, part->name, spec->na, buffer);
-    if (part->flags & KEY_COLLATIONS)
-        return collate_special(part->flags, spec->salt, value, buffer);
-    return collate_text(value, buffer);
+    return encode_value(spec, part, value, buffer);
 }
 
 static ALWAYS_INLINE faro_status encode_part(const struct key_spec *spec,
@@ -333,7 +353,7 @@ static faro_status hashed_form(const struct key_spec *spec, const struct key_par
         *form = (struct bytes){out, empty ? 0 : decimal_spell(&number, out) - out};
     } else if ((part->flags & KEY_COLLATIONS) && !(part->flags & KEY_RANDOM)) {
         TRY(part->flags & KEY_HUMAN ? collate_human_for_hash(*form, buffer)
-                                    : collate_special(part->flags, spec->salt, *form, buffer));
+                                    : encode_value(spec, part, *form, buffer));
         *form = (struct bytes){buffer->keys.data + start, buffer->used - start};
         buffer->used = start;
     }
@@ -402,6 +422,48 @@ static ALWAYS_INLINE faro_status partition_as(enum shape shape, const struct key
     return status;
 }
 
+/* Spark reads an empty cell as null, unless other cells are said to be null. */
+static faro_status spark_hash_field(const struct key_spec *spec, const struct key_part *part,
+                                    const struct field *field, struct bytes form,
+                                    struct key_buffer *buffer, uint32_t *hash)
+{
+    enum spark_kind kind = part->spark_type.kind;
+    bool is_seconds = part->flags & KEY_TIME || (part->is_binary && field->type == FIELD_SCALAR);
+    if (field_is_null(field) || (!form.size && (part->kind != PART_JSON || kind != SPARK_STRING)) ||
+        (kind != SPARK_STRING && cell_is_na(form)))
+        return FARO_OK;
+    if ((kind == SPARK_DATE || kind == SPARK_TIMESTAMP) && !is_seconds)
+        TRY(collate_seconds(&form, spec_date_format(spec), part->name, buffer));
+    bool is_guess = !spec->rules->hash_types && field->type < FIELD_PLAIN;
+    if ((is_guess && field->type != FIELD_STRING) || !spark_hash(part->spark_type, form, hash))
+        return fail(FARO_E_INPUT, "%s in column %s does not fit %s; name its type in {hash-types}",
+                    quoted_text(form).text, quoted_text(bytes_of_string(part->name)).text,
+                    spec->hash_name);
+    return FARO_OK;
+}
+
+static faro_status foreign_partition(const struct key_spec *spec, struct bytes record,
+                                     uint32_t partition_count, struct key_buffer *buffer,
+                                     uint32_t *partition)
+{
+    struct field fields[COLUMNS_MAX];
+    struct bytes form = {0};
+    uint32_t hash = SPARK_SEED;
+    if (spec->source == KEY_FROM_RECORD)
+        fields[0] = plain_field(format_content(&spec->columns.format, record));
+    else
+        TRY(columns_pick(&spec->columns, record, fields));
+    for (size_t i = 0; i < spec->part_count; i++) {
+        TRY(hashed_form(spec, &spec->parts[i], &fields[i], buffer, &form));
+        if (spec->hash == HASH_SPARK)
+            TRY(spark_hash_field(spec, &spec->parts[i], &fields[i], form, buffer, &hash));
+    }
+    *partition = spec->hash == HASH_SPARK   ? spark_partition(hash, partition_count)
+                 : spec->hash == HASH_KAFKA ? kafka_hash(form) % partition_count
+                                            : hadoop_hash(form) % partition_count;
+    return FARO_OK;
+}
+
 faro_status key_partition(const struct key_spec *spec, const struct records *records,
                           uint32_t partition_count, struct key_buffer *buffer, uint32_t *partitions,
                           uint32_t *done)
@@ -409,6 +471,12 @@ faro_status key_partition(const struct key_spec *spec, const struct records *rec
 #define PARTITION_AS(shape)                                                                        \
     partition_as(shape, spec, *records, partition_count, buffer, partitions, done)
     assert(spec->source != KEY_FROM_GNU);
+    if (spec->hash != HASH_XXH3) {
+        for (*done = 0; *done < records->count; ++*done)
+            TRY(foreign_partition(spec, records_value(records, *done), partition_count, buffer,
+                                  &partitions[*done]));
+        return FARO_OK;
+    }
     switch (shape_of(spec)) {
     case SHAPE_ONE_FIELD:
         return PARTITION_AS(SHAPE_ONE_FIELD);

@@ -14,6 +14,7 @@
 #include "format/columns.h"
 #include "key/gnu_key.h"
 #include "key/key_buffer.h"
+#include "key/key_rules.h"
 #include "sort/order.h"
 
 #define KEY_ENCODING_VERSION 1
@@ -34,6 +35,10 @@ struct key_options {
     uint8_t side;
     /* A key with a column that is missing, null, or NA under n has no bytes. No other is empty. */
     bool null_is_empty;
+    struct key_rules *rules; /* optional */
+    /* For a join: the specs of the left and the right input. A column has the list of either. */
+    const struct key_spec *sides[2];
+    bool partitions; /* key_partition() is to use the rules' hash */
 };
 
 struct gnu_options {
@@ -43,9 +48,11 @@ struct gnu_options {
     int separator;  /* -t, or GNU_BLANKS */
     bool stable;    /* -s or -u: equal keys do not fall back on the whole line */
     uint64_t salt;  /* for R */
+    struct key_rules *rules; /* optional */
+    struct bytes header;     /* for the names in those */
 };
 
-/* Neither keeps a pointer to its arguments. */
+/* Neither keeps a pointer to its arguments, except to the rules. */
 faro_status key_spec_open(const struct format *format, const struct key_options *options,
                           struct key_spec **spec);
 faro_status key_spec_open_gnu(const struct format *format, const struct gnu_options *options,
@@ -65,7 +72,7 @@ unsigned key_spec_flags(const struct key_spec *spec, size_t column);
 
 /*
  * How values are encoded and hashed, but not where they are found: "text,text:nr", "json",
- * "bytes10", "record". Both strings live as long as the spec.
+ * "bytes10", "record". A rule adds its digest after an @. These strings live as long as the spec.
  */
 const char *key_spec_description(const struct key_spec *spec);
 /*
@@ -73,6 +80,10 @@ const char *key_spec_description(const struct key_spec *spec);
  * "user.id". It is "" for a whole record, and for GNU's keys.
  */
 const char *key_spec_by(const struct key_spec *spec);
+/* The hash of key_partition(): KEY_HASH_NAME, "kafka", "hadoop" or, with types, "spark:int,date". */
+const char *key_spec_hash(const struct key_spec *spec);
+/* Whether the keys depend on rules, so that the format and key_spec_by() cannot make them again. */
+bool key_spec_has_rules(const struct key_spec *spec);
 
 /* One record's key, in place of all that `buffer` held. */
 faro_status key_of_record(const struct key_spec *spec, struct bytes record,

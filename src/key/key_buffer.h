@@ -16,7 +16,8 @@ struct key_buffer {
     struct budget *budget;
     struct region keys;
     size_t used; /* of `keys`; the caller may lower it */
-    struct region spare;
+    struct region spare;   /* for a value that has been unquoted or filtered */
+    struct region scratch; /* for what is made of that in turn */
     struct key_note notes[COLUMNS_MAX];
 };
 
@@ -25,6 +26,7 @@ static inline void key_buffer_free(struct key_buffer *buffer)
 {
     region_free(&buffer->keys);
     region_free(&buffer->spare);
+    region_free(&buffer->scratch);
     buffer->used = 0;
 }
 

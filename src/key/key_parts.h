@@ -4,6 +4,7 @@
 
 #include "format/columns.h"
 #include "key/gnu_key.h"
+#include "key/key_rules.h"
 #include "key/plain_keys.h"
 #include "sort/order.h"
 
@@ -28,6 +29,8 @@ struct key_part {
     struct gnu_key place; /* for KEY_FROM_GNU */
     uint32_t node;        /* of a typed row */
     bool is_binary; /* a typed row's scalar needs no text, as the flags ask for its own order */
+    const struct value_list *list; /* under KEY_LISTED */
+    struct spark_type spark_type;  /* under HASH_SPARK */
 };
 
 struct key_spec {
@@ -39,9 +42,16 @@ struct key_spec {
     uint8_t na; /* the key of NA under the flag n */
     bool null_is_empty;
     struct plain_key plain;
-    char *description, *by;
+    struct key_rules *rules; /* or NULL */
+    enum key_hash hash;
+    char *description, *by, *hash_name;
     size_t part_count;
     struct key_part parts[];
 };
+
+static inline const char *spec_date_format(const struct key_spec *spec)
+{
+    return spec->rules ? spec->rules->date_format : NULL;
+}
 
 #endif

@@ -5,7 +5,7 @@
 #include "format/row_schema.h"
 #include "key/collate.h"
 #include "key/key.h"
-#include "key/key_parts.h"
+#include "key/part_rules.h"
 
 static faro_status allocate(const struct format *format, size_t most_parts, struct key_spec **spec)
 {
@@ -24,6 +24,7 @@ void key_spec_close(struct key_spec *spec)
     columns_free(&spec->columns);
     free(spec->description);
     free(spec->by);
+    free(spec->hash_name);
     free(spec);
 }
 
@@ -45,6 +46,15 @@ static void print_encoding(FILE *out, const struct key_spec *spec, size_t index)
     else
         fputs(part->kind == PART_JSON ? "json" : part->kind == PART_CELLS ? "cells" : "text", out);
     print_flags(out, part->flags);
+    part_print_rules(out, spec, part);
+}
+
+static void print_hash(FILE *out, const struct key_spec *spec, size_t index)
+{
+    static const char *const names[] = {KEY_HASH_NAME, "spark:", "kafka", "hadoop"};
+    fputs(index ? "" : names[spec->hash], out);
+    if (spec->hash == HASH_SPARK)
+        spark_type_print(out, spec->parts[index].spark_type);
 }
 
 static void print_step(FILE *out, const struct json_step *step, bool first)
@@ -159,6 +169,9 @@ static faro_status finish(faro_status status, struct key_spec **spec)
         status = print_list(*spec, (*spec)->part_count, print_encoding, &(*spec)->description);
     if (status == FARO_OK)
         status = print_list(*spec, (*spec)->columns.count, print_column, &(*spec)->by);
+    if (status == FARO_OK)
+        status = print_list(*spec, (*spec)->hash == HASH_SPARK ? (*spec)->part_count : 1,
+                            print_hash, &(*spec)->hash_name);
     if (status != FARO_OK) {
         key_spec_close(*spec);
         *spec = NULL;
@@ -174,14 +187,15 @@ static faro_status apply_type(const struct row_schema *schema, struct key_part *
     const struct row_node *node = &schema->nodes[part->node];
     unsigned flags = part->flags & ~KEY_REVERSE;
     if (node->kind == NODE_LEAF && !node->max_repetition) {
-        part->is_binary =
-            flags ? flags == KEY_NUMERIC && scalar_is_number(node->type) : part->kind == PART_JSON;
+        part->is_binary = (!flags && part->kind == PART_JSON) ||
+                          (flags == KEY_NUMERIC && scalar_is_number(node->type)) ||
+                          (flags == KEY_TIME && scalar_is_temporal(node->type));
         return FARO_OK;
     }
     part->kind = PART_CELLS;
     if (flags)
         return fail(FARO_E_ARGUMENT,
-                    "%s has several values, so it takes no flag but r; name a "
+                    "%s has several values, so it takes no flag but r, and no {order}; name a "
                     "column of single values with {by}",
                     part->node ? row_schema_path(schema, part->node).text : "a whole row");
     return FARO_OK;
@@ -189,6 +203,9 @@ static faro_status apply_type(const struct row_schema *schema, struct key_part *
 
 static faro_status add_part(struct key_spec *spec, struct key_part part)
 {
+    TRY(part_apply_rules(spec, &part));
+    if (part.kind == PART_BYTES && part.flags & ~KEY_REVERSE)
+        part.kind = PART_TEXT;
     if (spec->columns.format.kind == FORMAT_TYPED)
         TRY(apply_type(spec->columns.format.schema, &part));
     if (part.kind == PART_TEXT && spec->columns.format.numbers && part.flags & KEY_NUMBERS)
@@ -201,13 +218,14 @@ static faro_status parse_flags(const struct column *column, unsigned *flags)
 {
     *flags = 0;
     for (const char *letter = column->flags; *letter; letter++) {
-        if (!key_flags_of_letter(*letter))
+        unsigned flag = *letter == 't' ? KEY_TIME : key_flags_of_letter(*letter);
+        if (!flag)
             return fail(FARO_E_ARGUMENT,
-                        "unknown flag %s after column %s; the flags are b d f g h i M n R r V, "
+                        "unknown flag %s after column %s; the flags are b d f g h i M n R r t V, "
                         "and a name with a colon goes in double quotes",
                         quoted_text(utf8_first(letter)).text,
                         quoted_text(bytes_of_string(column->name)).text);
-        *flags |= key_flags_of_letter(*letter);
+        *flags |= flag;
     }
     return FARO_OK;
 }
@@ -223,12 +241,16 @@ static faro_status add_columns(struct key_spec *spec, const struct key_options *
             .flags = options->flags, .name = columns->at[i].name, .node = columns->at[i].index};
         if (*columns->at[i].flags)
             TRY(parse_flags(&columns->at[i], &part.flags));
+        if (options->sides[0])
+            part.list = options->sides[0]->parts[i].list ?: options->sides[1]->parts[i].list;
+        else
+            TRY(part_find_order(spec, options->header, &part));
         if (options->json_as_text)
             part.kind = PART_TEXT;
         else if (columns->format.kind == FORMAT_JSONL || columns->format.kind == FORMAT_TYPED ||
                  columns->format.null_bytes)
             part.kind = PART_JSON;
-        else if (!format_is_text(&columns->format) && !(part.flags & ~KEY_REVERSE))
+        else if (!format_is_text(&columns->format))
             part.kind = PART_BYTES;
         TRY(add_part(spec, part));
     }
@@ -242,21 +264,28 @@ faro_status key_spec_open(const struct format *format, const struct key_options 
     (*spec)->salt = options->salt;
     (*spec)->na -= options->side;
     (*spec)->null_is_empty = options->null_is_empty;
-    if (options->by)
-        return finish(add_columns(*spec, options), spec);
-    return finish(add_part(*spec, (struct key_part){.flags = options->flags, .name = "1"}), spec);
+    (*spec)->rules = options->rules;
+    faro_status status =
+        options->by ? add_columns(*spec, options)
+                    : add_part(*spec, (struct key_part){.flags = options->flags, .name = "1"});
+    if (status == FARO_OK && options->partitions && options->rules && options->rules->hash)
+        status = spec_apply_hash(*spec);
+    return finish(status, spec);
 }
 
 /* A key with any letter of its own takes none of the global ones. */
-static faro_status add_gnu_key(struct key_spec *spec, struct gnu_key key, unsigned global_flags)
+static faro_status add_gnu_key(struct key_spec *spec, struct gnu_key key,
+                               const struct gnu_options *options)
 {
     if (!key.flags)
-        key.flags = global_flags;
+        key.flags = options->flags;
     unsigned flags = key.flags & ~(KEY_BLANKS_START | KEY_BLANKS_END);
     /* `descending` reverses the whole-line tie-break, but the keys too: this undoes the latter. */
     if (spec->order.descending)
         flags ^= KEY_REVERSE;
-    return add_part(spec, (struct key_part){.flags = flags, .place = key});
+    struct key_part part = {.flags = flags, .place = key};
+    TRY(part_find_order(spec, options->header, &part));
+    return add_part(spec, part);
 }
 
 static faro_status add_gnu_keys(struct key_spec *spec, const struct gnu_options *options)
@@ -264,23 +293,30 @@ static faro_status add_gnu_keys(struct key_spec *spec, const struct gnu_options 
     const struct format *format = &spec->columns.format;
     bool plain_lines =
         !options->key_count && !(options->flags & ~KEY_REVERSE) && !format_is_prefixed(format);
-    if (plain_lines || !options->stable)
+    bool compares_lines = plain_lines || !options->stable;
+    const struct key_locale *locale = options->rules ? options->rules->locale : NULL;
+    bool collates_lines = compares_lines && locale && key_locale_collation(locale);
+    const struct gnu_key line = {.end_field = SIZE_MAX};
+    if (compares_lines && !collates_lines)
         spec->order = (struct order){.by_value = true,
                                      .value_trim = format_is_text(format),
                                      .descending = options->flags & KEY_REVERSE};
     if (!options->key_count && !plain_lines)
-        return add_gnu_key(spec, (struct gnu_key){.end_field = SIZE_MAX}, options->flags);
+        TRY(add_gnu_key(spec, line, options));
     for (size_t i = 0; i < options->key_count; i++)
-        TRY(add_gnu_key(spec, options->keys[i], options->flags));
+        TRY(add_gnu_key(spec, options->keys[i], options));
+    if (collates_lines)
+        TRY(add_part(spec, (struct key_part){.flags = options->flags & KEY_REVERSE, .place = line}));
     return FARO_OK;
 }
 
 faro_status key_spec_open_gnu(const struct format *format, const struct gnu_options *options,
                               struct key_spec **spec)
 {
-    TRY(allocate(format, options->key_count + 1, spec));
+    TRY(allocate(format, options->key_count + 2, spec));
     (*spec)->source = KEY_FROM_GNU;
     (*spec)->separator = options->separator;
+    (*spec)->rules = options->rules;
     (*spec)->salt = options->salt;
     return finish(add_gnu_keys(*spec, options), spec);
 }
@@ -307,7 +343,7 @@ const struct columns *key_spec_columns(const struct key_spec *spec)
 
 unsigned key_spec_flags(const struct key_spec *spec, size_t column)
 {
-    return spec->parts[column].flags;
+    return spec->parts[column].flags & ~(KEY_LISTED | KEY_LOCALE);
 }
 
 const char *key_spec_description(const struct key_spec *spec)
@@ -318,4 +354,14 @@ const char *key_spec_description(const struct key_spec *spec)
 const char *key_spec_by(const struct key_spec *spec)
 {
     return spec->by;
+}
+
+const char *key_spec_hash(const struct key_spec *spec)
+{
+    return spec->hash_name;
+}
+
+bool key_spec_has_rules(const struct key_spec *spec)
+{
+    return strchr(spec->description, '@');
 }

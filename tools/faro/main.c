@@ -111,6 +111,11 @@ int main(int count, char **arguments)
 {
     reset_process();
     process_option_style = OPTIONS_AS_FLAGS;
+    /* Under GNU sort's name, it follows the environment's locale as that does. */
+    if (count && strcmp(basename(arguments[0]), "sort") == 0) {
+        arguments[0] = "--locale=env";
+        return run_command(&sort_command, arguments);
+    }
     if (count < 2) {
         print_overview(stderr);
         return EXIT_TROUBLE;

@@ -1,0 +1,137 @@
+#include "key/value_list.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "format/ascii.h"
+#include "format/fields.h"
+#include "io/file.h"
+#include "key/partition_hash.h"
+
+#define READ_BYTES (64 * KIB)
+#define FIRST_SLOTS 1024
+
+struct list_reader {
+    struct value_list *list;
+    struct format format;
+    size_t most_bytes;
+    struct region text, unquoted;
+};
+
+/* The slot that has `value`, or the empty one where it belongs. */
+static uint32_t *slot_of(const struct value_list *list, struct bytes value)
+{
+    struct records values = record_buffer_records(&list->values);
+    uint32_t *slots = (uint32_t *)list->slots.data;
+    for (size_t at = partition_hash(value, 0);; at++) {
+        uint32_t *slot = &slots[at & (list->slot_count - 1)];
+        if (!*slot || bytes_equal(records_value(&values, *slot - 1), value))
+            return slot;
+    }
+}
+
+bool value_list_find(const struct value_list *list, struct bytes value, uint32_t *place)
+{
+    *place = *slot_of(list, value) - 1;
+    return *place != UINT32_MAX;
+}
+
+static faro_status grow_slots(struct value_list *list)
+{
+    list->slot_count = MAX(2 * list->slot_count, FIRST_SLOTS);
+    region_free(&list->slots);
+    TRY(region_reserve(&list->slots, list->values.budget, list->slot_count * sizeof(uint32_t)));
+    struct records values = record_buffer_records(&list->values);
+    for (uint32_t i = 0; i < values.count; i++)
+        *slot_of(list, records_value(&values, i)) = i + 1;
+    return FARO_OK;
+}
+
+static faro_status add_value(struct value_list *list, struct bytes value)
+{
+    if (list->values.count >= list->slot_count / 2)
+        TRY(grow_slots(list));
+    uint32_t *slot = slot_of(list, value);
+    if (*slot)
+        return FARO_OK;
+    TRY(record_buffer_append(&list->values, (struct bytes){0}, value));
+    *slot = list->values.count;
+    list->digest = partition_hash(value, list->digest);
+    return FARO_OK;
+}
+
+/* `line` has its CR or LF. */
+static faro_status add_line(struct list_reader *reader, struct bytes line)
+{
+    static const char mark[] = "\xef\xbb\xbf";
+    if (memchr(line.data, 0, line.size))
+        return fail(FARO_E_ARGUMENT, "it is not plain text; save it as UTF-8, uncompressed");
+    if (!reader->list->values.count && bytes_start_with(line, bytes_of_string(mark)))
+        take_front(&line, strlen(mark));
+    if (!without_outer_blanks(format_content(&reader->format, line)).size)
+        return FARO_OK;
+    struct field_cursor fields = fields_of(&reader->format, line);
+    struct field first;
+    struct bytes value;
+    fields_next(&fields, &first);
+    TRY(field_value(&first, &reader->unquoted, reader->list->values.budget, &value));
+    return add_value(reader->list, value);
+}
+
+/* Adds the whole lines among the first *size bytes of the text, and keeps the rest. */
+static faro_status add_lines(struct list_reader *reader, size_t *size)
+{
+    uint8_t *text = reader->text.data;
+    size_t start = 0;
+    for (size_t at = 0; at < *size; at++)
+        if (text[at] == '\n' || text[at] == '\r') {
+            TRY(add_line(reader, (struct bytes){text + start, at + 1 - start}));
+            start = at + 1;
+        }
+    memmove(text, text + start, *size -= start);
+    return FARO_OK;
+}
+
+static faro_status read_lines(struct list_reader *reader, int fd)
+{
+    for (size_t size = 0, done = READ_BYTES; done == READ_BYTES;) {
+        TRY(region_grow(&reader->text, reader->list->values.budget, size + READ_BYTES + 1));
+        TRY(file_read(fd, "it", reader->text.data + size, READ_BYTES, FILE_CURSOR, &done));
+        size += done;
+        if (done < READ_BYTES)
+            reader->text.data[size++] = '\n';
+        TRY(add_lines(reader, &size));
+        if (value_list_bytes(reader->list) + size > reader->most_bytes)
+            return fail(FARO_E_MEMORY, "the list needs over %s; raise {memory}",
+                        size_text(reader->most_bytes).text);
+    }
+    return reader->list->values.count ? FARO_OK : fail(FARO_E_ARGUMENT, "it lists no value");
+}
+
+faro_status value_list_read(struct value_list *list, const char *path, struct budget *budget,
+                            size_t most_bytes)
+{
+    enum format_kind kind = path_has_extension(path, ".csv") ? FORMAT_CSV : FORMAT_LINES;
+    struct list_reader reader = {
+        .list = list, .format = format_of_kind(kind), .most_bytes = most_bytes};
+    list->values.budget = budget;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno("cannot open %s", path);
+    faro_status status = read_lines(&reader, fd);
+    close(fd);
+    region_free(&reader.text);
+    region_free(&reader.unquoted);
+    return status ? fail_at(status, "%s", path) : FARO_OK;
+}
+
+size_t value_list_bytes(const struct value_list *list)
+{
+    return record_buffer_bytes(&list->values, 0) + list->slots.size;
+}
+
+void value_list_free(struct value_list *list)
+{
+    record_buffer_free(&list->values);
+    region_free(&list->slots);
+}
