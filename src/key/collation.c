@@ -6,22 +6,11 @@
  */
 #include "key/collation.h"
 
-#include <ctype.h>
-#include <langinfo.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "key/collate.h"
+#include "key/weights.h"
 
-enum level {
-    LEVEL_LETTERS,
-    LEVEL_ACCENTS,
-    LEVEL_CASE,
-    LEVEL_REST,
-    LEVELS,
-};
-
-#define LEVEL_END 1
 #define LOWEST_WEIGHT 2
 #define FIRST_CODE 2
 #define LONG_RUN 126
@@ -34,14 +23,6 @@ enum stretch_end {
 /* The characters that may be in the table. With a code each, and one between, they fit a byte. */
 #define FIRST_TABLED '\t'
 #define LAST_TABLED '~'
-#define PROBE_BYTES 256
-
-enum direction {
-    DIRECTION_UNKNOWN,
-    FORWARD,
-    BACKWARD,    /* a run of such characters has its accents compared from its end */
-    NO_CHARACTER /* the locale does not know it, so that each of its bytes counts as one */
-};
 
 /* The weights that have a code of their own, in order, each as take_weight() gives it. */
 struct dictionary {
@@ -64,35 +45,10 @@ enum {
 
 struct collation {
     locale_t locale;
-    bool is_utf8;
-    bool overlooks; /* see without_overlooked() */
     struct dictionary letters, rest;
     struct tabled_byte table[256];
-    _Atomic uint8_t directions[1 << 16]; /* by code point, filled as they are met */
+    struct accent_rule accents;
 };
-
-static void split_levels(struct bytes weights, struct bytes levels[LEVELS])
-{
-    for (enum level level = 0; level < LEVEL_REST; level++) {
-        const uint8_t *end = memchr(weights.data, LEVEL_END, weights.size);
-        levels[level] = take_front(&weights, end ? (size_t)(end - weights.data) : weights.size);
-        take_front(&weights, 1);
-    }
-    levels[LEVEL_REST] = weights;
-}
-
-/* The levels of a few characters. They are empty if they do not fit. */
-static void probe(const struct collation *collation, const char *text,
-                  uint8_t weights[static PROBE_BYTES + SLACK_BYTES], struct bytes levels[LEVELS])
-{
-    size_t size = strxfrm_l((char *)weights, text, PROBE_BYTES, collation->locale);
-    split_levels((struct bytes){weights, size < PROBE_BYTES ? size : 0}, levels);
-}
-
-static unsigned utf8_size(uint8_t first)
-{
-    return 1 + (first >= 0xc0) + (first >= 0xe0) + (first >= 0xf0);
-}
 
 /*
  * The next weight, in the high bytes of a number. glibc writes weights as if in UTF-8, and puts a 1
@@ -167,76 +123,6 @@ static uint8_t *pack_levels(const struct collation *collation, const struct byte
     return pack_weights(&collation->rest, levels[LEVEL_REST], out);
 }
 
-/* Sees whether the accents on either side of `character` change places. */
-static enum direction probe_direction(const struct collation *collation, struct bytes character)
-{
-    static const char invalid[] = "\xff\xff\xff\xff", first[] = "\u0310", last[] = "1\u0311";
-    char text[16] = "";
-    memcpy(text, character.data, character.size);
-    if (character.size > 1 && !strcoll_l(text, &invalid[4 - character.size], collation->locale))
-        return NO_CHARACTER;
-    strcpy(mempcpy(stpcpy(text, first), character.data, character.size), last);
-    uint8_t weights[2][PROBE_BYTES + SLACK_BYTES];
-    struct bytes around[LEVELS], alone[LEVELS];
-    probe(collation, text, weights[0], around);
-    probe(collation, first, weights[1], alone);
-    return bytes_start_with(around[LEVEL_ACCENTS], alone[LEVEL_ACCENTS]) ? FORWARD : BACKWARD;
-}
-
-/* Whether the character at the start of `text` is backward. Sets its size. */
-static bool is_backward(struct collation *collation, struct bytes text, unsigned *size)
-{
-    *size = 1;
-    if (!collation->is_utf8)
-        return !isalpha_l(*text.data, collation->locale);
-    unsigned length = utf8_size(*text.data), point = *text.data & (0xff >> length);
-    if (*text.data >= 0x80 && (*text.data < 0xc2 || length > text.size))
-        return true;
-    for (unsigned i = 1; i < length; i++) {
-        if ((text.data[i] & 0xc0) != 0x80)
-            return true;
-        point = point << 6 | (text.data[i] & 0x3f);
-    }
-    bool is_cached = length < 3 || (length == 3 && point >= 0x800);
-    enum direction direction =
-        is_cached ? atomic_load_explicit(&collation->directions[point], memory_order_relaxed) : 0;
-    if (direction == DIRECTION_UNKNOWN) {
-        direction = probe_direction(collation, (struct bytes){text.data, length});
-        if (is_cached)
-            atomic_store_explicit(&collation->directions[point], direction, memory_order_relaxed);
-    }
-    *size = direction == NO_CHARACTER ? 1 : length;
-    return direction != FORWARD;
-}
-
-/*
- * glibc's strcoll() disagrees with its strxfrm(). Where a run of backward characters, such as
- * digits and punctuation, is followed by a forward one, it overlooks the accent weight of the run's
- * last but one. GNU sort calls strcoll(), so that level is taken from the text without those.
- *
- * Writes that text and a NUL, and returns its size.
- */
-static size_t without_overlooked(struct collation *collation, struct bytes text, uint8_t *out)
-{
-    uint8_t *end = out;
-    unsigned size, last = 0, last_but_one = 0; /* sizes, in the present run */
-    while (text.size) {
-        if (is_backward(collation, text, &size)) {
-            last_but_one = last;
-            last = size;
-        } else {
-            if (last_but_one)
-                memmove(end - last - last_but_one, end - last, last);
-            end -= last_but_one;
-            last = last_but_one = 0;
-        }
-        memcpy(end, take_front(&text, size).data, 4);
-        end += size;
-    }
-    *end = 0;
-    return end - out;
-}
-
 /* Transforms the string at offset `from` of the scratch to offset *at, which moves past it. */
 static faro_status transform(const struct collation *collation, struct key_buffer *buffer,
                              size_t from, size_t *at)
@@ -260,17 +146,16 @@ static faro_status add_by_library(struct collation *collation, struct bytes text
     size_t edited = text.size + 1, start = 2 * edited, end = start;
     TRY(region_grow(&buffer->scratch, buffer->budget, start));
     *(uint8_t *)mempcpy(buffer->scratch.data, text.data, text.size) = 0;
-    bool differs = collation->overlooks &&
-                   without_overlooked(collation, text, buffer->scratch.data + edited) < text.size;
+    bool differs = accent_rule_hide(&collation->accents, text, buffer->scratch.data + edited);
     TRY(transform(collation, buffer, 0, &end));
     size_t edited_end = end;
     if (differs)
         TRY(transform(collation, buffer, edited, &edited_end));
 
     struct bytes levels[LEVELS], edited_levels[LEVELS];
-    split_levels((struct bytes){buffer->scratch.data + start, end - start}, levels);
+    weights_split((struct bytes){buffer->scratch.data + start, end - start}, levels);
     if (differs) {
-        split_levels((struct bytes){buffer->scratch.data + end, edited_end - end}, edited_levels);
+        weights_split((struct bytes){buffer->scratch.data + end, edited_end - end}, edited_levels);
         levels[LEVEL_ACCENTS] = edited_levels[LEVEL_ACCENTS];
     }
     uint8_t *out;
@@ -278,6 +163,7 @@ static faro_status add_by_library(struct collation *collation, struct bytes text
     return key_buffer_end_at(buffer, pack_levels(collation, levels, out));
 }
 
+/* How many accent weights accent_rule_hide() would hide. */
 static size_t count_overlooked(const struct tabled_byte *table, struct bytes text)
 {
     size_t count = 0;
@@ -385,22 +271,22 @@ static void fill_table(struct collation *collation)
     for (unsigned byte = 0; byte < COUNT_OF(collation->table); byte++)
         collation->table[byte].marks = MARK_UNTABLED;
     for (uint8_t byte = FIRST_TABLED; byte <= LAST_TABLED; byte++) {
-        probe(collation, (char[]){byte, 0}, weights, levels);
+        weights_probe(collation->locale, (char[]){byte, 0}, weights, levels);
         learn_weight(&collation->letters, levels[LEVEL_LETTERS]);
         if (learn_weight(&collation->rest, levels[LEVEL_REST]))
             collation->table[byte].marks = 0;
     }
     for (uint8_t byte = FIRST_TABLED; byte <= LAST_TABLED; byte++) {
         struct tabled_byte *entry = &collation->table[byte];
-        unsigned size;
-        probe(collation, (char[]){byte, 0}, weights, levels);
+        weights_probe(collation->locale, (char[]){byte, 0}, weights, levels);
         entry->letter = code_of(&collation->letters, levels[LEVEL_LETTERS]);
         entry->rest = code_of(&collation->rest, levels[LEVEL_REST]);
         entry->case_weight = levels[LEVEL_CASE].size ? *levels[LEVEL_CASE].data : LOWEST_WEIGHT;
         if (entry->letter && entry->case_weight != LOWEST_WEIGHT)
             entry->marks |= MARK_CASED;
-        if (collation->overlooks && is_backward(collation, (struct bytes){&byte, 1}, &size))
-            entry->marks |= MARK_BACKWARD;
+        enum direction direction = accent_rule_of_ascii(&collation->accents, byte);
+        if (direction != FORWARD)
+            entry->marks |= direction == BACKWARD ? MARK_BACKWARD : MARK_UNTABLED;
     }
 }
 
@@ -431,18 +317,6 @@ static faro_status check_whole_table(struct collation *collation, struct key_buf
     return FARO_OK;
 }
 
-/* Whether strcoll() overlooks the 1 in "1", a control character, and then `letter`. */
-static bool overlooks_before(const struct collation *collation, const char *letter)
-{
-    char texts[2][8] = {"1\x01", "1\x01\x01"}, weights[2][PROBE_BYTES];
-    for (int i = 0; i < 2; i++)
-        if (strxfrm_l(weights[i], strcat(texts[i], letter), PROBE_BYTES, collation->locale) >=
-            PROBE_BYTES)
-            return false;
-    return strcoll_l(texts[0], texts[1], collation->locale) < 0 &&
-           strcmp(weights[0], weights[1]) >= 0;
-}
-
 static bool collates_as_bytes(locale_t locale)
 {
     static const char sample[] = "aB 1\xc3\xa9";
@@ -460,10 +334,7 @@ faro_status collation_open(locale_t locale, struct budget *budget, struct collat
     if (!collation)
         return fail_memory();
     collation->locale = locale;
-    collation->is_utf8 = strcmp(nl_langinfo_l(CODESET, locale), "UTF-8") == 0;
-    /* In Canadian French, Latin letters are backward too. */
-    collation->overlooks = overlooks_before(collation, "a") ||
-                           (collation->is_utf8 && overlooks_before(collation, "\u0436"));
+    accent_rule_init(&collation->accents, locale);
     fill_table(collation);
     struct key_buffer buffer = {.budget = budget};
     faro_status status = check_whole_table(collation, &buffer);

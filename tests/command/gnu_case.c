@@ -40,6 +40,7 @@ struct shape {
     unsigned fields;
     unsigned kind;   /* of most fields */
     unsigned prefix; /* how many bytes all lines share */
+    bool for_locale;
 };
 
 enum kind {
@@ -67,6 +68,19 @@ static const char *const pieces[][24] = {
     {"a", "b", "A", "B", "z", "Z", "_", "-", " ", "\t", "\r", "\x01", "\x7f", "\x80", "\xff",
      "\xc3\xa9", "1", "[", "`", "ab", "\v", "\"", "\xef\xbb\xbf", "~"},
 };
+static const char *const local_pieces[][16] = {
+    [NUMERIC] = {",", ",", ".", "1,000", "1.000", ",5", "0,", "2", "1", "0", "-", "\x80", " ", "3",
+                 "\u202f", "00"},
+    [GENERAL] = {",", ",5", "1,5", "1.5", "e", "1", "2", "0", "-", "0x1,8", "e1", ".", "3", " ",
+                 "1,", "0,25"},
+    [HUMAN] = {",", ".", "1,000", "1.000", ",5", "K", "M", "1", "2", "0", "-", "1,", "k", "G", "00",
+               "\x80"},
+    [MONTH] = {"Mär", "MÄR", "M\xe4r", "M\xc4R", "Mai", "okt", "Dez", "led", "úno", "čen", "čec",
+               "janv.", "févr.", "août", "juill.", "juin"},
+    [VERSION] = {"1", "1", "2", "-", ".", " ", "a", "a", "A", "_", "c", "h", "ch", "Ch", "$", "\x01"},
+    [TEXT] = {"é", "É", "e", "\u0301", "ß", "ss", "ж", "中", "½", "1", "-", "\xe4", "\xc4", "ô",
+              "\U0001fae0", "i"},
+};
 /* clang-format on */
 
 static void write_field(FILE *file, const struct shape *shape, uint64_t *seed)
@@ -75,7 +89,8 @@ static void write_field(FILE *file, const struct shape *shape, uint64_t *seed)
     for (unsigned left = random_below(seed, 5); left; left--) {
         if (one_in(seed, 60))
             putc_unlocked(shape->terminator ? 0 : '\n', file);
-        fputs_unlocked(PICK(seed, pieces[kind]), file);
+        bool is_local = shape->for_locale && !one_in(seed, 4);
+        fputs_unlocked(is_local ? PICK(seed, local_pieces[kind]) : PICK(seed, pieces[kind]), file);
     }
 }
 
@@ -175,11 +190,11 @@ static void pick_order(struct words *order, const struct shape *shape, uint64_t 
         words_add(order, "%s", PICK(seed, rarities));
 }
 
-void gnu_case_make(struct gnu_case *sample, uint64_t *seed)
+void gnu_case_make(struct gnu_case *sample, bool for_locale, uint64_t *seed)
 {
     static const int separators[] = {-1, -1, -1, -1, -1, ',', ',', '\t', ' ', '.', 0, '1', 0xff};
     static const char *const modes[] = {"-m", "-m", "-m", "-c", "-C", "--check=q"};
-    struct shape shape = {.separator = PICK(seed, separators)};
+    struct shape shape = {.separator = PICK(seed, separators), .for_locale = for_locale};
     shape.terminator = one_in(seed, 8) ? 0 : '\n';
     shape.fields = 1 + random_below(seed, 4);
     shape.kind = random_below(seed, COUNT_OF(pieces));

@@ -24,7 +24,8 @@ struct gnu_case {
     bool large;         /* enough to spill under the least budget */
 };
 
-void gnu_case_make(struct gnu_case *sample, uint64_t *seed);
+/* `for_locale` adds accents, other scripts, and the numbers and months of other countries. */
+void gnu_case_make(struct gnu_case *sample, bool for_locale, uint64_t *seed);
 void gnu_case_free(struct gnu_case *sample);
 
 #endif

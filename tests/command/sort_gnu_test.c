@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "command/gnu_case.h"
+#include "support/locales.h"
 
 SANDBOX_SUITE(sort_gnu);
 
@@ -98,11 +99,12 @@ struct tally {
     uint64_t differed, succeeded, spilled;
 };
 
-static void run_case(uint64_t number, struct tally *tally)
+/* `locale` is the environment's, or NULL for C. */
+static void run_case(uint64_t number, const char *locale, struct tally *tally)
 {
     uint64_t seed = random_next(&(uint64_t){number});
     struct gnu_case sample;
-    gnu_case_make(&sample, &seed);
+    gnu_case_make(&sample, locale, &seed);
     if (sample.presorted)
         presort(&sample);
 
@@ -114,6 +116,8 @@ static void run_case(uint64_t number, struct tally *tally)
     words_append(&gnu, &sample.mode);
     words_add(&faro, "faro");
     words_append(&faro, &gnu);
+    if (locale)
+        words_add(&faro, "--locale=%s", number % 2 ? locale : "env");
     add_resources(&faro, sample.large, &seed);
     words_append(&gnu, &sample.order);
     words_append(&faro, &sample.order);
@@ -134,17 +138,31 @@ static void run_case(uint64_t number, struct tally *tally)
     gnu_case_free(&sample);
 }
 
-Test(sort_gnu, random_options_and_inputs_give_the_same_bytes_and_status, .timeout = 24 * 3600)
+static void run_cases(const char *const *locales, size_t locale_count, uint64_t usual_count)
 {
     if (shell("sort --version | grep 'GNU coreutils'"))
         cr_skip_test("the installed sort is not GNU's");
     uint64_t first = number_from_environment("SORT_SEED", 0);
-    uint64_t count = number_from_environment("SORT_CASES", sanitized() ? 100 : 600);
+    uint64_t count = number_from_environment("SORT_CASES", sanitized() ? usual_count / 6 : usual_count);
     struct tally tally = {0};
-    for (uint64_t i = 0; i < count && tally.differed < 10; i++)
-        run_case(first + i, &tally);
+    for (uint64_t i = 0; i < count && tally.differed < 10; i++) {
+        const char *locale = locales[(first + i) % locale_count];
+        setenv("LC_ALL", locale ?: "C", 1);
+        run_case(first + i, locale, &tally);
+    }
     if (count >= 500 && !tally.differed)
         cr_assert(tally.succeeded > count / 2 && tally.spilled > count / 100,
                   "only %" PRIu64 " cases were valid, and %" PRIu64 " spilled", tally.succeeded,
                   tally.spilled);
+}
+
+Test(sort_gnu, random_options_and_inputs_give_the_same_bytes_and_status, .timeout = 24 * 3600)
+{
+    run_cases((const char *[]){NULL}, 1, 600);
+}
+
+Test(sort_gnu, and_so_they_do_in_locales, .timeout = 24 * 3600)
+{
+    require_locales();
+    run_cases(test_locales, COUNT_OF(test_locales), 300);
 }
