@@ -127,8 +127,8 @@ static bool take_iso_date(struct time_parser *parser)
     if (take(parser, 'W')) {
         parser->weekday = 1;
         return take_number(parser, 2, 2, &parser->week) && parser->week &&
-               (parser->at == parser->end || (take(parser, '-') == has_hyphens &&
-                                              take_number(parser, 1, 1, &parser->weekday)));
+               (parser->at == parser->end ||
+                (take(parser, '-') == has_hyphens && take_number(parser, 1, 1, &parser->weekday)));
     }
     if (digits_ahead(parser) == 3)
         return take_number(parser, 3, 3, &parser->day_of_year) && parser->day_of_year;
@@ -183,8 +183,8 @@ static bool take_epoch(struct time_parser *parser, char next)
 
 static bool take_conversion(struct time_parser *parser, char conversion, char next)
 {
-    static const char *const months[] = {"JANUARY", "FEBRUARY", "MARCH",  "APRIL",     "MAY",
-                                         "JUNE",    "JULY",     "AUGUST", "SEPTEMBER", "OCTOBER",
+    static const char *const months[] = {"JANUARY",  "FEBRUARY", "MARCH",  "APRIL",     "MAY",
+                                         "JUNE",     "JULY",     "AUGUST", "SEPTEMBER", "OCTOBER",
                                          "NOVEMBER", "DECEMBER", NULL};
     static const char *const weekdays[] = {"MONDAY", "TUESDAY",  "WEDNESDAY", "THURSDAY",
                                            "FRIDAY", "SATURDAY", "SUNDAY",    NULL};
@@ -278,17 +278,17 @@ faro_status date_format_check(const char *format)
 {
     const char *at = strchr(format, '%');
     if (!at)
-        return fail(FARO_E_ARGUMENT, "{date-format}: %s has no %%; write it like '%%d/%%m/%%Y %%H:%%M'",
+        return fail(FARO_E_ARGUMENT,
+                    "{date-format}: %s has no %%; write it like '%%d/%%m/%%Y %%H:%%M'",
                     quoted_text(bytes_of_string(format)).text);
     for (size_t size; at; at = strchr(at + size + 1, '%')) {
         size = 1 + strspn(at + 1, MODIFIERS);
         if (!at[size] || !strchr(CONVERSIONS, at[size]))
-            return fail(FARO_E_ARGUMENT,
-                        "{date-format}: cannot read %s; the letters after %% are %s",
-                        quoted_text((struct bytes){(const uint8_t *)at,
-                                                   size + utf8_first(at + size).size})
-                            .text,
-                        &CONVERSIONS[1]);
+            return fail(
+                FARO_E_ARGUMENT, "{date-format}: cannot read %s; the letters after %% are %s",
+                quoted_text((struct bytes){(const uint8_t *)at, size + utf8_first(at + size).size})
+                    .text,
+                &CONVERSIONS[1]);
     }
     return FARO_OK;
 }
@@ -369,7 +369,7 @@ uint8_t *instant_spell(const struct instant *instant, uint8_t *out)
         *out++ = '.';
     /* -2 and a quarter is -1.75. */
     for (size_t i = 0; i < fraction.size; i++)
-        *out++ = negative ? '0' + '9' - fraction.data[i] + (i + 1 == fraction.size)
-                          : fraction.data[i];
+        *out++ =
+            negative ? '0' + '9' - fraction.data[i] + (i + 1 == fraction.size) : fraction.data[i];
     return out;
 }

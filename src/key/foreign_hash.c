@@ -19,13 +19,13 @@ static const struct {
     const char *name;
     enum spark_kind kind;
 } spark_names[] = {
-    {"string", SPARK_STRING},   {"binary", SPARK_STRING},
-    {"boolean", SPARK_BOOLEAN}, {"int", SPARK_INT},
-    {"integer", SPARK_INT},     {"short", SPARK_INT},
-    {"smallint", SPARK_INT},    {"byte", SPARK_INT},
-    {"tinyint", SPARK_INT},     {"long", SPARK_LONG},
-    {"bigint", SPARK_LONG},     {"float", SPARK_FLOAT},
-    {"double", SPARK_DOUBLE},   {"date", SPARK_DATE},
+    {"string", SPARK_STRING},       {"binary", SPARK_STRING},
+    {"boolean", SPARK_BOOLEAN},     {"int", SPARK_INT},
+    {"integer", SPARK_INT},         {"short", SPARK_INT},
+    {"smallint", SPARK_INT},        {"byte", SPARK_INT},
+    {"tinyint", SPARK_INT},         {"long", SPARK_LONG},
+    {"bigint", SPARK_LONG},         {"float", SPARK_FLOAT},
+    {"double", SPARK_DOUBLE},       {"date", SPARK_DATE},
     {"timestamp", SPARK_TIMESTAMP}, {"timestamp_ntz", SPARK_TIMESTAMP},
     {"decimal", SPARK_DECIMAL},
 };
@@ -180,7 +180,7 @@ static bool read_scaled(struct bytes text, unsigned scale, unsigned most_digits,
     bool inexact = false, half = false;
     __int128 magnitude = 0;
     for (int64_t i = 0; i < count || (i < kept && magnitude); i++) {
-        uint8_t digit = i < whole ? number.whole.data[i]
+        uint8_t digit = i < whole   ? number.whole.data[i]
                         : i < count ? number.fraction.data[i - whole]
                                     : '0';
         if (i >= kept) {
@@ -200,8 +200,8 @@ static bool read_scaled(struct bytes text, unsigned scale, unsigned most_digits,
 /* Spells a number without a point, so that strtod() reads it alike in every locale. */
 static bool respell_float(struct bytes text, char out[static FLOAT_DIGITS_MAX + 32])
 {
-    static const char *const words[] = {"nan", "inf", "+inf", "-inf", "infinity", "+infinity",
-                                        "-infinity"};
+    static const char *const words[] = {"nan",      "inf",       "+inf",     "-inf",
+                                        "infinity", "+infinity", "-infinity"};
     struct decimal number;
     if (decimal_parse(text, &number) == DECIMAL_NUMBER)
         return number.whole.size + number.fraction.size <= FLOAT_DIGITS_MAX &&
@@ -232,7 +232,9 @@ static bool hash_float(enum spark_kind kind, struct bytes text, uint32_t *hash)
             double value;
             uint64_t bits;
         } read = {strtod(string, NULL)};
-        *hash = hash_long(isnan(read.value) ? UINT64_C(0x7ff8) << 48 : read.value ? read.bits : 0,
+        *hash = hash_long(isnan(read.value) ? UINT64_C(0x7ff8) << 48
+                          : read.value      ? read.bits
+                                            : 0,
                           *hash);
     }
     return true;

@@ -44,10 +44,10 @@ struct key_options {
 struct gnu_options {
     const struct gnu_key *keys;
     size_t key_count;
-    unsigned flags; /* the global letters */
-    int separator;  /* -t, or GNU_BLANKS */
-    bool stable;    /* -s or -u: equal keys do not fall back on the whole line */
-    uint64_t salt;  /* for R */
+    unsigned flags;          /* the global letters */
+    int separator;           /* -t, or GNU_BLANKS */
+    bool stable;             /* -s or -u: equal keys do not fall back on the whole line */
+    uint64_t salt;           /* for R */
     struct key_rules *rules; /* optional */
     struct bytes header;     /* for the names in those */
 };
@@ -80,7 +80,8 @@ const char *key_spec_description(const struct key_spec *spec);
  * "user.id". It is "" for a whole record, and for GNU's keys.
  */
 const char *key_spec_by(const struct key_spec *spec);
-/* The hash of key_partition(): KEY_HASH_NAME, "kafka", "hadoop" or, with types, "spark:int,date". */
+/* The hash of key_partition(): KEY_HASH_NAME, "kafka", "hadoop" or, with types, "spark:int,date".
+ */
 const char *key_spec_hash(const struct key_spec *spec);
 /* Whether the keys depend on rules, so that the format and key_spec_by() cannot make them again. */
 bool key_spec_has_rules(const struct key_spec *spec);

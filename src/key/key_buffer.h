@@ -15,7 +15,7 @@ struct key_note {
 struct key_buffer {
     struct budget *budget;
     struct region keys;
-    size_t used; /* of `keys`; the caller may lower it */
+    size_t used;           /* of `keys`; the caller may lower it */
     struct region spare;   /* for a value that has been unquoted or filtered */
     struct region scratch; /* for what is made of that in turn */
     struct key_note notes[COLUMNS_MAX];

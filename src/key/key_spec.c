@@ -306,7 +306,8 @@ static faro_status add_gnu_keys(struct key_spec *spec, const struct gnu_options 
     for (size_t i = 0; i < options->key_count; i++)
         TRY(add_gnu_key(spec, options->keys[i], options));
     if (collates_lines)
-        TRY(add_part(spec, (struct key_part){.flags = options->flags & KEY_REVERSE, .place = line}));
+        TRY(add_part(spec,
+                     (struct key_part){.flags = options->flags & KEY_REVERSE, .place = line}));
     return FARO_OK;
 }
 

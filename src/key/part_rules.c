@@ -95,9 +95,10 @@ static faro_status infer_spark_type(const struct key_spec *spec, struct key_part
 {
     const struct format *format = &spec->columns.format;
     part->spark_type = (struct spark_type){.kind = SPARK_STRING};
-    bool is_certain = format->kind == FORMAT_TYPED
-                          ? spark_type_of_node(&format->schema->nodes[part->node], &part->spark_type)
-                          : true;
+    bool is_certain =
+        format->kind == FORMAT_TYPED
+            ? spark_type_of_node(&format->schema->nodes[part->node], &part->spark_type)
+            : true;
     if (is_certain && (part->spark_type.kind != SPARK_STRING || !(part->flags & KEY_DECIMALS)))
         return FARO_OK;
     return fail(FARO_E_ARGUMENT,

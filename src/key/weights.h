@@ -45,7 +45,7 @@ enum direction {
 struct accent_rule {
     locale_t locale;
     bool is_utf8;
-    bool overlooks; /* if not, every character counts as FORWARD */
+    bool overlooks;                      /* if not, every character counts as FORWARD */
     _Atomic uint8_t directions[1 << 16]; /* by code point; each is found when it is first met */
 };
 

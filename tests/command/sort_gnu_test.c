@@ -143,7 +143,8 @@ static void run_cases(const char *const *locales, size_t locale_count, uint64_t 
     if (shell("sort --version | grep 'GNU coreutils'"))
         cr_skip_test("the installed sort is not GNU's");
     uint64_t first = number_from_environment("SORT_SEED", 0);
-    uint64_t count = number_from_environment("SORT_CASES", sanitized() ? usual_count / 6 : usual_count);
+    uint64_t count =
+        number_from_environment("SORT_CASES", sanitized() ? usual_count / 6 : usual_count);
     struct tally tally = {0};
     for (uint64_t i = 0; i < count && tally.differed < 10; i++) {
         const char *locale = locales[(first + i) % locale_count];

@@ -64,8 +64,7 @@ Test(key_collation, keys_compare_as_strcoll_does)
             make_pair(texts, &seed);
             int expected = sign_of(strcoll_l(texts[0], texts[1], locale));
             if (compare_keys(collation, texts, false, &buffer) != expected)
-                cr_assert_fail("%s: pair %d compares as %d", test_locales[i], pair,
-                               expected);
+                cr_assert_fail("%s: pair %d compares as %d", test_locales[i], pair, expected);
             int strict = compare_keys(collation, texts, true, &buffer);
             if (expected ? strict != expected : !strict != !strcmp(texts[0], texts[1]))
                 cr_assert_fail("%s: pair %d has a wrong tie", test_locales[i], pair);
