@@ -238,15 +238,6 @@ static ALWAYS_INLINE faro_status encode_record(enum shape shape, const struct ke
     return FARO_OK;
 }
 
-faro_status key_of_record(const struct key_spec *spec, struct bytes record,
-                          struct key_buffer *buffer, struct bytes *key)
-{
-    buffer->used = 0;
-    TRY(encode_record(shape_of(spec), spec, record, buffer));
-    *key = (struct bytes){buffer->keys.data, buffer->used};
-    return FARO_OK;
-}
-
 faro_status key_of_fields(const struct key_spec *spec, const struct field *fields,
                           struct key_buffer *buffer, struct bytes *key)
 {
@@ -486,4 +477,15 @@ faro_status key_partition(const struct key_spec *spec, const struct records *rec
         return PARTITION_AS(SHAPE_COLUMNS);
     }
 #undef PARTITION_AS
+}
+
+faro_status key_of_record(const struct key_spec *spec, struct bytes record,
+                          struct key_buffer *buffer, struct bytes *key)
+{
+    buffer->used = 0;
+    if (UNLIKELY(spec->hash == HASH_SPARK)) /* whoever checks a record must meet this failure too */
+        TRY(foreign_partition(spec, record, 1, buffer, &(uint32_t){0}));
+    TRY(encode_record(shape_of(spec), spec, record, buffer));
+    *key = (struct bytes){buffer->keys.data, buffer->used};
+    return FARO_OK;
 }

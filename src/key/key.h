@@ -38,7 +38,6 @@ struct key_options {
     struct key_rules *rules; /* optional */
     /* For a join: the specs of the left and the right input. A column has the list of either. */
     const struct key_spec *sides[2];
-    bool partitions; /* key_partition() is to use the rules' hash */
 };
 
 struct gnu_options {
@@ -57,6 +56,8 @@ faro_status key_spec_open(const struct format *format, const struct key_options 
                           struct key_spec **spec);
 faro_status key_spec_open_gnu(const struct format *format, const struct gnu_options *options,
                               struct key_spec **spec);
+/* Before it is shared: has key_partition() use the hash that the spec's rules name, if any. */
+faro_status key_spec_use_hash(struct key_spec *spec);
 /* Takes NULL too. */
 void key_spec_close(struct key_spec *spec);
 

@@ -169,9 +169,6 @@ static faro_status finish(faro_status status, struct key_spec **spec)
         status = print_list(*spec, (*spec)->part_count, print_encoding, &(*spec)->description);
     if (status == FARO_OK)
         status = print_list(*spec, (*spec)->columns.count, print_column, &(*spec)->by);
-    if (status == FARO_OK)
-        status = print_list(*spec, (*spec)->hash == HASH_SPARK ? (*spec)->part_count : 1,
-                            print_hash, &(*spec)->hash_name);
     if (status != FARO_OK) {
         key_spec_close(*spec);
         *spec = NULL;
@@ -195,7 +192,7 @@ static faro_status apply_type(const struct row_schema *schema, struct key_part *
     part->kind = PART_CELLS;
     if (flags)
         return fail(FARO_E_ARGUMENT,
-                    "%s has several values, so it takes no flag but r, and no {order}; name a "
+                    "%s has several values, so it takes no flag but r; name a "
                     "column of single values with {by}",
                     part->node ? row_schema_path(schema, part->node).text : "a whole row");
     return FARO_OK;
@@ -265,12 +262,17 @@ faro_status key_spec_open(const struct format *format, const struct key_options 
     (*spec)->na -= options->side;
     (*spec)->null_is_empty = options->null_is_empty;
     (*spec)->rules = options->rules;
-    faro_status status =
-        options->by ? add_columns(*spec, options)
-                    : add_part(*spec, (struct key_part){.flags = options->flags, .name = "1"});
-    if (status == FARO_OK && options->partitions && options->rules && options->rules->hash)
-        status = spec_apply_hash(*spec);
-    return finish(status, spec);
+    if (options->by)
+        return finish(add_columns(*spec, options), spec);
+    return finish(add_part(*spec, (struct key_part){.flags = options->flags, .name = "1"}), spec);
+}
+
+faro_status key_spec_use_hash(struct key_spec *spec)
+{
+    if (!spec->rules || spec->rules->hash == HASH_XXH3)
+        return FARO_OK;
+    TRY(spec_apply_hash(spec));
+    return print_list(spec, spec->part_count, print_hash, &spec->hash_name);
 }
 
 /* A key with any letter of its own takes none of the global ones. */
@@ -359,7 +361,7 @@ const char *key_spec_by(const struct key_spec *spec)
 
 const char *key_spec_hash(const struct key_spec *spec)
 {
-    return spec->hash_name;
+    return spec->hash_name ?: KEY_HASH_NAME;
 }
 
 bool key_spec_has_rules(const struct key_spec *spec)

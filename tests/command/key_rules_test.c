@@ -212,6 +212,8 @@ Test(key_rules, other_systems_give_the_same_partitions)
     assert_partition("--hash hadoop", "é", -1017, false);
 
     write_text("in", "3000000000\t1\n");
+    assert_shell("faro partition -n 2 --hash spark --hash-types int --by 1 --rejects bad -o set in "
+                 "&& cmp in bad");
     static const char *const refusals[][2] = {
         {"--hash spark --hash-types int --by 1", "in:1: '3000000000'"},
         {"--hash spark --hash-types int --by 1,2", "one type for each"},
@@ -247,7 +249,8 @@ Test(key_rules, parquet_meets_text)
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         assert_shell("faro partition --force -n 13 %s -o a in.parquet && "
                      "faro partition --force -n 13 %s -o b in.csv && for p in {0..12}; do "
-                     "cmp <(faro cat -p $p a | cut -d, -f1) <(faro cat -p $p b | cut -d, -f1) "
+                     "cmp <(faro cat -p $p a | grep -o '^[0-9]*,') "
+                     "<(faro cat -p $p b | grep -o '^[0-9]*,') "
                      "|| exit; done",
                      keys[i][0], keys[i][1]);
     assert_prints(

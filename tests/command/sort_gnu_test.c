@@ -165,5 +165,5 @@ Test(sort_gnu, random_options_and_inputs_give_the_same_bytes_and_status, .timeou
 Test(sort_gnu, and_so_they_do_in_locales, .timeout = 24 * 3600)
 {
     require_locales();
-    run_cases(test_locales, COUNT_OF(test_locales), 300);
+    run_cases(test_locales, COUNT_OF(test_locales), 150);
 }

@@ -48,6 +48,15 @@ static int compare_keys(struct collation *collation, char texts[2][TEXT_BYTES + 
         memcmp(buffer->keys.data, buffer->keys.data + size, MIN(size, buffer->used - size)));
 }
 
+#ifdef __SANITIZE_ADDRESS__
+/* This process began before require_locales() could name tests/support/locales.supp. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:argz_add_sep";
+}
+#endif
+
 Test(key_collation, keys_compare_as_strcoll_does)
 {
     require_locales();

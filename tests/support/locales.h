@@ -20,6 +20,10 @@ static inline void require_locales(void)
     if (access(path, F_OK) != 0)
         cr_skip_test("no locales were compiled; install the package locales");
     setenv("LOCPATH", path, 1);
+    char options[PATH_MAX];
+    snprintf(options, sizeof options, "print_suppressions=0:suppressions=%s/%s",
+             getenv("FARO_SOURCE") ?: ".", "tests/support/locales.supp");
+    setenv("LSAN_OPTIONS", options, 1);
 }
 
 #endif
