@@ -21,8 +21,8 @@ enum stretch_end {
 };
 
 /* The characters that may be in the table. With a code each, and one between, they fit a byte. */
-#define FIRST_TABLED '\t'
-#define LAST_TABLED '~'
+#define FIRST_TABLED ((uint8_t)'\t')
+#define LAST_TABLED ((uint8_t)'~')
 
 /* The weights that have a code of their own, in order, each as take_weight() gives it. */
 struct dictionary {

@@ -69,7 +69,7 @@ static bool take_word(struct time_parser *parser, const char *word, size_t size)
     if ((size_t)(parser->end - parser->at) < size)
         return false;
     for (size_t i = 0; i < size; i++)
-        if (to_upper(parser->at[i]) != word[i])
+        if (to_upper(parser->at[i]) != (uint8_t)word[i])
             return false;
     parser->at += size;
     return true;
@@ -164,7 +164,7 @@ static bool take_iso(struct time_parser *parser)
 /* `next` is the format's next byte. If that is a point or a comma, it is not the fraction's. */
 static bool take_fraction_before(struct time_parser *parser, char next)
 {
-    if (parser->end - parser->at < 2 || *parser->at == next || !is_digit(parser->at[1]))
+    if (parser->end - parser->at < 2 || *parser->at == (uint8_t)next || !is_digit(parser->at[1]))
         return true;
     return take_any_fraction(parser);
 }

@@ -211,7 +211,7 @@ static bool respell_float(struct bytes text, char out[static FLOAT_DIGITS_MAX + 
                        number.exponent - (int64_t)number.fraction.size) > 0;
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (loosely_equal(text, bytes_of_string(words[i])))
-            return strcpy(out, words[i]);
+            return sprintf(out, "%s", words[i]) > 0;
     return false;
 }
 

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <langinfo.h>
 #include <stdatomic.h>
+#include <stdio.h>
 
 /* A backward character without an accent weight. */
 #define CONTROL "\x01"
@@ -27,9 +28,11 @@ void weights_probe(locale_t locale, const char *text,
 /* Whether strcoll() overlooks the 1 in a run of two before `letter`. */
 static bool overlooks_before(locale_t locale, const char *letter)
 {
-    char texts[2][8] = {"1" CONTROL, "1" CONTROL CONTROL}, weights[2][PROBE_BYTES];
+    char texts[2][8], weights[2][PROBE_BYTES];
+    snprintf(texts[0], sizeof *texts, "1" CONTROL "%s", letter);
+    snprintf(texts[1], sizeof *texts, "1" CONTROL CONTROL "%s", letter);
     for (int i = 0; i < 2; i++)
-        if (strxfrm_l(weights[i], strcat(texts[i], letter), PROBE_BYTES, locale) >= PROBE_BYTES)
+        if (strxfrm_l(weights[i], texts[i], PROBE_BYTES, locale) >= PROBE_BYTES)
             return false;
     return strcoll_l(texts[0], texts[1], locale) < 0 && strcmp(weights[0], weights[1]) >= 0;
 }
