@@ -9,7 +9,7 @@ SORT_SHARD_TARGETS := $(addprefix test-gnu-sort/,$(shell seq 0 $$(($(SORT_SHARDS
 .PHONY: test-gnu-sort $(SORT_SHARD_TARGETS)
 test-gnu-sort: $(SORT_SHARD_TARGETS)
 
-$(SORT_SHARD_TARGETS): test-gnu-sort/%: $(BUILD)/faro $(BUILD)/faro-tests
+$(SORT_SHARD_TARGETS): test-gnu-sort/%: $(BUILD)/faro $(BUILD)/faro-tests test-locales
 	each=$$((($(SORT_CASES) + $(SORT_SHARDS) - 1) / $(SORT_SHARDS))); \
 	SORT_CASES=$$each SORT_SEED=$$(($(SORT_SEED) + $* * each)) FARO_BUILD=$(abspath $(BUILD)) \
 	    $(BUILD)/faro-tests -j1 --filter 'sort_gnu/*'

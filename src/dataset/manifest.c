@@ -15,6 +15,7 @@ void partitioning_set_key(struct partitioning *partitioning, const struct key_sp
 {
     partitioning->key = bytes_of_string(key_spec_description(spec));
     partitioning->by = bytes_of_string(key_spec_by(spec));
+    partitioning->hash = bytes_of_string(key_spec_hash(spec));
 }
 
 bool partitioning_has_key(const struct partitioning *partitioning, const struct key_spec *spec)
@@ -28,7 +29,7 @@ bool partitioning_equal(const struct partitioning *a, const struct partitioning 
     if (a->partitioner != PARTITIONER_HASH && a->partitioner != PARTITIONER_RANGE)
         return false;
     if (a->partitioner != b->partitioner || a->count != b->count || !bytes_equal(a->key, b->key) ||
-        a->bounds.count != b->bounds.count)
+        !bytes_equal(a->hash, b->hash) || a->bounds.count != b->bounds.count)
         return false;
     for (size_t i = 0; i < a->bounds.count; i++)
         if (!bytes_equal(records_value(&a->bounds, i), records_value(&b->bounds, i)))
@@ -86,9 +87,12 @@ faro_status manifest_set_schema(struct manifest *manifest, const struct schema *
         own->codec = FARO_CODEC_NONE;
     if (own->raw)
         own->format = format_of_kind(FORMAT_LINES);
+    if (!own->partitioning.hash.size)
+        own->partitioning.hash = bytes_of_string(KEY_HASH_NAME);
 
-    struct bytes *texts[] = {&own->header,  &own->names,           &own->sort_key,
-                             &own->sort_by, &own->partitioning.by, &own->partitioning.key};
+    struct bytes *texts[] = {&own->header,           &own->names,           &own->sort_key,
+                             &own->sort_by,          &own->partitioning.by, &own->partitioning.key,
+                             &own->partitioning.hash};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         TRY(add_text(manifest, &manifest->texts, *texts[i]));
     for (size_t i = 0; i < COUNT_OF(texts); i++)

@@ -43,9 +43,10 @@ struct partitioning {
     struct bytes key;      /* key_spec_description(), or empty for callers' keys */
     struct bytes by;       /* key_spec_by() */
     struct records bounds; /* for ranges: encoded keys, as the values */
+    struct bytes hash;     /* key_spec_hash(); empty is stored as KEY_HASH_NAME */
 };
 
-/* Sets `key` and `by`, which last as long as `spec`. */
+/* Sets `key`, `by` and `hash`, which last as long as `spec`. */
 void partitioning_set_key(struct partitioning *partitioning, const struct key_spec *spec);
 /* Whether it is by the very columns and flags of `spec`, which is bound to the dataset's format. */
 bool partitioning_has_key(const struct partitioning *partitioning, const struct key_spec *spec);

@@ -302,6 +302,7 @@ static faro_status get_texts(struct manifest_parser *parser, const json_t *parti
         {parser->settings, "names", &schema->names},
         {partition_key, "encoding", &schema->partitioning.key},
         {partition_key, "by", &schema->partitioning.by},
+        {json_object_get(parser->settings, "partitioning"), "hash", &schema->partitioning.hash},
         {sort_key, "encoding", &schema->sort_key},
         {sort_key, "by", &schema->sort_by},
     };
@@ -322,7 +323,7 @@ static faro_status get_schema(struct manifest_parser *parser, struct schema *sch
     const json_t *sorting = json_object_get(settings, "sorting");
     const json_t *partition_key = json_object_get(partitioning, "key");
     const json_t *sort_key = json_object_get(sorting, "key");
-    unsigned layout, codec = FARO_CODEC_NONE, partitioner, order, hash;
+    unsigned layout, codec = FARO_CODEC_NONE, partitioner, order;
     uint64_t count, key_version;
     TRY(get_choice(settings, "layout", layout_names, &layout));
     const char *codec_name = json_string_value(json_object_get(settings, "codec"));
@@ -330,7 +331,6 @@ static faro_status get_schema(struct manifest_parser *parser, struct schema *sch
     if (!by_suffix)
         TRY(get_choice(settings, "codec", segment_codec_names, &codec));
     TRY(get_choice(partitioning, "partitioner", partitioner_names, &partitioner));
-    TRY(get_choice(partitioning, "hash", (const char *[]){KEY_HASH_NAME, NULL}, &hash));
     TRY(get_choice(sorting, "order", sorting_names, &order));
     TRY(get_number(settings, "partitions", PARTITIONS_MAX, &count));
     TRY(get_number(partition_key, "encoding_version", KEY_ENCODING_VERSION, &key_version));

@@ -114,8 +114,8 @@ static void put_schema(struct lines *lines, const struct schema *schema)
     put_setting(lines, "names", json_of_bytes(schema->names));
     put_setting(lines, "partitions", json_integer(partitioning->count));
     put_setting(lines, "partitioning",
-                json_pack("{ss ss so}", "partitioner", partitioner_names[partitioning->partitioner],
-                          "hash", KEY_HASH_NAME, "key",
+                json_pack("{ss so so}", "partitioner", partitioner_names[partitioning->partitioner],
+                          "hash", json_of_bytes(partitioning->hash), "key",
                           json_of_key(partitioning->key, partitioning->by)));
     put_setting(lines, "sorting",
                 json_pack("{ss so}", "order", sorting_names[schema->sorting], "key",

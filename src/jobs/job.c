@@ -176,6 +176,16 @@ static void plan_a_copy(struct operation *operation)
     schema->names = input->header;
 }
 
+static faro_status load_rules(struct faro_job *handle)
+{
+    struct key_rules *rules = handle->request->reading->rules = &handle->request->rules;
+    struct job *job = &handle->job;
+    TRY(key_rules_load(rules, job->budget, job->engine->window_limit_bytes / 2));
+    if (key_rules_bytes(rules))
+        job_set_aside(job, key_rules_bytes(rules));
+    return FARO_OK;
+}
+
 faro_status job_plan(struct faro_job *handle)
 {
     struct job_request *request = handle->request;
@@ -188,6 +198,7 @@ faro_status job_plan(struct faro_job *handle)
     request->reading->select = handle->type->makes_rows ? NULL : request->output_plan.select;
     /* Without {by}, the key may be the whole record. */
     request->reading->reads_only_columns = request->reading->select && request->reading->by;
+    TRY(load_rules(handle));
     TRY(handle->type->configure(request));
     TRY(output_options_check(handle->type, operation));
     if (!request->seed_given && getentropy(&operation->seed, sizeof operation->seed) != 0)
@@ -197,6 +208,7 @@ faro_status job_plan(struct faro_job *handle)
         TRY(handle->type->bind_inputs(request));
     plan_a_copy(operation);
     TRY(handle->type->methods->plan(operation));
+    TRY(key_rules_check_used(&request->rules));
     TRY(output_plan_open(&request->output_plan, operation, request->reading->output));
     TRY(output_options_check_plan(&operation->output));
     return output_check_format(request->reading->output, &operation->output);
@@ -224,6 +236,26 @@ static void note_option(const struct faro_job *handle, const struct option_spec 
     region_free(&values.space);
 }
 
+/* A list and a locale count by what they hold, and not by their names alone. */
+static void note_rules(const struct faro_job *handle, struct packer *settings)
+{
+    static const char *const names[] = {"date-format", "order", "locale", "hash", "hash-types"};
+    const struct key_rules *rules = &handle->request->rules;
+    if (!rules->date_format && !rules->order_count && !rules->locale && !rules->hash)
+        return;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        note_option(handle, &(struct option_spec){.name = names[i]}, settings);
+    identity_note(settings, "the digest of {order}'s files", "%.0" PRIx64,
+                  key_rules_digest_orders(rules));
+    identity_note(settings, "the locale's digest", "%.0" PRIx64,
+                  rules->locale ? key_locale_digest(rules->locale) : 0);
+}
+
+static bool is_rule(const struct option_spec *option)
+{
+    return option->offset - REQUEST(rules) < sizeof(struct key_rules);
+}
+
 /* What must stay the same from one attempt at the job to the next. */
 static void note_settings(const struct faro_job *handle, struct packer *settings)
 {
@@ -234,13 +266,14 @@ static void note_settings(const struct faro_job *handle, struct packer *settings
     identity_note(settings, "the command", "%s", handle->type->name);
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const struct option_spec *option = tables[i]; option && option->set; option++)
-            if (option->name && !option->incidental)
+            if (option->name && !option->incidental && !is_rule(option))
                 note_option(handle, option, settings);
     identity_note(settings, "the format", "%s",
                   request->reading->raw ? ""
                                         : format_name(&request->operation.inputs[0]->format).text);
     identity_note(settings, "the seed", "%.0" PRIx64,
                   request->seed_given ? request->operation.seed : 0);
+    note_rules(handle, settings);
 }
 
 static faro_status open_resume(struct faro_job *handle)
@@ -311,6 +344,7 @@ static void release(struct faro_job *handle)
         input_close(operation->inputs[i]);
         operand_list_free(&handle->request->operands[i]);
     }
+    key_rules_unload(&handle->request->rules);
     if (handle->job.engine)
         lease_close(&handle->job.lease);
 }

@@ -90,6 +90,7 @@ static faro_status configure(struct job_request *request)
     if (has_mapper && !reading->raw && !reading->format &&
         reading->header == INPUT_HEADER_BY_FORMAT)
         reading->header = INPUT_HEADER_ABSENT;
+    mapreduce->rules = reading->rules;
     return has_mapper ? mapreduce_bind_keys(mapreduce) : FARO_OK;
 }
 

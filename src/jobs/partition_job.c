@@ -16,6 +16,13 @@ static const struct option_spec options[] = {
     {"partitioner", 0, "hash|range|round-robin|value",
      "how a record finds its partition; default: hash", option_choice,
      offsetof(struct partition_request, partitioner)},
+    {"hash", 0, "xxh3|spark|kafka|hadoop",
+     "give a key the partition that Spark SQL, Kafka's Java client or Hadoop's Text gives it; "
+     "default: xxh3",
+     option_choice, REQUEST(rules.hash)},
+    {"hash-types", 0, "TYPE,...",
+     "the key's types in Spark, like int,long,string; default: Parquet's own, or string",
+     option_sole_text, REQUEST(rules.hash_types)},
     {"sort-by", 0, "COLS",
      "put each partition in this order, spelled as for --by; start with the key to keep its "
      "records together",
@@ -79,6 +86,8 @@ static faro_status configure(struct job_request *request)
     reading->prefers_sequential = partition_could_append(&request->operation);
     reading->columns = &partition->sort_by;
     reading->column_count = partition->sort_by != NULL;
+    if (request->rules.hash && partition->partitioner != PARTITIONER_HASH)
+        return fail(FARO_E_ARGUMENT, "{hash} is for {partitioner hash}; drop one of them");
     return check(partition, output, reading->by);
 }
 

@@ -19,6 +19,7 @@ struct job_request {
     struct operand_list operands[2];
     const char *files0_from;
     struct input_options reading[2]; /* the record options set the first */
+    struct key_rules rules;
     const char *resume_dir;
     bool seed_given; /* operation.seed is random otherwise */
     struct output_plan output_plan;

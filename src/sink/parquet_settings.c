@@ -140,7 +140,7 @@ faro_status parquet_settings_choose(struct job *job, const struct sink_options *
     plan->schema = options->schema.format.schema;
     TRY(choose_codec(options, plan));
     TRY(write_plan_open(plan, job->budget, options->folder_names, options->folder_count));
-    if (options->order)
+    if (options->order && !key_spec_has_rules(options->order))
         find_sorting(options->order, plan);
     if (options->row_group_bytes > ROW_GROUP_BYTES_MAX)
         return fail(FARO_E_ARGUMENT, "{row-group-size} is 1G at most");

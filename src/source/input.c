@@ -371,8 +371,10 @@ static faro_status read_to_first_record(struct input *input)
 
 faro_status input_bind(const struct input *input, const char *columns, struct key_spec **key)
 {
-    struct key_options options = {
-        .by = columns, .header = input->header, .input_is_empty = input->is_empty};
+    struct key_options options = {.by = columns,
+                                  .header = input->header,
+                                  .input_is_empty = input->is_empty,
+                                  .rules = input->rules};
     faro_status status = key_spec_open(&input->format, &options, key);
     return status == FARO_OK ? FARO_OK : fail_at(status, "%s", input->name);
 }
@@ -416,6 +418,7 @@ faro_status input_open(struct job *job, const struct operand_list *operands,
 {
     struct input model = {.job = job,
                           .format = format_of_kind(FORMAT_LINES),
+                          .rules = options->rules,
                           .is_filtered = options->rejects || options->all_comments,
                           .rewindable = true};
     struct input *input;

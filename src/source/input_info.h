@@ -30,6 +30,7 @@ struct input_options {
     bool all_comments;
     uint64_t skip_lines;
     const char *escape, *encoding, *number_format, *rejects;
+    struct key_rules *rules; /* optional, and loaded */
     /* This input's rejects go after another's, which must be finished first. */
     bool rejects_follow;
     const char *output; /* optional: the name or suffix of the job's, which hints at the format */
@@ -64,11 +65,12 @@ struct input {
     struct bytes header;   /* the record of column names, which ends `preamble`, or empty */
     struct bytes first;    /* the first record, if any and not raw; reading drops one over 1 MiB */
     struct key_spec *key;  /* from `by`, or the whole record; NULL when raw */
-    size_t operand_count;  /* with each directory's files in its place */
-    bool sequential;       /* as in the options */
-    bool is_empty;         /* not even a header: any column's name will do */
-    bool is_filtered;      /* has records taken out, which only batch readers can do */
-    const char *name;      /* of the operand that determined the above, for messages */
+    struct key_rules *rules;       /* as in the options, for every key that the job binds */
+    size_t operand_count;          /* with each directory's files in its place */
+    bool sequential;               /* as in the options */
+    bool is_empty;                 /* not even a header: any column's name will do */
+    bool is_filtered;              /* has records taken out, which only batch readers can do */
+    const char *name;              /* of the operand that determined the above, for messages */
     const struct dataset *dataset; /* if that is the only operand, and is not filtered */
 
     /*

@@ -103,6 +103,8 @@ static void print_summary(const struct inspection *inspection)
         printf(", compressed with %s", segment_codec_names[schema->codec]);
     printf("\npartitions   %u, %u empty\n", dataset->partitions, inspection->sizes.histogram[0]);
     printf("partitioner  %s", partitioner_names[schema->partitioning.partitioner]);
+    if (!bytes_equal(schema->partitioning.hash, bytes_of_string(KEY_HASH_NAME)))
+        printf(" %s", quoted_text(schema->partitioning.hash).text);
     if (schema->partitioning.by.size) {
         fputs(", by ", stdout);
         print_columns(schema, schema->partitioning.by);

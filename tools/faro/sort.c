@@ -10,18 +10,8 @@
 
 #define EXIT_DISORDER 1
 /* The orders that no locale's collation changes. */
-#define KEY_NOT_TEXT (KEY_GENERAL | KEY_HUMAN | KEY_MONTH | KEY_NUMERIC | KEY_RANDOM | KEY_VERSION)
-
-static const char *collation_locale(void)
-{
-    static const char *const by_precedence[] = {"LC_ALL", "LC_COLLATE", "LANG"};
-    for (size_t i = 0; i < COUNT_OF(by_precedence); i++) {
-        const char *name = getenv(by_precedence[i]);
-        if (name && *name)
-            return name;
-    }
-    return "C";
-}
+#define KEY_NOT_TEXT                                                                               \
+    (KEY_GENERAL | KEY_HUMAN | KEY_MONTH | KEY_NUMERIC | KEY_RANDOM | KEY_TIME | KEY_VERSION)
 
 static bool collates_as_bytes(const char *locale)
 {
@@ -45,10 +35,10 @@ static bool sorts_text(const struct sort *settings, const struct key_spec *key)
 /* The programs that read the output may follow the locale. */
 static void hint_at_locale(const struct sort *settings, const struct key_spec *key)
 {
-    const char *locale = collation_locale();
+    const char *locale = locale_in_environment("LC_COLLATE");
     if (!collates_as_bytes(locale) && sorts_text(settings, key) && isatty(STDERR_FILENO))
         warn_user("text is sorted as bytes, and the locale %s is ignored; for join, comm and the "
-                  "like to agree, export LC_ALL=C",
+                  "like to agree, add --locale env or export LC_ALL=C",
                   locale);
 }
 
@@ -95,7 +85,7 @@ static faro_status run_sort(struct invocation *invocation)
     TRY(plan_job(invocation));
     if (sort->raw)
         hint_at_format(invocation->handle->request->operands->first_name);
-    if (!invocation->explain && !sort->check)
+    if (!invocation->explain && !sort->check && !invocation->handle->request->rules.locale)
         hint_at_locale(sort, sort->key);
     faro_status status = finish_job(invocation);
     if (status != FARO_E_DISORDER)
@@ -112,8 +102,8 @@ const struct command sort_command = {
     .summary = "sort, merge or check files, with GNU sort's options",
     .usage = "[OPTION]... [FILE]...",
     .description = "Writes the records of all FILEs in order. This is GNU sort under LC_ALL=C,\n"
-                   "unless a record option such as --by, --format or --header is given. --by is\n"
-                   "stable, and knows about CSV's quotes and JSON's paths.\n",
+                   "or in the --locale, unless an option such as --by or --header describes the\n"
+                   "records. --by is stable, and knows about CSV's quotes and JSON's paths.\n",
     .examples = "  faro sort -k1,1 -k2,2n -S 4G -o sorted.bed reads.bed\n"
                 "  faro sort --by country,amount:nr orders.csv\n"
                 "  faro sort --comment '#' --by 1:V,2:n -o sorted.vcf.gz calls.vcf.gz\n"

@@ -97,7 +97,7 @@ static const char conventions[] =
     "Names that end in .gz, .bgz, .zst, .xz, .bz2 or .lz4 are read and written compressed.\n"
     "Results go to standard output unless \\fB\\-o\\fR is given;\n"
     "what it names appears whole or not at all.\n"
-    "Text compares as bytes, as under LC_ALL=C.\n"
+    "Text compares as bytes, as under LC_ALL=C, unless --locale is given.\n"
     ".PP\n"
     "Letters cluster, long names may be cut short, options and operands mix,\n"
     "and \\fB\\-\\-\\fR ends the options.\n"

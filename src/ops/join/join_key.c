@@ -81,6 +81,9 @@ static faro_status bind_key(const struct input *own, const struct input *other, 
         return fail_memory();
     struct key_options options = {
         .by = by, .header = own->header, .json_as_text = !(json && other_json), .side = side + 1};
+    options.rules = own->rules;
+    options.sides[side] = own->key;
+    options.sides[other_side(side)] = other->key;
     faro_status status = key_spec_open(&own->format, &options, &key->spec);
     free(by);
     TRY(status);

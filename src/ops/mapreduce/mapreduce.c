@@ -22,8 +22,8 @@ static faro_status bind_columns(const struct mapreduce *mapreduce, const char *c
 {
     if (!mapreduce->commands[ROLE_MAPPER])
         return input_bind(mapreduce->input, columns, key);
-    TRY_AT(key_spec_open(&mapreduce->format, &(struct key_options){.by = columns}, key),
-           "the mapper's lines");
+    struct key_options options = {.by = columns, .rules = mapreduce->rules};
+    TRY_AT(key_spec_open(&mapreduce->format, &options, key), "the mapper's lines");
     return FARO_OK;
 }
 
@@ -48,8 +48,9 @@ faro_status mapreduce_bind_keys(struct mapreduce *mapreduce)
         return mapreduce->sort_by
                    ? fail(FARO_E_ARGUMENT, "{sort-by} orders the records of a key; add {by}")
                    : bind_key_and_order(mapreduce, NULL);
-    return format->kind == FORMAT_LINES && !mapreduce->sort_by ? FARO_OK
-                                                               : bind_key_and_order(mapreduce, "1");
+    bool is_plain =
+        format->kind == FORMAT_LINES && !mapreduce->sort_by && !mapreduce->rules->locale;
+    return is_plain ? FARO_OK : bind_key_and_order(mapreduce, "1");
 }
 
 /* Its key is the default, and its partitions stay unless the options ask for others. */

@@ -20,6 +20,7 @@ struct mapreduce {
     const char *commands[ROLES]; /* each may be NULL */
     uint64_t partitions;         /* 0 for the default, until it is planned */
     const char *by, *sort_by;
+    struct key_rules *rules;
     struct format format; /* of what is shuffled: the mapper's lines, or else the input's records */
 
     /* Set by the operator. */

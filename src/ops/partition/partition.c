@@ -429,12 +429,14 @@ static faro_status describe_result(struct partition *partition, struct sink_opti
     schema->layout = by_value ? LAYOUT_HIVE : partition->files ? LAYOUT_FILES : LAYOUT_MAPS;
     schema->partitioning =
         (struct partitioning){.partitioner = partition->partitioner, .count = partition->count};
+    TRY(key_spec_use_hash(partition->input->key));
     if (partition->partitioner != PARTITIONER_ROUND_ROBIN)
         partitioning_set_key(&schema->partitioning, partition->input->key);
     if (partition->sort_by) {
         TRY(input_bind(partition->input, partition->sort_by, &partition->sort_key));
         schema_set_sort_key(schema, partition->sort_key);
         output->order = partition->sort_key;
+        partition->makes_one_map = !partition->files && key_spec_has_rules(partition->sort_key);
     }
     return by_value ? name_folders(key_spec_columns(partition->input->key), output) : FARO_OK;
 }
@@ -454,11 +456,12 @@ static faro_status plan_partition(struct operation *operation)
         operation->output.schema.codec = FARO_CODEC_NONE;
     partition->appends = partition_could_append(operation) && input->sequential && !is_typed;
     partition->cuts = sink_limits_shards(&operation->output);
+    TRY(describe_result(partition, &operation->output));
 
     uint64_t most =
         MIN(most_batch_bytes(partition), partition->files ? UINT64_MAX : input->size_bytes);
     partition->merges = operation->resumable || (partition->files && !partition->appends) ||
-                        most < partition->count * SEGMENT_LEAST_BYTES;
+                        partition->makes_one_map || most < partition->count * SEGMENT_LEAST_BYTES;
     bool keeps_input = partition->partitioner == PARTITIONER_RANGE && !input->rewindable;
     plan->held_bytes = partition->merges || keeps_input ? input->size_bytes : 0;
     notes_set(&plan->notes, "shuffle", "yes, by %s", partitioner_names[partition->partitioner]);
@@ -468,7 +471,7 @@ static faro_status plan_partition(struct operation *operation)
     notes_set(&plan->notes, "strategy", "%s",
               partition->merges ? "batches are kept as runs and merged"
                                 : "batches are written straight out");
-    return describe_result(partition, &operation->output);
+    return FARO_OK;
 }
 
 static void close_partition(struct operation *operation)

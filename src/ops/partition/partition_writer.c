@@ -150,6 +150,8 @@ faro_status partition_write_deferred(struct partition *partition)
                                                      .context = partition,
                                                      .first_ticket = partition->tickets});
     stats_phase(&job->stats, "merge", bytes);
+    if (partition->makes_one_map)
+        return workers_run(job, 1, merge_into_maps, &(struct map_merges){partition, UINT64_MAX});
     unsigned workers = runs_readers(&partition->deferred, job_workers_for(job, bytes));
     uint64_t map_bytes = CLAMP(bytes / workers, count * MERGED_SEGMENT_LEAST_BYTES,
                                MAX(count * MERGED_SEGMENT_BYTES, MERGED_MAP_LEAST_BYTES));

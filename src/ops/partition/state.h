@@ -24,6 +24,8 @@ struct partition {
     bool appends; /* batches may go straight onto the plain files */
     bool cuts;    /* they are cut into shards, so deferred records must stay apart */
     bool merges;  /* every batch is expected to be deferred */
+    /* A reader could not make the sort key again, so it is left no maps to merge. */
+    bool makes_one_map;
     struct runs deferred;
     /* By record number. In it, a batch for plain files gets its ticket, or turns `deferring` on. */
     struct turn turn;

@@ -66,7 +66,8 @@ static faro_status bind_key(struct query *query, const char *by)
     TRY(columns_add(&query->columns, by, input->header));
     query->key_columns = query->columns.count;
 
-    bool spelled = input->format.kind == FORMAT_JSONL || input->format.null_bytes;
+    bool spelled = input->format.kind == FORMAT_JSONL || input->format.null_bytes ||
+                   key_spec_has_rules(input->key);
     for (size_t i = 0; i < query->key_columns; i++)
         spelled |= *query->columns.at[i].flags;
     query->grouping = spelled ? GROUPING_SPELLED : GROUPING_DECODED;
@@ -122,6 +123,8 @@ faro_status query_open(struct query *query, const struct input *input, const cha
         query->counts |= requests[i].function == FUNCTION_COUNT;
     query->state_bytes = query->counts ? sizeof(uint64_t) : 0;
 
+    if (query->grouping == GROUPING_RECORD && !by && key_spec_has_rules(input->key))
+        return fail(FARO_E_ARGUMENT, "{locale} orders a key's columns; name them with {by}");
     if (by)
         TRY(bind_key(query, by));
     for (size_t i = 0; i < request_count; i++)

@@ -22,7 +22,8 @@ static faro_status open_key(struct sort *sort, uint64_t salt)
                                       .header = sort->input->header,
                                       .input_is_empty = sort->input->is_empty,
                                       .flags = sort->flags,
-                                      .salt = salt};
+                                      .salt = salt,
+                                      .rules = sort->input->rules};
         return key_spec_open(format, &options, &sort->key);
     }
     if (!format_is_text(format))
@@ -38,6 +39,8 @@ static faro_status open_key(struct sort *sort, uint64_t salt)
         .separator = by_commas ? format->separator : sort->separator,
         .stable = sort->stable || sort->unique,
         .salt = salt,
+        .rules = sort->input->rules,
+        .header = sort->input->header,
     };
     return key_spec_open_gnu(format, &options, &sort->key);
 }

@@ -22,7 +22,8 @@ static faro_status plan_uniq(struct operation *operation)
                                   .header = input->header,
                                   .input_is_empty = input->is_empty,
                                   .flags = uniq->ignore_case ? KEY_FOLD : 0,
-                                  .null_is_empty = true};
+                                  .null_is_empty = true,
+                                  .rules = input->rules};
     TRY(key_spec_open(&input->format, &options, &uniq->key));
     return uniq->sort_by ? input_bind(input, uniq->sort_by, &uniq->rank) : FARO_OK;
 }
