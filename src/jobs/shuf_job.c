@@ -156,6 +156,7 @@ static bool repeats_records(const struct shuf_request *own)
 
 static faro_status configure(struct job_request *request)
 {
+    request->reading->reads_only_columns = request->reading->select != NULL;
     const struct shuf_request *own = (struct shuf_request *)request;
     struct sink_options *output = &request->operation.output;
     output->keys_name_splits = request->reading->by;
