@@ -1,3 +1,5 @@
+#include <strings.h>
+
 #include "jobs/output_options.h"
 #include "ops/partition/partition.h"
 
@@ -70,6 +72,14 @@ static faro_status check(const struct partition *partition, const struct sink_op
     return FARO_OK;
 }
 
+/* Parquet always makes files. If only its content tells, the operator sees to that later. */
+static bool names_parquet(const struct job_request *request)
+{
+    const char *format = request->reading->format, *name = request->operands->first_name;
+    return format ? strcasecmp(format, "parquet") == 0
+                  : name && path_has_extension(name, ".parquet");
+}
+
 static faro_status configure(struct job_request *request)
 {
     static const enum partitioner listed[] = {PARTITIONER_HASH, PARTITIONER_RANGE,
@@ -79,7 +89,7 @@ static faro_status configure(struct job_request *request)
     struct input_options *reading = request->reading;
 
     partition->partitioner = listed[((struct partition_request *)request)->partitioner];
-    partition->files |= partition->partitioner == PARTITIONER_VALUE;
+    partition->files |= partition->partitioner == PARTITIONER_VALUE || names_parquet(request);
     output->is_dataset = true;
     output->schema.codec = partition->files ? FARO_CODEC_NONE : request->codec;
     reading->sequential = partition->partitioner == PARTITIONER_ROUND_ROBIN;

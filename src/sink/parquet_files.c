@@ -15,14 +15,14 @@ struct summary_link {
     uint64_t next, size;
 };
 
-struct open_file {
+struct file_writer {
     struct parquet_files *files;
     struct worker *worker;
     uint32_t number;
     struct file_total *total;
 };
 
-static faro_status write_at(const struct open_file *file, struct bytes bytes, uint64_t offset,
+static faro_status write_at(const struct file_writer *file, struct bytes bytes, uint64_t offset,
                             bool direct)
 {
     struct sink *target = file->files->target;
@@ -38,7 +38,7 @@ static faro_status write_at(const struct open_file *file, struct bytes bytes, ui
 }
 
 /* `append->head` is `blocks`. The sink keeps the partial block in which the bytes end. */
-static faro_status write_whole_blocks(const struct open_file *file, const struct append *append)
+static faro_status write_whole_blocks(const struct file_writer *file, const struct append *append)
 {
     uint64_t end = (append->offset + append->size) & -IO_ALIGN;
     size_t head = append->offset % IO_ALIGN;
@@ -50,7 +50,7 @@ static faro_status write_whole_blocks(const struct open_file *file, const struct
     return FARO_OK;
 }
 
-static faro_status append_bytes(const struct open_file *file, struct bytes bytes, uint64_t rows)
+static faro_status append_bytes(const struct file_writer *file, struct bytes bytes, uint64_t rows)
 {
     struct parquet_files *files = file->files;
     struct sink *target = files->target;
@@ -73,7 +73,7 @@ static faro_status append_bytes(const struct open_file *file, struct bytes bytes
 }
 
 /* Set all but `total`. */
-static faro_status open_file(struct open_file *file)
+static faro_status open_file(struct file_writer *file)
 {
     struct region *totals = &file->files->totals;
     TRY(region_grow(totals, file->worker->job->budget, (file->number + 1) * sizeof *file->total));
@@ -85,7 +85,7 @@ faro_status parquet_files_add(struct parquet_files *files, struct worker *worker
                               struct bytes group, struct group_summary *summary,
                               size_t summary_bytes)
 {
-    struct open_file file = {files, worker, .number = number};
+    struct file_writer file = {files, worker, .number = number};
     TRY(open_file(&file));
     struct file_total *total = file.total;
     struct spooled_bytes *summaries = &files->summaries;
@@ -106,7 +106,7 @@ faro_status parquet_files_add(struct parquet_files *files, struct worker *worker
 
 static faro_status read_summary(void *file, uint64_t *cursor, const struct group_summary **summary)
 {
-    struct parquet_files *files = ((struct open_file *)file)->files;
+    struct parquet_files *files = ((struct file_writer *)file)->files;
     struct summary_link link;
     TRY(spooled_read(&files->summaries, *cursor, &link, sizeof link));
     TRY(region_grow(&files->summary, files->target->job->budget, link.size));
@@ -123,7 +123,7 @@ static faro_status append_ending(void *file, struct bytes bytes)
 
 faro_status parquet_files_end(struct parquet_files *files, struct worker *worker, uint32_t number)
 {
-    struct open_file file = {files, worker, .number = number};
+    struct file_writer file = {files, worker, .number = number};
     TRY(open_file(&file));
     return footer_write(&(struct file_ending){
         .plan = files->plan,

@@ -145,6 +145,11 @@ faro_status parquet_settings_choose(struct job *job, const struct sink_options *
     if (options->row_group_bytes > ROW_GROUP_BYTES_MAX)
         return fail(FARO_E_ARGUMENT, "{row-group-size} is 1G at most");
     size_t asked_bytes = options->row_group_bytes;
-    return divide_memory(job, asked_bytes ? MAX(asked_bytes, KIB) : 0,
-                         options->keys_name_splits ? options->split_count : 1, settings);
+    /* With one to spare, a split's next shard takes the place of an ended one, and cuts no other.
+     */
+    unsigned open_files =
+        options->keys_name_splits
+            ? options->split_count + (options->shards || sink_limits_shards(options))
+            : 1;
+    return divide_memory(job, asked_bytes ? MAX(asked_bytes, KIB) : 0, open_files, settings);
 }

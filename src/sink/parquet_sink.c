@@ -123,7 +123,7 @@ static faro_status turn_to_file(struct parquet_sink *parquet, struct worker *wor
     while (at < count - 1 && !group_buffer_fills(filling[at], file))
         at++;
     struct group_buffer *buffer = filling[at];
-    memmove(filling + 1, filling, at * sizeof *filling);
+    memmove(filling + 1, filling, at * sizeof(struct group_buffer *));
     *filling = buffer;
     if (group_buffer_fills(buffer, file))
         return FARO_OK;
@@ -195,7 +195,7 @@ static faro_status make_buffers(struct parquet_sink *parquet)
     const struct parquet_settings *settings = &parquet->settings;
     struct group_buffer *buffer = calloc(buffer_count(settings), sizeof *buffer);
     parquet->buffers = buffer;
-    parquet->queue = calloc(settings->encoder_count, sizeof *parquet->queue);
+    parquet->queue = calloc(settings->encoder_count, sizeof(struct group_buffer *));
     if (!buffer || !parquet->queue)
         return fail_memory();
     for (unsigned i = 0; i < buffer_count(settings); i++)

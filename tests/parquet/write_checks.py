@@ -265,8 +265,23 @@ def partitions() -> None:
     parts = [read(path) for path in files_in("out")]
     assert len(parts) == 600 and sum(len(part["city"].unique()) for part in parts) == 4
     assert_same(pa.concat_tables(parts).sort_by("id"), by_id)
+    faro("partition --force -n 2 --by id --shard-records 4000 -o out in.parquet")
+    assert [len(read(path)) for path in files_in("out")][::2] == [4000, 4000]
     faro("shuf --shards 5 -o shards in.parquet")
     assert [len(read(path)) for path in files_in("shards")] == [2400] * 5
+
+
+def files_filled_side_by_side() -> None:
+    table = events(12000)
+    split = "shuf --force --seed 1 --by id --split a=6,b=3,c=1 --shard-records 2000 in.parquet -o"
+    for number, setting in enumerate(SETTINGS):
+        faro(f"{split} out{number} {setting}")
+        parts = [read(path) for path in files_in(f"out{number}")]
+        assert len(parts) == 7
+        assert_same(pa.concat_tables(parts), pa.concat_tables(map(read, files_in("out0"))))
+    assert_same(pa.concat_tables(parts).sort_by("id"), table.sort_by("id"))
+    faro(f"{split} few --parallel 2 -S 256M")
+    assert all(pq.read_metadata(path).num_row_groups == 1 for path in files_in("few"))
 
 
 def hive_folders() -> None:
@@ -289,7 +304,7 @@ def same_bytes_in_every_setting() -> None:
 
 def codecs() -> None:
     expected = events(3000).sort_by("id")
-    for name in ["zstd", "gzip", "lz4", "brotli", "none", "snappy"]:
+    for name in ["zstd --level 7", "gzip", "lz4", "brotli", "none", "snappy"]:
         faro(f"sort --by id --parquet-codec {name} -o out.parquet in.parquet")
         faro("sort --by id -o again.parquet out.parquet")
         assert_same(read("again.parquet"), expected)

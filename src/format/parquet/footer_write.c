@@ -12,7 +12,7 @@ enum boundary_order {
 };
 
 /* A column chunk, with what its pages add up to. */
-struct chunk {
+struct placed_chunk {
     const struct written_column *column;
     const struct chunk_summary *summary;
     const struct page_summary *pages, *pages_end;
@@ -20,7 +20,7 @@ struct chunk {
     struct value_bounds bounds;
 };
 
-typedef void index_fn(struct thrift_writer *thrift, const struct chunk *chunk);
+typedef void index_fn(struct thrift_writer *thrift, const struct placed_chunk *chunk);
 
 struct footer {
     const struct file_ending *ending;
@@ -33,10 +33,10 @@ struct footer {
 
 /* Moves to a group's next chunk, or from zeroes to its first. False after the last. */
 static bool next_chunk(const struct write_plan *plan, const struct group_summary *group,
-                       struct chunk *chunk)
+                       struct placed_chunk *chunk)
 {
     bool is_first = !chunk->column;
-    *chunk = (struct chunk){
+    *chunk = (struct placed_chunk){
         .column = is_first ? plan->columns : chunk->column + 1,
         .summary = is_first ? (const void *)(group + 1) : chunk->pages_end,
         .offset = is_first ? group->offset : chunk->offset + chunk->summary->stored_bytes,
@@ -53,7 +53,7 @@ static bool next_chunk(const struct write_plan *plan, const struct group_summary
     return true;
 }
 
-static enum boundary_order boundary_order_of(const struct chunk *chunk)
+static enum boundary_order boundary_order_of(const struct placed_chunk *chunk)
 {
     const struct value_bounds *last = NULL;
     bool rises = false, falls = false;
@@ -69,7 +69,7 @@ static enum boundary_order boundary_order_of(const struct chunk *chunk)
     return !falls ? BOUNDS_ASCENDING : !rises ? BOUNDS_DESCENDING : BOUNDS_UNORDERED;
 }
 
-static void put_column_index(struct thrift_writer *thrift, const struct chunk *chunk)
+static void put_column_index(struct thrift_writer *thrift, const struct placed_chunk *chunk)
 {
     size_t count = chunk->summary->page_count;
     if (chunk->bounds.are_unknown || chunk->column->order == ORDER_UNDEFINED)
@@ -91,7 +91,7 @@ static void put_column_index(struct thrift_writer *thrift, const struct chunk *c
     thrift_put_end(thrift);
 }
 
-static void put_offset_index(struct thrift_writer *thrift, const struct chunk *chunk)
+static void put_offset_index(struct thrift_writer *thrift, const struct placed_chunk *chunk)
 {
     int64_t offset = (int64_t)(chunk->offset + chunk->summary->dictionary_bytes), row = 0;
     thrift_put_struct(thrift, THRIFT_ITEM);
@@ -110,7 +110,7 @@ static void put_offset_index(struct thrift_writer *thrift, const struct chunk *c
 
 /* An index's offset and size, as fields `id` and the next. Making it again tells its size. */
 static void put_index_place(struct footer *footer, int id, index_fn *put_index,
-                            const struct chunk *chunk, uint64_t *offset)
+                            const struct placed_chunk *chunk, uint64_t *offset)
 {
     footer->scratch.size = 0;
     put_index(&(struct thrift_writer){.out = &footer->scratch}, chunk);
@@ -132,7 +132,7 @@ static void put_path(struct thrift_writer *thrift, const struct row_schema *sche
         thrift_put_binary(thrift, THRIFT_ITEM, bytes_of_string(names[depth]));
 }
 
-static void put_statistics(struct thrift_writer *thrift, const struct chunk *chunk)
+static void put_statistics(struct thrift_writer *thrift, const struct placed_chunk *chunk)
 {
     const struct value_bounds *bounds = &chunk->bounds;
     thrift_put_struct(thrift, 12);
@@ -159,7 +159,7 @@ static void put_page_count(struct thrift_writer *thrift, enum page_type type,
 }
 
 static void put_column_metadata(struct thrift_writer *thrift, const struct write_plan *plan,
-                                const struct chunk *chunk)
+                                const struct placed_chunk *chunk)
 {
     const struct chunk_summary *summary = chunk->summary;
     uint32_t plain_pages = summary->page_count - summary->coded_page_count;
@@ -208,7 +208,7 @@ static void put_row_group(struct footer *footer, const struct group_summary *gro
     unsigned sorting_count = plan->sorting_count;
     thrift_put_struct(thrift, THRIFT_ITEM);
     thrift_put_list(thrift, 1, THRIFT_STRUCT, plan->column_count);
-    for (struct chunk chunk = {0}; next_chunk(plan, group, &chunk);) {
+    for (struct placed_chunk chunk = {0}; next_chunk(plan, group, &chunk);) {
         thrift_put_struct(thrift, THRIFT_ITEM);
         thrift_put_i64(thrift, 2, 0); /* required, and no longer used */
         put_column_metadata(thrift, plan, &chunk);
@@ -247,7 +247,7 @@ static faro_status write_groups(struct footer *footer, index_fn *put_index)
         TRY(ending->read_summary(ending->context, &cursor, &group));
         if (!put_index)
             put_row_group(footer, group);
-        for (struct chunk chunk = {0}; put_index && next_chunk(ending->plan, group, &chunk);)
+        for (struct placed_chunk chunk = {0}; put_index && next_chunk(ending->plan, group, &chunk);)
             put_index(&footer->thrift, &chunk);
         if (footer->out.size >= WRITE_BYTES)
             TRY(flush(footer));

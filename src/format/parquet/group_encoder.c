@@ -12,7 +12,7 @@
 #define SAMPLE_LEAST_HITS 4
 
 /* The column chunk that is being encoded. */
-struct chunk {
+struct chunk_draft {
     struct written_column column;
     const struct row_leaf *leaf;
     size_t row_count, done_rows;
@@ -81,7 +81,7 @@ static void put_page_header(struct packer *out, const struct page_body *body, st
 }
 
 /* Adds a page to `out`. *size is with its header. */
-static faro_status put_page(struct group_encoder *encoder, struct chunk *chunk,
+static faro_status put_page(struct group_encoder *encoder, struct chunk_draft *chunk,
                             const struct page_body *body, uint32_t *size)
 {
     struct packer *out = &encoder->out, *header = &encoder->header;
@@ -101,7 +101,7 @@ static faro_status put_page(struct group_encoder *encoder, struct chunk *chunk,
 }
 
 /* Puts the dictionary in front of the pages that use it. Later ones will not. */
-static faro_status end_dictionary(struct group_encoder *encoder, struct chunk *chunk)
+static faro_status end_dictionary(struct group_encoder *encoder, struct chunk_draft *chunk)
 {
     const struct plain_values *entries = &encoder->dictionary.entries;
     struct page_body body = {
@@ -127,7 +127,7 @@ static unsigned code_bits(size_t entry_count)
 }
 
 /* Whether the whole chunk is smaller with a dictionary, if it draws on `set` distinct values. */
-static bool dictionary_pays(const struct group_encoder *encoder, const struct chunk *chunk,
+static bool dictionary_pays(const struct group_encoder *encoder, const struct chunk_draft *chunk,
                             double set)
 {
     const struct plain_values *entries = &encoder->dictionary.entries;
@@ -147,7 +147,7 @@ static bool dictionary_pays(const struct group_encoder *encoder, const struct ch
  * The size of that set shows in how often the first values repeat. Values that come round in a
  * long cycle do not repeat yet, but then many of the later ones are among them.
  */
-static faro_status judge_dictionary(struct group_encoder *encoder, const struct chunk *chunk,
+static faro_status judge_dictionary(struct group_encoder *encoder, const struct chunk_draft *chunk,
                                     const struct column_page *page, bool *pays)
 {
     struct dictionary_builder *dictionary = &encoder->dictionary;
@@ -158,7 +158,9 @@ static faro_status judge_dictionary(struct group_encoder *encoder, const struct 
         return FARO_OK;
     size_t distinct = dictionary->entries.count;
     size_t repeats = chunk->value_count - page->values.count + first.count - distinct;
-    *pays = repeats && dictionary_pays(encoder, chunk, (double)distinct * (1 + (double)distinct / 2 / (double)repeats));
+    *pays =
+        repeats && dictionary_pays(encoder, chunk,
+                                   (double)distinct * (1 + (double)distinct / 2 / (double)repeats));
     if (*pays || page->is_last)
         return FARO_OK;
     struct plain_values sample;
@@ -175,7 +177,7 @@ static faro_status judge_dictionary(struct group_encoder *encoder, const struct 
 }
 
 /* Finds the codes of a page's values, or else ends the dictionary. */
-static faro_status find_codes(struct group_encoder *encoder, struct chunk *chunk,
+static faro_status find_codes(struct group_encoder *encoder, struct chunk_draft *chunk,
                               const struct column_page *page)
 {
     struct plain_values before = encoder->dictionary.entries;
@@ -189,7 +191,8 @@ static faro_status find_codes(struct group_encoder *encoder, struct chunk *chunk
         chunk->is_judged = true;
         TRY(judge_dictionary(encoder, chunk, page, &is_coded));
     }
-    if (is_coded && dictionary_encode(&encoder->dictionary, &page->values, (uint32_t *)encoder->codes.data))
+    if (is_coded &&
+        dictionary_encode(&encoder->dictionary, &page->values, (uint32_t *)encoder->codes.data))
         return FARO_OK;
     encoder->dictionary.entries = before;
     return end_dictionary(encoder, chunk);
@@ -213,7 +216,7 @@ static void pack_booleans(struct plain_values *values)
 }
 
 /* A data page's levels, and then its codes or its values. */
-static faro_status make_body(struct group_encoder *encoder, const struct chunk *chunk,
+static faro_status make_body(struct group_encoder *encoder, const struct chunk_draft *chunk,
                              struct column_page *page, size_t value_count, struct bytes *body)
 {
     const struct row_leaf *leaf = chunk->leaf;
@@ -239,7 +242,7 @@ static faro_status make_body(struct group_encoder *encoder, const struct chunk *
     return FARO_OK;
 }
 
-static faro_status encode_page(struct group_encoder *encoder, struct chunk *chunk,
+static faro_status encode_page(struct group_encoder *encoder, struct chunk_draft *chunk,
                                struct column_page *page)
 {
     size_t value_count = page->values.count;
@@ -277,9 +280,9 @@ static faro_status encode_chunk(struct group_encoder *encoder, struct written_co
                                 struct group_summary *group)
 {
     const struct write_plan *plan = encoder->plan;
-    struct chunk chunk = {column, &plan->schema->leaves[column.leaf], group->row_count,
-                          .begin = encoder->out.size,
-                          .uses_dictionary = column.physical != PHYSICAL_BOOLEAN};
+    struct chunk_draft chunk = {column, &plan->schema->leaves[column.leaf], group->row_count,
+                                .begin = encoder->out.size,
+                                .uses_dictionary = column.physical != PHYSICAL_BOOLEAN};
     size_t offset;
     TRY(skip_summary(&encoder->summaries, sizeof chunk.summary, &offset));
     TRY(dictionary_reset(&encoder->dictionary, encoder->out.budget, chunk.leaf->width,

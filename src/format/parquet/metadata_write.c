@@ -8,7 +8,7 @@
 /* Arrow's schema, in base64. It holds a copy of the other entries, which pyarrow prefers. */
 #define ARROW_KEY "ARROW:schema"
 
-static const char base64_digits[64] __attribute__((nonstring)) =
+static const char base64_digits[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 /* pandas keeps a range of row labels as its start and step. That from 0 only numbers the rows. */
@@ -53,7 +53,7 @@ static size_t base64_decode(struct bytes text, uint8_t *out)
 {
     size_t size = 0;
     for (uint32_t i = 0, bits = 0; i < text.size; i++) {
-        const char *digit = memchr(base64_digits, text.data[i], sizeof base64_digits);
+        const char *digit = memchr(base64_digits, text.data[i], sizeof base64_digits - 1);
         if (!digit)
             break;
         bits = bits << 6 | (digit - base64_digits);
@@ -80,8 +80,9 @@ static faro_status correct_copies(const struct row_schema *schema, uint8_t *arro
         char *text;
         TRY(correct(&schema->metadata[i], &text));
         uint8_t *copy = text ? memmem(arrow, size, old.data, old.size) : NULL;
-        if (copy && strlen(text) <= old.size)
-            memcpy(memset(copy, ' ', old.size), text, strlen(text));
+        struct bytes corrected = bytes_of_string(text ?: "");
+        if (copy && corrected.size <= old.size)
+            memcpy(memset(copy, ' ', old.size), corrected.data, corrected.size);
         free(text);
     }
     return FARO_OK;
