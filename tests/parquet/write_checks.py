@@ -1,5 +1,6 @@
-"""Checks faro's Parquet output with other readers: write_checks.py NAME [SETTING...]."""
+"""Checks faro's Parquet output with other readers: write_checks.py 'NAME...' [SETTING...]."""
 
+import contextlib
 import datetime
 import decimal
 import glob
@@ -218,7 +219,7 @@ def events(count: int) -> pa.Table:
 
 
 def write_events() -> None:
-    events(12000)
+    pq.write_table(events(12000), "../in.parquet")
 
 
 def filtered_queries() -> None:
@@ -358,4 +359,7 @@ def long_and_wide_rows() -> None:
 
 
 if __name__ == "__main__":
-    globals()[sys.argv[1]]()
+    for check in sys.argv[1].split():
+        Path(check).mkdir()
+        with contextlib.chdir(check):
+            globals()[check]()

@@ -7,8 +7,8 @@
 
 SANDBOX_SUITE(parquet_write);
 
-/* Runs that function of the script, which is given the flags of every setting. */
-static void check(const char *name)
+/* Runs those functions of the script, with every setting's flags. Python is slow to start. */
+static void check(const char *names)
 {
     char flags[2048] = "";
     size_t count, used = 0;
@@ -16,28 +16,29 @@ static void check(const char *name)
     require_python_packages();
     for (size_t i = 0; i < count; i += case_stride())
         used += snprintf(flags + used, sizeof flags - used, " '%s'", all[i].flags);
-    assert_shell("$FARO_PYTHON -B $FARO_SOURCE/tests/parquet/write_checks.py %s %s", name, flags);
+    assert_shell("$FARO_PYTHON -B $FARO_SOURCE/tests/parquet/write_checks.py '%s' %s", names,
+                 flags);
 }
 
-#define CHECK(name)                                                                                \
-    Test(parquet_write, name)                                                                      \
-    {                                                                                              \
-        check(#name);                                                                              \
-    }
+Test(parquet_write, schemas_and_rows_come_back)
+{
+    check("random_schemas codecs stale_metadata long_and_wide_rows");
+}
 
-CHECK(random_schemas)
-CHECK(statistics)
-CHECK(values_without_order)
-CHECK(sorting_columns)
-CHECK(filtered_queries)
-CHECK(partitions)
-CHECK(files_filled_side_by_side)
-CHECK(hive_folders)
-CHECK(same_bytes_in_every_setting)
-CHECK(codecs)
-CHECK(small_as_pyarrow)
-CHECK(stale_metadata)
-CHECK(long_and_wide_rows)
+Test(parquet_write, readers_are_told_the_truth)
+{
+    check("statistics values_without_order sorting_columns filtered_queries");
+}
+
+Test(parquet_write, every_file_gets_its_rows)
+{
+    check("partitions files_filled_side_by_side hive_folders");
+}
+
+Test(parquet_write, files_are_small_and_repeatable)
+{
+    check("small_as_pyarrow same_bytes_in_every_setting");
+}
 
 Test(parquet_write, refuses_what_cannot_be_written)
 {
