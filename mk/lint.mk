@@ -25,7 +25,7 @@ PYTHON_FILES = $(shell find tests perf -name '*.py')
 lint-python: $(filter build/conda/%,$(RUFF) $(MYPY))
 	$(RUFF) check --config perf/ruff.toml --quiet $(PYTHON_FILES)
 	$(RUFF) format --config perf/ruff.toml --check --quiet $(PYTHON_FILES)
-	$(MYPY) --strict --no-error-summary perf
+	$(MYPY) --strict --ignore-missing-imports --no-error-summary perf
 
 lint-layers:
 	tools/check-layers.sh

@@ -20,6 +20,7 @@ from pathlib import Path
 from cases import Catalogue
 from charts import draw
 from model import Case, Group, Run, Setting, Target
+from queries import Queries
 from report import HEADING, Verdict, describe, judge
 from runner import RunError, Runner, Samples
 from sweeps import Sweeps
@@ -174,7 +175,8 @@ def main() -> None:
     disks = arguments.disks.split(",") if arguments.disks else [arguments.build]
     scale = arguments.size / STANDARD_BYTES
     setting = Setting(scale, arguments.cores, arguments.memory, len(disks), arguments.cold)
-    groups = select(Catalogue(setting).groups() + Sweeps(setting).groups(), arguments.cases)
+    groups = [group for kind in (Catalogue, Queries, Sweeps) for group in kind(setting).groups()]
+    groups = select(groups, arguments.cases)
     groups = narrow(groups, arguments)
     if not groups:
         sys.exit("bench: none of these is a headline case; --headline --list names them")

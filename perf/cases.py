@@ -27,7 +27,12 @@ CUSTOMER_COLUMNS = {
     "country": "VARCHAR",
 }
 TABS = "delimiter '\t', header false, quote '', escape ''"
-POLARS_TYPES = {"VARCHAR": "pl.String", "INTEGER": "pl.Int32", "DECIMAL(5,2)": "pl.Decimal(5, 2)"}
+POLARS_TYPES = {
+    "DOUBLE": "pl.Float64",
+    "VARCHAR": "pl.String",
+    "INTEGER": "pl.Int32",
+    "DECIMAL(5,2)": "pl.Decimal(5, 2)",
+}
 POLARS_TABS = "separator='\\t', include_header=False"
 POLARS_OUT = f"'out', {POLARS_TABS}"
 ANSWER = Check(answer=True)
@@ -282,7 +287,7 @@ class Catalogue(Commands):
     # Reducing and joining.
 
     def count_words(self) -> Group:
-        data = Workload("words", self.scaled(100_000_000), self.scaled(5_000_000))
+        data = self.words()
         query = f"SELECT line, count(*) FROM {table(data, LINE_COLUMNS)} GROUP BY line"
         gnu = Run(
             "sort | uniq -c",

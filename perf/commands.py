@@ -36,6 +36,9 @@ class Commands:
     def urls(self) -> Workload:
         return Workload("urls", self.scaled(20_000_000), self.scaled(100_000))
 
+    def words(self) -> Workload:
+        return Workload("words", self.scaled(100_000_000), self.scaled(5_000_000))
+
     def documents(self) -> Workload:
         return Workload("documents", self.scaled(500_000), 100_000, "jsonl.zst", files=16)
 
@@ -59,7 +62,7 @@ class Commands:
     ) -> Run:
         paths = " ".join(workload.path for workload in inputs)
         flags = self.setting.flags + (" --direct on" if self.setting.direct else "")
-        command = " ".join(f"faro {arguments} {self.resources()} {flags}".split())
+        command = f"faro {arguments} {self.resources()} {flags}".rstrip()
         command += " --stats stats.json"
         command = f"cat {paths} | {command}" if piped else f"{command} {paths}"
         return Run(name, command, inputs, check, self.setting, self.setting.memory_mib)
@@ -87,25 +90,28 @@ class Commands:
     ) -> Run:
         """Its own limit, which `ample` leaves in place, is 80% of the machine's memory."""
         limit = "" if ample else f"SET memory_limit='{self.setting.memory_mib}MiB'; "
+        options = options if options.startswith("format") else f"format csv, {options}"
         script = (
             f"SET threads={self.setting.cores}; {limit}"
             "SET temp_directory='tmp'; SET partitioned_write_max_open_files=256; "
             f"SET preserve_insertion_order={check.order != 'any'}; "
-            f"COPY ({query}) TO 'out' (format csv, {options})"
+            f"COPY ({query}) TO 'out' ({options})"
         )
         name = "DuckDB, ample" if ample else f"DuckDB, {self.setting.memory_mib} MiB"
         return Run(
             name, f'"$DUCKDB" -init /dev/null -c {shlex.quote(script)}', inputs, check, self.setting
         )
 
-    def polars(self, frame: str, sink: str, check: Check, *inputs: Workload) -> Run:
+    def polars(
+        self, frame: str, sink: str, check: Check, *inputs: Workload, writes: str = "csv"
+    ) -> Run:
         """It has no memory limit. Its clock starts once Python has loaded it."""
         ordered = check.order != "any" or check.shuffled
+        sink += ", quote_style='never'" if writes == "csv" else ""
         script = (
             "import pathlib, time, polars as pl; "
             "pathlib.Path('began').write_text(str(time.monotonic())); "
-            f"{frame}.sink_csv({sink}, quote_style='never', maintain_order={ordered}, "
-            "engine='streaming')"
+            f"{frame}.sink_{writes}({sink}, maintain_order={ordered}, engine='streaming')"
         )
         command = f'POLARS_MAX_THREADS={self.setting.cores} "$POLARS" -c {shlex.quote(script)}'
         return Run("Polars, ample", command, inputs, check, self.setting)

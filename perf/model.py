@@ -47,6 +47,10 @@ class Workload:
         return f"../data/{self.entry}" + ("" if self.files == 1 else f"/*.{self.extension}")
 
     @property
+    def is_parquet(self) -> bool:
+        return self.extension == "parquet"
+
+    @property
     def compressed(self) -> bool:
         return self.extension.endswith(".zst")
 
@@ -55,8 +59,10 @@ class Workload:
 class Check:
     """What a run must produce: the lines of its first input, or the generator's answer to it."""
 
-    order: str = "any"  # as perf/digest.c names it
+    # As perf/digest.c names it; or "input" for the oracle's; or for Parquet, the key's columns.
+    order: str = "any"
     answer: bool = False
+    oracle: str = ""  # a command that prints the answer, where the generator does not know it
     shuffled: bool = False
     output: str = "cat out"  # a command that prints it
 

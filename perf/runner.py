@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shlex
 import shutil
 import subprocess
 import time
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from model import Run, Setting, Workload
+
+PARQUET_TOOL = f'"$POLARS" {shlex.quote(str(Path(__file__).with_name("parquet.py").resolve()))}'
 
 
 class RunError(Exception):
@@ -61,7 +64,7 @@ class Runner:
             "TOOLS": str(self.tools),
             "LC_ALL": "C",
         }
-        self.expected: dict[tuple[Workload, bool], Digest] = {}
+        self.expected: dict[str, Digest] = {}
         for directory in (self.data, self.work, self.baseline, *self.scratch):
             directory.mkdir()
         self.clear()
@@ -97,7 +100,11 @@ class Runner:
         """Under another name first, so that an interrupted one is never taken for whole."""
         partial = "../data/partial"
         store = "zstd -q" if workload.compressed else "cat"
-        if workload.files == 1:
+        if workload.name == "items":
+            command = f"{PARQUET_TOOL} items {workload.rows} {self.seed} {partial}"
+        elif workload.is_parquet:
+            command = f"{self.generator(workload)} | {PARQUET_TOOL} documents {partial}"
+        elif workload.files == 1:
             command = f"{self.generator(workload)} | {store} >{partial}"
         else:
             lines = -(-workload.rows // workload.files)
@@ -115,19 +122,29 @@ class Runner:
         for workload in wanted.values():
             self.generate(workload)
 
-    def digest(self, command: str, order: str = "any") -> Digest:
-        return Digest(*map(int, self.shell(f'{command} | "$TOOLS"/digest {order}').split()))
+    def digest(self, command: str) -> Digest:
+        return Digest(*map(int, self.shell(command).split()))
 
     def expectation(self, run: Run) -> Digest:
-        workload, answer = key = run.inputs[0], run.check.answer
-        if key not in self.expected:
-            text = f"{'zstdcat' if workload.compressed else 'cat'} {workload.path}"
-            command = f"{self.generator(workload)} answer" if answer else text
-            self.expected[key] = self.digest(command)
-        return self.expected[key]
+        workload = run.inputs[0]
+        lines = f"{'zstdcat' if workload.compressed else 'cat'} {workload.path}"
+        if run.check.answer:
+            lines = f"{self.generator(workload)} answer"
+        command = f'{run.check.oracle or lines} | "$TOOLS"/digest'
+        if workload.is_parquet:
+            command = f"{PARQUET_TOOL} digest {workload.path}"
+        if command not in self.expected:
+            self.expected[command] = self.digest(command)
+        return self.expected[command]
 
     def verify(self, run: Run) -> None:
-        expected, got = self.expectation(run), self.digest(run.check.output, run.check.order)
+        order = "" if run.check.order in {"any", "input"} else run.check.order
+        expected = self.expectation(run)
+        got = self.digest(
+            f"{PARQUET_TOOL} digest out {order}"
+            if run.inputs[0].is_parquet
+            else f'{{ {run.check.output}; }} | "$TOOLS"/digest {order}'
+        )
         if (got.lines, got.size) != (expected.lines, expected.size):
             raise RunError(
                 f"wrong output: {got.lines} lines of {got.size} bytes, "
@@ -137,6 +154,8 @@ class Runner:
             raise RunError("wrong output: the lines differ")
         if got.disorder:
             raise RunError(f"wrong output: {got.disorder} lines are out of order")
+        if run.check.order == "input" and got.ordered != expected.ordered:
+            raise RunError("wrong output: the lines are not in input order")
         if run.check.shuffled and got.ordered == expected.ordered:
             raise RunError("wrong output: the lines are in their old order")
 
