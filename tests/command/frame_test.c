@@ -10,7 +10,7 @@ Test(frame, every_command_has_help_with_examples_that_fits_a_terminal)
 {
     assert_prints("faro " FARO_VERSION "\n", "faro --version");
     assert_shell("faro --help | sed -n '/^Commands/,/^$/s/^  \\([a-z]*\\) .*/\\1/p' | tee names | "
-                 "xargs | grep '^partition cat inspect plan sort shuf reduce join'");
+                 "xargs | grep '^partition cat inspect plan sort shuf uniq reduce join mapreduce'");
     assert_prints(
         "",
         "set -e; for name in $(cat names); do faro $name --help > help;"
@@ -30,7 +30,7 @@ Test(frame, options_cluster_abbreviate_and_mix_with_operands)
     assert_prints("1,9\n2,10\n", "faro sort -- -r");
     assert_refused("unknown option '--nope'", "faro sort --nope");
     assert_refused("unknown option '-x'", "faro sort -nx");
-    assert_refused("could be --force or --format", "faro shuf --for 1");
+    assert_refused("could be --format or --fsync", "faro shuf --f 1");
     assert_refused("--seed: needs an argument", "faro shuf --seed");
     assert_refused("--fsync: takes no argument", "faro shuf --fsync=1");
     assert_refused("not one of auto|uring|sync", "faro shuf --io fast");
@@ -38,6 +38,15 @@ Test(frame, options_cluster_abbreviate_and_mix_with_operands)
     assert_refused("not a whole number", "faro shuf --seed 18446744073709551616");
     assert_refused("--by a,b", "faro sort --by a --by b");
     assert_refused("$'\\t'", "faro sort -t '\\t'");
+}
+
+Test(frame, new_options_leave_abbreviations_their_meaning)
+{
+    write_text("in", "2\n1\n");
+    assert_prints("1\n2\n", "faro sort --l tmp --outp out in && cat out");
+    assert_prints("2\n", "faro shuf --se 1 --outp out in && wc -l <out");
+    assert_prints("2\t1.5\n", "faro reduce --cou --mea 1 --mem 64M in");
+    assert_prints("1\n", "faro sort --lim 1 in");
 }
 
 Test(frame, gnu_names_win_abbreviations_in_sort)
@@ -95,7 +104,7 @@ Test(frame, stats_count_what_each_local_dir_took)
 
 Test(frame, help_lists_explain_only_where_it_works)
 {
-    assert_shell("for c in partition sort shuf reduce join; do "
+    assert_shell("for c in partition sort shuf uniq reduce join mapreduce; do "
                  "faro $c --help | grep -e '^ *--explain' || exit 1; done");
     assert_shell("for c in cat inspect plan serve doctor; do "
                  "faro $c --help > help && ! grep -e --explain help || exit 1; done");

@@ -47,14 +47,28 @@ static bool find_letter(const struct option_parser *parser, char letter, struct 
     return false;
 }
 
-static bool is_favoured(const struct option_parser *parser, struct option_row row)
+/* Those that came after release 0.1. An abbreviation that meant another option then still does. */
+static const char *const later_options[] = {
+    "all-comments",  "count-distinct", "date-format", "encoding",       "escape", "first",
+    "force",         "hash",           "hash-types",  "last",           "level",  "limit",
+    "locale",        "median",         "null",        "number-format",  "order",  "output-format",
+    "parquet-codec", "quantile",       "rejects",     "row-group-size", "select", "shard-records",
+    "shard-size",    "skip-lines",     "split",       "stddev",         "weight", NULL,
+};
+
+static bool is_among(const char *const *names, const char *name)
 {
-    if (!parser->favoured)
-        return false;
-    for (const char *const *name = parser->favoured; *name; name++)
-        if (strcmp(*name, row.option->name) == 0)
-            return true;
-    return row.group == 0;
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
+}
+
+/* An abbreviation stands for the name of the highest rank that it fits. */
+static int rank_of(const struct option_parser *parser, struct option_row row)
+{
+    if (is_among(later_options, row.option->name))
+        return -1;
+    return parser->favoured && (row.group == 0 || is_among(parser->favoured, row.option->name));
 }
 
 static faro_status find_name(const struct option_parser *parser, const char *name, size_t length,
@@ -69,7 +83,7 @@ static faro_status find_name(const struct option_parser *parser, const char *nam
             *found = row;
             return FARO_OK;
         }
-        int lead = found->option ? is_favoured(parser, row) - is_favoured(parser, *found) : 1;
+        int lead = found->option ? rank_of(parser, row) - rank_of(parser, *found) : 1;
         if (lead > 0) {
             *found = row;
             rival = NULL;
