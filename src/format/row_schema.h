@@ -38,7 +38,7 @@ struct row_node {
     enum node_kind kind;
     struct scalar_type type; /* of a leaf */
     uint32_t width;          /* of a leaf's values, or 0 if their sizes vary */
-    uint8_t precision;       /* of a decimal */
+    uint8_t precision;       /* a decimal's digits; an integer's bits, or 0 for its width */
     /*
      * What the node's file says about it, in that format's own encoding, so that field ids and
      * types that we do not know are written back. It is empty for a node that a job has made.

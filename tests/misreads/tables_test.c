@@ -6,12 +6,8 @@ SANDBOX_SUITE(misreads_in_random_tables);
 
 static void try_tables(const char *separator)
 {
-    char list[1000] = "", *end = list;
-    size_t count;
-    for (const struct setting *setting = settings(&count); count--; setting++)
-        end = stpcpy(stpcpy(stpcpy(end, " '"), setting->flags), "'");
     assert_shell("python3 \"$FARO_SOURCE/tests/misreads/tables.py\" ${FARO_TABLE_SEED:-1} %s%s",
-                 separator, list);
+                 separator, settings_as_arguments());
 }
 
 Test(misreads_in_random_tables, commas)

@@ -236,3 +236,13 @@ void require_python_packages(void)
     if (!python || access(python, X_OK) != 0)
         cr_skip_test("needs pyarrow and its peers, which `make deps` installs with micromamba");
 }
+
+const char *settings_as_arguments(void)
+{
+    static char list[1000];
+    char *end = list;
+    size_t count;
+    for (const struct setting *setting = settings(&count); count--; setting++)
+        end = stpcpy(stpcpy(stpcpy(end, " '"), setting->flags), "'");
+    return list;
+}

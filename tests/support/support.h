@@ -68,6 +68,8 @@ struct setting {
     bool spills; /* for any input of a megabyte */
 };
 const struct setting *settings(size_t *count);
+/* For a script: the flags of each, in quotes and after a space. */
+const char *settings_as_arguments(void);
 
 /* Whether the build has a sanitizer, whose own memory makes resident size meaningless. */
 bool sanitized(void);

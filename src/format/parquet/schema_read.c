@@ -219,7 +219,7 @@ static struct row_node node_of(const struct schema_element *element)
     node.kind = NODE_LEAF;
     node.type = (struct scalar_type){kind, is_decimal || has_unit ? logical->scale : 0};
     node.width = element->length;
-    node.precision = is_decimal ? logical->size : 0;
+    node.precision = is_decimal || logical->kind == LOGICAL_INTEGER ? logical->size : 0;
     return node;
 }
 

@@ -1,6 +1,7 @@
 /* The parts of emitting rows that are not on the hot path. */
 #include "ops/join/emit.h"
 
+#include "format/row.h"
 #include "merge/merge.h"
 
 struct emitter emitter_for(const struct join *join, struct sink_writer *writer)
@@ -11,6 +12,7 @@ struct emitter emitter_for(const struct join *join, struct sink_writer *writer)
         .row_id_bytes = join->layout.row_id_bytes,
         .stand_ins = join->layout.stand_ins,
         .sorts = join->results != NULL,
+        .sets_sizes = join->layout.kind == LAYOUT_TYPED,
         .no_right = layout_text(&join->layout, LAYOUT_NO_RIGHT),
         .writer = writer,
         .results.budget = join->job->budget,
@@ -97,6 +99,23 @@ faro_status emitter_close(struct emitter *emitter, faro_status status)
     return status;
 }
 
+static void put_row(uint8_t *out, struct bytes head, struct bytes tail, bool sets_size)
+{
+    copy_loosely(out, head.data, head.size);
+    copy_loosely(out + head.size, tail.data, tail.size);
+    if (sets_size)
+        store_be32(out, head.size + tail.size - ROW_SIZE_BYTES);
+}
+
+faro_status emit_typed_row(struct sink_writer *writer, struct bytes head, struct bytes tail)
+{
+    uint8_t *room;
+    TRY(sink_room(writer, head.size + tail.size, &room));
+    put_row(room, head, tail, true);
+    sink_advance(writer, head.size + tail.size);
+    return FARO_OK;
+}
+
 faro_status emit_result(struct emitter *emitter, struct bytes key, struct bytes head,
                         struct bytes tail, const uint8_t *left_row_id, const uint8_t *right_row_id)
 {
@@ -107,8 +126,7 @@ faro_status emit_result(struct emitter *emitter, struct bytes key, struct bytes 
     uint8_t *value = results->values.data + results->value_bytes;
     memcpy(value, left_row_id, ROW_ID_BYTES);
     memcpy(value + ROW_ID_BYTES, right_row_id, ROW_ID_BYTES);
-    copy_loosely(value + RESULT_IDS_BYTES, head.data, head.size);
-    copy_loosely(value + RESULT_IDS_BYTES + head.size, tail.data, tail.size);
+    put_row(value + RESULT_IDS_BYTES, head, tail, emitter->sets_sizes);
     copy_loosely(results->keys.data + results->key_bytes, key.data, key.size);
     record_buffer_commit(results, key.size, size);
 

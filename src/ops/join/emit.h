@@ -18,7 +18,7 @@ struct emitter {
     const struct join *join;
     struct worker *worker;
     size_t row_id_bytes;
-    bool stand_ins, sorts;
+    bool stand_ins, sorts, sets_sizes;
     struct bytes no_right;
     struct sink_writer *writer;
     struct sink_writer own_writer;
@@ -39,6 +39,8 @@ static const uint8_t no_row_id[ROW_ID_BYTES];
 faro_status emit_result(struct emitter *emitter, struct bytes key, struct bytes head,
                         struct bytes tail, const uint8_t *left_row_id, const uint8_t *right_row_id);
 
+faro_status emit_typed_row(struct sink_writer *writer, struct bytes head, struct bytes tail);
+
 /* copy_loosely() would read so far past a short row of a table as to miss the cache again. */
 static ALWAYS_INLINE void copy_fragment(uint8_t *to, struct bytes text)
 {
@@ -55,6 +57,8 @@ static ALWAYS_INLINE faro_status emit_row(struct emitter *emitter, struct bytes 
     struct sink_writer *writer = emitter->writer;
     if (UNLIKELY(emitter->sorts))
         return emit_result(emitter, key, head, tail, left_row_id, right_row_id);
+    if (UNLIKELY(emitter->sets_sizes))
+        return emit_typed_row(writer, head, tail);
     uint8_t *at = writer->at;
     if (UNLIKELY(head.size + tail.size > (size_t)(writer->end - at)))
         return sink_write(writer, head, tail, 1);

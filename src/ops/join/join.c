@@ -127,6 +127,12 @@ static faro_status plan_join(struct operation *operation)
     TRY(join_keys_open(options->inputs, join->keys));
     TRY(layout_open(options, join->keys, &join->layout));
     operation->output.schema.header = layout_text(&join->layout, LAYOUT_PREAMBLE);
+    if (join->layout.kind == LAYOUT_TYPED) {
+        struct schema *schema = &operation->output.schema;
+        schema->format = format_of_kind(FORMAT_TYPED);
+        schema->format.schema = &join->layout.typed.schema;
+        schema->names = (struct bytes){0};
+    }
     predict(join, plan);
     return FARO_OK;
 }
@@ -210,7 +216,7 @@ static faro_status run_join(struct operation *operation)
 static void close_join(struct operation *operation)
 {
     struct join *join = operation->state;
-    record_buffer_free(&join->layout.texts);
+    layout_close(&join->layout);
     join_keys_close(join->keys);
 }
 

@@ -4,11 +4,63 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "format/row_schema.h"
 #include "source/findings.h"
 
 static size_t column_count(const struct key_spec *spec)
 {
     return key_spec_columns(spec)->count;
+}
+
+/* Only values of one family can be equal. */
+enum key_family {
+    FAMILY_TEXT,
+    FAMILY_NUMBER,
+    FAMILY_POINT_IN_TIME,
+    FAMILY_TIME_OF_DAY,
+    FAMILY_BOOLEAN,
+    FAMILY_NESTED,
+};
+
+static enum key_family family_of(const struct key_spec *spec, size_t column)
+{
+    const struct columns *columns = key_spec_columns(spec);
+    if (!columns->format.schema)
+        return FAMILY_TEXT;
+    const struct row_node *node = &columns->format.schema->nodes[columns->at[column].index];
+    if (node->kind != NODE_LEAF || node->max_repetition)
+        return FAMILY_NESTED;
+    if (scalar_is_temporal(node->type))
+        return node->type.kind == SCALAR_TIME ? FAMILY_TIME_OF_DAY : FAMILY_POINT_IN_TIME;
+    if (scalar_is_number(node->type))
+        return FAMILY_NUMBER;
+    return node->type.kind == SCALAR_BOOL ? FAMILY_BOOLEAN : FAMILY_TEXT;
+}
+
+/* Text is read as what the other side's column is, unless a flag says how. */
+static unsigned implied_flags(const struct key_spec *a, const struct key_spec *b, size_t column)
+{
+    enum key_family ours = family_of(a, column), theirs = family_of(b, column);
+    if ((ours == FAMILY_TEXT) == (theirs == FAMILY_TEXT))
+        return 0;
+    enum key_family typed = ours == FAMILY_TEXT ? theirs : ours;
+    return typed == FAMILY_NUMBER ? KEY_NUMERIC : typed == FAMILY_POINT_IN_TIME ? KEY_TIME : 0;
+}
+
+static faro_status check_families(const struct input *left, const struct input *right,
+                                  size_t column)
+{
+    static const char *const words[] = {"text",         "numbers",  "points in time",
+                                        "times of day", "booleans", "nested values"};
+    enum key_family ours = family_of(left->key, column), theirs = family_of(right->key, column);
+    bool has_text_side = !left->format.schema || !right->format.schema;
+    if (ours == theirs || implied_flags(left->key, right->key, column) ||
+        (has_text_side && MAX(ours, theirs) != FAMILY_NESTED))
+        return FARO_OK;
+    return fail(FARO_E_ARGUMENT,
+                "key column %zu has %s in %s and %s in %s, so nothing could match; name other "
+                "columns with {by} or {right-by}",
+                column + 1, words[ours], left->name, words[theirs], right->name);
 }
 
 static faro_status check_comparable(const struct input *left, const struct input *right)
@@ -18,7 +70,10 @@ static faro_status check_comparable(const struct input *left, const struct input
         return fail(FARO_E_ARGUMENT,
                     "{by} names %zu key columns and {right-by} names %zu; give as many of each",
                     count, column_count(right->key));
+    if (!count && !left->format.schema != !right->format.schema)
+        return fail(FARO_E_ARGUMENT, "no line equals a row of Parquet; name the key with {by}");
     for (size_t i = 0; i < count; i++) {
+        TRY(check_families(left, right, i));
         unsigned ours = key_spec_flags(left->key, i), theirs = key_spec_flags(right->key, i);
         if (ours && theirs && ours != theirs)
             return fail(FARO_E_ARGUMENT,
@@ -38,7 +93,7 @@ static size_t column_length(const char *list)
     return length;
 }
 
-/* Spells the columns of `own`, with the flags of `other` for those that have none. */
+/* Spells the columns of `own`, with the flags that hold for both sides. */
 static char *columns_with_flags(const struct key_spec *own, const struct key_spec *other)
 {
     const char *by = key_spec_by(own);
@@ -47,9 +102,11 @@ static char *columns_with_flags(const struct key_spec *own, const struct key_spe
 
     for (size_t i = 0; list && i < column_count(own); i++) {
         size_t length = column_length(by);
-        key_flags_spell(key_spec_flags(own, i) ? 0 : key_spec_flags(other, i), letters);
-        end +=
-            sprintf(end, "%s%.*s%s%s", i ? "," : "", (int)length, by, *letters ? ":" : "", letters);
+        unsigned given = key_spec_flags(own, i), flags = given | key_spec_flags(other, i);
+        flags |= flags & ~KEY_REVERSE ? 0 : implied_flags(own, other, i);
+        key_flags_spell(flags & ~given, letters);
+        end += sprintf(end, "%s%.*s%s%s", i ? "," : "", (int)length, by,
+                       *letters && !given ? ":" : "", letters);
         by += length + (by[length] == ',');
     }
     return list;
@@ -74,13 +131,16 @@ static faro_status encode_empty_key(const struct input *own, struct join_key *ke
 static faro_status bind_key(const struct input *own, const struct input *other, enum join_side side,
                             struct join_key *key)
 {
-    bool json = own->format.kind == FORMAT_JSONL, other_json = other->format.kind == FORMAT_JSONL;
+    bool has_types = own->format.kind == FORMAT_JSONL || own->format.schema;
     char *by = NULL;
 
     if (column_count(own->key) && !(by = columns_with_flags(own->key, other->key)))
         return fail_memory();
-    struct key_options options = {
-        .by = by, .header = own->header, .json_as_text = !(json && other_json), .side = side + 1};
+    struct key_options options = {.by = by,
+                                  .header = own->header,
+                                  .json_as_text =
+                                      !has_types || own->format.kind != other->format.kind,
+                                  .side = side + 1};
     options.rules = own->rules;
     options.sides[side] = own->key;
     options.sides[other_side(side)] = other->key;
@@ -91,7 +151,7 @@ static faro_status bind_key(const struct input *own, const struct input *other, 
     if (!column_count(key->spec))
         return FARO_OK;
     key->columns = key_spec_columns(key->spec);
-    key->checked = json || own->format.null_bytes;
+    key->checked = has_types || own->format.null_bytes;
     return format_is_text(&own->format) ? encode_empty_key(own, key) : FARO_OK;
 }
 
@@ -134,7 +194,7 @@ faro_status join_key_check(const struct join_key *key, enum join_side side,
 
 faro_status join_key_check_met(const struct join_key *key, const struct input *input, uint64_t met)
 {
-    for (size_t i = 0; key->checked && i < key->columns->count; i++)
+    for (size_t i = 0; key->checked && !input->format.schema && i < key->columns->count; i++)
         if (!(met >> i & 1)) {
             faro_status status = input_refuse_member(input, key->columns->at[i].name);
             return fail(status, "%s (give {right-by} if the sides' names differ)", message_get());

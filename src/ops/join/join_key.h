@@ -2,9 +2,9 @@
  * A join's keys: the two sides' columns, bound so that rows match exactly when their encoded keys
  * are equal. No strategy needs to know about nulls or flags.
  *
- * The usual encoding would let null match null. So keys of JSON, or with the option "null", are
- * *checked*: one with a null or missing column gets one more byte, its side, and then equals no key
- * of the other side.
+ * The usual encoding would let null match null. So keys of JSON or typed rows, or with the option
+ * "null", are *checked*: one with a null or missing column gets one more byte, its side, and then
+ * equals no key of the other side.
  */
 #ifndef OPS_JOIN_JOIN_KEY_H
 #define OPS_JOIN_JOIN_KEY_H
@@ -36,7 +36,7 @@ faro_status join_key_check_met(const struct join_key *key, const struct input *i
 
 static inline bool input_is_blank(const struct input *input)
 {
-    return !input->header.size && !input->first.size;
+    return !input->format.schema && !input->header.size && !input->first.size;
 }
 
 #endif

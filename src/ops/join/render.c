@@ -1,7 +1,9 @@
 #include "ops/join/render.h"
 
 #include "format/json.h"
+#include "format/row.h"
 #include "format/split.h"
+#include "ops/join/typed_render.h"
 
 _Static_assert(COLUMNS_MAX <= 64, "members_met has a bit for each");
 
@@ -23,6 +25,26 @@ static faro_status pad(struct renderer *renderer, size_t count)
                         layout->widths[renderer->side] - count);
 }
 
+static faro_status write_cells(struct renderer *renderer, struct bytes record)
+{
+    struct worker *worker = renderer->worker;
+    TRY(value_repeat(&worker->rows, 0, renderer->side == SIDE_LEFT ? ROW_SIZE_BYTES : 0));
+    return render_cells(&renderer->layout->typed, renderer->side,
+                        renderer->layout->formats[renderer->side], record, &worker->text,
+                        &worker->rows);
+}
+
+static faro_status write_stand_in_cells(struct renderer *renderer, struct bytes record)
+{
+    const struct join_key *key = renderer->key;
+    struct worker *worker = renderer->worker;
+    if (key->columns && !key->checked)
+        TRY(columns_pick(key->columns, record, renderer->key_fields));
+    TRY(value_repeat(&worker->rows, 0, ROW_SIZE_BYTES));
+    return render_missing_cells(&renderer->layout->typed, SIDE_LEFT, renderer->key_fields,
+                                renderer->layout->key_count, &worker->text, &worker->rows);
+}
+
 static ALWAYS_INLINE faro_status write_left(struct renderer *renderer, struct bytes record)
 {
     const struct row_layout *layout = renderer->layout;
@@ -30,6 +52,8 @@ static ALWAYS_INLINE faro_status write_left(struct renderer *renderer, struct by
 
     if (layout->kind == LAYOUT_FILTER)
         return value_copy(&renderer->worker->rows, record);
+    if (layout->kind == LAYOUT_TYPED)
+        return write_cells(renderer, record);
     if (layout->kind == LAYOUT_JSON)
         TRY(value_put_literal(&renderer->worker->rows, "{\"left\":"));
     TRY(value_copy(&renderer->worker->rows, format_content(format, record)));
@@ -113,6 +137,8 @@ static faro_status write_right_text(struct renderer *renderer, struct bytes reco
     struct record_buffer *out = &renderer->worker->rows;
     bool json = format->kind == FORMAT_JSONL;
 
+    if (layout->kind == LAYOUT_TYPED)
+        return write_cells(renderer, record);
     if (layout->kind == LAYOUT_JSON) {
         TRY(value_put_literal(out, ",\"right\":"));
         TRY(json ? value_copy(out, format_content(format, record))
@@ -149,6 +175,8 @@ static faro_status write_stand_in(struct renderer *renderer, struct bytes record
 {
     const struct row_layout *layout = renderer->layout;
 
+    if (layout->kind == LAYOUT_TYPED)
+        return write_stand_in_cells(renderer, record);
     if (layout->kind == LAYOUT_JSON)
         return value_put_literal(&renderer->worker->rows, "{\"left\":null");
     if (!layout->key_count)

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#define CLASH_SUFFIX "_right"
+#include "ops/join/typed_render.h"
 
 static const struct bytes no_key;
 
@@ -245,6 +245,18 @@ static faro_status build(struct layout_draft *draft, const struct join_key keys[
                                                                      : FARO_OK;
 }
 
+/* Of the texts, typed rows have only the one that follows a left side without a match. */
+static faro_status build_typed(const struct join_options *options, const struct join_key keys[2],
+                               struct row_layout *layout)
+{
+    TRY(typed_layout_open(options, keys, &layout->typed));
+    TRY(value_end(&layout->texts, no_key));
+    if (options->how == JOIN_LEFT || options->how == JOIN_FULL)
+        TRY(render_missing_cells(&layout->typed, SIDE_RIGHT, NULL, 0, NULL, &layout->texts));
+    TRY(value_end(&layout->texts, no_key));
+    return value_end(&layout->texts, no_key);
+}
+
 faro_status layout_open(const struct join_options *options, const struct join_key keys[2],
                         struct row_layout *layout)
 {
@@ -254,6 +266,8 @@ faro_status layout_open(const struct join_options *options, const struct join_ke
 
     if (options->how == JOIN_SEMI || options->how == JOIN_ANTI)
         layout->kind = LAYOUT_FILTER;
+    else if (left->format.schema || right->format.schema)
+        layout->kind = LAYOUT_TYPED;
     else
         layout->kind = left->format.kind == FORMAT_JSONL ? LAYOUT_JSON : LAYOUT_COLUMNS;
     layout->formats[SIDE_LEFT] = &left->format;
@@ -262,6 +276,8 @@ faro_status layout_open(const struct join_options *options, const struct join_ke
     layout->stand_ins = options->how == JOIN_RIGHT || options->how == JOIN_FULL;
     layout->key_count = columns ? columns->count : 0;
     layout->texts.budget = budget;
+    if (layout->kind == LAYOUT_TYPED)
+        return build_typed(options, keys, layout);
 
     struct layout_draft draft = {
         .layout = layout, .inputs = options->inputs, .names.budget = budget};
@@ -272,4 +288,10 @@ faro_status layout_open(const struct join_options *options, const struct join_ke
     region_free(&draft.unescaped);
     record_buffer_free(&draft.names);
     return status;
+}
+
+void layout_close(struct row_layout *layout)
+{
+    record_buffer_free(&layout->texts);
+    typed_layout_close(&layout->typed);
 }

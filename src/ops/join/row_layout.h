@@ -15,7 +15,7 @@
 #ifndef OPS_JOIN_ROW_LAYOUT_H
 #define OPS_JOIN_ROW_LAYOUT_H
 
-#include "ops/join/join_key.h"
+#include "ops/join/typed_layout.h"
 
 #define ROW_ID_SIDE_BYTES 1
 #define ROW_ID_BYTES 8
@@ -25,6 +25,7 @@ enum layout_kind {
     LAYOUT_FILTER,  /* the left's records as they are */
     LAYOUT_COLUMNS, /* lines or CSV */
     LAYOUT_JSON,    /* {"left":...,"right":...} */
+    LAYOUT_TYPED,   /* cells for text, and room on the left for the row's size */
 };
 
 enum layout_text {
@@ -46,11 +47,13 @@ struct row_layout {
     size_t key_count; /* 0 for a whole record */
     size_t key_fields[2][COLUMNS_MAX];
     struct record_buffer texts;
+    struct typed_layout typed;
 };
 
-/* `layout` starts as zeroes. The caller frees its `texts`, even after a failure. */
+/* `layout` starts as zeroes. Close it after a failure too. */
 faro_status layout_open(const struct join_options *options, const struct join_key keys[2],
                         struct row_layout *layout);
+void layout_close(struct row_layout *layout);
 
 /* Followed by SLACK_BYTES. */
 static inline struct bytes layout_text(const struct row_layout *layout, size_t which)

@@ -4,6 +4,9 @@
 
 #include "source/input.h"
 
+/* For a column of the output whose name is taken. */
+#define CLASH_SUFFIX "_right"
+
 enum join_side {
     SIDE_LEFT,
     SIDE_RIGHT,
