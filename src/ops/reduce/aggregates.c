@@ -1,11 +1,48 @@
 /* Merging, packing and unpacking aggregates. */
 #include "ops/reduce/aggregates.h"
 
-#include "base/varint.h"
+#include "ops/reduce/tally.h"
 
-/* Of one packed item, less any text. */
-#define ITEM_PACKED_BYTES SUM_PACKED_BYTES
-_Static_assert(NUMBER_PACKED_BYTES <= ITEM_PACKED_BYTES, "a sum is the largest item");
+_Static_assert(MOMENTS_PACKED_BYTES <= ITEM_PACKED_BYTES &&
+                   sizeof(struct moments) <= ITEM_PACKED_BYTES &&
+                   sizeof(struct quantile) <= ITEM_PACKED_BYTES,
+               "a sum of floats is the largest item");
+
+static bool has_squares(const struct aggregate *aggregate)
+{
+    return aggregate->function == FUNCTION_STDDEV;
+}
+
+size_t item_bytes(const struct aggregate *aggregate)
+{
+    static const size_t sizes[] = {
+        [ITEM_SUM] = sizeof(struct sum),          [ITEM_MOMENTS] = sizeof(struct moments),
+        [ITEM_NUMBER] = sizeof(struct number),    [ITEM_TEXT] = sizeof(struct text),
+        [ITEM_COUNT] = sizeof(uint64_t),          [ITEM_DISTINCT] = sizeof(uint64_t),
+        [ITEM_QUANTILE] = sizeof(struct quantile)};
+    return aggregate->item == ITEM_FLOAT_SUM ? float_sum_bytes(has_squares(aggregate))
+                                             : sizes[aggregate->item];
+}
+
+bool item_has_result(const struct aggregate *aggregate, const void *item)
+{
+    switch (aggregate->item) {
+    case ITEM_SUM:
+        return ((const struct sum *)item)->terms;
+    case ITEM_MOMENTS:
+        return ((const struct moments *)item)->sum.terms > 1;
+    case ITEM_FLOAT_SUM:
+        return ((const struct float_sum *)item)->terms > has_squares(aggregate);
+    case ITEM_NUMBER:
+        return ((const struct number *)item)->present;
+    case ITEM_TEXT:
+        return ((const struct text *)item)->size;
+    case ITEM_QUANTILE:
+        return ((const struct quantile *)item)->present;
+    default:
+        return true;
+    }
+}
 
 /* `direction` is 1 to keep the greater, -1 the less. A tie keeps the one with more decimals. */
 static void merge_number(struct number *kept, struct number other, int direction)
@@ -47,53 +84,83 @@ static faro_status merge_text(struct text *kept, const uint8_t **in, int directi
     return FARO_OK;
 }
 
+static ALWAYS_INLINE faro_status merge_item(const struct aggregate *aggregate, void *item,
+                                            const uint8_t **in, struct table *table)
+{
+    if (aggregate->item == ITEM_SUM)
+        sum_merge_packed(item, in);
+    else if (aggregate->item == ITEM_TEXT)
+        return merge_text(item, in, aggregate->direction, table);
+    else if (aggregate->item == ITEM_NUMBER)
+        merge_number(item, number_unpack(in), aggregate->direction);
+    else if (aggregate->item == ITEM_MOMENTS)
+        moments_merge_packed(item, in);
+    else if (aggregate->item == ITEM_FLOAT_SUM)
+        float_sum_merge_packed(item, in, has_squares(aggregate));
+    return FARO_OK;
+}
+
+static uint8_t *put_bytes(uint8_t *out, struct bytes bytes)
+{
+    return bytes.size ? mempcpy(out, bytes.data, bytes.size) : out;
+}
+
+uint8_t *text_pack_cell(uint8_t *out, struct bytes order, struct bytes shown)
+{
+    size_t trailer_size = order.size ? sizeof(uint32_t) : 0;
+    out = varint_put(out, order.size + shown.size + trailer_size);
+    out = put_bytes(put_bytes(out, order), shown);
+    store_le32(out, shown.size);
+    return out + trailer_size;
+}
+
+static ALWAYS_INLINE uint8_t *pack_item(uint8_t *out, const struct aggregate *aggregate,
+                                        const void *item)
+{
+    const struct text *text = item;
+    switch (aggregate->item) {
+    case ITEM_SUM:
+        return sum_pack(out, item);
+    case ITEM_MOMENTS:
+        return moments_pack(out, item);
+    case ITEM_FLOAT_SUM:
+        return float_sum_pack(out, item, has_squares(aggregate));
+    case ITEM_NUMBER:
+        return number_pack(out, item);
+    case ITEM_TEXT:
+        return put_bytes(varint_put(out, text->size), (struct bytes){text->data, text->size});
+    default:
+        return out;
+    }
+}
+
 faro_status state_merge(const struct query *query, void *state, struct bytes value,
                         struct table *table)
 {
-    const uint8_t *in = value.data, *end = in + value.size;
-    for (size_t i = 0; i < query->aggregate_count; i++) {
-        enum function function = query->aggregates[i].function;
-        void *item = state_item(state, &query->aggregates[i]);
-        switch (function) {
-        case FUNCTION_COUNT:
-            break;
-        case FUNCTION_SUM:
-        case FUNCTION_MEAN:
-            sum_merge_packed(item, &in);
-            break;
-        case FUNCTION_MIN:
-        case FUNCTION_MAX:
-            merge_number(item, number_unpack(&in), function == FUNCTION_MAX ? 1 : -1);
-            break;
-        case FUNCTION_MIN_TEXT:
-        case FUNCTION_MAX_TEXT:
-        case FUNCTION_SPELLING:
-            TRY(merge_text(item, &in, function == FUNCTION_MAX_TEXT ? 1 : -1, table));
-        }
-    }
+    const struct aggregate *first = query->aggregates, *end = first + query->aggregate_count;
+    const uint8_t *in = value.data;
+    for (const struct aggregate *aggregate = first; aggregate < end; aggregate++)
+        TRY(merge_item(aggregate, state_item(state, aggregate), &in, table));
     if (query->counts)
-        *(uint64_t *)state += in < end ? varint_take(&in) : 1;
+        *(uint64_t *)state += (size_t)(in - value.data) < value.size ? varint_take(&in) : 1;
     return FARO_OK;
 }
 
 void state_combine(const void *context, void *state, const void *other)
 {
     const struct query *query = context;
-    for (size_t i = 0; i < query->aggregate_count; i++) {
-        enum function function = query->aggregates[i].function;
-        void *item = state_item(state, &query->aggregates[i]);
-        const void *more = (const uint8_t *)other + query->aggregates[i].offset;
-        if (function >= FUNCTION_MIN_TEXT) {
+    const struct aggregate *first = query->aggregates, *end = first + query->aggregate_count;
+    for (const struct aggregate *aggregate = first; aggregate < end; aggregate++) {
+        void *item = state_item(state, aggregate);
+        const void *more = (const uint8_t *)other + aggregate->offset;
+        if (aggregate->item == ITEM_TEXT) {
             const struct text *text = more;
-            if (replaces_text(item, (struct bytes){text->data, text->size},
-                              function == FUNCTION_MAX_TEXT ? 1 : -1))
+            if (replaces_text(item, (struct bytes){text->data, text->size}, aggregate->direction))
                 *(struct text *)item = *text;
-        } else if (function >= FUNCTION_MIN) {
-            merge_number(item, *(const struct number *)more, function == FUNCTION_MAX ? 1 : -1);
-        } else if (function >= FUNCTION_SUM) {
-            uint8_t packed[SUM_PACKED_BYTES + SLACK_BYTES];
-            sum_pack(packed, more);
-            sum_merge_packed(item, &(const uint8_t *){packed});
+        } else if (aggregate->item < ITEM_COUNT) {
+            uint8_t packed[ITEM_PACKED_BYTES + SLACK_BYTES];
+            pack_item(packed, aggregate, more);
+            (void)merge_item(aggregate, item, &(const uint8_t *){packed}, NULL);
         }
     }
     if (query->counts)
@@ -110,15 +177,9 @@ static size_t packed_bound(const struct query *query, void *state)
 {
     size_t bytes = query->aggregate_count * ITEM_PACKED_BYTES;
     for (size_t i = 0; i < query->aggregate_count; i++)
-        if (query->aggregates[i].function >= FUNCTION_MIN_TEXT)
+        if (query->aggregates[i].item == ITEM_TEXT)
             bytes += ((struct text *)state_item(state, &query->aggregates[i]))->size;
     return bytes;
-}
-
-static uint8_t *pack_text(uint8_t *out, const struct text *text)
-{
-    out = varint_put(out, text->size);
-    return text->size ? mempcpy(out, text->data, text->size) : out;
 }
 
 faro_status state_pack(const struct query *query, struct bytes key, void *state,
@@ -127,22 +188,14 @@ faro_status state_pack(const struct query *query, struct bytes key, void *state,
     TRY(record_buffer_make_room(out, key.size, packed_bound(query, state)));
     if (key.size)
         copy_loosely(out->keys.data + out->key_bytes, key.data, key.size);
-    if (!query->aggregate_count) {
+    if (!query->state_bytes) {
         record_buffer_commit(out, key.size, 0);
         return FARO_OK;
     }
 
     uint8_t *value = out->values.data + out->value_bytes, *end = value;
-    for (size_t i = 0; i < query->aggregate_count; i++) {
-        enum function function = query->aggregates[i].function;
-        void *item = state_item(state, &query->aggregates[i]);
-        if (function >= FUNCTION_MIN_TEXT)
-            end = pack_text(end, item);
-        else if (function >= FUNCTION_MIN)
-            end = number_pack(end, item);
-        else if (function >= FUNCTION_SUM)
-            end = sum_pack(end, item);
-    }
+    for (size_t i = 0; i < query->aggregate_count; i++)
+        end = pack_item(end, &query->aggregates[i], state_item(state, &query->aggregates[i]));
     if (query->counts && *(uint64_t *)state != 1)
         end = varint_put(end, *(uint64_t *)state);
     record_buffer_commit(out, key.size, end - value);
@@ -159,7 +212,23 @@ static faro_status combine(void *context, const struct selection *group, struct 
     return state_pack(query, selection_key(group, 0), &state, out);
 }
 
+static faro_status combine_tallies(void *context, const struct selection *group,
+                                   struct record_buffer *out)
+{
+    struct bytes key = selection_key(group, 0);
+    uint64_t count = 0;
+    uint8_t *value;
+    if (!key.data[tally_group(key).size])
+        return combine(context, group, out);
+    for (size_t i = 0; i < group->count; i++)
+        count += tally_count(selection_value(group, i));
+    TRY(value_room(out, VARINT_BYTES_MAX, &value));
+    out->partial_bytes = varint_put(value, count) - value;
+    return value_end(out, key);
+}
+
 struct fold state_fold(const struct query *query)
 {
-    return (struct fold){true, query->aggregate_count ? combine : NULL, (void *)query};
+    fold_combine_fn *partials = query->state_bytes ? combine : NULL;
+    return (struct fold){true, query->series_count ? combine_tallies : partials, (void *)query};
 }

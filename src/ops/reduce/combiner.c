@@ -94,15 +94,17 @@ static faro_status make_room(struct combiner *combiner)
     return FARO_OK;
 }
 
-/* Merges as much of *chunk as the table takes, and leaves the rest there. */
+/* Merges a stretch of *chunk, or as much as the table takes, and leaves the rest there. */
 static faro_status merge_into_table(struct combiner *combiner, struct records *chunk)
 {
     const struct query *query = combiner->query;
+    struct records stretch = records_range(chunk, 0, MIN(chunk->count, TABLE_STRETCH));
     void *states[TABLE_STRETCH];
     uint32_t found;
 
-    TRY(table_find(&combiner->table, chunk, states, &found));
-    if (!query->keys_suffice)
+    TRY(table_find(&combiner->table, &stretch, states, &found));
+    combiner->full = found < stretch.count;
+    if (query->has_items)
         for (uint32_t i = 0; i < found; i++)
             TRY(state_merge(query, states[i], records_value(chunk, i), &combiner->table));
     else if (query->counts)
@@ -124,7 +126,6 @@ faro_status combiner_add(struct combiner *combiner, struct records chunk)
         if (combiner->full)
             TRY(make_room(combiner));
         TRY(merge_into_table(combiner, &chunk));
-        combiner->full = chunk.count;
         if (combiner->full && table_is_futile(&combiner->table))
             combiner->bypass_left = BYPASS_FACTOR * combiner->table.count;
     }

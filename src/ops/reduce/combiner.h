@@ -32,7 +32,7 @@ faro_status combiner_open(struct combiner *combiner, const struct query *query, 
 /* Takes a zeroed combiner. */
 void combiner_close(struct combiner *combiner);
 
-/* Takes at most TABLE_STRETCH partials. */
+/* Each partial is that of one record. */
 faro_status combiner_add(struct combiner *combiner, struct records chunk);
 /* Whether the table has every group, whole. */
 static inline bool combiner_holds_all(const struct combiner *combiner)

@@ -55,6 +55,30 @@ bool number_of_decimal(const struct decimal *decimal, struct number *number)
     return true;
 }
 
+bool number_of_scalar(struct scalar_type type, struct bytes value, struct number *number)
+{
+    signed_wide_t integer;
+    if (type.kind == SCALAR_DECIMAL_BE && value.size - 1 < sizeof integer) {
+        size_t head = (value.size - 1) % 8 + 1;
+        integer = (int64_t)load_be64(value.data) >> (64 - 8 * head);
+        if (head < value.size)
+            integer = (wide_t)integer << 64 | load_be64(value.data + head);
+    } else if (value.size - 1 < sizeof(uint64_t)) {
+        integer = scalar_load_signed(value);
+        if (type.kind == SCALAR_UINT)
+            integer &= UINT64_MAX >> (64 - 8 * value.size);
+    } else {
+        uint8_t digits[SCALAR_TEXT_BYTES];
+        struct decimal decimal = scalar_decimal(type, value, digits);
+        return number_of_decimal(&decimal, number);
+    }
+    number->digits = integer < 0 ? -(wide_t)integer : (wide_t)integer;
+    number->exponent = -type.scale;
+    number->negative = integer < 0;
+    number->present = true;
+    return number->digits < NUMBER_DIGITS_LIMIT;
+}
+
 struct number number_of_nonfinite(enum nonfinite which)
 {
     return (struct number){1, INFINITE_EXPONENT + (which == NOT_A_NUMBER), which == MINUS_INFINITY,
@@ -70,6 +94,10 @@ enum nonfinite number_nonfinite(const struct number *number)
 
 int number_magnitude(const struct number *number)
 {
+    if (LIKELY(!(number->digits >> 64))) {
+        int fewest = (int)bit_width(number->digits) * 1233 >> 12; /* times the logarithm of 2 */
+        return fewest + (number->digits >= word_powers_of_ten[fewest]) + number->exponent;
+    }
     int count = 0;
     for (wide_t power = 1; count < NUMBER_DIGITS && power <= number->digits; power *= 10)
         count++;
@@ -97,6 +125,16 @@ int number_compare(const struct number *a, const struct number *b)
     if (a->negative != b->negative)
         return b->negative - a->negative;
     return a->negative ? compare_absolute(b, a) : compare_absolute(a, b);
+}
+
+void number_trim(struct number *number)
+{
+    uint64_t digits = number->digits;
+    int exponent = digits ? number->exponent : 0;
+    for (; exponent < 0 && digits % 10 == 0; exponent++)
+        digits /= 10;
+    number->digits = digits;
+    number->exponent = exponent;
 }
 
 uint8_t *number_print_integer(uint8_t *out, uint64_t value)

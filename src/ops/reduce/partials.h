@@ -1,8 +1,9 @@
-/* One worker's reader of an input. It gives each record as a partial (see aggregates.h). */
+/* One worker's reader of an input. It gives records as partials (aggregates.h) and tallies
+ * (tally.h). */
 #ifndef OPS_REDUCE_PARTIALS_H
 #define OPS_REDUCE_PARTIALS_H
 
-#include "ops/reduce/query.h"
+#include "ops/reduce/cells.h"
 #include "source/batch_reader.h"
 
 struct partials {
@@ -15,6 +16,13 @@ struct partials {
     struct input_batch batch;
     uint32_t done;         /* of the batch */
     struct worker *worker; /* whose buffers hold the partials */
+    struct cell_reader cells;
+    struct record_buffer tallies;
+};
+
+/* What comes of some records. It lasts until the next. */
+struct partials_chunk {
+    struct records partials, tallies; /* none of either is the end */
 };
 
 /* Close it even after a failure. */
@@ -28,7 +36,6 @@ static inline void partials_stop(struct partials *partials)
     batch_reader_stop(partials->reader);
 }
 
-/* At most TABLE_STRETCH partials, which last until the next call. None is the end. */
-faro_status partials_next(struct partials *partials, struct records *chunk);
+faro_status partials_next(struct partials *partials, struct partials_chunk *chunk);
 
 #endif

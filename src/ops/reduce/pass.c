@@ -10,6 +10,8 @@
 #include "ops/phases.h"
 #include "ops/reduce/aggregates.h"
 #include "ops/reduce/partials.h"
+#include "ops/reduce/tally.h"
+#include "ops/reduce/tally_merge.h"
 
 /* A batch that stays in the second-level cache leaves the most of it to the table's hot keys. */
 #define BATCH_BYTES (2 * MIB)
@@ -19,6 +21,9 @@
 
 /* Fewer groups cost nothing to sort, and then a small result reads the same each time. */
 #define JOINED_GROUPS_LEAST 4096
+
+/* To a combiner, tallies are the partials of a query that only counts. */
+static const struct query tally_query = {.counts = true, .state_bytes = sizeof(uint64_t)};
 
 static size_t share_of(const struct worker *worker)
 {
@@ -45,39 +50,31 @@ static bool round_is_over(struct read_phase *phase, const struct combiner *combi
     return pass->runs.bytes && !pass->has_ended && rounds_due(&phase->rounds, combiner->run_bytes);
 }
 
-static faro_status fill_combiner(struct partials *partials, struct combiner *combiner,
-                                 struct read_phase *phase)
+/* `phase` is a team's, or NULL. */
+static faro_status add_chunk(struct combiner *combiner, struct records chunk,
+                             struct read_phase *phase, struct partials *partials)
 {
-    for (;;) {
-        struct records chunk;
-        uint64_t passed_on = combiner->passed_on;
-        TRY(partials_next(partials, &chunk));
-        if (!chunk.count)
-            return FARO_OK;
-        TRY(combiner_add(combiner, chunk));
-        if (phase && (phase->rounds.due ||
-                      (combiner->passed_on != passed_on && round_is_over(phase, combiner))))
-            partials_stop(partials);
-    }
+    uint64_t passed_on = combiner->passed_on;
+    if (!chunk.count)
+        return FARO_OK;
+    TRY(combiner_add(combiner, chunk));
+    if (phase &&
+        (phase->rounds.due || (combiner->passed_on != passed_on && round_is_over(phase, combiner))))
+        partials_stop(partials);
+    return FARO_OK;
 }
 
-/* Opens `combiner`, and gives it what this worker gets of `input`. `phase` is a team's, or NULL. */
-static faro_status combine(struct reduce *reduce, struct worker *worker, struct input *input,
-                           struct runs *runs, size_t memory_bytes, struct read_phase *phase,
-                           struct combiner *combiner)
+static faro_status fill_combiners(struct partials *partials, struct combiner *combiner,
+                                  struct combiner *tallies, struct read_phase *phase)
 {
-    size_t batch_bytes = MIN(BATCH_BYTES, memory_bytes / 4);
-    struct partials partials;
-
-    TRY(combiner_open(combiner, &reduce->query, runs, worker, memory_bytes - batch_bytes));
-    if (phase)
-        memcpy(combiner->table.salt, ((struct team_pass *)phase->context)->salt,
-               sizeof combiner->table.salt);
-    faro_status status = partials_open(&partials, &reduce->query, input, worker, batch_bytes);
-    status = status ?: fill_combiner(&partials, combiner, phase);
-    reduce->columns_met |= partials.columns_met;
-    partials_close(&partials);
-    return status;
+    for (;;) {
+        struct partials_chunk chunk;
+        TRY(partials_next(partials, &chunk));
+        if (!chunk.partials.count && !chunk.tallies.count)
+            return FARO_OK;
+        TRY(add_chunk(combiner, chunk.partials, phase, partials));
+        TRY(add_chunk(tallies, chunk.tallies, phase, partials));
+    }
 }
 
 /* Leaves it zeroed, and returns `status`. */
@@ -89,6 +86,33 @@ static faro_status close_combiner(struct reduce *reduce, struct combiner *combin
     combiner_close(combiner);
     *combiner = (struct combiner){0};
     return status;
+}
+
+/* Opens `combiner`, and gives it what this worker gets of `input`. Any tallies all go to `runs`. */
+static faro_status combine(struct reduce *reduce, struct worker *worker, struct input *input,
+                           struct runs *runs, size_t memory_bytes, struct read_phase *phase,
+                           struct combiner *combiner)
+{
+    const struct query *query = &reduce->query;
+    size_t batch_bytes = MIN(BATCH_BYTES, memory_bytes / 4),
+           left_bytes = memory_bytes - batch_bytes;
+    size_t tally_bytes = !query->series_count ? 0 : left_bytes / (query->state_bytes ? 2 : 1);
+    struct combiner tallies = {0};
+    struct partials partials;
+
+    TRY(combiner_open(combiner, query, runs, worker, left_bytes - tally_bytes));
+    if (phase)
+        memcpy(combiner->table.salt, ((struct team_pass *)phase->context)->salt,
+               sizeof combiner->table.salt);
+    faro_status status = partials_open(&partials, query, input, worker, batch_bytes);
+    if (!status && query->series_count)
+        status = combiner_open(&tallies, &tally_query, runs, worker, tally_bytes);
+    status = status ?: fill_combiners(&partials, combiner, &tallies, phase);
+    reduce->columns_met |= partials.columns_met;
+    partials_close(&partials);
+    if (!status && query->series_count)
+        status = combiner_finish(&tallies, worker);
+    return close_combiner(reduce, &tallies, status);
 }
 
 static faro_status write_partials(void *reduce, const struct slice *slice,
@@ -103,7 +127,9 @@ static faro_status add_empty_total(const struct query *query, struct worker *wor
 {
     struct record_buffer buffer = {.budget = worker->job->budget};
     struct state nothing = {0};
-    faro_status status = state_pack(query, (struct bytes){0}, &nothing, &buffer);
+    uint8_t key[TALLY_EXTRA_BYTES + SLACK_BYTES] = {0};
+    size_t key_size = query->series_count ? tally_end_key(key + 1, 0) - key : 0;
+    faro_status status = state_pack(query, (struct bytes){key, key_size}, &nothing, &buffer);
     if (!status) {
         struct records partial = record_buffer_records(&buffer);
         status = runs_add(runs, worker, &partial, (struct position){0});
@@ -115,7 +141,9 @@ static faro_status add_empty_total(const struct query *query, struct worker *wor
 /* See round_is_over(). With no runs, no round was cut short, so the input has indeed ended. */
 static bool may_keep_table(struct team_pass *pass, const struct combiner *combiner)
 {
-    if (pass->reduce->sorted || !combiner_holds_all(combiner) || pass->runs.bytes)
+    const struct reduce *reduce = pass->reduce;
+    if (reduce->request.sorted || reduce->query.series_count || !combiner_holds_all(combiner) ||
+        pass->runs.bytes)
         return false;
     pass->has_ended = true;
     return !pass->runs.bytes;
@@ -224,18 +252,47 @@ static void close_combiners(struct team_pass *pass)
     pass->combiners = NULL;
 }
 
+/* Makes `phase` write rows. Close `tallies` afterwards. */
+static void plan_merge(struct reduce *reduce, struct merge_phase *phase,
+                       struct tally_merge *tallies)
+{
+    bool has_tallies = reduce->query.series_count;
+    tally_merge_open(tallies, &reduce->query, phase->memory_bytes);
+    phase->write = has_tallies ? tally_merge_add_slice : write_partials;
+    phase->context = has_tallies ? (void *)tallies : reduce;
+}
+
+/* As one more piece, after those of the slices. */
+static faro_status write_last_group(struct worker *worker, void *context)
+{
+    const struct merge_phase *phase = context;
+    struct tally_merge *tallies = phase->context;
+    struct sink_writer writer;
+    faro_status status = sink_writer_open(&writer, phase->sink, worker, pass_writer_bytes(worker));
+    if (!status && !phase->unordered)
+        sink_begin_piece(&writer, tallies->turn.serving, tallies->turn.serving + 1);
+    status = status ?: tally_merge_finish(tallies, &writer);
+    return sink_writer_close(&writer, status ?: sink_end_piece(&writer));
+}
+
 faro_status pass_write(struct team_pass *pass)
 {
     struct reduce *reduce = pass->reduce;
+    struct tally_merge tallies;
+    struct merge_phase merging = {.runs = &pass->runs,
+                                  .sink = reduce->sink,
+                                  .memory_bytes = reduce->job->work_bytes,
+                                  .unordered = !reduce->request.sorted,
+                                  .builds_rows = true};
     if (count_kept_groups(pass))
         return write_tables(pass);
     close_combiners(pass);
-    return merge_phase_run(&(struct merge_phase){.runs = &pass->runs,
-                                                 .sink = reduce->sink,
-                                                 .write = write_partials,
-                                                 .context = reduce,
-                                                 .unordered = !reduce->sorted,
-                                                 .builds_rows = true});
+    plan_merge(reduce, &merging, &tallies);
+    faro_status status = merge_phase_run(&merging);
+    if (!status && tallies.head.count)
+        status = workers_run(reduce->job, 1, write_last_group, &merging);
+    tally_merge_close(&tallies);
+    return status;
 }
 
 void pass_close(struct team_pass *pass)
@@ -249,21 +306,21 @@ faro_status pass_alone(struct reduce *reduce, struct input *input, struct sink_w
     struct worker *worker = writer->worker;
     size_t memory_bytes = share_of(worker) - pass_writer_bytes(worker);
     struct runs runs = pass_runs(reduce);
-    struct merge_phase merging = {.runs = &runs,
-                                  .memory_bytes = memory_bytes,
-                                  .write = write_partials,
-                                  .context = reduce,
-                                  .unordered = true};
+    struct merge_phase merging = {.runs = &runs, .memory_bytes = memory_bytes, .unordered = true};
     struct combiner combiner = {0};
+    struct tally_merge tallies;
 
+    plan_merge(reduce, &merging, &tallies);
     faro_status status = combine(reduce, worker, input, &runs, memory_bytes, NULL, &combiner);
     if (!status)
-        status = combiner_holds_all(&combiner)
+        status = combiner_holds_all(&combiner) && !reduce->query.series_count
                      ? rows_write_table(&reduce->query, &combiner.table, writer)
                      : combiner_finish(&combiner, worker);
     status = close_combiner(reduce, &combiner, status);
     if (!status && runs.count)
         status = worker_release_memory(worker) ?: merge_phase_run_alone(&merging, writer);
+    status = status ?: tally_merge_finish(&tallies, writer);
+    tally_merge_close(&tallies);
     runs_free(&runs);
     return status;
 }

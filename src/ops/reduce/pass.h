@@ -11,10 +11,7 @@
 
 /* What a reduce is asked for, and what its passes share. */
 struct reduce {
-    const char *by;
-    struct aggregate_request requests[QUERY_COLUMNS_MAX];
-    size_t request_count;
-    bool sorted;
+    struct query_request request;
 
     /* Set by the operator. */
     struct job *job;

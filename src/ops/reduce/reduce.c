@@ -136,7 +136,7 @@ static const char *reason_to_shuffle(const struct reduce *reduce)
         schema->partitioning.partitioner == PARTITIONER_ROUND_ROBIN ||
         !partitioning_has_key(&schema->partitioning, input->key))
         return "yes: the dataset is not partitioned on the key";
-    if (reduce->sorted)
+    if (reduce->request.sorted)
         return "yes: {sorted} merges the keys of all partitions";
     return NULL;
 }
@@ -147,7 +147,7 @@ static faro_status plan_reduce(struct operation *operation)
     struct plan *plan = &operation->plan;
     const struct input *input = operation->inputs[0];
     reduce->job = operation->job;
-    TRY(query_open(&reduce->query, input, reduce->by, reduce->requests, reduce->request_count));
+    TRY(query_open(&reduce->query, input, &reduce->request));
 
     bool is_total = reduce->query.grouping == GROUPING_TOTAL;
     reduce->shuffle = is_total ? "no: a total has no key" : reason_to_shuffle(reduce);
@@ -161,11 +161,15 @@ static faro_status plan_reduce(struct operation *operation)
                   "reduce %u partitions in place; only one that outgrows memory spills",
                   input->dataset->partitions);
     else
-        notes_set(&plan->notes, "strategy", "%s",
-                  is_total ? "one running total for each worker"
-                           : "combine in a table for each worker, then merge by key; the spills "
-                             "below are for keys that never repeat");
-    plan->held_bytes = is_total || reduce->in_place ? 0 : input->size_bytes;
+        notes_set(
+            &plan->notes, "strategy", "%s",
+            reduce->query.series_count
+                ? "count how often each group has each value, then merge those counts in order"
+            : is_total ? "one running total for each worker"
+                       : "combine in a table for each worker, then merge by key; the spills "
+                         "below are for keys that never repeat");
+    bool holds_nothing = (is_total && !reduce->query.series_count) || reduce->in_place;
+    plan->held_bytes = holds_nothing ? 0 : input->size_bytes;
     plan->writes_every_record = false;
     plan->may_hold_far_less = true;
     operation->output.expected_bytes = 0;

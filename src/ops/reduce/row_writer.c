@@ -4,18 +4,12 @@
 
 #include "key/collate.h"
 #include "ops/reduce/aggregates.h"
+#include "ops/reduce/typed_rows.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define PREFETCH_DISTANCE 8
 
 _Static_assert(NUMBER_TEXT_BYTES <= SUM_TEXT_BYTES, "a sum is the longest number");
-
-struct row_writer {
-    const struct query *query;
-    struct sink_writer *writer;
-    size_t frame_bytes; /* the most that a row takes, apart from its key and texts */
-    bool quotes_numbers;
-};
 
 /* A row in the making. */
 struct row_draft {
@@ -141,29 +135,32 @@ static faro_status put_key(struct row_writer *rows, struct row_draft *row, struc
     return FARO_OK;
 }
 
-/* Prints nothing for an aggregate that met no number. */
-static uint8_t *print_number(uint8_t *out, enum function function, const void *item)
+/* Prints nothing for an aggregate that has no result. */
+static uint8_t *print_number(uint8_t *out, const struct aggregate *aggregate, const void *item)
 {
-    if (function == FUNCTION_COUNT)
+    if (aggregate->item == ITEM_COUNT || aggregate->item == ITEM_DISTINCT)
         return number_print_integer(out, *(const uint64_t *)item);
-    if (function >= FUNCTION_MIN)
-        return ((const struct number *)item)->present ? number_print(out, item) : out;
-    if (!((const struct sum *)item)->terms)
+    if (!item_has_result(aggregate, item))
         return out;
-    return function == FUNCTION_SUM ? sum_print(out, item) : sum_print_mean(out, item);
-}
-
-static struct bytes text_bytes(const struct text *text)
-{
-    return (struct bytes){text->data, text->size};
+    switch (aggregate->item) {
+    case ITEM_NUMBER:
+        return number_print(out, item);
+    case ITEM_MOMENTS:
+        return moments_print_deviation(out, item);
+    case ITEM_QUANTILE:
+        return quantile_print(out, item);
+    default:
+        return aggregate->function == FUNCTION_SUM ? sum_print(out, item)
+                                                   : sum_print_mean(out, item);
+    }
 }
 
 static faro_status put_aggregate(const struct row_writer *rows, struct row_draft *row,
-                                 enum function function, const void *item)
+                                 const struct aggregate *aggregate, const void *item)
 {
     bool json = is_json(rows->query);
-    if (json && function == FUNCTION_SPELLING) {
-        struct bytes spelling = text_bytes(item);
+    if (json && aggregate->function == FUNCTION_SPELLING) {
+        struct bytes spelling = text_shown(aggregate, item);
         if (spelling.size)
             begin_column(row);
         else
@@ -174,21 +171,24 @@ static faro_status put_aggregate(const struct row_writer *rows, struct row_draft
 
     begin_column(row);
     uint8_t *start = row->at;
-    if (function >= FUNCTION_MIN_TEXT) {
-        if (text_bytes(item).size)
-            TRY(put_value(row, text_bytes(item)));
+    if (aggregate->item == ITEM_TEXT) {
+        struct bytes shown = text_shown(aggregate, item);
+        if (json && aggregate_keeps_json(aggregate))
+            put_raw(row, shown);
+        else if (shown.size)
+            TRY(put_value(row, shown));
     } else if (UNLIKELY(rows->quotes_numbers)) {
         uint8_t text[SUM_TEXT_BYTES];
-        TRY(put_field(row, (struct bytes){text, print_number(text, function, item) - text}));
+        TRY(put_field(row, (struct bytes){text, print_number(text, aggregate, item) - text}));
     } else {
-        row->at = print_number(start, function, item);
+        row->at = print_number(start, aggregate, item);
     }
     if (json && row->at == start)
         put_raw(row, bytes_of_string("null"));
     return FARO_OK;
 }
 
-static faro_status write_group(struct row_writer *rows, struct bytes key, void *state)
+static faro_status write_text_row(struct row_writer *rows, struct bytes key, void *state)
 {
     const struct query *query = rows->query;
     const struct aggregate *first = query->aggregates, *end = first + query->aggregate_count;
@@ -197,20 +197,27 @@ static faro_status write_group(struct row_writer *rows, struct bytes key, void *
     struct row_draft row = {.query = query};
 
     for (const struct aggregate *aggregate = first; aggregate < end; aggregate++)
-        if (aggregate->function >= FUNCTION_MIN_TEXT)
-            room += room_for(query, text_bytes(state_item(state, aggregate)));
+        if (aggregate->item == ITEM_TEXT)
+            room += room_for(query, text_shown(aggregate, state_item(state, aggregate)));
     TRY(sink_room(rows->writer, room, &row.start));
     row.at = row.start + (query->row_format.kind == FORMAT_PREFIXED ? LENGTH_PREFIX_BYTES : 0);
     if (decodes)
         TRY(put_key(rows, &row, key));
     for (const struct aggregate *aggregate = first; aggregate < end; aggregate++)
-        TRY(put_aggregate(rows, &row, aggregate->function, state_item(state, aggregate)));
+        TRY(put_aggregate(rows, &row, aggregate, state_item(state, aggregate)));
     end_row(&row);
     sink_advance(rows->writer, row.at - row.start);
     return FARO_OK;
 }
 
-static struct row_writer rows_for(const struct query *query, struct sink_writer *writer)
+faro_status rows_write_group(struct row_writer *rows, struct bytes key, void *state)
+{
+    if (query_is_typed(rows->query))
+        return typed_rows_write(rows->query, key, state, rows->writer);
+    return write_text_row(rows, key, state);
+}
+
+struct row_writer rows_for(const struct query *query, struct sink_writer *writer)
 {
     static const char in_numbers[] = "0123456789+-.e";
     bool quotes =
@@ -227,7 +234,7 @@ faro_status rows_write_partials(const struct query *query, const struct selectio
         if (i + PREFETCH_DISTANCE < partials->count)
             __builtin_prefetch(selection_key(partials, i + PREFETCH_DISTANCE).data);
         state_unpack(query, &state, selection_value(partials, i));
-        TRY(write_group(&rows, selection_key(partials, i), &state));
+        TRY(rows_write_group(&rows, selection_key(partials, i), &state));
     }
     return FARO_OK;
 }
@@ -239,7 +246,7 @@ faro_status rows_write_table(const struct query *query, const struct table *tabl
     struct bytes key;
     void *state;
     for (size_t cursor = 0; table_next(table, &cursor, &key, &state);)
-        TRY(write_group(&rows, key, state));
+        TRY(rows_write_group(&rows, key, state));
     return FARO_OK;
 }
 
@@ -263,6 +270,8 @@ faro_status rows_make_preamble(const struct query *query, struct region *text,
     struct bytes comments = {input->preamble.data, input->preamble.size - input->header.size};
     struct bytes mark = bytes_of_string(BYTE_ORDER_MARK);
 
+    if (query_is_typed(query))
+        return FARO_OK;
     if (bytes_start_with(comments, mark))
         take_front(&comments, mark.size);
     TRY(region_reserve(text, input->job->budget, input->preamble.size + frame_bytes(query)));

@@ -6,6 +6,16 @@
 #include "sink/sink_writer.h"
 #include "sort/hash_table.h"
 
+struct row_writer {
+    const struct query *query;
+    struct sink_writer *writer;
+    size_t frame_bytes; /* the most that a row takes, apart from its key and texts */
+    bool quotes_numbers;
+};
+
+struct row_writer rows_for(const struct query *query, struct sink_writer *writer);
+faro_status rows_write_group(struct row_writer *rows, struct bytes key, void *state);
+
 /* Makes the input's leading comments and, if it had a header, one for the rows, in `text`. */
 faro_status rows_make_preamble(const struct query *query, struct region *text,
                                struct bytes *preamble);

@@ -3,15 +3,9 @@
 
 #include "base/varint.h"
 
-/* The largest power of ten in a word. */
-#define STEP 10000000000000000000u
-
 /* A mean has this many significant digits, and at least this many more decimals than its sum. */
 #define MEAN_DIGITS 16
 #define MEAN_EXTRA_DECIMALS 6
-
-/* With an enum nonfinite in its low bits, this stands in place of the decimals. */
-#define NONFINITE 60
 
 /* The first byte of a packed sum is its decimals, with these flags. */
 enum {
@@ -19,38 +13,10 @@ enum {
     PACKED_WIDE = 0x80,     /* every word follows, not just a zigzag form of the lowest */
 };
 
-static ALWAYS_INLINE void add_words(uint64_t *words, const uint64_t *other)
+bool sum_takes(const struct number *term)
 {
-    wide_t carry = 0;
-#pragma GCC unroll 5
-    for (int i = 0; i < SUM_WORDS; i++) {
-        carry += (wide_t)words[i] + other[i];
-        words[i] = carry;
-        carry >>= 64;
-    }
-}
-
-static void negate(uint64_t *words)
-{
-    for (int i = 0; i < SUM_WORDS; i++)
-        words[i] = ~words[i];
-    add_words(words, (const uint64_t[SUM_WORDS]){1});
-}
-
-/* Multiplies by 10^places, which two's complement allows for either sign. */
-static void shift_left(uint64_t *words, unsigned places)
-{
-    while (places) {
-        uint64_t factor = 1;
-        for (; places && factor < STEP; places--)
-            factor *= 10;
-        wide_t carry = 0;
-        for (int i = 0; i < SUM_WORDS; i++) {
-            carry += (wide_t)words[i] * factor;
-            words[i] = carry;
-            carry >>= 64;
-        }
-    }
+    struct sum unused;
+    return (term->exponent <= 0 && term->exponent >= -SUM_DIGITS) || sum_of(term, &unused);
 }
 
 bool sum_of(const struct number *term, struct sum *sum)
@@ -59,7 +25,7 @@ bool sum_of(const struct number *term, struct sum *sum)
     int exponent = term->exponent;
 
     if (exponent > 0 && number_magnitude(term) > SUM_DIGITS) {
-        *sum = (struct sum){.terms = 1, .decimals = NONFINITE | number_nonfinite(term)};
+        *sum = (struct sum){.terms = 1, .decimals = SUM_NONFINITE | number_nonfinite(term)};
         return number_nonfinite(term);
     }
     for (; exponent < -SUM_DIGITS; exponent++, digits /= 10)
@@ -70,13 +36,13 @@ bool sum_of(const struct number *term, struct sum *sum)
     uint64_t sign = -(uint64_t)term->negative;
     *sum = (struct sum){{digits, digits >> 64, sign, sign, sign}, 1, MAX(-exponent, 0)};
     if (exponent > 0)
-        shift_left(sum->words, exponent);
+        words_scale(sum->words, SUM_WORDS, exponent);
     return true;
 }
 
 static bool is_negative(const struct sum *sum)
 {
-    return sum->words[SUM_WORDS - 1] >> 63;
+    return words_are_negative(sum->words, SUM_WORDS);
 }
 
 /* The digits of the absolute value, none for 0, written so that they stop at `end`. */
@@ -84,19 +50,9 @@ static struct bytes digits_of(const struct sum *sum, uint8_t *end)
 {
     struct sum rest = *sum;
     uint8_t *first = end;
-    if (is_negative(sum))
-        negate(rest.words);
-    for (int highest = SUM_WORDS - 1; highest > 0;) {
-        if (!rest.words[highest]) {
-            highest--;
-            continue;
-        }
-        uint64_t remainder = 0;
-        for (int i = highest; i >= 0; i--) {
-            wide_t dividend = (wide_t)remainder << 64 | rest.words[i];
-            rest.words[i] = dividend / STEP;
-            remainder = dividend % STEP;
-        }
+    words_make_absolute(rest.words, SUM_WORDS);
+    while (words_length(rest.words, SUM_WORDS) > 1) {
+        uint64_t remainder = words_divide(rest.words, SUM_WORDS, word_powers_of_ten[WORD_DIGITS]);
         for (int i = 0; i < WORD_DIGITS; i++, remainder /= 10)
             *--first = '0' + remainder % 10;
     }
@@ -108,8 +64,8 @@ static struct bytes digits_of(const struct sum *sum, uint8_t *end)
 uint8_t *sum_print(uint8_t *out, const struct sum *sum)
 {
     uint8_t text[SUM_TEXT_BYTES];
-    if (sum->decimals > NONFINITE)
-        return nonfinite_print(sum->decimals - NONFINITE, out);
+    if (!sum_is_finite(sum))
+        return nonfinite_print(sum->decimals - SUM_NONFINITE, out);
     return number_print_digits(out, is_negative(sum), digits_of(sum, text + sizeof text),
                                sum->decimals);
 }
@@ -134,7 +90,7 @@ uint8_t *sum_print_mean(uint8_t *out, const struct sum *sum)
     uint64_t divisor = sum->terms, remainder = 0;
     size_t extra = 0;
 
-    if (sum->decimals > NONFINITE)
+    if (!sum_is_finite(sum))
         return sum_print(out, sum);
     if (!dividend.size)
         return number_print_integer(out, 0);
@@ -155,6 +111,28 @@ uint8_t *sum_print_mean(uint8_t *out, const struct sum *sum)
     return number_print_digits(out, is_negative(sum), (struct bytes){first, end - first}, decimals);
 }
 
+double sum_divide(const struct sum *sum, uint64_t divisor)
+{
+    struct sum absolute = *sum;
+    double sign = words_make_absolute(absolute.words, SUM_WORDS) ? -1 : 1;
+    long double above = words_value(absolute.words, SUM_WORDS), below = divisor;
+    for (unsigned places = sum->decimals; places; places -= MIN(places, WORD_DIGITS))
+        below *= word_powers_of_ten[MIN(places, WORD_DIGITS)];
+    /* Where doubles hold both, the quotient is rounded only once. */
+    bool fit = above < 0x1p53 && below < 0x1p53;
+    return sign * (fit ? (double)above / (double)below : (double)(above / below));
+}
+
+bool sum_to_integer(const struct sum *sum, unsigned decimals, signed_wide_t *integer)
+{
+    struct sum scaled = *sum;
+    words_scale(scaled.words, SUM_WORDS, decimals - sum->decimals);
+    *integer = (wide_t)scaled.words[1] << 64 | scaled.words[0];
+    words_make_absolute(scaled.words, SUM_WORDS);
+    return words_length(scaled.words, SUM_WORDS) <= 2 &&
+           ((wide_t)scaled.words[1] << 64 | scaled.words[0]) < NUMBER_DIGITS_LIMIT;
+}
+
 uint8_t *sum_pack(uint8_t *out, const struct sum *sum)
 {
     uint64_t sign = -(sum->words[0] >> 63);
@@ -169,29 +147,68 @@ uint8_t *sum_pack(uint8_t *out, const struct sum *sum)
     return varint_put(out, sum->words[0] << 1 ^ sign);
 }
 
-void sum_merge_packed(struct sum *sum, const uint8_t **in)
+uint8_t *sum_pack_term(uint8_t *out, const struct number *term)
+{
+    struct sum sum = {0};
+    if (LIKELY(term->present && !(term->digits >> 63) && term->exponent <= 0 &&
+               term->exponent >= -SUM_DIGITS)) {
+        *out = -term->exponent | PACKED_ONE_TERM;
+        return varint_put(out + 1, 2 * (uint64_t)term->digits - term->negative);
+    }
+    if (term->present)
+        sum_of(term, &sum);
+    return sum_pack(out, &sum);
+}
+
+/* Sets `words` and *terms, and returns the decimals. */
+static ALWAYS_INLINE unsigned unpack(const uint8_t **in, uint64_t *words, uint64_t *terms)
 {
     uint8_t flags = *(*in)++;
-    uint64_t terms = flags & PACKED_ONE_TERM ? 1 : varint_take(in), words[SUM_WORDS];
+    *terms = flags & PACKED_ONE_TERM ? 1 : varint_take(in);
     if (flags & PACKED_WIDE) {
-        memcpy(words, *in, sizeof words);
-        *in += sizeof words;
+        memcpy(words, *in, SUM_WORDS * sizeof *words);
+        *in += SUM_WORDS * sizeof *words;
     } else {
         uint64_t zigzag = varint_take(in), sign = -(zigzag & 1);
         words[0] = zigzag >> 1 ^ sign;
         for (int i = 1; i < SUM_WORDS; i++)
             words[i] = sign;
     }
+    return flags & (PACKED_ONE_TERM - 1);
+}
 
-    unsigned decimals = flags & (PACKED_ONE_TERM - 1), own = sum->decimals;
-    if (own != decimals && MAX(own, decimals) > NONFINITE) {
-        sum->decimals = MAX(own, NONFINITE) | MAX(decimals, NONFINITE);
-    } else if (sum->decimals < decimals) {
-        shift_left(sum->words, decimals - sum->decimals);
+void sum_unpack(struct sum *sum, const uint8_t **in)
+{
+    uint64_t terms;
+    sum->decimals = unpack(in, sum->words, &terms);
+    sum->terms = terms;
+}
+
+/* It may change `words`. */
+static ALWAYS_INLINE void add(struct sum *sum, uint64_t *words, uint64_t terms, unsigned decimals)
+{
+    unsigned own = sum->decimals;
+    if (own != decimals && MAX(own, decimals) > SUM_NONFINITE) {
+        sum->decimals = MAX(own, SUM_NONFINITE) | MAX(decimals, SUM_NONFINITE);
+    } else if (own < decimals) {
+        if (sum->terms)
+            words_scale(sum->words, SUM_WORDS, decimals - own);
         sum->decimals = decimals;
-    } else if (sum->decimals > decimals) {
-        shift_left(words, sum->decimals - decimals);
+    } else if (own > decimals) {
+        words_scale(words, SUM_WORDS, own - decimals);
     }
-    add_words(sum->words, words);
+    words_add(sum->words, words, SUM_WORDS);
     sum->terms += terms;
+}
+
+void sum_add(struct sum *sum, struct sum other)
+{
+    add(sum, other.words, other.terms, other.decimals);
+}
+
+void sum_merge_packed(struct sum *sum, const uint8_t **in)
+{
+    uint64_t terms, words[SUM_WORDS];
+    unsigned decimals = unpack(in, words, &terms);
+    add(sum, words, terms, decimals);
 }

@@ -1,0 +1,48 @@
+/*
+ * Tallies, for the aggregates that need all of a group's values: distinct counts and quantiles.
+ *
+ * A *series* is one column's values in one encoding, and a *tally* says how often a group has one
+ * value of it. That is a count by a longer key, so tallies are combined, spilled and merged as any
+ * partials are, and a group of any size comes out of the merge with its values in order.
+ *
+ *     key      | the group's key | series:8 | the value | the size of the group's key |
+ *     value    | varint: the count, left out when it is 1 |
+ *
+ * The size is one byte, or else 32 bits and then TALLY_LONG_GROUP. The group's own partial has such
+ * a key too, of series 0 and with no value, so that it comes first.
+ */
+#ifndef OPS_REDUCE_TALLY_H
+#define OPS_REDUCE_TALLY_H
+
+#include "base/bytes.h"
+#include "base/varint.h"
+
+#define TALLY_LONG_GROUP 255
+/* The most that a key has beside the group's and the value. */
+#define TALLY_EXTRA_BYTES (2 + sizeof(uint32_t))
+
+/* Writes the last part of a key, and returns its end. */
+static inline uint8_t *tally_end_key(uint8_t *out, size_t group_size)
+{
+    if (UNLIKELY(group_size >= TALLY_LONG_GROUP)) {
+        store_le32(out, group_size);
+        out += sizeof(uint32_t);
+    }
+    *out = MIN(group_size, TALLY_LONG_GROUP);
+    return out + 1;
+}
+
+/* The group's key. The series follows it, and then the value. */
+static inline struct bytes tally_group(struct bytes key)
+{
+    const uint8_t *last = key.data + key.size - 1;
+    return (struct bytes){
+        key.data, LIKELY(*last < TALLY_LONG_GROUP) ? *last : load_le32(last - sizeof(uint32_t))};
+}
+
+static inline uint64_t tally_count(struct bytes value)
+{
+    return value.size ? varint_take(&value.data) : 1;
+}
+
+#endif
