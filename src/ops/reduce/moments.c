@@ -99,5 +99,9 @@ uint8_t *moments_print_deviation(uint8_t *out, const struct moments *moments)
     struct number deviation = {(root + 5) / 10, 1 - places - (int)moments->sum.decimals,
                                .present = true};
     number_trim(&deviation);
-    return number_print(out, &deviation);
+    uint8_t text[WORD_DIGITS + 1];
+    struct bytes digits = {text, number_print_integer(text, deviation.digits) - text};
+    size_t zeroes = MAX(deviation.exponent, 0);
+    out = number_print_digits(out, false, digits, MAX(-deviation.exponent, 0));
+    return (uint8_t *)memset(out, '0', zeroes) + zeroes;
 }
