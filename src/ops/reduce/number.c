@@ -94,10 +94,8 @@ enum nonfinite number_nonfinite(const struct number *number)
 
 int number_magnitude(const struct number *number)
 {
-    if (LIKELY(!(number->digits >> 64))) {
-        int fewest = (int)bit_width(number->digits) * 1233 >> 12; /* times the logarithm of 2 */
-        return fewest + (number->digits >= word_powers_of_ten[fewest]) + number->exponent;
-    }
+    if (LIKELY(!(number->digits >> 64)))
+        return word_count_digits(number->digits) + number->exponent;
     int count = 0;
     for (wide_t power = 1; count < NUMBER_DIGITS && power <= number->digits; power *= 10)
         count++;
@@ -131,17 +129,21 @@ void number_trim(struct number *number)
 {
     uint64_t digits = number->digits;
     int exponent = digits ? number->exponent : 0;
-    for (; exponent < 0 && digits % 10 == 0; exponent++)
-        digits /= 10;
+    /* In halving steps, as the end of a loop over single digits is seldom predicted. */
+#pragma GCC unroll 5
+    for (int step = 16; step; step /= 2) {
+        uint64_t unit = word_powers_of_ten[step], shorter = digits / unit;
+        bool divides = (shorter * unit == digits) & (exponent <= -step);
+        digits = divides ? shorter : digits;
+        exponent += divides ? step : 0;
+    }
     number->digits = digits;
     number->exponent = exponent;
 }
 
 uint8_t *number_print_integer(uint8_t *out, uint64_t value)
 {
-    uint8_t *end = out + 1;
-    for (uint64_t rest = value; rest >= 10; rest /= 10)
-        end++;
+    uint8_t *end = out + word_count_digits(value | 1);
     for (uint8_t *at = end; at > out; value /= 10)
         *--at = '0' + value % 10;
     return end;
@@ -164,8 +166,24 @@ uint8_t *number_print_digits(uint8_t *out, bool negative, struct bytes digits, s
     return mempcpy(print_zeroes(out, decimals - fraction), digits.data + whole, fraction);
 }
 
+/* From the last digit to the first. There is always one before the point. */
+static uint8_t *print_word(uint8_t *out, bool negative, uint64_t digits, int decimals)
+{
+    *out = '-';
+    out += negative;
+    int whole = MAX(word_count_digits(digits) - decimals, 1);
+    uint8_t *point = out + whole, *end = point + (decimals > 0) + decimals;
+    *point = '.';
+    for (int i = whole + decimals; i--; digits /= 10)
+        out[i + (i >= whole)] = '0' + digits % 10;
+    return end;
+}
+
 uint8_t *number_print(uint8_t *out, const struct number *number)
 {
+    if (LIKELY(!(number->digits >> 64) && number->exponent <= 0 &&
+               number->exponent >= -NUMBER_DIGITS))
+        return print_word(out, number->negative, number->digits, -number->exponent);
     if (number_nonfinite(number))
         return nonfinite_print(number_nonfinite(number), out);
     uint8_t text[NUMBER_DIGITS], *first = text + sizeof text;

@@ -4,6 +4,9 @@
 #include "ops/reduce/tally.h"
 #include "ops/reduce/typed_rows.h"
 
+/* Fields that are picked before any is read. The processor then splits several records at once. */
+#define PICKED_FIELDS (2 * QUERY_COLUMNS_MAX)
+
 _Static_assert(QUERY_COLUMNS_MAX <= 64, "columns_met has a bit for each");
 
 static faro_status check_cells(void *context, struct bytes record, struct key_buffer *keys);
@@ -106,15 +109,14 @@ static faro_status check_cells(void *context, struct bytes record, struct key_bu
     return cells_add_tallies(&partials->cells, fields, (struct bytes){0}, &partials->tallies);
 }
 
-static ALWAYS_INLINE faro_status add_record(struct partials *partials, uint32_t ordinal)
+static ALWAYS_INLINE faro_status add_record(struct partials *partials, uint32_t ordinal,
+                                            const struct field *fields)
 {
     const struct query *query = partials->query;
     struct worker *worker = partials->worker;
     struct bytes record = records_value(&partials->batch.records, ordinal), key;
     struct position position = partials->batch.position;
-    struct field fields[QUERY_COLUMNS_MAX];
 
-    TRY(pick_fields(partials, record, fields));
     TRY(make_key(query, record, fields, &worker->keys, &key));
     if (query->series_count) {
         TRY(cells_add_tallies(&partials->cells, fields, key, &partials->tallies));
@@ -133,11 +135,31 @@ static size_t chunk_bytes(const struct partials *partials)
     return made->key_bytes + made->value_bytes + tallies->key_bytes;
 }
 
+/* Adds one record or more, up to `end`. After a failure, the next record is the bad one. */
+static faro_status add_records(struct partials *partials, uint32_t end)
+{
+    struct field fields[PICKED_FIELDS];
+    size_t width = MAX(partials->query->columns.count, 1);
+    uint32_t begin = partials->done, picked = 0, most = MIN(end - begin, PICKED_FIELDS / width);
+    for (; picked < most; picked++) {
+        struct bytes record = records_value(&partials->batch.records, begin + picked);
+        faro_status status = pick_fields(partials, record, fields + picked * width);
+        if (status && !picked)
+            return status;
+        if (status)
+            break; /* an earlier record may have a bad cell */
+    }
+    for (uint32_t i = 0; i < picked && chunk_bytes(partials) <= OVERSIZE_BYTES;
+         i++, partials->done++)
+        TRY(add_record(partials, begin + i, fields + i * width));
+    return FARO_OK;
+}
+
 static faro_status make_chunk(struct partials *partials, uint32_t end, struct partials_chunk *chunk)
 {
     clear_chunk(partials);
-    for (; partials->done < end && chunk_bytes(partials) <= OVERSIZE_BYTES; partials->done++) {
-        faro_status status = add_record(partials, partials->done);
+    while (partials->done < end && chunk_bytes(partials) <= OVERSIZE_BYTES) {
+        faro_status status = add_records(partials, end);
         if (status)
             return batch_reader_reject(partials->reader, partials->done, status);
     }

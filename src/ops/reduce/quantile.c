@@ -2,16 +2,7 @@
 
 #include <math.h>
 
-#define CHUNK_DIGITS 9
 #define SIGN_BIT (UINT64_C(1) << 63)
-
-/* The first byte of an encoded number that is not negative. */
-enum {
-    ENCODED_ZERO = 0x80,
-    ENCODED_MAGNITUDE = 0xc0,
-    ENCODED_INFINITY = 0xfe,
-    ENCODED_NAN = 0xff,
-};
 
 _Static_assert(SUM_DIGITS + FRACTION_DECIMALS_MAX <= SUM_NONFINITE, "a sum holds any quantile");
 
@@ -37,7 +28,7 @@ static uint32_t take_chunk(wide_t *digits, unsigned count)
     return chunk;
 }
 
-uint8_t *quantile_encode_number(uint8_t *out, const struct number *number)
+uint8_t *quantile_encode_any_number(uint8_t *out, const struct number *number)
 {
     uint32_t flip = -(uint32_t)number->negative;
     int magnitude = number_magnitude(number);

@@ -16,6 +16,15 @@
 
 #define FRACTION_DECIMALS_MAX 18
 #define QUANTILE_VALUE_BYTES 24
+#define CHUNK_DIGITS 9
+
+/* The first byte of an encoded number that is not negative. */
+enum {
+    ENCODED_ZERO = 0x80,
+    ENCODED_MAGNITUDE = 0xc0,
+    ENCODED_INFINITY = 0xfe,
+    ENCODED_NAN = 0xff,
+};
 
 /* From 0 to 1: the numerator over ten to the `decimals`. */
 struct fraction {
@@ -26,9 +35,23 @@ struct fraction {
 /* False unless it is a decimal number in that range, with few enough decimals. */
 bool fraction_parse(struct bytes text, struct fraction *fraction);
 
-/* Each returns the end. The number is one that sum_takes(). */
-uint8_t *quantile_encode_number(uint8_t *out, const struct number *number);
+/* Each returns the end. A number is one that sum_takes(). */
 uint8_t *quantile_encode_float(uint8_t *out, double number);
+uint8_t *quantile_encode_any_number(uint8_t *out, const struct number *number);
+
+/* The same, without a call for a number of one chunk. */
+static ALWAYS_INLINE uint8_t *quantile_encode_number(uint8_t *out, const struct number *number)
+{
+    if (UNLIKELY(number->digits - 1 >= word_powers_of_ten[CHUNK_DIGITS] - 1 ||
+                 number->exponent > 0))
+        return quantile_encode_any_number(out, number);
+    uint64_t digits = number->digits;
+    uint32_t flip = -(uint32_t)number->negative;
+    int count = word_count_digits(digits);
+    *out = (ENCODED_MAGNITUDE + count + number->exponent) ^ flip;
+    store_be32(out + 1, 2 * digits * word_powers_of_ten[CHUNK_DIGITS - count] ^ flip);
+    return out + 1 + sizeof(uint32_t);
+}
 
 /* The search for one group's quantile:   aim; offer the values at `rank` and after it; read */
 struct quantile {

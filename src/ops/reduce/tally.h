@@ -21,6 +21,11 @@
 /* The most that a key has beside the group's and the value. */
 #define TALLY_EXTRA_BYTES (2 + sizeof(uint32_t))
 
+static inline size_t tally_extra_bytes(size_t group_size)
+{
+    return group_size < TALLY_LONG_GROUP ? 2 : TALLY_EXTRA_BYTES;
+}
+
 /* Writes the last part of a key, and returns its end. */
 static inline uint8_t *tally_end_key(uint8_t *out, size_t group_size)
 {

@@ -16,13 +16,29 @@
 #define DIGEST_TALLY_BYTES (VARINT_BYTES_MAX + 1 + QUANTILE_VALUE_BYTES)
 #define HELD_BYTES_MAX (4 * MIB)
 
+/* One of a slice's records, taken apart. */
+struct tally {
+    const uint8_t *value;
+    uint64_t count;
+    uint32_t group_size;
+    uint8_t value_size; /* of a quantile's */
+    uint8_t series;
+    bool opens_group;
+};
+_Static_assert(sizeof(uint64_t) + sizeof(struct tally) <= KEY_SORT_BYTES, "it fits by its entry");
+
 /* What a slice has of one group. */
 struct group {
-    struct bytes key;
-    struct selection tallies;
-    /* For each series. Its tallies end where the next one's begin. */
-    size_t ends[1 + QUERY_COLUMNS_MAX];
+    struct bytes key, partial;
+    /* For each series. Its tallies begin where those of the one before end. */
+    const struct tally *ends[1 + QUERY_COLUMNS_MAX];
     uint64_t counts[1 + QUERY_COLUMNS_MAX];
+};
+
+/* Some of a slice's tallies. */
+struct tally_range {
+    const struct slice *slice;
+    const struct tally *begin, *end;
 };
 
 void tally_merge_open(struct tally_merge *merge, const struct query *query, size_t memory_bytes)
@@ -39,93 +55,108 @@ void tally_merge_close(struct tally_merge *merge)
     record_buffer_free(&merge->digest);
 }
 
-/* No group's key is a prefix of another's. */
-static ALWAYS_INLINE bool is_of_group(struct bytes key, struct bytes group)
+static ALWAYS_INLINE bool keys_differ(struct bytes a, struct bytes b)
 {
-    if (UNLIKELY(group.size - 1 >= 16))
-        return bytes_start_with(key, group);
-    size_t word_size = MIN(group.size, 8), last = group.size - word_size;
-    uint64_t difference = (load_le64(key.data) ^ load_le64(group.data)) |
-                          (load_le64(key.data + last) ^ load_le64(group.data + last));
-    return !(difference << (64 - 8 * word_size));
+    if (UNLIKELY(a.size - 1 >= 16))
+        return !bytes_equal(a, b);
+    size_t word_size = MIN(a.size, 8), last = MIN(a.size, b.size) - MIN(word_size, b.size);
+    uint64_t difference = (load_le64(a.data) ^ load_le64(b.data)) |
+                          (load_le64(a.data + last) ^ load_le64(b.data + last));
+    return (difference << (64 - 8 * word_size) | (a.size ^ b.size)) != 0;
+}
+
+/* They lie after the entries, in the space that the slice was sorted in. */
+static struct tally *tallies_of(const struct slice *slice)
+{
+    return (struct tally *)(slice->space.data + slice->records.count * sizeof(uint64_t));
+}
+
+/* This loop has no branch that depends on the groups, so its cache misses overlap. */
+static struct tally_range take_apart(const struct slice *slice)
+{
+    const struct selection all = slice->records;
+    struct tally *tallies = tallies_of(slice);
+    struct bytes before = tally_group(selection_key(&all, 0));
+    for (size_t i = 0; i < all.count; i++) {
+        struct bytes key = selection_key(&all, i), group = tally_group(key);
+        struct tally *tally = &tallies[i];
+        tally->value = key.data + group.size + 1;
+        tally->series = key.data[group.size];
+        tally->count = tally->series ? tally_count(selection_value(&all, i)) : 0;
+        tally->group_size = group.size;
+        tally->value_size = key.size - group.size - tally_extra_bytes(group.size);
+        tally->opens_group = keys_differ(group, before);
+        before = group;
+    }
+    tallies->opens_group = true;
+    return (struct tally_range){slice, tallies, tallies + all.count};
 }
 
 /* Cuts the first group off `rest`. */
-static ALWAYS_INLINE void take_group(const struct query *query, struct selection *rest,
+static ALWAYS_INLINE void take_group(const struct query *query, struct tally_range *rest,
                                      struct group *group)
 {
-    struct selection all = *rest;
-    struct bytes key = tally_group(selection_key(&all, 0));
-    size_t at = 0;
-    for (unsigned series = 0; series <= query->series_count; series++) {
+    const struct tally *first = rest->begin, *at = first;
+    group->key = (struct bytes){first->value - 1 - first->group_size, first->group_size};
+    group->partial = (struct bytes){0};
+    if (!first->series)
+        group->partial = selection_value(&rest->slice->records, at++ - tallies_of(rest->slice));
+    group->ends[0] = at;
+    for (unsigned series = 1; series <= query->series_count; series++) {
         uint64_t count = 0;
-        for (; at < all.count; at++) {
-            struct bytes next = selection_key(&all, at);
-            if (!is_of_group(next, key) || next.data[key.size] != series)
-                break;
-            count += series ? tally_count(selection_value(&all, at)) : 0;
-        }
+        for (; at < rest->end && at->series == series && (at == first || !at->opens_group); at++)
+            count += at->count;
         group->ends[series] = at;
         group->counts[series] = count;
     }
-    group->key = key;
-    group->tallies = selection_range(&all, 0, at);
-    *rest = selection_range(&all, at, all.count);
+    rest->begin = at;
 }
 
 /* Likewise the last. */
-static void take_last_group(const struct query *query, struct selection *rest, struct group *group)
+static void take_last_group(const struct query *query, struct tally_range *rest,
+                            struct group *group)
 {
-    struct bytes key = tally_group(selection_key(rest, rest->count - 1));
-    size_t begin = rest->count - 1;
-    while (begin && is_of_group(selection_key(rest, begin - 1), key))
-        begin--;
-    struct selection last = selection_range(rest, begin, rest->count);
+    struct tally_range last = {rest->slice, rest->end - 1, rest->end};
+    while (!last.begin->opens_group)
+        last.begin--;
+    rest->end = last.begin;
     take_group(query, &last, group);
-    rest->count = begin;
 }
 
 static uint64_t total_of(const struct query *query, const struct group *group, unsigned series)
 {
-    bool distinct = query->series[series]->item == ITEM_DISTINCT;
-    return distinct ? group->ends[series] - group->ends[series - 1] : group->counts[series];
-}
-
-static struct bytes partial_of(const struct group *group)
-{
-    return group->ends[0] ? selection_value(&group->tallies, 0) : (struct bytes){0};
-}
-
-static const uint8_t *value_of(const struct group *group, size_t tally)
-{
-    return selection_key(&group->tallies, tally).data + group->key.size + 1;
+    uint64_t distinct = group->ends[series] - group->ends[series - 1];
+    return query->series[series]->item == ITEM_DISTINCT ? distinct : group->counts[series];
 }
 
 static ALWAYS_INLINE void find_quantile(const struct group *group,
                                         const struct aggregate *aggregate,
                                         struct quantile *quantile)
 {
-    size_t at = group->ends[aggregate->series - 1], end = group->ends[aggregate->series];
+    const struct tally *at = group->ends[aggregate->series - 1],
+                       *end = group->ends[aggregate->series];
     uint64_t count = group->counts[aggregate->series];
     quantile_aim(quantile, aggregate->fraction, count);
-    uint64_t rank = count == end - at ? quantile->rank : 0;
-    for (at += rank; at < end && rank <= quantile->rank + 1; at++) {
-        uint64_t next_rank = rank + tally_count(selection_value(&group->tallies, at));
-        quantile_offer(quantile, value_of(group, at), rank, next_rank);
-        rank = next_rank;
+    if (count && count == (uint64_t)(end - at)) { /* no value repeats */
+        at += quantile->rank;
+        memcpy(quantile->low, at->value, QUANTILE_VALUE_BYTES);
+        memcpy(quantile->high, at[at + 1 < end].value, QUANTILE_VALUE_BYTES);
+        return;
     }
+    for (uint64_t rank = 0; at < end && rank <= quantile->rank + 1; rank += at++->count)
+        quantile_offer(quantile, at->value, rank, rank + at->count);
 }
 
-static faro_status write_whole_groups(struct row_writer *rows, struct selection rest)
+static faro_status write_whole_groups(struct row_writer *rows, struct tally_range rest)
 {
     const struct query *query = rows->query;
     const struct aggregate *first = query->aggregates, *end = first + query->aggregate_count;
     struct group group;
     struct state state;
-    while (rest.count) {
+    while (rest.begin < rest.end) {
         take_group(query, &rest, &group);
         if (query->state_bytes)
-            state_unpack(query, &state, partial_of(&group));
+            state_unpack(query, &state, group.partial);
         for (const struct aggregate *aggregate = first; aggregate < end; aggregate++) {
             void *item = state_item(&state, aggregate);
             if (aggregate->item == ITEM_QUANTILE)
@@ -138,22 +169,19 @@ static faro_status write_whole_groups(struct row_writer *rows, struct selection 
     return FARO_OK;
 }
 
-static faro_status add_stretch(const struct group *group, unsigned series, size_t begin, size_t end,
+static faro_status add_stretch(const struct tally *tallies, size_t count,
                                struct record_buffer *digest)
 {
-    uint8_t key[STRETCH_KEY_BYTES + SLACK_BYTES] = {series}, size_bytes[TALLY_EXTRA_BYTES], *start;
-    size_t trailer_size = tally_end_key(size_bytes, group->key.size) - size_bytes;
+    uint8_t key[STRETCH_KEY_BYTES + SLACK_BYTES] = {tallies->series}, *start;
     uint64_t total = 0;
-    TRY(value_room(digest, (end - begin) * DIGEST_TALLY_BYTES, &start));
+    TRY(value_room(digest, count * DIGEST_TALLY_BYTES, &start));
     uint8_t *out = start;
-    for (size_t at = begin; at < end; at++) {
-        uint64_t count = tally_count(selection_value(&group->tallies, at));
-        size_t size = selection_key(&group->tallies, at).size - group->key.size - 1 - trailer_size;
-        out = varint_put(out, count);
-        *out = size;
-        memcpy(out + 1, value_of(group, at), QUANTILE_VALUE_BYTES);
-        out += 1 + size;
-        total += count;
+    for (const struct tally *tally = tallies; tally < tallies + count; tally++) {
+        out = varint_put(out, tally->count);
+        *out = tally->value_size;
+        memcpy(out + 1, tally->value, QUANTILE_VALUE_BYTES);
+        out += 1 + tally->value_size;
+        total += tally->count;
     }
     digest->partial_bytes = out - start;
     store_le64(key + 1, total);
@@ -164,9 +192,11 @@ static faro_status add_digest(const struct query *query, const struct group *gro
                               struct record_buffer *digest)
 {
     for (unsigned series = 1; series <= query->series_count; series++) {
-        size_t at = group->ends[series - 1], end = group->ends[series];
-        for (; query->series[series]->item == ITEM_QUANTILE && at < end; at += STRETCH_TALLIES)
-            TRY(add_stretch(group, series, at, MIN(at + STRETCH_TALLIES, end), digest));
+        const struct tally *tallies = group->ends[series - 1];
+        size_t count =
+            query->series[series]->item == ITEM_QUANTILE ? group->ends[series] - tallies : 0;
+        for (size_t at = 0; at < count; at += STRETCH_TALLIES)
+            TRY(add_stretch(tallies + at, MIN(count - at, STRETCH_TALLIES), digest));
     }
     return FARO_OK;
 }
@@ -248,7 +278,7 @@ static faro_status add_edge(struct tally_merge *merge, const struct group *group
     struct records head = record_buffer_records(&merge->head);
     if (!head.count || !bytes_equal(records_key(&head, 0), group->key)) {
         TRY(tally_merge_finish(merge, writer));
-        TRY(record_buffer_append(&merge->head, group->key, partial_of(group)));
+        TRY(record_buffer_append(&merge->head, group->key, group->partial));
     }
     for (unsigned series = 1; series <= merge->query->series_count; series++)
         merge->totals[series] += total_of(merge->query, group, series);
@@ -268,14 +298,14 @@ faro_status tally_merge_add_slice(void *context, const struct slice *slice,
     struct tally_merge *merge = context;
     const struct query *query = merge->query;
     struct record_buffer *digests = &writer->worker->rows;
-    struct selection rest = slice->records;
+    struct tally_range rest = take_apart(slice);
     struct group first, last;
 
     record_buffer_clear(digests);
     take_group(query, &rest, &first);
     TRY(add_digest(query, &first, digests));
     uint32_t first_count = digests->count;
-    bool has_two = rest.count;
+    bool has_two = rest.begin < rest.end;
     if (has_two) {
         take_last_group(query, &rest, &last);
         TRY(add_digest(query, &last, digests));

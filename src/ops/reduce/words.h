@@ -9,7 +9,35 @@
 typedef __uint128_t wide_t __attribute__((aligned(8)));
 typedef __int128_t signed_wide_t __attribute__((aligned(8)));
 
-extern const uint64_t word_powers_of_ten[WORD_DIGITS + 1];
+static const uint64_t word_powers_of_ten[WORD_DIGITS + 1] = {
+    UINT64_C(1),
+    UINT64_C(10),
+    UINT64_C(100),
+    UINT64_C(1000),
+    UINT64_C(10000),
+    UINT64_C(100000),
+    UINT64_C(1000000),
+    UINT64_C(10000000),
+    UINT64_C(100000000),
+    UINT64_C(1000000000),
+    UINT64_C(10000000000),
+    UINT64_C(100000000000),
+    UINT64_C(1000000000000),
+    UINT64_C(10000000000000),
+    UINT64_C(100000000000000),
+    UINT64_C(1000000000000000),
+    UINT64_C(10000000000000000),
+    UINT64_C(100000000000000000),
+    UINT64_C(1000000000000000000),
+    UINT64_C(10000000000000000000),
+};
+
+/* Zero has none. */
+static inline int word_count_digits(uint64_t word)
+{
+    int fewest = (int)bit_width(word) * 1233 >> 12; /* times the logarithm of 2 */
+    return fewest + (word >= word_powers_of_ten[fewest]);
+}
 
 static ALWAYS_INLINE void words_add(uint64_t *words, const uint64_t *other, size_t count)
 {
