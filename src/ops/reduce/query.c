@@ -122,15 +122,12 @@ static void bind_typed_record(struct query *query, bool sorted)
 static faro_status bind_own_key(const struct query *query, struct aggregate *aggregate,
                                 struct bytes item)
 {
-    const struct input *input = query->input;
     const char *flags = query->columns.at[aggregate->column].flags;
     bool as_text = strcmp(flags, "s") == 0; /* which is how a key goes without a flag */
     char *by = strndup((const char *)item.data, item.size - (as_text ? strlen(":s") : 0));
     if (!by)
         return fail_memory();
-    struct key_options options = {
-        .by = by, .header = input->header, .input_is_empty = input->is_empty};
-    faro_status status = key_spec_open(&input->format, &options, &aggregate->key);
+    faro_status status = input_bind(query->input, by, &aggregate->key);
     free(by);
     aggregate->skips_na = strpbrk(flags, "nght");
     return status;

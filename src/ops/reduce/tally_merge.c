@@ -14,6 +14,7 @@
 #define STRETCH_TALLIES 128
 #define STRETCH_KEY_BYTES (1 + sizeof(uint64_t))
 #define DIGEST_TALLY_BYTES (VARINT_BYTES_MAX + 1 + QUANTILE_VALUE_BYTES)
+#define PREFETCH_DISTANCE 24 /* in tallies */
 #define HELD_BYTES_MAX (4 * MIB)
 
 /* One of a slice's records, taken apart. */
@@ -71,6 +72,15 @@ static struct tally *tallies_of(const struct slice *slice)
     return (struct tally *)(slice->space.data + slice->records.count * sizeof(uint64_t));
 }
 
+static ALWAYS_INLINE void prefetch_key(const struct selection *all, size_t index)
+{
+    if (index >= all->count)
+        return;
+    const uint8_t *key = selection_key(all, index).data;
+    __builtin_prefetch(key);
+    __builtin_prefetch(key + 32);
+}
+
 /* This loop has no branch that depends on the groups, so its cache misses overlap. */
 static struct tally_range take_apart(const struct slice *slice)
 {
@@ -80,6 +90,7 @@ static struct tally_range take_apart(const struct slice *slice)
     for (size_t i = 0; i < all.count; i++) {
         struct bytes key = selection_key(&all, i), group = tally_group(key);
         struct tally *tally = &tallies[i];
+        prefetch_key(&all, i + PREFETCH_DISTANCE);
         tally->value = key.data + group.size + 1;
         tally->series = key.data[group.size];
         tally->count = tally->series ? tally_count(selection_value(&all, i)) : 0;
@@ -104,8 +115,10 @@ static ALWAYS_INLINE void take_group(const struct query *query, struct tally_ran
     group->ends[0] = at;
     for (unsigned series = 1; series <= query->series_count; series++) {
         uint64_t count = 0;
-        for (; at < rest->end && at->series == series && (at == first || !at->opens_group); at++)
+        for (; at < rest->end && at->series == series && (at == first || !at->opens_group); at++) {
             count += at->count;
+            __builtin_prefetch(at[MIN(PREFETCH_DISTANCE, rest->end - 1 - at)].value);
+        }
         group->ends[series] = at;
         group->counts[series] = count;
     }
