@@ -68,13 +68,15 @@ Test(reduce_statistics, keep_the_digits_of_numbers_that_are_close_together)
     assert_prints("1\t1000000000000000000000000000002\n",
                   "printf '100000000000000000000000000000%%d\\n' 1 2 3 |"
                   " faro reduce --stddev 1 --median 1");
-    assert_prints("0\t-0.1\n", "printf '%%s\\n' -.1 -0.10 -1e-1 | faro reduce --stddev 1 --median 1");
+    assert_prints("0\t-0.1\n",
+                  "printf '%%s\\n' -.1 -0.10 -1e-1 | faro reduce --stddev 1 --median 1");
 }
 
 Test(reduce_statistics, take_json_by_its_types)
 {
-    write_text("e.jsonl", "{\"v\":1,\"n\":Infinity}\n{\"v\":\"1\",\"n\":1}\n{\"v\":1.0,\"n\":2}\n"
-                          "{\"v\":false,\"n\":-Infinity}\n{\"v\":[1, 2],\"n\":NaN}\n{\"v\":null}\n");
+    write_text("e.jsonl",
+               "{\"v\":1,\"n\":Infinity}\n{\"v\":\"1\",\"n\":1}\n{\"v\":1.0,\"n\":2}\n"
+               "{\"v\":false,\"n\":-Infinity}\n{\"v\":[1, 2],\"n\":NaN}\n{\"v\":null}\n");
     assert_prints("{\"count_distinct_v\":4,\"first_v\":1,\"last_v\":[1, 2],\"p0_n\":-Infinity,"
                   "\"p50_n\":2,\"p60_n\":Infinity,\"p100_n\":NaN,\"stddev_n\":NaN}\n",
                   "faro reduce --count-distinct v --first v --last v --quantile n=0,.5,.6,1"
@@ -99,7 +101,8 @@ Test(reduce_statistics, refuse_bad_requests_and_bad_cells)
 
 static void assert_within_64m(const char *expected, const char *input, const char *flags)
 {
-    assert_prints(expected, "%s | faro reduce -S 64M --parallel 4 --stats stats.json %s", input, flags);
+    assert_prints(expected, "%s | faro reduce -S 64M --parallel 4 --stats stats.json %s", input,
+                  flags);
     uint64_t peak_bytes = stats_number("stats.json", "peak_rss_bytes");
     cr_assert(peak_bytes <= 64 * MIB, "%s: %zu bytes", flags, (size_t)peak_bytes);
 }
