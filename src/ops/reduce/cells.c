@@ -188,26 +188,6 @@ faro_status cells_pack_items(struct cell_reader *reader, const struct field *fie
     return FARO_OK;
 }
 
-/* Sets *at to where a value of up to `size` bytes goes. */
-static ALWAYS_INLINE faro_status begin_tally(struct record_buffer *out, struct bytes group,
-                                             unsigned series, size_t size, uint8_t **at)
-{
-    TRY(record_buffer_make_room(out, group.size + size + TALLY_EXTRA_BYTES, 0));
-    uint8_t *key = out->keys.data + out->key_bytes;
-    if (group.size)
-        copy_loosely(key, group.data, group.size);
-    key[group.size] = series;
-    *at = key + group.size + 1;
-    return FARO_OK;
-}
-
-static ALWAYS_INLINE faro_status end_tally(struct record_buffer *out, struct bytes group,
-                                           uint8_t *at)
-{
-    record_buffer_commit(out, tally_end_key(at, group.size) - out->keys.data - out->key_bytes, 0);
-    return FARO_OK;
-}
-
 static faro_status add_distinct(struct cell_reader *reader, const struct aggregate *aggregate,
                                 const struct field *field, struct bytes group,
                                 struct record_buffer *out)
@@ -219,9 +199,9 @@ static faro_status add_distinct(struct cell_reader *reader, const struct aggrega
     if (!has)
         return FARO_OK;
     TRY(read_key(reader, aggregate, field, &key));
-    TRY(begin_tally(out, group, aggregate->series, key.size, &at));
+    TRY(tally_begin(out, group, aggregate->series, key.size, &at));
     copy_loosely(at, key.data, key.size);
-    return end_tally(out, group, at + key.size);
+    return tally_end(out, group, at + key.size);
 }
 
 static ALWAYS_INLINE faro_status add_ordered(struct cell_reader *reader,
@@ -235,8 +215,8 @@ static ALWAYS_INLINE faro_status add_ordered(struct cell_reader *reader,
         TRY(read_number(reader, aggregate, field, &number));
     if (aggregate->of_floats ? field_is_null(field) : !number.present)
         return FARO_OK;
-    TRY(begin_tally(out, group, aggregate->series, QUANTILE_VALUE_BYTES, &at));
-    return end_tally(out, group,
+    TRY(tally_begin(out, group, aggregate->series, QUANTILE_VALUE_BYTES, &at));
+    return tally_end(out, group,
                      aggregate->of_floats ? quantile_encode_float(at, float_of_scalar(field->raw))
                                           : quantile_encode_number(at, &number));
 }
@@ -256,6 +236,6 @@ faro_status cells_add_tallies(struct cell_reader *reader, const struct field *fi
     if (LIKELY(out->count > count) || query->state_bytes)
         return FARO_OK;
     /* With no partial and no value, this is all that gives the group its row. */
-    TRY(begin_tally(out, group, 0, 0, &at));
-    return end_tally(out, group, at);
+    TRY(tally_begin(out, group, 0, 0, &at));
+    return tally_end(out, group, at);
 }

@@ -4,8 +4,12 @@
 #include "ops/reduce/tally.h"
 #include "ops/reduce/typed_rows.h"
 
-/* Fields that are picked before any is read. The processor then splits several records at once. */
-#define PICKED_FIELDS (2 * QUERY_COLUMNS_MAX)
+/*
+ * Records go through each step several at a time, so that the processor can overlap them, and so
+ * that no key is read just after it was written. A stage has this many fields and bytes at most.
+ */
+#define STAGE_FIELDS (2 * QUERY_COLUMNS_MAX)
+#define STAGE_BYTES (16 * KIB)
 
 _Static_assert(QUERY_COLUMNS_MAX <= 64, "columns_met has a bit for each");
 
@@ -52,42 +56,18 @@ static ALWAYS_INLINE faro_status pick_fields(struct partials *partials, struct b
     return FARO_OK;
 }
 
-static faro_status copy_key_cells(const struct query *query, const struct field *fields,
-                                  struct key_buffer *keys, struct bytes *key)
+static ALWAYS_INLINE faro_status append_key(const struct query *query, const struct field *fields,
+                                            struct key_buffer *keys)
 {
-    keys->used = 0;
+    if (query->grouping == GROUPING_TOTAL)
+        return FARO_OK;
+    if (query->grouping != GROUPING_CELLS)
+        return key_append_fields(query->input->key, fields, keys);
     for (size_t i = 0; i < MAX(query->key_columns, 1); i++) {
         uint8_t *out;
         TRY(key_buffer_room(keys, typed_cell_bound(query, i, &fields[i]), &out));
         key_buffer_end_at(keys, typed_cell_put(query, i, &fields[i], out));
     }
-    *key = (struct bytes){keys->keys.data, keys->used};
-    return FARO_OK;
-}
-
-/* The key is all that `keys` then holds. */
-static ALWAYS_INLINE faro_status make_key(const struct query *query, struct bytes record,
-                                          const struct field *fields, struct key_buffer *keys,
-                                          struct bytes *key)
-{
-    if (query->grouping == GROUPING_CELLS)
-        return copy_key_cells(query, fields, keys, key);
-    if (query->key_columns)
-        return key_of_fields(query->input->key, fields, keys, key);
-    if (query->grouping == GROUPING_RECORD)
-        return key_of_record(query->input->key, record, keys, key);
-    keys->used = 0;
-    *key = (struct bytes){0};
-    return FARO_OK;
-}
-
-/* Makes the key in `keys` that of a partial among tallies. */
-static faro_status extend_key(struct key_buffer *keys, struct bytes *key)
-{
-    uint8_t *out;
-    TRY(key_buffer_room(keys, TALLY_EXTRA_BYTES, &out));
-    *out = 0;
-    *key = (struct bytes){keys->keys.data, tally_end_key(out + 1, keys->used) - keys->keys.data};
     return FARO_OK;
 }
 
@@ -109,24 +89,24 @@ static faro_status check_cells(void *context, struct bytes record, struct key_bu
     return cells_add_tallies(&partials->cells, fields, (struct bytes){0}, &partials->tallies);
 }
 
-static ALWAYS_INLINE faro_status add_record(struct partials *partials, uint32_t ordinal,
-                                            const struct field *fields)
+static ALWAYS_INLINE faro_status add_record(struct partials *partials, const struct field *fields,
+                                            struct bytes key)
 {
     const struct query *query = partials->query;
-    struct worker *worker = partials->worker;
-    struct bytes record = records_value(&partials->batch.records, ordinal), key;
+    struct record_buffer *made = &partials->worker->rows;
     struct position position = partials->batch.position;
+    uint8_t *at;
 
-    TRY(make_key(query, record, fields, &worker->keys, &key));
-    if (query->series_count) {
-        TRY(cells_add_tallies(&partials->cells, fields, key, &partials->tallies));
-        if (!query->state_bytes)
-            return FARO_OK;
-        TRY(extend_key(&worker->keys, &key));
+    position.record += partials->done;
+    if (query->has_items)
+        TRY(cells_pack_items(&partials->cells, fields, position, made));
+    if (!query->series_count)
+        return value_end(made, key);
+    if (query->state_bytes) {
+        TRY(tally_begin(made, key, 0, 0, &at));
+        tally_end(made, key, at);
     }
-    position.record += ordinal;
-    TRY(cells_pack_items(&partials->cells, fields, position, &worker->rows));
-    return value_end(&worker->rows, key);
+    return cells_add_tallies(&partials->cells, fields, key, &partials->tallies);
 }
 
 static size_t chunk_bytes(const struct partials *partials)
@@ -135,31 +115,40 @@ static size_t chunk_bytes(const struct partials *partials)
     return made->key_bytes + made->value_bytes + tallies->key_bytes;
 }
 
-/* Adds one record or more, up to `end`. After a failure, the next record is the bad one. */
-static faro_status add_records(struct partials *partials, uint32_t end)
+/*
+ * Adds one record or more, up to `end`. A step that fails for a later record leaves that for the
+ * next call, since an earlier one may yet fail. So after a failure, the next record is the bad one.
+ */
+static faro_status add_stage(struct partials *partials, uint32_t end)
 {
-    struct field fields[PICKED_FIELDS];
-    size_t width = MAX(partials->query->columns.count, 1);
-    uint32_t begin = partials->done, picked = 0, most = MIN(end - begin, PICKED_FIELDS / width);
-    for (; picked < most; picked++) {
-        struct bytes record = records_value(&partials->batch.records, begin + picked);
-        faro_status status = pick_fields(partials, record, fields + picked * width);
-        if (status && !picked)
-            return status;
-        if (status)
-            break; /* an earlier record may have a bad cell */
+    struct records records = records_range(&partials->batch.records, partials->done, end);
+    struct key_buffer *keys = &partials->worker->keys;
+    struct field fields[STAGE_FIELDS];
+    size_t key_at[STAGE_FIELDS + 1], width = MAX(partials->query->columns.count, 1);
+    uint32_t most = MIN(records.count, STAGE_FIELDS / width), picked = 0, keyed = 0;
+    faro_status status = FARO_OK;
+
+    while (most > 1 && records.value_at[most] - records.value_at[0] > STAGE_BYTES)
+        most /= 2;
+    while (picked < most && !(status = pick_fields(partials, records_value(&records, picked),
+                                                   fields + picked * width)))
+        picked++;
+    key_at[0] = keys->used = 0;
+    while (keyed < picked && !(status = append_key(partials->query, fields + keyed * width, keys)))
+        key_at[++keyed] = keys->used;
+    for (uint32_t i = 0; i < keyed; i++, partials->done++) {
+        size_t size = key_at[i + 1] - key_at[i];
+        TRY(add_record(partials, fields + i * width,
+                       (struct bytes){size ? keys->keys.data + key_at[i] : NULL, size}));
     }
-    for (uint32_t i = 0; i < picked && chunk_bytes(partials) <= OVERSIZE_BYTES;
-         i++, partials->done++)
-        TRY(add_record(partials, begin + i, fields + i * width));
-    return FARO_OK;
+    return keyed ? FARO_OK : status;
 }
 
 static faro_status make_chunk(struct partials *partials, uint32_t end, struct partials_chunk *chunk)
 {
     clear_chunk(partials);
     while (partials->done < end && chunk_bytes(partials) <= OVERSIZE_BYTES) {
-        faro_status status = add_records(partials, end);
+        faro_status status = add_stage(partials, end);
         if (status)
             return batch_reader_reject(partials->reader, partials->done, status);
     }

@@ -22,6 +22,9 @@
 /* Fewer groups cost nothing to sort, and then a small result reads the same each time. */
 #define JOINED_GROUPS_LEAST 4096
 
+/* Tallies that repeat too seldom for this would repay no larger table, which would evict spills. */
+#define TALLY_TABLE_BYTES (32 * MIB)
+
 /* To a combiner, tallies are the partials of a query that only counts. */
 static const struct query tally_query = {.counts = true, .state_bytes = sizeof(uint64_t)};
 
@@ -107,6 +110,7 @@ static faro_status combine(struct reduce *reduce, struct worker *worker, struct 
     faro_status status = partials_open(&partials, query, input, worker, batch_bytes);
     if (!status && query->series_count)
         status = combiner_open(&tallies, &tally_query, runs, worker, tally_bytes);
+    tallies.table.memory_bytes = MIN(tallies.table.memory_bytes, TALLY_TABLE_BYTES);
     status = status ?: fill_combiners(&partials, combiner, &tallies, phase);
     reduce->columns_met |= partials.columns_met;
     partials_close(&partials);

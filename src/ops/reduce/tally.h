@@ -14,7 +14,7 @@
 #ifndef OPS_REDUCE_TALLY_H
 #define OPS_REDUCE_TALLY_H
 
-#include "base/bytes.h"
+#include "base/record_buffer.h"
 #include "base/varint.h"
 
 #define TALLY_LONG_GROUP 255
@@ -26,15 +26,38 @@ static inline size_t tally_extra_bytes(size_t group_size)
     return group_size < TALLY_LONG_GROUP ? 2 : TALLY_EXTRA_BYTES;
 }
 
+/* Begins a record's key. Sets *at to where a value of up to `size` bytes goes. */
+static ALWAYS_INLINE faro_status tally_begin(struct record_buffer *out, struct bytes group,
+                                             unsigned series, size_t size, uint8_t **at)
+{
+    TRY(record_buffer_make_room(out, group.size + size + TALLY_EXTRA_BYTES, out->partial_bytes));
+    uint8_t *key = out->keys.data + out->key_bytes;
+    if (group.size)
+        copy_loosely(key, group.data, group.size);
+    key[group.size] = series;
+    *at = key + group.size + 1;
+    return FARO_OK;
+}
+
 /* Writes the last part of a key, and returns its end. */
-static inline uint8_t *tally_end_key(uint8_t *out, size_t group_size)
+static inline uint8_t *tally_end_key(uint8_t *at, size_t group_size)
 {
     if (UNLIKELY(group_size >= TALLY_LONG_GROUP)) {
-        store_le32(out, group_size);
-        out += sizeof(uint32_t);
+        store_le32(at, group_size);
+        at += sizeof(uint32_t);
     }
-    *out = MIN(group_size, TALLY_LONG_GROUP);
-    return out + 1;
+    *at = MIN(group_size, TALLY_LONG_GROUP);
+    return at + 1;
+}
+
+/* Makes a record of that key, whose value has ended at `at`, and of the buffer's partial value. */
+static ALWAYS_INLINE faro_status tally_end(struct record_buffer *out, struct bytes group,
+                                           uint8_t *at)
+{
+    size_t key_size = tally_end_key(at, group.size) - out->keys.data - out->key_bytes;
+    record_buffer_commit(out, key_size, out->partial_bytes);
+    out->partial_bytes = 0;
+    return FARO_OK;
 }
 
 /* The group's key. The series follows it, and then the value. */
@@ -45,9 +68,12 @@ static inline struct bytes tally_group(struct bytes key)
         key.data, LIKELY(*last < TALLY_LONG_GROUP) ? *last : load_le32(last - sizeof(uint32_t))};
 }
 
+/* No branch depends on whether a small count is there. */
 static inline uint64_t tally_count(struct bytes value)
 {
-    return value.size ? varint_take(&value.data) : 1;
+    if (UNLIKELY(value.size > 1))
+        return varint_take(&value.data);
+    return (*value.data & -value.size) + 1 - value.size;
 }
 
 #endif

@@ -15,6 +15,8 @@
 #define STRETCH_KEY_BYTES (1 + sizeof(uint64_t))
 #define DIGEST_TALLY_BYTES (VARINT_BYTES_MAX + 1 + QUANTILE_VALUE_BYTES)
 #define PREFETCH_DISTANCE 24 /* in tallies */
+/* About this many are taken apart at a time, and are still in the cache for their rows. */
+#define WINDOW_TALLIES 2048
 #define HELD_BYTES_MAX (4 * MIB)
 
 /* One of a slice's records, taken apart. */
@@ -36,10 +38,17 @@ struct group {
     uint64_t counts[1 + QUERY_COLUMNS_MAX];
 };
 
-/* Some of a slice's tallies. */
-struct tally_range {
-    const struct slice *slice;
-    const struct tally *begin, *end;
+/* A slice's first or last group. */
+struct edge {
+    struct bytes key, partial;
+    uint64_t totals[1 + QUERY_COLUMNS_MAX];
+    uint32_t digest_begin, digest_end;
+};
+
+/* Neighbours in a slice, taken apart: what is left of them. */
+struct window {
+    struct selection records;
+    const struct tally *first, *at, *end;
 };
 
 void tally_merge_open(struct tally_merge *merge, const struct query *query, size_t memory_bytes)
@@ -66,10 +75,19 @@ static ALWAYS_INLINE bool keys_differ(struct bytes a, struct bytes b)
     return (difference << (64 - 8 * word_size) | (a.size ^ b.size)) != 0;
 }
 
-/* They lie after the entries, in the space that the slice was sorted in. */
-static struct tally *tallies_of(const struct slice *slice)
+/* The first of a slice's records whose group sorts after that of record `index`, or with it. */
+static size_t find_group_edge(const struct selection *all, size_t index, bool after)
 {
-    return (struct tally *)(slice->space.data + slice->records.count * sizeof(uint64_t));
+    struct bytes group = tally_group(selection_key(all, index));
+    size_t low = after ? index : 0, high = after ? all->count : index;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (keys_differ(tally_group(selection_key(all, middle)), group) == after)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
 }
 
 static ALWAYS_INLINE void prefetch_key(const struct selection *all, size_t index)
@@ -81,59 +99,48 @@ static ALWAYS_INLINE void prefetch_key(const struct selection *all, size_t index
     __builtin_prefetch(key + 32);
 }
 
-/* This loop has no branch that depends on the groups, so its cache misses overlap. */
-static struct tally_range take_apart(const struct slice *slice)
+/*
+ * Uses the space that the slice was sorted in, after the entries, until the next call. The loop has
+ * no branch that depends on the groups, so its cache misses overlap.
+ */
+static struct window take_apart(const struct slice *slice, size_t begin, size_t end)
 {
-    const struct selection all = slice->records;
-    struct tally *tallies = tallies_of(slice);
-    struct bytes before = tally_group(selection_key(&all, 0));
-    for (size_t i = 0; i < all.count; i++) {
-        struct bytes key = selection_key(&all, i), group = tally_group(key);
+    const struct selection records = selection_range(&slice->records, begin, end);
+    struct tally *tallies =
+        (struct tally *)(slice->space.data + slice->records.count * sizeof(uint64_t));
+    struct bytes before = tally_group(selection_key(&records, 0));
+    for (size_t i = 0; i < records.count; i++) {
+        struct bytes key = selection_key(&records, i), group = tally_group(key);
         struct tally *tally = &tallies[i];
-        prefetch_key(&all, i + PREFETCH_DISTANCE);
+        prefetch_key(&records, i + PREFETCH_DISTANCE);
         tally->value = key.data + group.size + 1;
         tally->series = key.data[group.size];
-        tally->count = tally->series ? tally_count(selection_value(&all, i)) : 0;
+        tally->count = tally->series ? tally_count(selection_value(&records, i)) : 0;
         tally->group_size = group.size;
         tally->value_size = key.size - group.size - tally_extra_bytes(group.size);
         tally->opens_group = keys_differ(group, before);
         before = group;
     }
-    tallies->opens_group = true;
-    return (struct tally_range){slice, tallies, tallies + all.count};
+    return (struct window){records, tallies, tallies, tallies + records.count};
 }
 
-/* Cuts the first group off `rest`. */
-static ALWAYS_INLINE void take_group(const struct query *query, struct tally_range *rest,
+static ALWAYS_INLINE void take_group(const struct query *query, struct window *window,
                                      struct group *group)
 {
-    const struct tally *first = rest->begin, *at = first;
+    const struct tally *first = window->at, *at = first;
     group->key = (struct bytes){first->value - 1 - first->group_size, first->group_size};
     group->partial = (struct bytes){0};
     if (!first->series)
-        group->partial = selection_value(&rest->slice->records, at++ - tallies_of(rest->slice));
+        group->partial = selection_value(&window->records, at++ - window->first);
     group->ends[0] = at;
     for (unsigned series = 1; series <= query->series_count; series++) {
         uint64_t count = 0;
-        for (; at < rest->end && at->series == series && (at == first || !at->opens_group); at++) {
+        for (; at < window->end && at->series == series && (at == first || !at->opens_group); at++)
             count += at->count;
-            __builtin_prefetch(at[MIN(PREFETCH_DISTANCE, rest->end - 1 - at)].value);
-        }
         group->ends[series] = at;
         group->counts[series] = count;
     }
-    rest->begin = at;
-}
-
-/* Likewise the last. */
-static void take_last_group(const struct query *query, struct tally_range *rest,
-                            struct group *group)
-{
-    struct tally_range last = {rest->slice, rest->end - 1, rest->end};
-    while (!last.begin->opens_group)
-        last.begin--;
-    rest->end = last.begin;
-    take_group(query, &last, group);
+    window->at = at;
 }
 
 static uint64_t total_of(const struct query *query, const struct group *group, unsigned series)
@@ -160,14 +167,14 @@ static ALWAYS_INLINE void find_quantile(const struct group *group,
         quantile_offer(quantile, at->value, rank, rank + at->count);
 }
 
-static faro_status write_whole_groups(struct row_writer *rows, struct tally_range rest)
+static faro_status write_whole_groups(struct row_writer *rows, struct window window)
 {
     const struct query *query = rows->query;
     const struct aggregate *first = query->aggregates, *end = first + query->aggregate_count;
     struct group group;
     struct state state;
-    while (rest.begin < rest.end) {
-        take_group(query, &rest, &group);
+    while (window.at < window.end) {
+        take_group(query, &window, &group);
         if (query->state_bytes)
             state_unpack(query, &state, group.partial);
         for (const struct aggregate *aggregate = first; aggregate < end; aggregate++) {
@@ -201,16 +208,23 @@ static faro_status add_stretch(const struct tally *tallies, size_t count,
     return value_end(digest, (struct bytes){key, STRETCH_KEY_BYTES});
 }
 
-static faro_status add_digest(const struct query *query, const struct group *group,
-                              struct record_buffer *digest)
+/* Describes the one group from `begin` up to `end`, and adds its digest to `digests`. */
+static faro_status make_edge(const struct query *query, const struct slice *slice, size_t begin,
+                             size_t end, struct record_buffer *digests, struct edge *edge)
 {
+    struct window window = take_apart(slice, begin, end);
+    struct group group;
+    take_group(query, &window, &group);
+    *edge = (struct edge){group.key, group.partial, .digest_begin = digests->count};
     for (unsigned series = 1; series <= query->series_count; series++) {
-        const struct tally *tallies = group->ends[series - 1];
+        const struct tally *tallies = group.ends[series - 1];
         size_t count =
-            query->series[series]->item == ITEM_QUANTILE ? group->ends[series] - tallies : 0;
+            query->series[series]->item == ITEM_QUANTILE ? group.ends[series] - tallies : 0;
         for (size_t at = 0; at < count; at += STRETCH_TALLIES)
-            TRY(add_stretch(tallies + at, MIN(count - at, STRETCH_TALLIES), digest));
+            TRY(add_stretch(tallies + at, MIN(count - at, STRETCH_TALLIES), digests));
+        edge->totals[series] = total_of(query, &group, series);
     }
+    edge->digest_end = digests->count;
     return FARO_OK;
 }
 
@@ -285,16 +299,17 @@ faro_status tally_merge_finish(struct tally_merge *merge, struct sink_writer *wr
 }
 
 /* Adds to the open group, or finishes that and opens this one. */
-static faro_status add_edge(struct tally_merge *merge, const struct group *group,
-                            struct records digest, struct sink_writer *writer)
+static faro_status add_edge(struct tally_merge *merge, const struct edge *edge,
+                            const struct record_buffer *digests, struct sink_writer *writer)
 {
-    struct records head = record_buffer_records(&merge->head);
-    if (!head.count || !bytes_equal(records_key(&head, 0), group->key)) {
+    struct records head = record_buffer_records(&merge->head), all = record_buffer_records(digests);
+    struct records digest = records_range(&all, edge->digest_begin, edge->digest_end);
+    if (!head.count || !bytes_equal(records_key(&head, 0), edge->key)) {
         TRY(tally_merge_finish(merge, writer));
-        TRY(record_buffer_append(&merge->head, group->key, group->partial));
+        TRY(record_buffer_append(&merge->head, edge->key, edge->partial));
     }
     for (unsigned series = 1; series <= merge->query->series_count; series++)
-        merge->totals[series] += total_of(merge->query, group, series);
+        merge->totals[series] += edge->totals[series];
     TRY(record_buffer_append_all(&merge->digest, &digest));
     if (record_buffer_bytes(&merge->digest, 0) <= merge->held_bytes)
         return FARO_OK;
@@ -311,26 +326,25 @@ faro_status tally_merge_add_slice(void *context, const struct slice *slice,
     struct tally_merge *merge = context;
     const struct query *query = merge->query;
     struct record_buffer *digests = &writer->worker->rows;
-    struct tally_range rest = take_apart(slice);
-    struct group first, last;
+    const struct selection *all = &slice->records;
+    size_t begin = find_group_edge(all, 0, true), end = find_group_edge(all, all->count - 1, false);
+    bool has_two = end > 0;
+    struct edge first, last;
 
     record_buffer_clear(digests);
-    take_group(query, &rest, &first);
-    TRY(add_digest(query, &first, digests));
-    uint32_t first_count = digests->count;
-    bool has_two = rest.begin < rest.end;
-    if (has_two) {
-        take_last_group(query, &rest, &last);
-        TRY(add_digest(query, &last, digests));
-    }
-
-    struct records both = record_buffer_records(digests);
-    TRY(turn_wait(&merge->turn, writer->worker, slice->ticket));
-    TRY(add_edge(merge, &first, records_range(&both, 0, first_count), writer));
+    TRY(make_edge(query, slice, 0, begin, digests, &first));
     if (has_two)
-        TRY(add_edge(merge, &last, records_range(&both, first_count, both.count), writer));
+        TRY(make_edge(query, slice, end, all->count, digests, &last));
+    TRY(turn_wait(&merge->turn, writer->worker, slice->ticket));
+    TRY(add_edge(merge, &first, digests, writer));
+    if (has_two)
+        TRY(add_edge(merge, &last, digests, writer));
     turn_pass(&merge->turn, slice->ticket + 1);
 
     struct row_writer rows = rows_for(query, writer);
-    return write_whole_groups(&rows, rest);
+    for (size_t next; begin < end; begin = next) {
+        next = find_group_edge(all, MIN(begin + WINDOW_TALLIES, end) - 1, true);
+        TRY(write_whole_groups(&rows, take_apart(slice, begin, next)));
+    }
+    return FARO_OK;
 }
