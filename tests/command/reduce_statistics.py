@@ -10,6 +10,7 @@ import json
 import random
 import statistics
 import sys
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 
@@ -36,15 +37,15 @@ class Number(str):
     """Text that JSON does not quote."""
 
 
-def plain(value):
+def plain(value: Decimal) -> Number:
     return Number(format(value.normalize(EXACT), "f") if value else "0")
 
 
-def to_decimal(fraction):
+def to_decimal(fraction: Fraction) -> Decimal:
     return EXACT.divide(fraction.numerator, fraction.denominator)
 
 
-def quantile(values, fraction):
+def quantile(values: list[Fraction], fraction: str) -> Number | None:
     if not values:
         return None
     rank, weight = divmod((len(values) - 1) * Fraction(fraction), 1)
@@ -52,21 +53,21 @@ def quantile(values, fraction):
     return plain(to_decimal(values[rank] * (1 - weight) + high * weight))
 
 
-def median(values):
+def median(values: list[Fraction]) -> Number | None:
     return plain(to_decimal(statistics.median(values))) if values else None
 
 
-def deviation(values):
+def deviation(values: list[Fraction]) -> Number | None:
     if len(values) < 2:
         return None
     return plain(SIXTEEN_DIGITS.plus(EXACT.sqrt(to_decimal(statistics.variance(values)))))
 
 
-def numbers(rows, column):
+def numbers(rows: list[dict], column: str) -> list[Fraction]:
     return [Fraction(value) for value in sorted(Decimal(r[column]) for r in rows if r[column])]
 
 
-def aggregates(rows):
+def aggregates(rows: list[dict]) -> dict:
     amounts, wide = numbers(rows, "amount"), numbers(rows, "wide")
     notes = [row["note"] for row in rows if row["note"]]
     results = [
@@ -82,17 +83,17 @@ def aggregates(rows):
         notes[-1] if notes else None,
         len(set(amounts)),
     ]
-    return dict(zip(HEADINGS, results))
+    return dict(zip(HEADINGS, results, strict=True))
 
 
-def random_number(rng, most_digits, exponents):
+def random_number(rng: random.Random, most_digits: int, exponents: Sequence[int]) -> Number | None:
     if rng.random() < 0.2:
         return None
     digits = rng.randrange(10 ** rng.randint(1, most_digits)) * rng.choice((1, -1))
     return Number(Decimal(digits).scaleb(rng.choice(exponents), EXACT))
 
 
-def random_row(rng, groups):
+def random_row(rng: random.Random, groups: int) -> dict:
     """A third of the rows are in two groups, and some names are longer than 255 bytes."""
     group = rng.randrange(2 if rng.random() < 0.33 else groups)
     return {
@@ -103,15 +104,15 @@ def random_row(rng, groups):
     }
 
 
-def write_csv(path, names, rows):
+def write_csv(path: str, names: list[str], rows: list[dict]) -> None:
     with open(path, "w", newline="") as file:
         writer = csv.DictWriter(file, names, lineterminator="\n")
         writer.writeheader()
         writer.writerows(rows)
 
 
-def write_jsonl(path, rows):
-    def spelled(value):
+def write_jsonl(path: str, rows: list[dict]) -> None:
+    def spelled(value: object) -> str:
         return value if isinstance(value, Number) else json.dumps(value)
 
     with open(path, "w") as file:
@@ -119,12 +120,12 @@ def write_jsonl(path, rows):
             file.write("{" + ",".join(f'"{k}":{spelled(v)}' for k, v in row.items()) + "}\n")
 
 
-def write(stem, names, rows):
+def write(stem: str, names: list[str], rows: list[dict]) -> None:
     write_csv(f"{stem}.csv", names, rows)
     write_jsonl(f"{stem}.jsonl", rows)
 
 
-def main(seed, row_count, group_count):
+def main(seed: int, row_count: int, group_count: int) -> None:
     rng = random.Random(seed)
     rows = [random_row(rng, group_count) for _ in range(row_count)]
     groups = {}

@@ -6,6 +6,7 @@ import random
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 import duckdb
@@ -16,35 +17,35 @@ from random_tables import SCALARS, assert_same, random_field, value_maker, write
 decimal.getcontext().prec = 100
 
 
-def reduce(flags, *arguments):
+def reduce(flags: str, *arguments: str) -> pa.Table:
     command = ["faro", "reduce", *flags.split(), *arguments, "-o", "out.parquet", "in.parquet"]
     subprocess.run(command, check=True)
     return pq.read_table("out.parquet")
 
 
-def table_of(rng, fields, rows):
+def table_of(rng: random.Random, fields: list[pa.Field], rows: int) -> pa.Table:
     makers = [value_maker(rng, field) for field in fields]
     columns = [[make() for _ in range(rows)] for make in makers]
     return pa.table(columns, schema=pa.schema(fields))
 
 
-def values_of(column):
+def values_of(column: pa.ChunkedArray) -> list:
     """Python's own times would lose nanoseconds."""
     if pa.types.is_temporal(column.type):
         column = column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64())
     return column.to_pylist()
 
 
-def quantile(values, fraction):
+def quantile(values: list[Fraction], fraction: Fraction) -> Fraction:
     values = sorted(values)
     rank, weight = divmod((len(values) - 1) * fraction, 1)
     return values[rank] * (1 - weight) + (values[rank + 1] * weight if weight else 0)
 
 
-def exactly(function):
+def exactly(function: Callable) -> Callable:
     """For finite values. With an infinity, only that there is a result is checked."""
 
-    def result(values):
+    def result(values: list) -> object:
         if not all(math.isfinite(value) for value in values):
             return ...
         return float(function([Fraction(value) for value in values]))
@@ -52,7 +53,7 @@ def exactly(function):
     return result
 
 
-def aggregates_of(field):
+def aggregates_of(field: pa.Field) -> Iterator[tuple]:
     """Each is an option and its argument, the result's type, the model, and its fewest values."""
     kind, name, double = field.type, field.name, pa.float64()
     yield "--count-distinct", name, pa.int64(), lambda v: len(set(v)), 0
@@ -73,7 +74,7 @@ def aggregates_of(field):
     yield "--stddev", name, double, exactly(statistics.stdev), 2
 
 
-def agrees(got, expected):
+def agrees(got: object, expected: object) -> bool:
     if expected is ...:
         return got is not None
     if isinstance(expected, float) and got is not None:
@@ -81,7 +82,7 @@ def agrees(got, expected):
     return got == expected
 
 
-def check_table(table, flags, is_sorted):
+def check_table(table: pa.Table, flags: str, is_sorted: bool) -> None:
     aggregates = [(f.name, *a) for f in table.schema if f.name != "k" for a in aggregates_of(f)]
     options = [word for aggregate in aggregates for word in aggregate[1:3]]
     got = reduce(flags, "--by", "k", *options, *["--sorted"] * is_sorted)
@@ -93,16 +94,18 @@ def check_table(table, flags, is_sorted):
     keys = values_of(got["k"])
     in_order = sorted(groups, key=lambda key: (key is not None, key))
     assert len(keys) == len(groups) and (keys == in_order or not is_sorted), (keys, in_order)
-    for result, (name, option, _, kind, model, fewest) in zip(got.columns[1:], aggregates):
+    for result, (name, option, _, kind, model, fewest) in zip(
+        got.columns[1:], aggregates, strict=True
+    ):
         assert result.type == kind, (option, result.type, kind)
         column = values_of(table[name])
-        for key, value in zip(keys, values_of(result)):
+        for key, value in zip(keys, values_of(result), strict=True):
             values = [column[row] for row in groups[key] if column[row] is not None]
             expected = model(values) if len(values) >= fewest else None
             assert agrees(value, expected), (flags, option, table[name].type, key, value, expected)
 
 
-def every_type(*settings):
+def every_type(*settings: str) -> None:
     rng = random.Random(1)
     kinds = list(dict.fromkeys(SCALARS))
     for turn in range(0, len(kinds), 2):
@@ -113,7 +116,7 @@ def every_type(*settings):
         check_table(table, settings[turn // 2 % len(settings)], turn % 3 == 1)
 
 
-def floats(*settings):
+def floats(*settings: str) -> None:
     """Terms of all sizes, many of which cancel, give the same bits on every setting."""
     rng = random.Random(2)
     terms = [rng.gauss(0, 1) * 10.0 ** rng.randint(-300, 300) for _ in range(10000)]
@@ -127,14 +130,14 @@ def floats(*settings):
         }
     )
     pq.write_table(table, "in.parquet", row_group_size=1000)
-    options = "--by k --sorted --sum wild --mean wild --stddev wild --median wild".split()
-    first = reduce(settings[0], *options)
+    options = "--by k --sorted --sum wild --mean wild --stddev wild --median wild"
+    first = reduce(settings[0], *options.split())
     for flags in settings[1:]:
-        assert_same(reduce(flags, *options), first, flags)
+        assert_same(reduce(flags, *options.split()), first, flags)
     check_table(table.select(["k", "close"]), settings[-1], False)
 
 
-def nested(*settings):
+def nested(*settings: str) -> None:
     """Structs, lists and maps as keys, as first values, and in whole rows."""
     rng = random.Random(3)
     for turn, flags in enumerate(settings):
@@ -144,7 +147,7 @@ def nested(*settings):
         pq.write_table(table, "in.parquet")
         rows, order = table.to_pylist(), ["--sorted"] * (turn // 2 % 2)
 
-        def distinct(values):
+        def distinct(values: list) -> list[str]:
             return sorted({repr(value).replace("-0.0", "0.0") for value in values})
 
         got = reduce(flags, *order)
@@ -161,7 +164,7 @@ def nested(*settings):
             assert {repr(row[by]): (row["count"], row["last_any"]) for row in got} == expected
 
 
-def against_duckdb(*settings):
+def against_duckdb(*settings: str) -> None:
     duckdb.sql(
         "COPY (SELECT CASE WHEN i % 11 > 0 THEN 'c' || i * 7919 % 2003 END AS k,"
         " (i * 31 % 9973 / 100)::DECIMAL(12, 2) AS price, DATE '2020-01-01' + (i % 977)::INT AS day"
@@ -181,7 +184,7 @@ def against_duckdb(*settings):
             assert all(map(math.isclose, ours[5:], theirs[5:])), (flags, ours, theirs)
 
 
-def samples():
+def samples() -> None:
     big = decimal.Decimal(10**38 - 1)
     columns = {
         "k": ["a", "a", None],
@@ -194,11 +197,6 @@ def samples():
     }
     pq.write_table(pa.table(columns), "in.parquet")
     pq.write_table(pa.table(columns).slice(0, 0), "empty.parquet")
-
-
-def show():
-    for row in pq.read_table("out.parquet").to_pylist():
-        print(*row.values())
 
 
 globals()[sys.argv[1]](*sys.argv[2:])

@@ -40,12 +40,14 @@ Test(parquet_reduce, takes_rare_values_and_refuses_what_has_no_result)
 {
     require_python_packages();
     assert_shell(CHECKS " samples");
-    assert_prints("3 99999999999999999999999999999999999999 1.2500000596046448 2  2 nan -inf 1.0\n",
-                  "faro reduce --count --sum big,half,flag --min note --count-distinct note"
-                  " --sum odd --min odd --median odd -o out.parquet in.parquet && " CHECKS " show");
-    assert_prints("0 None None 0\n", "faro reduce --count --sum big --first k --count-distinct k"
-                                     " -o out.parquet empty.parquet && " CHECKS " show");
-    assert_shell("rm out.parquet");
+    assert_prints(
+        "3,99999999999999999999999999999999999999,1.2500000596046448,2,\"\",2,NaN,-Infinity,1\n",
+        "faro reduce --count --sum big,half,flag --min note --count-distinct note"
+        " --sum odd --min odd --median odd in.parquet | tail -n 1");
+    assert_prints("{\"count\":0,\"sum_big\":null,\"first_k\":null,\"count_distinct_k\":0}\n",
+                  "faro reduce --count --sum big --first k --count-distinct k"
+                  " --output-format jsonl empty.parquet");
+    assert_prints("k,count\n,1\na,2\n", "faro reduce --by k --count --sorted in.parquet");
     assert_refused("over 38 digits", "faro reduce --by k --sum big -o out.parquet in.parquet");
     assert_refused("'note' does not hold numbers",
                    "faro reduce --mean note -o out.parquet in.parquet");

@@ -110,7 +110,7 @@ static double double_of(const struct aggregate *aggregate, const void *item)
 static faro_status put_aggregate(const struct query *query, const struct aggregate *aggregate,
                                  const void *item, uint8_t **out)
 {
-    if (!item_has_result(aggregate, item)) {
+    if (aggregate->function != FUNCTION_SPELLING && !item_has_result(aggregate, item)) {
         *out = put_null(query, aggregate, *out);
     } else if (aggregate->item == ITEM_TEXT) {
         struct bytes cells = text_shown(aggregate, item);
