@@ -51,6 +51,15 @@ enum item_kind {
     ITEM_QUANTILE, /* struct quantile */
 };
 
+struct function_traits {
+    const char *option;
+    const char *heading; /* before its column's name */
+    enum item_kind item; /* for a column of text, with no flag */
+    int direction;
+};
+
+extern const struct function_traits function_traits[];
+
 /* What an ITEM_TEXT is chosen by. */
 enum text_order {
     BY_ITSELF,
@@ -104,11 +113,6 @@ struct query {
     struct row_schema schema;
     uint32_t nodes[QUERY_COLUMNS_MAX];
 };
-
-/* Close it even after a failure. */
-faro_status query_open(struct query *query, const struct input *input,
-                       const struct query_request *request);
-void query_close(struct query *query);
 
 static inline bool query_is_typed(const struct query *query)
 {

@@ -5,6 +5,7 @@
 
 #include "base/option_names.h"
 #include "dataset/read_plan.h"
+#include "ops/reduce/query_binding.h"
 #include "source/findings.h"
 
 /* Smaller tasks are mostly set-up; larger ones outgrow the processor's cache for nothing. */

@@ -20,7 +20,7 @@
 #define HELD_BYTES_MAX (4 * MIB)
 
 /* One of a slice's records, taken apart. */
-struct tally {
+struct tally_view {
     const uint8_t *value;
     uint64_t count;
     uint32_t group_size;
@@ -28,27 +28,28 @@ struct tally {
     uint8_t series;
     bool opens_group;
 };
-_Static_assert(sizeof(uint64_t) + sizeof(struct tally) <= KEY_SORT_BYTES, "it fits by its entry");
+_Static_assert(sizeof(uint64_t) + sizeof(struct tally_view) <= KEY_SORT_BYTES,
+               "it fits by its entry");
 
 /* What a slice has of one group. */
-struct group {
+struct slice_group {
     struct bytes key, partial;
     /* For each series. Its tallies begin where those of the one before end. */
-    const struct tally *ends[1 + QUERY_COLUMNS_MAX];
+    const struct tally_view *ends[1 + QUERY_COLUMNS_MAX];
     uint64_t counts[1 + QUERY_COLUMNS_MAX];
 };
 
 /* A slice's first or last group. */
-struct edge {
+struct edge_group {
     struct bytes key, partial;
     uint64_t totals[1 + QUERY_COLUMNS_MAX];
     uint32_t digest_begin, digest_end;
 };
 
 /* Neighbours in a slice, taken apart: what is left of them. */
-struct window {
+struct tally_window {
     struct selection records;
-    const struct tally *first, *at, *end;
+    const struct tally_view *first, *at, *end;
 };
 
 void tally_merge_open(struct tally_merge *merge, const struct query *query, size_t memory_bytes)
@@ -103,15 +104,15 @@ static ALWAYS_INLINE void prefetch_key(const struct selection *all, size_t index
  * Uses the space that the slice was sorted in, after the entries, until the next call. The loop has
  * no branch that depends on the groups, so its cache misses overlap.
  */
-static struct window take_apart(const struct slice *slice, size_t begin, size_t end)
+static struct tally_window take_apart(const struct slice *slice, size_t begin, size_t end)
 {
     const struct selection records = selection_range(&slice->records, begin, end);
-    struct tally *tallies =
-        (struct tally *)(slice->space.data + slice->records.count * sizeof(uint64_t));
+    struct tally_view *tallies =
+        (struct tally_view *)(slice->space.data + slice->records.count * sizeof(uint64_t));
     struct bytes before = tally_group(selection_key(&records, 0));
     for (size_t i = 0; i < records.count; i++) {
         struct bytes key = selection_key(&records, i), group = tally_group(key);
-        struct tally *tally = &tallies[i];
+        struct tally_view *tally = &tallies[i];
         prefetch_key(&records, i + PREFETCH_DISTANCE);
         tally->value = key.data + group.size + 1;
         tally->series = key.data[group.size];
@@ -121,13 +122,13 @@ static struct window take_apart(const struct slice *slice, size_t begin, size_t 
         tally->opens_group = keys_differ(group, before);
         before = group;
     }
-    return (struct window){records, tallies, tallies, tallies + records.count};
+    return (struct tally_window){records, tallies, tallies, tallies + records.count};
 }
 
-static ALWAYS_INLINE void take_group(const struct query *query, struct window *window,
-                                     struct group *group)
+static ALWAYS_INLINE void take_group(const struct query *query, struct tally_window *window,
+                                     struct slice_group *group)
 {
-    const struct tally *first = window->at, *at = first;
+    const struct tally_view *first = window->at, *at = first;
     group->key = (struct bytes){first->value - 1 - first->group_size, first->group_size};
     group->partial = (struct bytes){0};
     if (!first->series)
@@ -143,18 +144,19 @@ static ALWAYS_INLINE void take_group(const struct query *query, struct window *w
     window->at = at;
 }
 
-static uint64_t total_of(const struct query *query, const struct group *group, unsigned series)
+static uint64_t total_of(const struct query *query, const struct slice_group *group,
+                         unsigned series)
 {
     uint64_t distinct = group->ends[series] - group->ends[series - 1];
     return query->series[series]->item == ITEM_DISTINCT ? distinct : group->counts[series];
 }
 
-static ALWAYS_INLINE void find_quantile(const struct group *group,
+static ALWAYS_INLINE void find_quantile(const struct slice_group *group,
                                         const struct aggregate *aggregate,
                                         struct quantile *quantile)
 {
-    const struct tally *at = group->ends[aggregate->series - 1],
-                       *end = group->ends[aggregate->series];
+    const struct tally_view *at = group->ends[aggregate->series - 1],
+                            *end = group->ends[aggregate->series];
     uint64_t count = group->counts[aggregate->series];
     quantile_aim(quantile, aggregate->fraction, count);
     if (count && count == (uint64_t)(end - at)) { /* no value repeats */
@@ -167,11 +169,11 @@ static ALWAYS_INLINE void find_quantile(const struct group *group,
         quantile_offer(quantile, at->value, rank, rank + at->count);
 }
 
-static faro_status write_whole_groups(struct row_writer *rows, struct window window)
+static faro_status write_whole_groups(struct row_writer *rows, struct tally_window window)
 {
     const struct query *query = rows->query;
     const struct aggregate *first = query->aggregates, *end = first + query->aggregate_count;
-    struct group group;
+    struct slice_group group;
     struct state state;
     while (window.at < window.end) {
         take_group(query, &window, &group);
@@ -189,14 +191,14 @@ static faro_status write_whole_groups(struct row_writer *rows, struct window win
     return FARO_OK;
 }
 
-static faro_status add_stretch(const struct tally *tallies, size_t count,
+static faro_status add_stretch(const struct tally_view *tallies, size_t count,
                                struct record_buffer *digest)
 {
     uint8_t key[STRETCH_KEY_BYTES + SLACK_BYTES] = {tallies->series}, *start;
     uint64_t total = 0;
     TRY(value_room(digest, count * DIGEST_TALLY_BYTES, &start));
     uint8_t *out = start;
-    for (const struct tally *tally = tallies; tally < tallies + count; tally++) {
+    for (const struct tally_view *tally = tallies; tally < tallies + count; tally++) {
         out = varint_put(out, tally->count);
         *out = tally->value_size;
         memcpy(out + 1, tally->value, QUANTILE_VALUE_BYTES);
@@ -210,14 +212,14 @@ static faro_status add_stretch(const struct tally *tallies, size_t count,
 
 /* Describes the one group from `begin` up to `end`, and adds its digest to `digests`. */
 static faro_status make_edge(const struct query *query, const struct slice *slice, size_t begin,
-                             size_t end, struct record_buffer *digests, struct edge *edge)
+                             size_t end, struct record_buffer *digests, struct edge_group *edge)
 {
-    struct window window = take_apart(slice, begin, end);
-    struct group group;
+    struct tally_window window = take_apart(slice, begin, end);
+    struct slice_group group;
     take_group(query, &window, &group);
-    *edge = (struct edge){group.key, group.partial, .digest_begin = digests->count};
+    *edge = (struct edge_group){group.key, group.partial, .digest_begin = digests->count};
     for (unsigned series = 1; series <= query->series_count; series++) {
-        const struct tally *tallies = group.ends[series - 1];
+        const struct tally_view *tallies = group.ends[series - 1];
         size_t count =
             query->series[series]->item == ITEM_QUANTILE ? group.ends[series] - tallies : 0;
         for (size_t at = 0; at < count; at += STRETCH_TALLIES)
@@ -299,7 +301,7 @@ faro_status tally_merge_finish(struct tally_merge *merge, struct sink_writer *wr
 }
 
 /* Adds to the open group, or finishes that and opens this one. */
-static faro_status add_edge(struct tally_merge *merge, const struct edge *edge,
+static faro_status add_edge(struct tally_merge *merge, const struct edge_group *edge,
                             const struct record_buffer *digests, struct sink_writer *writer)
 {
     struct records head = record_buffer_records(&merge->head), all = record_buffer_records(digests);
@@ -329,7 +331,7 @@ faro_status tally_merge_add_slice(void *context, const struct slice *slice,
     const struct selection *all = &slice->records;
     size_t begin = find_group_edge(all, 0, true), end = find_group_edge(all, all->count - 1, false);
     bool has_two = end > 0;
-    struct edge first, last;
+    struct edge_group first, last;
 
     record_buffer_clear(digests);
     TRY(make_edge(query, slice, 0, begin, digests, &first));

@@ -37,7 +37,7 @@ static faro_status add_result(struct query *query, const struct aggregate *aggre
         leaf.repetition = NODE_REQUIRED;
         leaf.type.kind = SCALAR_INT;
     } else if (aggregate->function == FUNCTION_SUM && !aggregate->of_floats) {
-        int scale = query_input_node(query, aggregate->column)->type.scale;
+        int8_t scale = query_input_node(query, aggregate->column)->type.scale;
         leaf.type = (struct scalar_type){SCALAR_DECIMAL_BE, CLAMP(scale, 0, SUM_DIGITS)};
         leaf.width = SUM_BYTES;
         leaf.precision = NUMBER_DIGITS;
