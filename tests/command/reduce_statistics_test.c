@@ -83,6 +83,18 @@ Test(reduce_statistics, take_json_by_its_types)
                   " --stddev n e.jsonl");
 }
 
+Test(reduce_statistics, compare_times_across_zones)
+{
+    write_text("o.csv", "k,at\na,2024-03-01T01:00:00+02:00\na,2024-02-29T23:30:00Z\na,\nb,NA\n"
+                        "a,2024-02-29T23:00:00Z\n");
+    assert_prints("k,min_at,max_at,count_distinct_at\n"
+                  "a,2024-02-29T23:00:00Z,2024-02-29T23:30:00Z,2\nb,,,0\n",
+                  "faro reduce --by k --min at:t --max at:t --count-distinct at:t --sorted o.csv");
+    assert_prints("01/02/2024\n", "printf '31/01/2024\\n01/02/2024\\n' |"
+                                  " faro reduce --max 1:t --date-format %%d/%%m/%%Y");
+    assert_refused("--min", "echo soon | faro reduce --min 1:t");
+}
+
 Test(reduce_statistics, refuse_bad_requests_and_bad_cells)
 {
     write_text("o.csv", "k,a=b\nx,1\nx,one\nx,3\n");

@@ -58,7 +58,8 @@ static enum grouping grouping_by_columns(const struct query *query, bool sorted)
 {
     const struct format *format = &query->input->format;
     bool typed = query_is_typed(query);
-    if (format->kind == FORMAT_JSONL || format->null_bytes || (typed && sorted))
+    if (format->kind == FORMAT_JSONL || format->null_bytes || (typed && sorted) ||
+        key_spec_has_rules(query->input->key))
         return GROUPING_SPELLED;
     for (size_t i = 0; i < query->key_columns; i++)
         if (*query->columns.at[i].flags ||
@@ -252,6 +253,8 @@ faro_status query_open(struct query *query, const struct input *input,
     if (!format_is_text(&input->format) && !typed && request->count)
         query->row_format = format_of_kind(FORMAT_LINES);
 
+    if (query->grouping == GROUPING_RECORD && !request->by && key_spec_has_rules(input->key))
+        return fail(FARO_E_ARGUMENT, "{locale} orders a key's columns; name them with {by}");
     if (request->by)
         TRY(bind_key(query, request));
     else if (typed && !request->count)
