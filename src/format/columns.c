@@ -30,6 +30,13 @@ static const char *take_item(const char *list, struct item *item)
     return *at ? at + 1 : NULL;
 }
 
+struct bytes columns_take_item(const char **list)
+{
+    struct item item;
+    *list = take_item(*list, &item);
+    return (struct bytes){item.column.data, item.flags.data + item.flags.size - item.column.data};
+}
+
 static bool is_number(struct bytes text)
 {
     const uint8_t *at = text.data;

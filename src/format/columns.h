@@ -35,6 +35,9 @@ struct columns {
 /* Whether `list` has a column that is not a number, so that lines must have a header. */
 bool columns_are_named(const char *list);
 
+/* Cuts the first COL[:FLAGS] off a list, which is NULL after the last. */
+struct bytes columns_take_item(const char **list);
+
 /*
  * Appends the columns of `list`; one may come twice. `header` is the whole header record, without
  * a byte-order mark, or is empty if there is none. It needs no slack and is not kept.

@@ -247,6 +247,12 @@ faro_status key_of_fields(const struct key_spec *spec, const struct field *field
     return FARO_OK;
 }
 
+faro_status key_append_fields(const struct key_spec *spec, const struct field *fields,
+                              struct key_buffer *buffer)
+{
+    return encode_fields(spec, fields, buffer);
+}
+
 /* Takes only as many records as are sure to fit the buffer, and to leave some of `room_bytes`. */
 static uint32_t encode_by_shortcut(const struct key_spec *spec, struct records records,
                                    size_t overhead_bytes, size_t room_bytes,

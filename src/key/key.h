@@ -93,6 +93,9 @@ faro_status key_of_record(const struct key_spec *spec, struct bytes record,
 /* The same, from the key's columns, for a caller that has picked them along with others. */
 faro_status key_of_fields(const struct key_spec *spec, const struct field *fields,
                           struct key_buffer *buffer, struct bytes *key);
+/* The same after what `buffer` holds. The key ends at buffer->used. */
+faro_status key_append_fields(const struct key_spec *spec, const struct field *fields,
+                              struct key_buffer *buffer);
 
 /*
  * Appends the records' keys to `buffer`, and sets key_ends[i] to where key i ends. Stops early

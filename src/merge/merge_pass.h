@@ -18,7 +18,7 @@ struct slice {
     uint64_t ticket;          /* 0, 1, 2 ... in key order */
 
     struct merge *merge;
-    struct region space; /* begins with the entries, which the holder may change */
+    struct region space; /* KEY_SORT_BYTES a record, the entries first; the holder may change it */
     struct record_buffer folded;
     struct slice_work *work;
 };

@@ -41,7 +41,9 @@ static ALWAYS_INLINE void gather_prefetch(const struct selection *selection, siz
     __builtin_prefetch(near.data + near.size);
     if (with_keys && part->key_at) {
         __builtin_prefetch(part->key_at + entry_ordinal(far));
-        __builtin_prefetch(selection_key(selection, index + GATHER_BYTES_AHEAD).data);
+        const uint8_t *key = selection_key(selection, index + GATHER_BYTES_AHEAD).data;
+        __builtin_prefetch(key);
+        __builtin_prefetch(key + 31); /* a spill copies 32 bytes of any key */
     }
 }
 

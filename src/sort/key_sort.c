@@ -28,6 +28,7 @@ struct level {
     bool mark_ties;
     bool in_value;
     size_t depth;
+    const struct prefixed *end; /* of all the items: a small group prefetches for those after it */
 };
 
 static ALWAYS_INLINE struct bytes rest_of(const struct level *level, uint64_t entry)
@@ -70,7 +71,7 @@ static uint64_t load_prefixes(struct level level, struct prefixed *items, size_t
 {
     uint64_t flip = level.order->descending ? UINT64_MAX : 0, any = 0, all = UINT64_MAX;
     for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_AHEAD < count)
+        if (items + i + PREFETCH_AHEAD < level.end)
             __builtin_prefetch(rest_of(&level, items[i + PREFETCH_AHEAD].entry).data);
         struct bytes rest = rest_of(&level, items[i].entry);
         uint64_t kept = ~(UINT64_MAX >> (8 * MIN(rest.size, PREFIX_BYTES)));
@@ -220,7 +221,7 @@ static uint64_t *sort_parts(const struct order *order, const struct records *par
     }
     struct prefixed *items = space;
     size_t count = list_entries(parts, part_count, &items->entry, 2);
-    struct level level = {order, parts, mark_ties, .in_value = order->by_value};
+    struct level level = {order, parts, mark_ties, order->by_value, .end = items + count};
     for (size_t part = 0; part < part_count; part++)
         level.in_value &= !parts[part].key_at;
     if (part_count > 1)

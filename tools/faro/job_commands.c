@@ -146,6 +146,7 @@ const struct command reduce_command = {
     .examples = "  faro reduce --by 1 --count words.txt\n"
                 "  faro reduce --by status --count --sum amount --sorted orders.csv\n"
                 "  faro reduce --by user.id --min time:s --mean ms events.jsonl.zst\n"
+                "  faro reduce --by path --median ms --quantile ms=0.99 requests.parquet\n"
                 "  faro reduce -o distinct.txt urls.txt\n",
     .run = run_job,
 };
