@@ -7,7 +7,9 @@ SANDBOX_SUITE(api_linking);
     "sed -n 's/^FARO_API [^(]*\\(faro_[a-z0-9_]*\\)(.*/\\1/p' \"$FARO_SOURCE/include/faro.h\""
 #define SHARED "\"$FARO_BUILD/libfaro.so\""
 #define STATIC "\"$FARO_BUILD/libfaro.a\""
-#define STATIC_LINK STATIC " -luring -lzstd -llz4 -lz -ldeflate -llzma -lbz2 -ljansson -lm -pthread"
+#define STATIC_LINK                                                                                \
+    STATIC " -luring -lzstd -llz4 -lz -ldeflate -llzma -lbz2 -lbrotlienc -lbrotlidec"              \
+           " -ljansson -lm -pthread"
 
 Test(api_linking, the_shared_library_exports_the_header_and_no_more)
 {

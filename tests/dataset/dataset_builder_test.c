@@ -87,6 +87,7 @@ Test(dataset_builder, keeps_arbitrary_bytes_and_compares_partitionings)
         .names = {bytes + 2, 7},
         .partitioning = {PARTITIONER_RANGE, 4, {bytes + 1, 2}, .bounds = bounds},
     };
+    schema.partitioning.hash = bytes_of_string(KEY_HASH_NAME);
     struct dataset_builder *builder;
     struct dataset *dataset;
     assert_ok(dataset_builder_open(model_job->engine, TARGET(false, "\xff dir"), &builder));
