@@ -50,7 +50,7 @@ const char *job_digest_command(const struct host_job *job)
     if (job->result == RESULT_FILE)
         return "if [ -e w/out ]; then cksum < w/out; else echo none; fi";
     return "if faro cat w/out > all 2> why; then cksum < all;"
-           "elif grep -q 'not a dataset\\|open w/out: No such' why; then echo none;"
+           "elif grep -q 'not a dataset\\|w/out: No such' why; then echo none;"
            "else cat why; fi";
 }
 
