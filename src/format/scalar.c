@@ -83,8 +83,12 @@ static struct scaled scale_float(struct bytes value)
 static __int128 int96_nanoseconds(struct bytes value)
 {
     int64_t days = (int64_t)(int32_t)load_le32(value.data + 8) - JULIAN_DAY_OF_1970;
-    return (__int128)days * SECONDS_PER_DAY * (int64_t)powers_of_ten[NANOSECOND_SCALE] +
-           (int64_t)load_le64(value.data);
+    __int128 nanoseconds =
+        (__int128)days * SECONDS_PER_DAY * (int64_t)powers_of_ten[NANOSECOND_SCALE] +
+        (int64_t)load_le64(value.data);
+    /* Spark counts microseconds from Julian day 0 in 64 bits, so its last years wrap around. */
+    __int128 wrap = ((__int128)1 << 64) * 1000;
+    return nanoseconds < -wrap / 2 ? nanoseconds + wrap : nanoseconds;
 }
 
 /* Of a value that has 8 bytes at most. */

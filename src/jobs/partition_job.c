@@ -1,5 +1,7 @@
 #include <strings.h>
 
+#include "dataset/dataset.h"
+#include "jobs/inspect_parquet.h"
 #include "jobs/output_options.h"
 #include "ops/partition/partition.h"
 
@@ -72,12 +74,29 @@ static faro_status check(const struct partition *partition, const struct sink_op
     return FARO_OK;
 }
 
-/* Parquet always makes files. If only its content tells, the operator sees to that later. */
-static bool names_parquet(const struct job_request *request)
+static bool holds_parquet(struct job *job, const char *path)
 {
+    struct dataset *dataset;
+    if (path_is_parquet(job, path))
+        return true;
+    if (dataset_open_remaining(job->engine, path, &dataset) != FARO_OK)
+        return false;
+    bool is_typed = dataset->manifest.schema.format.kind == FORMAT_TYPED;
+    dataset_close(dataset);
+    return is_typed;
+}
+
+/* Parquet always makes files. If the first operand does not tell, the operator sees to it later. */
+static bool reads_parquet(const struct job_request *request)
+{
+    const struct sink_options *output = &request->operation.output;
     const char *format = request->reading->format, *name = request->operands->first_name;
-    return format ? strcasecmp(format, "parquet") == 0
-                  : name && path_has_extension(name, ".parquet");
+    if (format || !name)
+        return format && strcasecmp(format, "parquet") == 0;
+    /* Only the options of files need the answer so soon that it is worth listing a directory. */
+    return output->suffix || sink_limits_shards(output)
+               ? holds_parquet(request->operation.job, name)
+               : path_has_extension(name, ".parquet");
 }
 
 static faro_status configure(struct job_request *request)
@@ -89,7 +108,7 @@ static faro_status configure(struct job_request *request)
     struct input_options *reading = request->reading;
 
     partition->partitioner = listed[((struct partition_request *)request)->partitioner];
-    partition->files |= partition->partitioner == PARTITIONER_VALUE || names_parquet(request);
+    partition->files |= partition->partitioner == PARTITIONER_VALUE || reads_parquet(request);
     output->is_dataset = true;
     output->schema.codec = partition->files ? FARO_CODEC_NONE : request->codec;
     reading->sequential = partition->partitioner == PARTITIONER_ROUND_ROBIN;

@@ -207,7 +207,8 @@ static void check_refusals(void)
     assert_refused("a.csv: it is not a Parquet file", "faro shuf own.parquet a.csv");
     assert_refused("--skip-lines is for text", "faro shuf --skip-lines 1 own.parquet");
     assert_refused("use --by COLUMN", "faro sort -k1n own.parquet");
-    assert_refused("many.parquet: row 2: disorder", "faro sort -c --by id:r many.parquet; exit 2");
+    assert_refused("many.parquet: row 2: disorder\n",
+                   "faro sort -c --by id:r many.parquet; exit 2");
     assert_shell(
         "faro sort -c <many.parquet --by id && cp many.parquet t.txt && faro sort -c t.txt");
     assert_prints("PAR1\nPAR1 is text\n", "printf 'PAR1 is text\\nPAR1' >t && faro sort t");

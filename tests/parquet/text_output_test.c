@@ -34,6 +34,22 @@ Test(parquet_text, awkward_values_have_their_stated_spellings)
     assert_prints("NaN\n-Infinity\n0.1\n\"\"\n", "faro cat --no-header --select f in.parquet");
 }
 
+/* The first value's bytes are replaced by those that Spark writes for its time. */
+Test(parquet_text, an_int96_that_overflowed_in_spark_keeps_its_time)
+{
+    require_python_packages();
+    assert_shell(PYTHON "- <<'END'\nimport struct, pyarrow as pa, pyarrow.parquet as pq\n"
+                        "table = pa.table({'t': pa.array([0, 1], pa.timestamp('s'))})\n"
+                        "pq.write_table(table, 'in.parquet', compression='none',"
+                        " use_deprecated_int96_timestamps=True)\n"
+                        "data = open('in.parquet', 'rb').read()\n"
+                        "late = struct.pack('<qi', -32509551616000, -105862232)\n"
+                        "data = data.replace(struct.pack('<qi', 0, 2440588), late)\n"
+                        "open('in.parquet', 'wb').write(data)\nEND");
+    assert_prints("t\n1970-01-01T00:00:01\n+290000-12-30T23:00:00\n",
+                  "faro sort --by t in.parquet");
+}
+
 /* A long name for each bit makes the text some fifty times the size of the rows. */
 Test(parquet_text, every_job_and_sink_writes_text_that_far_outgrows_its_rows)
 {
@@ -61,6 +77,15 @@ Test(parquet_text, cat_prints_the_partitions_of_a_dataset_and_the_columns_of_its
     assert_prints("n,kind\n10,a\n30,b\n20,b\n", "faro cat out");
     assert_prints("kind,n\nb,30\nb,20\n", "faro cat -p 1 --select kind,n out");
     assert_prints("id\n3\n1\n2\n3\n1\n2\n", "faro cat --select id in.parquet in.parquet");
+}
+
+Test(parquet_text, partitions_are_files_whatever_the_input_is_called)
+{
+    write_parquet("in.parquet", "{'id': [3, 1, 2]}");
+    assert_shell("mkdir lake && cp in.parquet lake/a && faro partition -n 1 -o set in.parquet");
+    assert_prints("id\n2\nid\n2\nid\n2\n",
+                  "for input in lake lake/a set; do faro partition -n 1 --suffix .csv "
+                  "--shard-records 2 --force -o out $input && cat $(ls out/*.csv | tail -1); done");
 }
 
 Test(parquet_text, a_program_that_takes_the_records_gets_csv)

@@ -185,6 +185,7 @@ def sorting_columns() -> None:
         }
     )
     pq.write_table(table, "in.parquet")
+    Path("listed").write_text("b\nA\n")
     up, down = (False, True), (True, False)
     for arguments, expected in {
         "sort --by s,f:r,a:n": [(1, *up), (3, *down), (0, *up)],
@@ -192,6 +193,9 @@ def sorting_columns() -> None:
         "sort --by a,n,f": [(0, *up)],
         "sort --by box.x,a": [(4, *up)],
         "sort -m --by f:r,a": [(3, *down), (0, *up)],
+        "sort --by s,a --order s=listed": [],
+        "sort --by a,f --select s,f": [],
+        "sort --by f,a --select s,f": [(1, *up)],
         "shuf": [],
     }.items():
         faro(f"{arguments} -o out.parquet in.parquet")

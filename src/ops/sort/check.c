@@ -44,6 +44,8 @@ static faro_status check_batch(void *context, struct worker *worker, struct batc
         const struct format *format = &check->sort->input->format;
         struct bytes record = format_content(format, records_value(records, good));
         check->disorder = true;
+        if (format->kind == FORMAT_TYPED) /* whose bytes are not text */
+            return batch_reader_blame(reader, good, fail(FARO_E_INPUT, "disorder"));
         return batch_reader_blame(
             reader, good, fail(FARO_E_INPUT, "disorder: %.*s", (int)record.size, record.data));
     }
