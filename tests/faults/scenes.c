@@ -134,6 +134,30 @@ SCENE(join_merge, "join --by 1 --strategy merge --sorted a b" TWO, JOINED(""))
 SCENE(join_aligned, "join --by 1 l r" TWO, JOINED(""), .any_order = true, .no_spills = true,
       .prepare = "faro partition -n 2 --by 1 -o l a; faro partition -n 2 --by 1 -o r b")
 
+/* Tables a and b as Parquet, in several row groups. Their columns are f0 to f3. */
+#define AS_PARQUET                                                                                 \
+    "$FARO_PYTHON -c \"from pyarrow import csv, parquet\n"                                         \
+    "for name in 'ab': parquet.write_table(csv.read_csv(name, "                                    \
+    "csv.ReadOptions(autogenerate_column_names=True), csv.ParseOptions(delimiter='\t')), "         \
+    "name + '.parquet', row_group_size=500)\""
+#define AS_CSV " | tr '\t' ,"
+
+Test(faults, parquet_partition)
+{
+    require_python_packages();
+    sweep(&(struct scene){"partition -n 2 --partitioner range --by f0 --sort-by f0 -o o/out "
+                          "--row-group-size 40K a.parquet" TWO,
+                          "echo f0,f1,f2,f3; " BY_KEY " a" AS_CSV, .prepare = AS_PARQUET});
+}
+
+Test(faults, parquet_join)
+{
+    require_python_packages();
+    sweep(&(struct scene){"join --by f0 --sorted a.parquet b.parquet" TWO,
+                          "echo f0,f1,f2,f3,f1_right,f2_right,f3_right; " JOINED("") AS_CSV,
+                          .prepare = AS_PARQUET});
+}
+
 SCENE(library_sorter, "library sort", BY_KEY " a", .input = "a")
 SCENE(library_combiner, "library combine", "sort -u -k1,1 a", .input = "a")
 SCENE(library_writer, "library write-fd", BY_KEY " a | " BY_REMAINDER, .input = "a")
