@@ -349,6 +349,21 @@ def stale_metadata() -> None:
         assert b"WKB" in found[b"geo"] and b"bbox" not in found[b"geo"]
 
 
+def metadata_of_other_columns() -> None:
+    spark = b"org.apache.spark.sql.parquet.row.metadata"
+    table = pa.table({"a": [2, 1], "b": [3, 4]}, metadata={spark: "a and b", "own": "kept"})
+    Path("lake/c=1").mkdir(parents=True)
+    pq.write_table(table, "lake/c=1/in.parquet")
+    for arguments, expected in {
+        "lake/c=1": {spark, b"ARROW:schema", b"own"},
+        "lake": {b"own"},
+        "--select a lake/c=1": set(),
+        "--select a,c lake": set(),
+    }.items():
+        faro(f"sort --by a -o out.parquet {arguments}")
+        assert set(pq.read_metadata("out.parquet").metadata or []) == expected, arguments
+
+
 def long_and_wide_rows() -> None:
     rng = random.Random(4)
     sizes = [10, 7_000_000, 5, 300_000, 3_000_000, 0, 6_000_000]

@@ -22,7 +22,7 @@ static void check(const char *names)
 
 Test(parquet_write, schemas_and_rows_come_back)
 {
-    check("random_schemas codecs stale_metadata long_and_wide_rows");
+    check("random_schemas codecs stale_metadata metadata_of_other_columns long_and_wide_rows");
 }
 
 Test(parquet_write, readers_are_told_the_truth)

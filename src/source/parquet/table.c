@@ -144,6 +144,28 @@ static faro_status choose_columns(struct parquet_table *table, const struct inpu
     return status;
 }
 
+/* Spark, Arrow, Avro and Iceberg keep a schema of their own, and prefer it to Parquet's. */
+static bool lists_columns(struct bytes key)
+{
+    return memmem(key.data, key.size, "schema", strlen("schema")) ||
+           bytes_equal(key, bytes_of_string("org.apache.spark.sql.parquet.row.metadata"));
+}
+
+/* It may be too large to copy. What would hide the folders' columns from a reader is dropped. */
+static void move_metadata(struct row_schema *from, struct row_schema *to)
+{
+    to->metadata = from->metadata;
+    for (size_t i = 0; i < from->metadata_count; i++) {
+        struct metadata_entry entry = from->metadata[i];
+        if (to->leaf_count > from->leaf_count && lists_columns(entry.key))
+            free((void *)entry.key.data);
+        else
+            to->metadata[to->metadata_count++] = entry;
+    }
+    from->metadata = NULL;
+    from->metadata_count = 0;
+}
+
 static faro_status make_schema(struct parquet_table *table, const struct input_options *options)
 {
     struct row_schema *stored = &table->first.schema, *schema = &table->schema;
@@ -154,11 +176,8 @@ static faro_status make_schema(struct parquet_table *table, const struct input_o
     faro_status status =
         is_read && table->leaves ? choose_columns(table, options, is_read) : fail_memory();
     free(is_read);
-    /* The metadata may be large, so it is moved. */
-    schema->metadata = stored->metadata;
-    schema->metadata_count = stored->metadata_count;
-    stored->metadata = NULL;
-    stored->metadata_count = 0;
+    if (table->leaf_count == stored->leaf_count) /* else it may describe columns that are gone */
+        move_metadata(stored, schema);
     return status;
 }
 
