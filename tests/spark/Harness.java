@@ -84,6 +84,14 @@ final class Harness {
         return answers;
     }
 
+    /** Runs the command, which must succeed. */
+    static void faro(String... arguments) throws Exception {
+        ProcessBuilder faro = new ProcessBuilder(BUILD.resolve("faro").toString()).inheritIO();
+        faro.command().addAll(List.of(arguments));
+        faro.environment().remove("LD_PRELOAD");
+        expectEqual(0, faro.start().waitFor(), "the status of " + faro.command());
+    }
+
     static void expectRows(List<String> expected, List<String> actual) {
         expect(!expected.isEmpty(), "an empty answer proves nothing");
         expectEqual(expected.size(), actual.size(), "the number of rows");

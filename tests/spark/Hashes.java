@@ -71,12 +71,10 @@ final class Hashes {
     private static void expectPartitions(Path input, ToIntFunction<String[]> expected, String... options)
         throws Exception {
         Path output = Files.createTempDirectory(Harness.SCRATCH, "parts");
-        List<String> command = new ArrayList<>(List.of(Harness.BUILD.resolve("faro").toString(),
+        List<String> arguments = new ArrayList<>(List.of(
             "partition", "--files", "-n" + PARTITIONS, "-o", output.toString(), input.toString()));
-        command.addAll(List.of(options));
-        ProcessBuilder faro = new ProcessBuilder(command).inheritIO();
-        faro.environment().remove("LD_PRELOAD");
-        Harness.expectEqual(0, faro.start().waitFor(), "the status of " + command);
+        arguments.addAll(List.of(options));
+        Harness.faro(arguments.toArray(new String[0]));
         int count = 0;
         for (int partition = 0; partition < PARTITIONS; partition++) {
             List<String> lines = Files.readAllLines(output.resolve(String.format("part-%05d.csv", partition)));

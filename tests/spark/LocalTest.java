@@ -5,6 +5,7 @@ public final class LocalTest {
             Outputs.test();
             Fallbacks.test();
             Hashes.test();
+            Tables.test();
             Harness.expect(Host.watch(), "the plugin has not loaded its library");
             Pressure.test();
             Failures.test();
