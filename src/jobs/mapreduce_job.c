@@ -37,6 +37,12 @@ static const struct option_spec options[] = {
     {"sort-by", 0, "COLS",
      "the order of one key's lines, spelled as for --by (default: the input's)", option_sole_text,
      AT(sort_by)},
+    {"hash", 0, KEY_HASH_CHOICES,
+     "give a key the partition that Spark SQL, Kafka's Java client or Hadoop gives it (default: "
+     "xxh3)",
+     option_choice, REQUEST(rules.hash)},
+    {"hash-types", 0, "TYPE,...", "the key's types in Spark, like int,long (default: string)",
+     option_sole_text, REQUEST(rules.hash_types)},
     {"suffix", 0, "TEXT", "end the files' names so; .gz, .zst, .xz, .bz2 and .lz4 compress them",
      option_text, REQUEST(operation.output.suffix)},
     {"force", 0, NULL, "replace the dataset in DIR, and never anything else", option_flag,
@@ -53,6 +59,11 @@ static faro_status check(const struct job_request *request)
         if (strcmp(paths->items[i], "-") == 0)
             return fail(FARO_E_ARGUMENT,
                         "the results cannot go to standard output; name a directory with {output}");
+    const struct mapreduce *mapreduce = request->operation.state;
+    if (request->output_plan.select &&
+        (mapreduce->commands[ROLE_MAPPER] || mapreduce->commands[ROLE_REDUCER]))
+        return fail(FARO_E_ARGUMENT, "the commands choose what is written; drop {select}, and end "
+                                     "the last of them with '| cut -f COLUMNS'");
     if (request->reading->zero_terminated)
         return fail(FARO_E_ARGUMENT, "commands take lines that end with a newline; drop "
                                      "{zero-terminated}");

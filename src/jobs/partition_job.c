@@ -20,7 +20,7 @@ static const struct option_spec options[] = {
     {"partitioner", 0, "hash|range|round-robin|value",
      "how a record finds its partition; default: hash", option_choice,
      offsetof(struct partition_request, partitioner)},
-    {"hash", 0, "xxh3|spark|kafka|hadoop",
+    {"hash", 0, KEY_HASH_CHOICES,
      "give a key the partition that Spark SQL, Kafka's Java client or Hadoop's Text gives it; "
      "default: xxh3",
      option_choice, REQUEST(rules.hash)},

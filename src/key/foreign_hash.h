@@ -6,7 +6,9 @@
 
 #include "format/row_schema.h"
 
-/* In the order of the option's words. */
+#define KEY_HASH_CHOICES "xxh3|spark|kafka|hadoop"
+
+/* In the order of those words. */
 enum key_hash {
     HASH_XXH3,
     HASH_SPARK,

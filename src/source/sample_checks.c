@@ -215,7 +215,9 @@ static faro_status check_commas(struct sample *sample)
 static faro_status check_cut_as_lines(struct sample *sample)
 {
     const struct input_options *options = sample->options;
-    const char *output = options->output ?: "", *kind = NULL, *remedy = NULL;
+    /* The name of what a script prints says nothing of what it reads. */
+    const char *output = options->as_hadoop ? "" : options->output ?: "";
+    const char *kind = NULL, *remedy = NULL;
     struct format named, own;
     /* Whoever gives -t, or gives a .csv to plain sort, knows what the file is. */
     bool csv_is_moot = options->separator_given || format_from_path(sample->input->name, &own);

@@ -1,6 +1,7 @@
 /* What commands are given, and what becomes of their lines. */
 #include <stdio.h>
 
+#include "support/locales.h"
 #include "support/support.h"
 
 SANDBOX_SUITE(mapreduce_command);
@@ -135,6 +136,37 @@ Test(mapreduce_command, by_and_sort_by_set_the_key_and_its_order)
     assert_refused("try -t ','", "echo a,b | faro mapreduce --mapper cat --by 2 -o e");
 }
 
+Test(mapreduce_command, other_systems_hashes_choose_the_partitions)
+{
+    write_pairs("in", 4, 3000);
+    assert_shell(STABLE_SORT " -k1,1 in > sorted && faro partition -n 7 --by 1 -o own in &&"
+                             "for hash in hadoop kafka spark; do"
+                             "  faro partition -n 7 --by 1 --hash $hash --files -o $hash sorted &&"
+                             "  for way in '--mapper cat in' '--by 1 in' own $hash; do"
+                             "    faro mapreduce -n 7 --hash $hash --force -o out $way &&"
+                             "    diff -r -x '_*' -x '.*' $hash out || exit; done || exit; done");
+    assert_prints("shuffle: no, each of the dataset's partitions is sorted\n",
+                  "faro mapreduce --hash kafka --explain -o new kafka | grep shuffle");
+}
+
+Test(mapreduce_command, a_list_or_a_locale_changes_only_the_order)
+{
+    write_text("in", "b\r\nZ\t2\r\na\t1\nb\t3\n");
+    assert_prints("b\t\nb\t3\nZ\t2\na\t1\n",
+                  "echo b > list && faro mapreduce --order 1=list --reducer cat -o listed in &&"
+                  "cat listed/part-00000");
+    require_locales();
+    assert_prints("a\t1\nb\t\nb\t3\nZ\t2\n",
+                  "faro mapreduce --locale en_US.UTF-8 --mapper cat --reducer cat -o out in &&"
+                  "cat out/part-00000");
+}
+
+Test(mapreduce_command, the_suffix_says_nothing_of_the_input)
+{
+    assert_prints("a,b\n", "echo a b | faro mapreduce --mapper 'tr \" \" ,' --suffix .csv -o out "
+                           "2>&1 && cat out/part-00000.csv");
+}
+
 Test(mapreduce_command, a_dataset_keeps_its_partitions)
 {
     assert_shell("(echo n,k; seq 40000 | awk '{ print 40000 - $1 \",\" $1 %% 97 }') > in.csv &&"
@@ -162,6 +194,7 @@ Test(mapreduce_command, bad_options_are_refused)
     assert_refused("with -o", "faro mapreduce missing");
     assert_refused("the command is empty", "faro mapreduce --mapper '' -o out missing");
     assert_refused("the mapper's lines", "faro mapreduce --mapper cat --by name -o out missing");
+    assert_refused("drop --select", "faro mapreduce --reducer cat --select 1 -o out missing");
     assert_refused("drop -z", "faro mapreduce -z -o out missing");
     assert_refused("lines that end", "echo abc | faro mapreduce --format fixed:4 -o out");
     assert_refused("gzip data", "echo a | gzip | faro mapreduce --mapper cat -o out");

@@ -32,11 +32,20 @@ static faro_status bind_key_and_order(struct mapreduce *mapreduce, const char *b
 {
     char *both = NULL;
     TRY(bind_columns(mapreduce, by, &mapreduce->key));
+    TRY(key_spec_use_hash(mapreduce->key));
     if (by && mapreduce->sort_by && asprintf(&both, "%s,%s", by, mapreduce->sort_by) < 0)
         return fail_memory();
     faro_status status = bind_columns(mapreduce, both ?: by, &mapreduce->order);
     free(both);
     return status;
+}
+
+/* For the default key. A sort buffer by itself compares bytes, and knows two hashes. */
+static bool needs_key_spec(const struct mapreduce *mapreduce)
+{
+    const struct key_rules *rules = mapreduce->rules;
+    return mapreduce->sort_by || rules->locale || rules->order_count ||
+           (rules->hash != HASH_XXH3 && rules->hash != HASH_HADOOP);
 }
 
 faro_status mapreduce_bind_keys(struct mapreduce *mapreduce)
@@ -48,9 +57,22 @@ faro_status mapreduce_bind_keys(struct mapreduce *mapreduce)
         return mapreduce->sort_by
                    ? fail(FARO_E_ARGUMENT, "{sort-by} orders the records of a key; add {by}")
                    : bind_key_and_order(mapreduce, NULL);
-    bool is_plain =
-        format->kind == FORMAT_LINES && !mapreduce->sort_by && !mapreduce->rules->locale;
+    mapreduce->has_hadoop_lines = format->kind == FORMAT_LINES;
+    bool is_plain = mapreduce->has_hadoop_lines && !needs_key_spec(mapreduce);
     return is_plain ? FARO_OK : bind_key_and_order(mapreduce, "1");
+}
+
+/* Whether the dataset's partitions are those that the options ask for. */
+static bool keeps_partitions(const struct mapreduce *mapreduce, const struct dataset *dataset)
+{
+    const struct partitioning *stored = &dataset->manifest.schema.partitioning;
+    if (mapreduce->partitions != dataset->partitions || mapreduce->commands[ROLE_COMBINER])
+        return false;
+    if (mapreduce->by && !partitioning_has_key(stored, mapreduce->key))
+        return false;
+    return mapreduce->rules->hash == HASH_XXH3 ||
+           (mapreduce->key && stored->partitioner == PARTITIONER_HASH &&
+            bytes_equal(stored->hash, bytes_of_string(key_spec_hash(mapreduce->key))));
 }
 
 /* Its key is the default, and its partitions stay unless the options ask for others. */
@@ -63,9 +85,7 @@ static faro_status bind_dataset(struct mapreduce *mapreduce, const struct datase
     mapreduce->partitions = mapreduce->partitions ?: dataset->partitions;
     if (by || has_key)
         TRY(bind_key_and_order(mapreduce, by));
-    mapreduce->in_place = mapreduce->partitions == dataset->partitions &&
-                          !mapreduce->commands[ROLE_COMBINER] &&
-                          (!mapreduce->by || partitioning_has_key(stored, mapreduce->key));
+    mapreduce->in_place = keeps_partitions(mapreduce, dataset);
     if (!mapreduce->in_place) {
         mapreduce->partitions = MAX(mapreduce->partitions, 1);
         return mapreduce->key ? FARO_OK : mapreduce_bind_keys(mapreduce);

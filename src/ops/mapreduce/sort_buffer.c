@@ -80,6 +80,11 @@ struct split_line {
 };
 
 /* As in Hadoop, a line without a separator is all key, and gains one if a command is to read it. */
+static inline bool adds_separators(const struct mapreduce *mapreduce)
+{
+    return mapreduce->commands[ROLE_COMBINER] || mapreduce->commands[ROLE_REDUCER];
+}
+
 static ALWAYS_INLINE faro_status add_split_line(struct sort_buffer *buffer,
                                                 const struct split_line *line, uint64_t reciprocal)
 {
@@ -89,10 +94,10 @@ static ALWAYS_INLINE faro_status add_split_line(struct sort_buffer *buffer,
         return FARO_OK;
     struct bytes key = {line->text.data, line->key_size};
     struct bytes rest = {key.data + key.size, line->text.size - key.size};
-    bool adds_separator =
-        !rest.size && (mapreduce->commands[ROLE_COMBINER] || mapreduce->commands[ROLE_REDUCER]);
+    bool adds_separator = !rest.size && adds_separators(mapreduce);
+    uint64_t hash = mapreduce->rules->hash == HASH_HADOOP ? hadoop_hash(key) : line->hash;
     uint8_t *value;
-    TRY(add_line(buffer, partition_of_hash(line->hash, mapreduce->partitions, reciprocal), key,
+    TRY(add_line(buffer, partition_of_hash(hash, mapreduce->partitions, reciprocal), key,
                  1 + rest.size + adds_separator + 1, &value));
     recent.copies_at = value - buffer->batch.buffer.values.data;
     *line->slot = recent;
@@ -123,6 +128,22 @@ static faro_status add_split_lines(struct sort_buffer *buffer, struct records po
     return FARO_OK;
 }
 
+/* Gives the line the end that add_split_line() would. */
+static faro_status add_keyed_line(struct sort_buffer *buffer, uint32_t partition, struct bytes key,
+                                  struct bytes line)
+{
+    const struct format *format = &buffer->mapreduce->format;
+    struct bytes text = format_content(format, line);
+    bool adds_separator =
+        adds_separators(buffer->mapreduce) && find_separator(text, format->separator) == text.size;
+    uint8_t *value;
+    TRY(add_line(buffer, partition, key, text.size + adds_separator + 1, &value));
+    copy_loosely(value, text.data, text.size);
+    value[text.size] = format->separator;
+    value[text.size + adds_separator] = '\n';
+    return FARO_OK;
+}
+
 static faro_status add_keyed_records(struct sort_buffer *buffer, struct records portion)
 {
     const struct mapreduce *mapreduce = buffer->mapreduce;
@@ -131,9 +152,13 @@ static faro_status add_keyed_records(struct sort_buffer *buffer, struct records 
         TRY(key_partition(mapreduce->key, &portion, mapreduce->partitions, &buffer->worker->keys,
                           partitions, &done));
     for (uint32_t i = 0; i < portion.count; i++) {
-        struct bytes record = records_value(&portion, i);
+        struct bytes key = records_key(&portion, i), record = records_value(&portion, i);
+        if (mapreduce->has_hadoop_lines) {
+            TRY(add_keyed_line(buffer, partitions[i], key, record));
+            continue;
+        }
         uint8_t *value;
-        TRY(add_line(buffer, partitions[i], records_key(&portion, i), record.size, &value));
+        TRY(add_line(buffer, partitions[i], key, record.size, &value));
         copy_loosely(value, record.data, record.size);
     }
     return FARO_OK;

@@ -2,8 +2,7 @@
  * Collects the lines that are to be shuffled, and sorts them whenever it is full. Each is kept as
  *
  *     key    | partition, big-endian, in as few bytes as the last one needs | the line's key |
- *     value  | how many copies of the line, in one byte | the rest of the line, from its separator
- * on |
+ *     value  | a byte that counts its copies | the rest of the line, separator first |
  *
  * so a line's key is stored only once. With a key spec, the key is an encoded one, and the value is
  * the whole line. Lines with equal keys keep their order.

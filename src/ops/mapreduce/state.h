@@ -30,6 +30,7 @@ struct mapreduce {
     struct key_spec *key;   /* picks the partition; NULL if keys end at the first separator */
     struct key_spec *order; /* `key`, then `sort_by`; NULL likewise, or to keep a dataset's order */
     bool in_place;          /* the input is a dataset whose partitions are kept */
+    bool has_hadoop_lines;  /* their keys end at the first separator, and they lose their CRs */
     cpu_set_t cores;        /* for the commands */
     struct counters counters;
 
