@@ -87,6 +87,8 @@ void source_close(struct source *source);
 
 static inline struct bytes source_ahead(const struct source *source)
 {
+    if (!source->ahead.data)
+        return (struct bytes){0};
     return (struct bytes){source->ahead.data + source->ahead_at,
                           source->ahead_end - source->ahead_at};
 }
