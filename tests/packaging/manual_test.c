@@ -55,7 +55,8 @@ Test(manual, bash_completes_commands_options_and_arguments)
     assert_prints("csv\nfasta\njsonl\nlines\n", BASH "offers sort --format ''");
     assert_prints("data\ndata one.csv\n", BASH "offers sort -u d");
     assert_prints("data\n", BASH "offers partition -o d");
-    assert_prints("data\n", BASH "offers cat d");
+    assert_prints("data\n", BASH "offers plan d");
+    assert_prints("data\ndata one.csv\n", BASH "offers cat d");
     assert_prints("\n\n\n", BASH "offers cat -p d; offers sort -- --m; offers nothing d");
     assert_shell(BASH "set -e; for name in " COMMANDS "; do " HELP_OPTIONS
                       "offers $name -- | diff - options; done; test -s options");
@@ -70,9 +71,9 @@ Test(manual, zsh_completes_commands_options_and_arguments)
                   "faro sort --check=quiet\n"
                   "faro sort -u events.csv\n"
                   "faro join --right-by=\n"
-                  "faro cat data/\n",
+                  "faro plan data/\n",
                   "timeout 300 zsh -f \"$FARO_SOURCE/tests/packaging/complete.zsh\" "
                   "usr/share/zsh/site-functions 'faro par' 'faro partition --partitioner=ro' "
                   "'faro sort --io u' 'faro sort --check=q' 'faro sort -u e' 'faro join --right-b' "
-                  "'faro cat d'");
+                  "'faro plan d'");
 }
