@@ -15,7 +15,8 @@ static void extract(const char *page)
 Test(guide, commands_print_what_is_shown)
 {
     extract("guide.md");
-    assert_shell("for job in reduce plan join; do grep -q \"faro $job\" commands || exit; done");
+    assert_shell("for job in uniq shuf sort reduce plan join; do grep -q \"faro $job\" commands || "
+                 "exit; done");
     assert_shell("bash -e commands | diff shown -");
 }
 
