@@ -63,6 +63,7 @@ Test(mapreduce_process, no_child_outlives_a_success_or_a_signal)
 {
     assert_shell("echo a > in && faro mapreduce --mapper '" STRAY "; cat' -o done in");
     assert_no_strays();
+    signal(SIGINT, SIG_DFL); /* it is ignored if the tests run in a shell's background */
     const int signals[] = {SIGINT, SIGTERM, SIGKILL};
     for (size_t i = 0; i < COUNT_OF(signals); i++) {
         assert_shell("set -m; faro mapreduce --mapper 'cat; " STRAY "; wait' -o out in & "
