@@ -27,7 +27,7 @@ static void write_inputs(void)
         "rows customer_id,age '$1, 30' > customers.csv;"
         "rows year,month '2020, $1 %% 3' > sales.csv;"
         "tail -n +2 events.csv | tr , '\\t' > reads.bed;"
-        "seq -f '{\"id\":%%.0f}' 3000 | zstd > crawl-1.jsonl.zst;"
+        "seq -f '{\"text\":%%.0f}' 3000 | zstd | tee clean.jsonl.zst > crawl-1.jsonl.zst;"
         "echo 'exec tail -n +2' > reducer; chmod +x reducer");
 }
 
@@ -51,6 +51,8 @@ static void run_recipes_of(const char *page, unsigned least)
         }
         if (strstr(shell_out(), "node3"))
             continue; /* the pair for two hosts has a test of its own */
+        if (strstr(shell_out(), ".parquet"))
+            continue; /* so has Parquet, which needs pyarrow */
         prepare(recipe);
         assert_shell("cd w; cat ../%s; bash -e -o pipefail ../%s", recipe, recipe);
         cr_assert_str_empty(shell_err(), "%s, %s: %s", page, recipe, shell_err());
@@ -62,6 +64,22 @@ Test(recipes, all_run_without_a_warning)
     write_inputs();
     run_recipes_of("README.md", 6);
     run_recipes_of("docs/commands.md", 12);
+}
+
+Test(recipes, those_for_parquet_run)
+{
+    require_python_packages();
+    write_text("write.py", "import pyarrow.parquet\n"
+                           "rows = pyarrow.table({'country': ['se', 'dk'], 'ts': [1, 2],\n"
+                           "    'id': [3, 4], 'user': [{'name': 'Bo'}, None]})\n"
+                           "for path in 'events.parquet', 'lake/events/a.parquet':\n"
+                           "    pyarrow.parquet.write_table(rows, path)\n");
+    assert_shell("mkdir -p lake/events && $FARO_PYTHON write.py");
+    extract("README.md");
+    assert_prints("country\ndk\nse\n", "grep -hF .parquet recipes/* | bash -e &&"
+                                       "faro cat --select country sorted.parquet");
+    extract("docs/commands.md");
+    assert_prints("id,user.name\n3,Bo\n4,\n", "grep -hF .parquet recipes/* | bash -e");
 }
 
 Test(recipes, a_partition_is_read_from_a_server)
