@@ -178,8 +178,7 @@ faro_status collate_seconds(struct bytes *text, const char *date_format, const c
                 value.text, name.text);
 }
 
-faro_status collate_listed(const struct value_list *list, struct bytes text,
-                           struct key_buffer *buffer)
+faro_status collate_listed(struct value_list *list, struct bytes text, struct key_buffer *buffer)
 {
     uint32_t place;
     uint8_t *out;

@@ -154,8 +154,7 @@ faro_status collate_seconds(struct bytes *text, const char *date_format, const c
                             struct key_buffer *buffer);
 
 /* A listed value is its place, as a number. Any other comes after those, as text. */
-faro_status collate_listed(const struct value_list *list, struct bytes text,
-                           struct key_buffer *buffer);
+faro_status collate_listed(struct value_list *list, struct bytes text, struct key_buffer *buffer);
 
 /* What is hashed for a size. R and Q count as no unit here, since a hash may never change. */
 faro_status collate_human_for_hash(struct bytes text, struct key_buffer *buffer);

@@ -29,8 +29,8 @@ struct key_part {
     struct gnu_key place; /* for KEY_FROM_GNU */
     uint32_t node;        /* of a typed row */
     bool is_binary; /* a typed row's scalar needs no text, as the flags ask for its own order */
-    const struct value_list *list; /* under KEY_LISTED */
-    struct spark_type spark_type;  /* under HASH_SPARK */
+    struct value_list *list;      /* under KEY_LISTED */
+    struct spark_type spark_type; /* under HASH_SPARK */
 };
 
 struct key_spec {

@@ -30,10 +30,14 @@ static uint32_t *slot_of(const struct value_list *list, struct bytes value)
     }
 }
 
-bool value_list_find(const struct value_list *list, struct bytes value, uint32_t *place)
+bool value_list_find(struct value_list *list, struct bytes value, uint32_t *place)
 {
     *place = *slot_of(list, value) - 1;
-    return *place != UINT32_MAX;
+    bool found = *place != UINT32_MAX;
+    _Atomic bool *outcome = found ? &list->has_found : &list->has_missed;
+    if (!*outcome) /* so that the threads can share its cache line */
+        *outcome = true;
+    return found;
 }
 
 static faro_status grow_slots(struct value_list *list)

@@ -10,6 +10,7 @@ struct value_list {
     struct region slots;         /* a hash table of their places, plus 1 */
     size_t slot_count;
     uint64_t digest; /* of the values and their order, however the file spelled them */
+    _Atomic bool has_found, has_missed;
 };
 
 /* Takes the first field of each line of the file. Fails if that needs over `most_bytes`. */
@@ -19,7 +20,7 @@ faro_status value_list_read(struct value_list *list, const char *path, struct bu
 void value_list_free(struct value_list *list);
 size_t value_list_bytes(const struct value_list *list);
 
-/* Whether `value` is listed. Its place counts from 0. */
-bool value_list_find(const struct value_list *list, struct bytes value, uint32_t *place);
+/* Whether `value` is listed. Its place counts from 0. Sets `has_found` or `has_missed`. */
+bool value_list_find(struct value_list *list, struct bytes value, uint32_t *place);
 
 #endif

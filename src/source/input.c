@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/option_names.h"
 #include "source/dialect.h"
 #include "source/directory_files.h"
 #include "source/findings.h"
@@ -537,12 +538,29 @@ faro_status input_rewind(struct input *input)
     return FARO_OK;
 }
 
+/* Such a list has most likely another spelling of the values, as "chr1" for "1". */
+static void warn_of_idle_lists(const struct input *input)
+{
+    for (size_t i = 0; input->rules && i < input->rules->order_count; i++) {
+        struct column_order *order = &input->rules->orders[i];
+        struct records values = record_buffer_records(&order->list.values);
+        /* A join's inputs share the lists, and one warning is enough. */
+        if (!order->list.has_found && atomic_exchange(&order->list.has_missed, false))
+            job_warn(input->job,
+                     "no value of column %s is in the list of %s, so they are in byte order; the "
+                     "list has values like %s",
+                     quoted_text(bytes_of_string(order->column)).text,
+                     spell_options("{order}").text, quoted_text(records_value(&values, 0)).text);
+    }
+}
+
 faro_status input_finish(const struct input *input)
 {
     struct input_state *state = input->state;
     if (state->findings->reported)
         return FARO_OK;
     state->findings->reported = true;
+    warn_of_idle_lists(input);
     if (state->options.rejects)
         TRY(rejects_finish(input));
     return findings_report(input);

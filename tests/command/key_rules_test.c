@@ -103,6 +103,16 @@ Test(key_rules, a_list_orders_a_column)
                  "mv g.fai moved && faro cat ds | cmp - expected");
 }
 
+Test(key_rules, a_list_that_has_none_of_the_values_gets_a_warning)
+{
+    write_text("g.fai", "chr2\t9\nchr1\t5\n");
+    assert_prints("faro: no value of column '1' is in the list of --order, so they are in byte "
+                  "order; the list has values like 'chr2'\n",
+                  "seq 2 | faro sort --by 1 --order 1=g.fai -o out 2>&1");
+    assert_prints("", "printf '1\\nchr1\\n' | faro sort --by 1 --order 1=g.fai -o out 2>&1");
+    assert_prints("", "faro sort --by 1 --order 1=g.fai /dev/null 2>&1");
+}
+
 Test(key_rules, lists_go_by_name_and_hold_for_both_sides_of_a_join)
 {
     write_text("sizes.csv", "\"small, very\",0\nmedium,1\nlarge,2\n");
