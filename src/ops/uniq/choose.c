@@ -10,7 +10,7 @@
 #define MARKS_AT_ONCE 256
 
 /* The records so far of one group. */
-struct tally {
+struct group_tally {
     uint8_t group[GROUP_BYTES_MAX + sizeof(uint64_t)];
     uint64_t count;
     struct record_buffer keys; /* of a hashed group: each different key, with its own count */
@@ -22,14 +22,14 @@ struct compare_phase {
     struct merge *merge;
     size_t copies_bytes; /* that one worker collects for a run */
     struct turn turn;
-    struct tally open; /* of the group that the last slice ended in */
+    struct group_tally open; /* of the group that the last slice ended in */
 };
 
 /* One worker's part. */
 struct chooser {
     struct compare_phase *phase;
     struct worker *worker;
-    struct tally tally;
+    struct group_tally tally;
     uint64_t count;
     /* What it has chosen, and not yet handed on. */
     struct record_buffer copies;
@@ -114,7 +114,7 @@ static faro_status count_key(struct record_buffer *keys, struct bytes key, uint6
     return FARO_OK;
 }
 
-static faro_status choose_by_keys(struct chooser *chooser, struct tally *tally,
+static faro_status choose_by_keys(struct chooser *chooser, struct group_tally *tally,
                                   const struct selection *group)
 {
     const struct uniq *uniq = chooser->phase->uniq;
@@ -132,7 +132,7 @@ static faro_status choose_by_keys(struct chooser *chooser, struct tally *tally,
 /* For records that may be only a part of their group. */
 static faro_status choose_in_part(struct chooser *chooser, struct selection part)
 {
-    struct tally *tally = &chooser->phase->open;
+    struct group_tally *tally = &chooser->phase->open;
     const uint8_t *group = selection_key(&part, 0).data;
     if (group_is_null(group))
         return choose(chooser, &part, part.count);
