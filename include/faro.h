@@ -211,6 +211,17 @@ typedef size_t faro_read_fn(void *context, void *buffer, size_t capacity);
 FARO_API faro_status faro_job_add_input_fn(faro_job *job, faro_read_fn *read, void *context,
                                            const char *name);
 
+/* Of Arrow's C stream interface. Your Arrow library defines it. */
+struct ArrowArrayStream;
+
+/*
+ * The rows of a stream of record batches. It is moved into the job, even if this fails. The job
+ * calls it on one thread at a time, and releases its batches on any. Several streams of one schema
+ * may make up an input. `name` is for messages.
+ */
+FARO_API faro_status faro_job_add_input_arrow(faro_job *job, struct ArrowArrayStream *stream,
+                                              const char *name);
+
 /* Where results go if the option "output" is not set. The descriptor stays yours. */
 FARO_API faro_status faro_job_set_output_fd(faro_job *job, int fd);
 
@@ -231,6 +242,16 @@ FARO_API faro_status faro_job_next(faro_job *job, faro_bytes *records, size_t ca
 
 /* After the first faro_job_next(): the comments and column names that go above those records. */
 FARO_API faro_bytes faro_job_header(const faro_job *job);
+
+/*
+ * In place of an output and faro_job_run(), if the input is Arrow or Parquet: plans the job, and
+ * gives its result as a stream. Work starts when the first batch is asked for, and goes only as far
+ * ahead as the job's buffers allow. The batches are yours, and may outlast the job and its engine.
+ *
+ * The stream keeps the job alive: it may be released before or after faro_job_destroy(), on any
+ * thread, but before the engine is closed. Releasing it early stops the job.
+ */
+FARO_API faro_status faro_job_output_arrow(faro_job *job, struct ArrowArrayStream *out);
 
 typedef struct faro_progress {
     size_t size;          /* set by the caller */
@@ -256,7 +277,7 @@ typedef enum faro_report {
 /* Gives a JSON object, which lasts until the job's next report. */
 FARO_API faro_status faro_job_report(faro_job *job, faro_report which, const char **json);
 
-/* May come at any point. An unfinished job is cancelled, and leaves nothing behind. */
+/* May come at any point. An unfinished job is cancelled, and leaves nothing behind, unless its Arrow stream is still open. */
 FARO_API void faro_job_destroy(faro_job *job);
 
 /* ---- Sorter: open, put ..., finish, next ..., close ---- */

@@ -4,6 +4,7 @@
 
 #include "api/sized_struct.h"
 #include "base/option_names.h"
+#include "format/arrow/schema_export.h"
 #include "jobs/report.h"
 
 /* A callback of one job may call another, so the thread gets its earlier style back. */
@@ -78,7 +79,20 @@ faro_status faro_job_add_input_fd(faro_job *job, int fd, const char *name)
 faro_status faro_job_add_input_fn(faro_job *job, faro_read_fn *read, void *context,
                                   const char *name)
 {
-    return add_input(job, (struct operand_origin){name, -1, read, context}, read);
+    return add_input(job, (struct operand_origin){name, -1, read, .context = context}, read);
+}
+
+faro_status faro_job_add_input_arrow(faro_job *job, struct ArrowArrayStream *stream,
+                                     const char *name)
+{
+    faro_status status =
+        CALL(job, check_new(job) ?: stream && stream->release && name
+                      ? job_add_stream(job, stream, name)
+                      : fail(FARO_E_ARGUMENT, "an input's name or stream is missing, or the "
+                                              "stream has been released"));
+    if (stream)
+        ARROW_RELEASE(stream);
+    return status;
 }
 
 faro_status faro_job_set_output_fd(faro_job *job, int fd)
@@ -106,19 +120,75 @@ static faro_status end_if_unable_to_start(faro_job *job, faro_status status)
     return status;
 }
 
+/* It is not the job's failure, since the stream may be in use on another thread. */
+static faro_status check_not_arrow(const faro_job *job)
+{
+    return job->gives_arrow ? fail(FARO_E_ARGUMENT, "the job's result is an Arrow stream already")
+                            : FARO_OK;
+}
+
 faro_status faro_job_run(faro_job *job)
 {
+    TRY(check_not_arrow(job));
     return end_if_unable_to_start(job, CALL(job, job_run(job)));
 }
 
 faro_status faro_job_next(faro_job *job, faro_bytes *records, size_t capacity, size_t *count)
 {
     *count = 0;
+    TRY(check_not_arrow(job));
     faro_status status = CALL(job, capacity ? job_next(job, records, capacity, count)
                                             : fail(FARO_E_ARGUMENT, "`capacity` is 0"));
     if (status)
         job_stop(job);
     return status;
+}
+
+static int errno_of(faro_status status)
+{
+    static const int numbers[] = {
+        [FARO_E_ARGUMENT] = EINVAL, [FARO_E_INPUT] = EINVAL,    [FARO_E_LIMIT] = EINVAL,
+        [FARO_E_MEMORY] = ENOMEM,   [FARO_E_NO_SPACE] = ENOSPC, [FARO_E_CANCELLED] = ECANCELED};
+    return !status ? 0 : status < COUNT_OF(numbers) && numbers[status] ? numbers[status] : EIO;
+}
+
+static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out)
+{
+    faro_job *job = stream->private_data;
+    return errno_of(failure_keep(&job->failure, arrow_schema_copy(&job->schema, out)));
+}
+
+static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
+{
+    faro_job *job = stream->private_data;
+    out->release = NULL;
+    faro_status status = CALL(job, job_next_batch(job, out));
+    if (status)
+        job_stop(job);
+    return errno_of(status);
+}
+
+static const char *get_last_error(struct ArrowArrayStream *stream)
+{
+    const faro_job *job = stream->private_data;
+    return job->failure.status ? job->failure.message : NULL;
+}
+
+static void release_stream(struct ArrowArrayStream *stream)
+{
+    job_stop(stream->private_data);
+    job_destroy(stream->private_data);
+    stream->release = NULL;
+}
+
+faro_status faro_job_output_arrow(faro_job *job, struct ArrowArrayStream *out)
+{
+    *out = (struct ArrowArrayStream){0};
+    TRY(check_not_arrow(job));
+    TRY(end_if_unable_to_start(job, CALL(job, job_plan_arrow(job))));
+    job->holders++;
+    *out = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release_stream, job};
+    return FARO_OK;
 }
 
 faro_bytes faro_job_header(const faro_job *job)

@@ -5,8 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "format/arrow/schema_export.h"
 #include "jobs/disk_space.h"
 #include "jobs/output_options.h"
+#include "sink/arrow_sink.h"
 #include "sink/dataset_sink.h"
 #include "sink/file_sink.h"
 #include "sink/files_sink.h"
@@ -14,11 +16,16 @@
 #include "sink/parquet_sink.h"
 
 static const struct job_type *const job_types[] = {
-    &partition_job, &sort_job, &shuf_job, &uniq_job, &reduce_job, &join_job, &mapreduce_job};
+    &partition_job, &sort_job, &shuf_job, &uniq_job, &reduce_job, &join_job, &cat_job, &mapreduce_job};
 
 struct given_option {
     const struct option_spec *option;
     char *text;
+};
+
+struct input_stream {
+    struct ArrowArrayStream stream;
+    struct input_stream *next;
 };
 
 const struct job_type *job_type_named(const char *name)
@@ -46,6 +53,7 @@ faro_status job_create(struct faro_engine *engine, const struct job_type *type,
     if (!(*created = handle))
         return fail_memory();
     handle->type = type;
+    handle->holders = 1;
     handle->shared_engine = engine;
     struct job_request *request = handle->request = (struct job_request *)(handle + 1);
     request->operation = (struct operation){
@@ -75,6 +83,20 @@ faro_status job_add_input(struct faro_job *handle, const struct operand_origin *
 {
     struct operand_list *operands = handle->request->operands;
     return operand_list_add(&operands[handle->type->has_two_inputs && operands->count], origin);
+}
+
+faro_status job_add_stream(struct faro_job *handle, struct ArrowArrayStream *stream,
+                           const char *name)
+{
+    struct input_stream *moved = malloc(sizeof *moved);
+    if (!moved) {
+        ARROW_RELEASE(stream);
+        return fail_memory();
+    }
+    *moved = (struct input_stream){*stream, handle->streams};
+    handle->streams = moved;
+    stream->release = NULL;
+    return job_add_input(handle, &(struct operand_origin){name, -1, .stream = &moved->stream});
 }
 
 static faro_status open_own_engine(struct faro_job *handle, struct faro_engine **engine)
@@ -186,6 +208,20 @@ static faro_status load_rules(struct faro_job *handle)
     return FARO_OK;
 }
 
+static faro_status keep_rows_typed(struct job_request *request)
+{
+    const struct format *format = &request->operation.output.schema.format;
+    if (request->operation.plan.writes_nothing)
+        return fail(FARO_E_ARGUMENT, "this job has no rows to give; run it instead");
+    if (format->kind != FORMAT_TYPED)
+        return fail(FARO_E_ARGUMENT,
+                    "the result is %s, and text has no types to give Arrow; set {output}, or give "
+                    "the input as Arrow or Parquet",
+                    format_name(format).text);
+    request->output_plan.format = "parquet";
+    return FARO_OK;
+}
+
 faro_status job_plan(struct faro_job *handle)
 {
     struct job_request *request = handle->request;
@@ -209,6 +245,8 @@ faro_status job_plan(struct faro_job *handle)
     plan_a_copy(operation);
     TRY(handle->type->methods->plan(operation));
     TRY(key_rules_check_used(&request->rules));
+    if (handle->gives_arrow)
+        TRY(keep_rows_typed(request));
     TRY(output_plan_open(&request->output_plan, operation, request->reading->output));
     TRY(output_options_check_plan(&operation->output));
     return output_check_format(request->reading->output, &operation->output);
@@ -295,6 +333,9 @@ static faro_status open_sink(struct faro_job *handle)
     if (output->is_dataset)
         return (output->schema.layout == LAYOUT_MAPS ? dataset_sink_open : files_sink_open)(
             &handle->job, output, &operation->sink);
+    if (handle->gives_arrow)
+        return arrow_sink_open(&handle->job, output, &handle->fields, handle->iterator.team,
+                               &operation->sink);
     if (handle->iterates)
         return iterator_sink_open(&handle->job, output, &handle->iterator, &operation->sink);
     if (!output->paths.count && output->fd < 0)
@@ -319,7 +360,7 @@ static faro_status run_operator(struct faro_job *handle)
     if (!operation->plan.writes_nothing)
         TRY(open_sink(handle));
     if (operation->sink && operation->output.schema.format.kind == FORMAT_TYPED &&
-        !handle->iterates)
+        operation->output.schema.layout != LAYOUT_MAPS && !handle->iterates)
         TRY(parquet_sink_open(&operation->sink));
     TRY(handle->type->methods->run(operation));
     for (int i = 0; i <= handle->type->has_two_inputs; i++)
@@ -339,12 +380,17 @@ static void release(struct faro_job *handle)
     handle->released = true;
     if (methods && methods->close)
         methods->close(operation);
+    arrow_fields_close(&handle->fields);
     output_plan_close(&handle->request->output_plan);
     for (size_t i = 0; i < COUNT_OF(operation->inputs); i++) {
         input_close(operation->inputs[i]);
         operand_list_free(&handle->request->operands[i]);
     }
     key_rules_unload(&handle->request->rules);
+    for (struct input_stream *moved; (moved = handle->streams); free(moved)) {
+        handle->streams = moved->next;
+        ARROW_RELEASE(&moved->stream);
+    }
     if (handle->job.engine)
         lease_close(&handle->job.lease);
 }
@@ -401,6 +447,40 @@ faro_status job_next(struct faro_job *handle, faro_bytes *records, size_t capaci
     return status;
 }
 
+faro_status job_plan_arrow(struct faro_job *handle)
+{
+    struct job_request *request = handle->request;
+    const struct sink_options *output = &request->operation.output;
+    if (handle->stage != JOB_NEW)
+        return fail(FARO_E_ARGUMENT, "the job has been planned or started; ask for Arrow first");
+    if (output->paths.count || output->fd >= 0 || request->output_plan.format ||
+        request->resume_dir)
+        return fail(FARO_E_ARGUMENT, "a job that gives Arrow writes no file; drop {output}, "
+                                     "{output-format} and {resume}");
+    handle->gives_arrow = true;
+    handle->stage = JOB_PLANNED;
+    TRY(job_plan(handle));
+    TRY(arrow_fields_open(&handle->fields, output->schema.format.schema));
+    return arrow_schema_export(&handle->fields, &handle->schema);
+}
+
+faro_status job_next_batch(struct faro_job *handle, struct ArrowArray *batch)
+{
+    batch->release = NULL;
+    if (!handle->iterates) {
+        handle->iterates = true;
+        TRY(start(handle));
+    }
+    if (!handle->iterator.team)
+        return FARO_OK;
+    TRY(arrow_sink_next(handle->iterator.team, batch));
+    if (!batch->release) {
+        team_abandon(&handle->iterator.team);
+        handle->stage = JOB_ENDED;
+    }
+    return FARO_OK;
+}
+
 void job_stop(struct faro_job *handle)
 {
     handle->job.cancelled = true;
@@ -412,7 +492,10 @@ void job_stop(struct faro_job *handle)
 void job_destroy(struct faro_job *handle)
 {
     const struct option_spec *tables[JOB_TABLES];
+    if (--handle->holders)
+        return;
     job_stop(handle);
+    ARROW_RELEASE(&handle->schema);
     iterator_free(&handle->iterator);
     job_close(&handle->job);
     if (!handle->shared_engine)
