@@ -181,10 +181,13 @@ FARO_API faro_status faro_engine_usage(const faro_engine *engine, faro_usage *us
 typedef struct faro_job faro_job;
 
 /*
- * `type` is "partition", "sort", "shuf", "uniq", "reduce", "join" or "mapreduce". With a NULL
- * engine, the job makes one of its own from its options. Jobs that share an engine each get half of
- * the memory that is left, or what their option "memory" says, and may wait for others to end when
- * little is left.
+ * `type` is "partition", "sort", "shuf", "uniq", "reduce", "join", "mapreduce" or "cat". The last
+ * gives its input as it is, or the part of a dataset that its option "partition" names: "17" or
+ * "3-7".
+ *
+ * With a NULL engine, the job makes one of its own from its options. Jobs that share an engine each
+ * get half of the memory that is left, or what their option "memory" says, and may wait for others
+ * to end when little is left.
  */
 FARO_API faro_status faro_job_create(faro_engine *engine, const char *type, faro_job **job);
 
@@ -277,7 +280,8 @@ typedef enum faro_report {
 /* Gives a JSON object, which lasts until the job's next report. */
 FARO_API faro_status faro_job_report(faro_job *job, faro_report which, const char **json);
 
-/* May come at any point. An unfinished job is cancelled, and leaves nothing behind, unless its Arrow stream is still open. */
+/* May come at any point. An unfinished job is cancelled, and leaves nothing behind, unless its
+ * Arrow stream is still open. */
 FARO_API void faro_job_destroy(faro_job *job);
 
 /* ---- Sorter: open, put ..., finish, next ..., close ---- */

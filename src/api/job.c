@@ -86,10 +86,11 @@ faro_status faro_job_add_input_arrow(faro_job *job, struct ArrowArrayStream *str
                                      const char *name)
 {
     faro_status status =
-        CALL(job, check_new(job) ?: stream && stream->release && name
-                      ? job_add_stream(job, stream, name)
-                      : fail(FARO_E_ARGUMENT, "an input's name or stream is missing, or the "
-                                              "stream has been released"));
+        CALL(job, check_new(job)
+                      ?: stream && stream->release && name
+                         ? job_add_stream(job, stream, name)
+                         : fail(FARO_E_ARGUMENT, "an input's name or stream is missing, or the "
+                                                 "stream has been released"));
     if (stream)
         ARROW_RELEASE(stream);
     return status;

@@ -46,6 +46,7 @@ void schema_set_sort_key(struct schema *schema, const struct key_spec *spec)
 
 void manifest_free(struct manifest *manifest)
 {
+    stored_schema_drop(manifest->stored_schema);
     region_free(&manifest->members);
     record_buffer_free(&manifest->dirs);
     record_buffer_free(&manifest->names);

@@ -8,6 +8,7 @@
 #include "base/record_buffer.h"
 #include "codec/decoder.h"
 #include "dataset/map_format.h"
+#include "dataset/stored_schema.h"
 #include "key/key.h"
 
 /* The "codec" of a schema with `codec_by_suffix`. Releases that would misread it refuse it. */
@@ -77,6 +78,11 @@ struct schema {
     struct bytes sort_key, sort_by; /* as `key` and `by` in a partitioning */
 };
 
+static inline bool schema_stores_rows(const struct schema *schema)
+{
+    return schema->layout == LAYOUT_MAPS && schema->format.kind == FORMAT_TYPED;
+}
+
 /* Sets SORTING_BY_KEY, with texts that last as long as `spec`. Its salt must be 0. */
 void schema_set_sort_key(struct schema *schema, const struct key_spec *spec);
 
@@ -107,6 +113,7 @@ struct manifest {
     struct schema schema;
     uint64_t bytes, records;
     uint32_t member_count;
+    struct stored_schema *stored_schema; /* of typed rows in map outputs, if it has been read */
 
     /* What the above points into. */
     struct region members;
@@ -180,6 +187,9 @@ faro_status manifest_read_stream(struct manifest *manifest, FILE *file, const ch
 /* A string if the bytes are UTF-8 without a NUL, else {"hex": ...}. NULL on failure. */
 struct json_t *json_of_bytes(struct bytes bytes);
 struct json_t *json_of_path(const char *path);
+/* Decodes either form into a new record, and puts a NUL after it. `what` is for messages. */
+faro_status bytes_of_json(struct record_buffer *buffer, const struct json_t *value,
+                          const char *what);
 
 /* As the manifest spells them, by number. Each list ends with NULL. */
 extern const char *const layout_names[], *const partitioner_names[],

@@ -98,8 +98,7 @@ static faro_status next_line(struct manifest_parser *parser)
     return FARO_OK;
 }
 
-/* Decodes a string or {"hex": ...} into a new record, and puts a NUL after it. */
-static faro_status add_bytes(struct record_buffer *buffer, const json_t *value, const char *what)
+faro_status bytes_of_json(struct record_buffer *buffer, const json_t *value, const char *what)
 {
     const char *text = json_string_value(value);
     const char *digits = json_string_value(json_object_get(value, "hex"));
@@ -120,7 +119,7 @@ static faro_status add_bytes(struct record_buffer *buffer, const json_t *value, 
 static faro_status get_path(struct manifest_parser *parser, const json_t *value, const char **path)
 {
     record_buffer_clear(&parser->texts);
-    TRY(add_bytes(&parser->texts, value, "a name"));
+    TRY(bytes_of_json(&parser->texts, value, "a name"));
     *path = (const char *)parser->texts.values.data;
     if (strlen(*path) != parser->texts.value_bytes || strlen(*path) >= PATH_MAX)
         return damaged("a name is too long, or holds a NUL");
@@ -190,7 +189,7 @@ static faro_status add_item(struct manifest_parser *parser, const char *list, co
     if (strcmp(list, "members") == 0)
         return add_member(parser, item);
     if (strcmp(list, "bounds") == 0)
-        return add_bytes(&parser->bounds, item, "a bound");
+        return bytes_of_json(&parser->bounds, item, "a bound");
     return strcmp(list, "directories") == 0 ? add_dir(parser, item) : FARO_OK;
 }
 
@@ -258,7 +257,7 @@ static faro_status get_dialect(struct manifest_parser *parser, const json_t *dia
     if (!numbers || format_set_numbers(format, numbers) != FARO_OK)
         return damaged("\"number_format\" is missing or unknown");
     record_buffer_clear(&parser->texts);
-    TRY(add_bytes(&parser->texts, json_object_get(dialect, "nulls"), "nulls"));
+    TRY(bytes_of_json(&parser->texts, json_object_get(dialect, "nulls"), "nulls"));
     const char *nulls = (const char *)parser->texts.values.data;
     for (size_t at = 0; at < parser->texts.value_bytes; at += strlen(nulls + at) + 1)
         if (format_add_null(format, nulls + at) != FARO_OK)
@@ -266,16 +265,29 @@ static faro_status get_dialect(struct manifest_parser *parser, const json_t *dia
     return FARO_OK;
 }
 
+static faro_status get_rows(struct manifest_parser *parser, struct schema *schema)
+{
+    struct manifest *manifest = parser->manifest;
+    TRY(stored_schema_from_json(json_object_get(parser->settings, "arrow"), manifest->budget,
+                                &manifest->stored_schema));
+    schema->format = format_of_kind(FORMAT_TYPED);
+    schema->format.schema = &manifest->stored_schema->rows;
+    return FARO_OK;
+}
+
 static faro_status get_framing(struct manifest_parser *parser, struct schema *schema)
 {
     const json_t *framing = json_object_get(parser->settings, "framing"), *dialect = NULL;
     const char *format = json_string_value(json_object_get(framing, "format"));
+    if (format && strcmp(format, STORED_ROWS_FORMAT) == 0 && schema->layout == LAYOUT_MAPS)
+        return get_rows(parser, schema);
     if (format && strcmp(format, "dialect") == 0) {
         dialect = json_object_get(parser->settings, "dialect");
         format = json_string_value(json_object_get(dialect, "format"));
     }
     schema->raw = format && strcmp(format, "raw") == 0;
-    if (!format || (!schema->raw && format_parse(format, &schema->format) != FARO_OK))
+    if (!format || (!schema->raw && format_parse(format, &schema->format) != FARO_OK) ||
+        schema_stores_rows(schema))
         return damaged("\"format\" is missing or unknown");
     uint64_t separator, terminator;
     TRY(get_number(framing, "separator", UINT8_MAX, &separator));
@@ -308,8 +320,8 @@ static faro_status get_texts(struct manifest_parser *parser, const json_t *parti
     };
     record_buffer_clear(&parser->texts);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
-        TRY(add_bytes(&parser->texts, json_object_get(fields[i].object, fields[i].name),
-                      fields[i].name));
+        TRY(bytes_of_json(&parser->texts, json_object_get(fields[i].object, fields[i].name),
+                          fields[i].name));
     struct records texts = record_buffer_records(&parser->texts);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         *fields[i].text = records_value(&texts, i);

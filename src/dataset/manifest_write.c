@@ -102,6 +102,10 @@ static void put_schema(struct lines *lines, const struct schema *schema)
         put_setting(lines, "dialect", json_of_dialect(&schema->format));
         format = (struct short_text){"dialect"};
     }
+    if (schema_stores_rows(schema)) {
+        put_setting(lines, "arrow", stored_schema_to_json(schema->format.schema));
+        format = (struct short_text){STORED_ROWS_FORMAT};
+    }
     put_setting(lines, "layout", json_string(layout_names[schema->layout]));
     put_setting(lines, "codec",
                 json_string(schema->codec_by_suffix ? CODEC_BY_SUFFIX

@@ -79,7 +79,9 @@ static faro_status cut(struct record_stream *stream, struct records *records)
         cutter->key ? 0 : 2 * RECORD_OFFSET_BYTES; /* leaves room for stored keys */
     cutter->verbatim = true;
     cutter_start(cutter, stream->pending.data + stream->begin, size, 1);
-    faro_status status = cutter_next(cutter, context->batch_bytes / 3, records);
+    const struct stored_schema *rows = dataset_of(stream)->manifest.stored_schema;
+    faro_status status = rows ? stored_rows_check(rows, (struct bytes){rest.data, size}) : FARO_OK;
+    status = status ?: cutter_next(cutter, context->batch_bytes / 3, records);
     if (status != FARO_OK)
         return blame_segment(stream, status);
     /* Only the start of the next shows that a FASTA record has ended. */

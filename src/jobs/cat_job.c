@@ -61,5 +61,5 @@ static void close_cat(struct operation *operation)
 static const struct operator_methods cat_operator = {plan_cat, run_cat, close_cat};
 
 const struct job_type cat_job = {
-    "cat", sizeof(struct cat_request), offsetof(struct cat_request, cat), options, &cat_operator,
+    "cat",    sizeof(struct cat_request), offsetof(struct cat_request, cat), options, &cat_operator,
     configure};

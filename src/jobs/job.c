@@ -15,8 +15,9 @@
 #include "sink/output_name.h"
 #include "sink/parquet_sink.h"
 
-static const struct job_type *const job_types[] = {
-    &partition_job, &sort_job, &shuf_job, &uniq_job, &reduce_job, &join_job, &cat_job, &mapreduce_job};
+static const struct job_type *const job_types[] = {&partition_job, &sort_job,     &shuf_job,
+                                                   &uniq_job,      &reduce_job,   &join_job,
+                                                   &cat_job,       &mapreduce_job};
 
 struct given_option {
     const struct option_spec *option;
@@ -222,6 +223,29 @@ static faro_status keep_rows_typed(struct job_request *request)
     return FARO_OK;
 }
 
+/* Arrow's rows may go to map outputs, and have decimals that Parquet does not allow. */
+static faro_status check_typed_output(const struct faro_job *handle)
+{
+    const struct sink_options *output = &handle->request->operation.output;
+    const struct row_schema *rows = output->schema.format.schema;
+    bool has_parquet_options = output->parquet_codec || output->row_group_bytes;
+    if (handle->gives_arrow)
+        return has_parquet_options ? fail(FARO_E_ARGUMENT, "the output is not Parquet; drop "
+                                                           "{parquet-codec} and {row-group-size}")
+                                   : FARO_OK;
+    if (schema_stores_rows(&output->schema))
+        return has_parquet_options || handle->request->output_plan.format
+                   ? fail(FARO_E_ARGUMENT, "map outputs are not Parquet; add {files}")
+                   : FARO_OK;
+    for (const struct row_node *node = rows->nodes; node < rows->nodes + rows->node_count; node++)
+        if (node->arrow.size && node->precision && (uint8_t)node->type.scale > node->precision)
+            return fail(FARO_E_ARGUMENT,
+                        "column %s: Parquet's decimals have a scale from 0 up to their precision; "
+                        "cast it to such a one",
+                        row_schema_path(rows, node - rows->nodes).text);
+    return FARO_OK;
+}
+
 faro_status job_plan(struct faro_job *handle)
 {
     struct job_request *request = handle->request;
@@ -248,6 +272,8 @@ faro_status job_plan(struct faro_job *handle)
     if (handle->gives_arrow)
         TRY(keep_rows_typed(request));
     TRY(output_plan_open(&request->output_plan, operation, request->reading->output));
+    if (operation->output.schema.format.kind == FORMAT_TYPED)
+        TRY(check_typed_output(handle));
     TRY(output_options_check_plan(&operation->output));
     return output_check_format(request->reading->output, &operation->output);
 }

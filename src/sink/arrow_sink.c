@@ -118,8 +118,9 @@ static faro_status start_buffer(struct arrow_sink *arrow)
         return FARO_OK;
     if (!(arrow->filling = malloc(sizeof *arrow->filling)))
         return fail_memory();
-    *arrow->filling = (struct row_buffer){
-        .exporter = {arrow->fields, .padding_limit_bytes = arrow->buffer_bytes}, .next = arrow->all};
+    *arrow->filling =
+        (struct row_buffer){.exporter = {arrow->fields, .padding_limit_bytes = arrow->buffer_bytes},
+                            .next = arrow->all};
     arrow->all = arrow->filling;
     return FARO_OK;
 }

@@ -1,6 +1,7 @@
 /*
  * Typed rows as Arrow's batches, for the library's caller, who pulls them while the job runs on a
- * team of its own. A worker waits until its batch has been taken, so a slow caller holds the job up.
+ * team of its own. A worker waits until its batch has been taken, so a slow caller holds the job
+ * up.
  */
 #ifndef SINK_ARROW_SINK_H
 #define SINK_ARROW_SINK_H

@@ -82,6 +82,7 @@ faro_status arrow_streams_add(struct input *input, const struct operand_origin *
                                                              .fd = -1,
                                                              .is_open = true,
                                                              .expected_bytes = UINT64_MAX}));
+    input->is_arrow = true;
     input->job->lease.ends_unaided = false;
     if (!input->operand_count++) {
         TRY(input_set_name(input, origin->name));
@@ -180,7 +181,6 @@ faro_status arrow_streams_open(struct input *input)
     struct arrow_fields *fields = &state->streams->fields;
     input->format = format_of_kind(FORMAT_TYPED);
     input->format.schema = &state->schema;
-    input->is_arrow = true;
     input->page_codec = PAGE_SNAPPY;
     input->size_bytes = INPUT_SIZE_UNKNOWN;
     input->rewindable = false;

@@ -2,8 +2,8 @@
  * Private to the input and its readers: how workers share the rows of Arrow streams.
  *
  * One worker at a time fetches batches, and claims about a chunk of their rows: part of a large
- * batch, or many small ones. It then converts them while the next worker claims. A batch is released
- * when its last row has been converted, and a stream when it ends.
+ * batch, or many small ones. It then converts them while the next worker claims. A batch is
+ * released when its last row has been converted, and a stream when it ends.
  */
 #ifndef SOURCE_ARROW_STREAMS_H
 #define SOURCE_ARROW_STREAMS_H

@@ -175,7 +175,10 @@ static faro_status add_by_type(struct array_builder *builder, const struct arrow
                                const struct row_leaf *leaf, const uint8_t **cells, size_t count)
 {
 #define OF(bytes, cell_bytes, cell_form)                                                           \
-    (struct arrow_type){ARROW_FIXED, bytes, .cell_width = cell_bytes, .form = cell_form}
+    (struct arrow_type)                                                                            \
+    {                                                                                              \
+        ARROW_FIXED, bytes, .cell_width = cell_bytes, .form = cell_form                            \
+    }
     if (type->layout == ARROW_BINARY && type->width == 4)
         return add_varying(builder, (struct arrow_type){ARROW_BINARY, .width = 4}, leaf, cells,
                            count);

@@ -17,8 +17,9 @@ struct heap_buffer {
 struct array_builder {
     size_t length, null_count;
     struct heap_buffer nulls; /* a bit that is set for each, up to the last */
-    struct heap_buffer slots; /* a value, a view, an index or an offset for each; a byte for a bit */
-    struct heap_buffer text;  /* what offsets and views point into */
+    struct heap_buffer
+        slots;               /* a value, a view, an index or an offset for each; a byte for a bit */
+    struct heap_buffer text; /* what offsets and views point into */
 };
 
 faro_status heap_buffer_grow(struct heap_buffer *buffer, size_t more);

@@ -25,8 +25,8 @@ static faro_status check_array(const struct arrow_fields *fields, uint32_t index
 {
     const struct arrow_field *field = &fields->at[index];
     if (!has_shape(field, array) || array->length < least_length)
-        return arrow_field_blame(
-            fields, field, fail(FARO_E_INPUT, "a batch does not have the stream's schema"));
+        return arrow_field_blame(fields, field,
+                                 fail(FARO_E_INPUT, "a batch does not have the stream's schema"));
     bool fills_children = field->type.layout == ARROW_STRUCT && array->length;
     for (uint32_t child = index + 1; child < field->end; child = fields->at[child].end)
         TRY(check_array(fields, child, array->children[fields->at[child].place],

@@ -175,8 +175,8 @@ static faro_status add_cells(struct attempt *attempt, uint32_t index, const uint
     for (size_t i = 0; i < *count; i++) {
         TRY(add_cell(attempt, leaf, path, depth, &cells[i]));
         bool is_first = !i && !attempt->exporter->builders->array.length;
-        attempt->overflows |= !is_first && attempt->padding_bytes >
-                                               attempt->exporter->padding_limit_bytes;
+        attempt->overflows |=
+            !is_first && attempt->padding_bytes > attempt->exporter->padding_limit_bytes;
         if (attempt->overflows)
             *count = i;
     }
@@ -263,7 +263,8 @@ static faro_status finish(struct arrow_exporter *exporter, uint32_t index, struc
     builder->last_text_bytes = MIN(builder->array.text.size, exporter->padding_limit_bytes);
     if (field->index_width)
         return finish_dictionary(builder, field, out);
-    faro_status status = field->type.layout > ARROW_STRUCT ? end_list(builder, &field->type) : FARO_OK;
+    faro_status status =
+        field->type.layout > ARROW_STRUCT ? end_list(builder, &field->type) : FARO_OK;
     if (status)
         return arrow_field_blame(fields, field, status);
     TRY(array_builder_finish(&builder->array, &field->type, field->child_count, false, out));

@@ -152,7 +152,8 @@ static size_t varint_bytes(uint64_t number)
     return LIKELY(number < 0x80) ? 1 : howmany(bit_width(number), 7);
 }
 
-/* ---- Leaves within lists. Each of these returns a size, and only measures if `out` is NULL. ---- */
+/* ---- Leaves within lists. Each of these returns a size, and only measures if `out` is NULL. ----
+ */
 
 static size_t put_levels(unsigned repetition, unsigned definition, uint8_t *out)
 {
@@ -186,8 +187,8 @@ static int64_t find_elements(struct column *column, size_t depth, int64_t slot, 
     const struct arrow_type *type = &column->path[depth]->type;
     const void **buffers = column->arrays[depth]->buffers;
     int64_t count = type->width;
-    *begin = type->layout == ARROW_FIXED_LIST ? slot * count
-                                              : offset_at(buffers[1], type->width, slot);
+    *begin =
+        type->layout == ARROW_FIXED_LIST ? slot * count : offset_at(buffers[1], type->width, slot);
     if (type->layout == ARROW_LIST)
         count = offset_at(buffers[1], type->width, slot + 1) - *begin;
     else if (type->layout == ARROW_LIST_VIEW)
@@ -309,7 +310,10 @@ static void put_fixed_cells(struct column *column, const struct found_values *fo
 {
     const struct arrow_type *type = &column->field->type;
 #define OF(bytes, cell_bytes, cell_form)                                                           \
-    (struct arrow_type){ARROW_FIXED, bytes, .cell_width = cell_bytes, .form = cell_form}
+    (struct arrow_type)                                                                            \
+    {                                                                                              \
+        ARROW_FIXED, bytes, .cell_width = cell_bytes, .form = cell_form                            \
+    }
     if (type->form == CELL_SAME && type->width == 4)
         put_fixed_cells_of(column, OF(4, 4, CELL_SAME), found, piece);
     else if (type->form == CELL_SAME && type->width == 8)
@@ -341,7 +345,8 @@ static void put_varying_cells(struct column *column, const struct found_values *
         struct bytes value =
             definition == present ? bytes_at(column, found->slots[i]) : bytes_of_string("");
         uint8_t *out = varint_put(base + piece->at[i], definition + value.size);
-        if (value.size - 1 < SHORT_VALUE_BYTES && (uintptr_t)value.data + SHORT_VALUE_BYTES <= end &&
+        if (value.size - 1 < SHORT_VALUE_BYTES &&
+            (uintptr_t)value.data + SHORT_VALUE_BYTES <= end &&
             out + SHORT_VALUE_BYTES <= base + piece->ends[i])
             memcpy(out, value.data, SHORT_VALUE_BYTES);
         else

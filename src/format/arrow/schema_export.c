@@ -18,7 +18,8 @@ faro_status arrow_schema_make(const struct ArrowSchema *model, struct ArrowSchem
     struct bytes metadata = arrow_metadata_at(model->metadata, INT32_MAX);
     size_t count = model->n_children;
     size_t text_bytes = metadata.size + strlen(model->format) + strlen(model->name) + 2;
-    struct ArrowSchema *below = calloc(1, (count + 1) * (sizeof *below + sizeof below) + text_bytes);
+    struct ArrowSchema *below =
+        calloc(1, (count + 1) * (sizeof *below + sizeof below) + text_bytes);
     if (!below)
         return fail_memory();
     *out = (struct ArrowSchema){.flags = model->flags,
@@ -90,7 +91,8 @@ faro_status arrow_schema_export(const struct arrow_fields *fields, struct ArrowS
     const struct row_schema *schema = fields->schema;
     size_t size = sizeof(uint32_t), count = 0;
     for (size_t i = 0; i < schema->metadata_count; i++)
-        size += 2 * sizeof(uint32_t) + schema->metadata[i].key.size + schema->metadata[i].value.size;
+        size +=
+            2 * sizeof(uint32_t) + schema->metadata[i].key.size + schema->metadata[i].value.size;
     out->release = NULL;
     uint8_t *metadata = malloc(size);
     if (!metadata)

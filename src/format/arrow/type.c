@@ -7,7 +7,9 @@
 #define DESCRIPTION_TEXTS 5
 
 #define FIXED(bytes, kind, scale, cell_bytes, cell_form)                                           \
-    {ARROW_FIXED, bytes, {kind, scale}, cell_bytes, .form = cell_form}
+    {                                                                                              \
+        ARROW_FIXED, bytes, {kind, scale}, cell_bytes, .form = cell_form                           \
+    }
 #define PLAIN(bytes, kind, scale) FIXED(bytes, kind, scale, bytes, CELL_SAME)
 
 /* A timestamp's zone follows its colon. */
@@ -83,8 +85,8 @@ static bool parse_decimal(const char *parameters, struct arrow_type *type)
         scale > DECIMAL_DIGITS_MAX || bits < 8 * least || bits > 256 || bits & (bits - 1))
         return false;
     if (least > 8)
-        *type = (struct arrow_type)FIXED(bits / 8, SCALAR_DECIMAL_BE, scale, bits / 8,
-                                         CELL_BIG_ENDIAN);
+        *type =
+            (struct arrow_type)FIXED(bits / 8, SCALAR_DECIMAL_BE, scale, bits / 8, CELL_BIG_ENDIAN);
     else
         *type = (struct arrow_type)FIXED(bits / 8, SCALAR_DECIMAL, scale, least,
                                          least == bits / 8 ? CELL_SAME : CELL_SIGNED);
