@@ -124,8 +124,9 @@ static faro_status end_if_unable_to_start(faro_job *job, faro_status status)
 /* It is not the job's failure, since the stream may be in use on another thread. */
 static faro_status check_not_arrow(const faro_job *job)
 {
-    return job->gives_arrow ? fail(FARO_E_ARGUMENT, "the job's result is an Arrow stream already")
-                            : FARO_OK;
+    return job->schema.release
+               ? fail(FARO_E_ARGUMENT, "the job's result is an Arrow stream already")
+               : FARO_OK;
 }
 
 faro_status faro_job_run(faro_job *job)

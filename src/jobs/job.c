@@ -8,6 +8,7 @@
 #include "format/arrow/schema_export.h"
 #include "jobs/disk_space.h"
 #include "jobs/output_options.h"
+#include "jobs/typed_output.h"
 #include "sink/arrow_sink.h"
 #include "sink/dataset_sink.h"
 #include "sink/file_sink.h"
@@ -209,43 +210,6 @@ static faro_status load_rules(struct faro_job *handle)
     return FARO_OK;
 }
 
-static faro_status keep_rows_typed(struct job_request *request)
-{
-    const struct format *format = &request->operation.output.schema.format;
-    if (request->operation.plan.writes_nothing)
-        return fail(FARO_E_ARGUMENT, "this job has no rows to give; run it instead");
-    if (format->kind != FORMAT_TYPED)
-        return fail(FARO_E_ARGUMENT,
-                    "the result is %s, and text has no types to give Arrow; set {output}, or give "
-                    "the input as Arrow or Parquet",
-                    format_name(format).text);
-    request->output_plan.format = "parquet";
-    return FARO_OK;
-}
-
-/* Arrow's rows may go to map outputs, and have decimals that Parquet does not allow. */
-static faro_status check_typed_output(const struct faro_job *handle)
-{
-    const struct sink_options *output = &handle->request->operation.output;
-    const struct row_schema *rows = output->schema.format.schema;
-    bool has_parquet_options = output->parquet_codec || output->row_group_bytes;
-    if (handle->gives_arrow)
-        return has_parquet_options ? fail(FARO_E_ARGUMENT, "the output is not Parquet; drop "
-                                                           "{parquet-codec} and {row-group-size}")
-                                   : FARO_OK;
-    if (schema_stores_rows(&output->schema))
-        return has_parquet_options || handle->request->output_plan.format
-                   ? fail(FARO_E_ARGUMENT, "map outputs are not Parquet; add {files}")
-                   : FARO_OK;
-    for (const struct row_node *node = rows->nodes; node < rows->nodes + rows->node_count; node++)
-        if (node->arrow.size && node->precision && (uint8_t)node->type.scale > node->precision)
-            return fail(FARO_E_ARGUMENT,
-                        "column %s: Parquet's decimals have a scale from 0 up to their precision; "
-                        "cast it to such a one",
-                        row_schema_path(rows, node - rows->nodes).text);
-    return FARO_OK;
-}
-
 faro_status job_plan(struct faro_job *handle)
 {
     struct job_request *request = handle->request;
@@ -270,10 +234,10 @@ faro_status job_plan(struct faro_job *handle)
     TRY(handle->type->methods->plan(operation));
     TRY(key_rules_check_used(&request->rules));
     if (handle->gives_arrow)
-        TRY(keep_rows_typed(request));
+        TRY(typed_output_require(request));
     TRY(output_plan_open(&request->output_plan, operation, request->reading->output));
     if (operation->output.schema.format.kind == FORMAT_TYPED)
-        TRY(check_typed_output(handle));
+        TRY(typed_output_check(request, handle->gives_arrow));
     TRY(output_options_check_plan(&operation->output));
     return output_check_format(request->reading->output, &operation->output);
 }

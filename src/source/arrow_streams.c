@@ -1,5 +1,6 @@
 #include "source/arrow_streams.h"
 
+#include "format/arrow/column_import.h"
 #include "format/arrow/rows_import.h"
 #include "format/arrow/schema_import.h"
 

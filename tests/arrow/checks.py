@@ -137,7 +137,9 @@ def jobs() -> None:
     expected = left.join(right.cast(right.schema.set(0, left.field(0))), "k", join_type="inner")
     pq.write_table(left, "left.parquet")
     assert pull("join", left, right, by="k").sort_by("v").equals(expected.sort_by("v"))
-    assert pull("join", "left.parquet", right, by="k").sort_by("v")["t"] == expected.sort_by("v")["t"]
+    assert (
+        pull("join", "left.parquet", right, by="k").sort_by("v")["t"] == expected.sort_by("v")["t"]
+    )
     assert pull("sort", left, by="k:r", select="v").equals(left.take([3, 1, 2, 0]).select(["v"]))
     assert pull("shuf", left).sort_by("v").equals(left)
     run("partition", left, by="k", partitions=2, output="files", files=True)
@@ -164,6 +166,8 @@ def refusals() -> None:
     assert "holds a null" in refusal(pull, "cat", nulls)
     assert "differ" in refusal(pull, "cat", pa.table({"a": [1]}), pa.table({"a": ["x"]}))
     assert "nope" in refusal(pull, "sort", pa.table({"a": [1]}), by="nope")
+    hundreds = pa.table({"h": pa.nulls(1, pa.decimal128(5, -2))})
+    assert "column 'h': Parquet's decimals" in refusal(run, "cat", hundreds, output="h.parquet")
     with open("in.csv", "w") as file:
         file.write("a\n1\n")
     assert "text has no types" in refusal(pull, "sort", "in.csv", by="a")

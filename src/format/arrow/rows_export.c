@@ -9,6 +9,7 @@
 #include "format/row.h"
 
 #define PIECE_ROWS 128
+#define PREFETCH_BYTES (2 * KIB)
 #define FIRST_BUCKETS 64
 
 struct dictionary_entry {
@@ -219,9 +220,12 @@ static faro_status add_rows(struct attempt *attempt, struct bytes *rows, size_t 
     while (rows->size && *added < most && !attempt->overflows) {
         const uint8_t *cells[PIECE_ROWS];
         size_t count = 0;
-        while (rows->size && count < MIN(most - *added, PIECE_ROWS))
+        while (rows->size && count < MIN(most - *added, PIECE_ROWS)) {
+            for (size_t line = 0; line < 3; line++) /* another core may have written the rows */
+                __builtin_prefetch(rows->data + MIN(PREFETCH_BYTES + 64 * line, rows->size));
             cells[count++] =
                 take_front(rows, ROW_SIZE_BYTES + load_be32(rows->data)).data + ROW_SIZE_BYTES;
+        }
         for (uint32_t leaf = 0; leaf < fields->schema->leaf_count && !attempt->overflows; leaf++) {
             faro_status status = add_cells(attempt, leaf, cells, &count);
             if (status)

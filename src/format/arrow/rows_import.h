@@ -7,7 +7,6 @@
 #ifndef FORMAT_ARROW_ROWS_IMPORT_H
 #define FORMAT_ARROW_ROWS_IMPORT_H
 
-#include "base/pack.h"
 #include "format/arrow/fields.h"
 #include "format/parquet/rows_read.h"
 
@@ -21,9 +20,5 @@ size_t arrow_batch_row_bytes(const struct arrow_fields *fields, const struct Arr
  */
 faro_status arrow_rows_import(const struct arrow_fields *fields, const struct ArrowArray *batch,
                               int64_t first, size_t row_limit_bytes, struct row_output *output);
-
-/* Adds the values of a leaf's dictionary to `order`, as struct arrow_description has them. */
-faro_status arrow_dictionary_list(const struct arrow_fields *fields, const struct ArrowArray *batch,
-                                  uint32_t leaf, size_t most_bytes, struct packer *order);
 
 #endif
