@@ -7,6 +7,7 @@
 
 #include "base/record_buffer.h"
 #include "codec/decoder.h"
+#include "dataset/json_bytes.h"
 #include "dataset/map_format.h"
 #include "dataset/stored_schema.h"
 #include "key/key.h"
@@ -183,13 +184,6 @@ faro_status manifest_write(const struct manifest *manifest, int dir_fd, const ch
 faro_status manifest_read(struct manifest *manifest, int dir_fd, const char *name);
 /* The same from a stream, which stays the caller's. `name` is for messages. */
 faro_status manifest_read_stream(struct manifest *manifest, FILE *file, const char *name);
-
-/* A string if the bytes are UTF-8 without a NUL, else {"hex": ...}. NULL on failure. */
-struct json_t *json_of_bytes(struct bytes bytes);
-struct json_t *json_of_path(const char *path);
-/* Decodes either form into a new record, and puts a NUL after it. `what` is for messages. */
-faro_status bytes_of_json(struct record_buffer *buffer, const struct json_t *value,
-                          const char *what);
 
 /* As the manifest spells them, by number. Each list ends with NULL. */
 extern const char *const layout_names[], *const partitioner_names[],

@@ -15,7 +15,6 @@
 #include "format/cell.h"
 #include "io/directory.h"
 
-#define HEX_DIGITS "0123456789abcdef"
 #define damaged(...) fail(FARO_E_CORRUPT, __VA_ARGS__)
 
 struct manifest_parser {
@@ -95,23 +94,6 @@ static faro_status next_line(struct manifest_parser *parser)
     parser->hash_before_line = XXH3_64bits_digest(&parser->hash);
     XXH3_64bits_update(&parser->hash, parser->line, size);
     parser->line[size - 1 - (size > 1 && parser->line[size - 2] == ',')] = '\0';
-    return FARO_OK;
-}
-
-faro_status bytes_of_json(struct record_buffer *buffer, const json_t *value, const char *what)
-{
-    const char *text = json_string_value(value);
-    const char *digits = json_string_value(json_object_get(value, "hex"));
-    size_t size = text ? strlen(text) : digits ? strlen(digits) / 2 : 0;
-    if (!text && (!digits || digits[strspn(digits, HEX_DIGITS)] || digits[2 * size]))
-        return damaged("%s is missing, or is neither text nor hexadecimal", what);
-    TRY(record_buffer_reserve(buffer, 1, 0, size + 1));
-    uint8_t *bytes = buffer->values.data + buffer->value_bytes;
-    for (size_t i = 0; i < size; i++)
-        bytes[i] = text ? (uint8_t)text[i]
-                        : strtoul((char[]){digits[2 * i], digits[2 * i + 1], '\0'}, NULL, 16);
-    bytes[size] = '\0';
-    record_buffer_commit(buffer, 0, size);
     return FARO_OK;
 }
 

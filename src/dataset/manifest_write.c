@@ -56,29 +56,6 @@ static void put_item(struct lines *lines, json_t *value, size_t index, size_t co
     put_value(lines, "    ", value, index + 1 < count ? ",\n" : "\n");
 }
 
-json_t *json_of_bytes(struct bytes bytes)
-{
-    if (!bytes.size)
-        return json_string("");
-    json_t *value = NULL;
-    errno = 0;
-    if (!memchr(bytes.data, '\0', bytes.size))
-        value = json_stringn((const char *)bytes.data, bytes.size);
-    char *digits = value || errno == ENOMEM ? NULL : malloc(2 * bytes.size + 1);
-    if (!digits)
-        return value;
-    for (size_t i = 0; i < bytes.size; i++)
-        sprintf(digits + 2 * i, "%02x", bytes.data[i]);
-    value = json_pack("{ss}", "hex", digits);
-    free(digits);
-    return value;
-}
-
-json_t *json_of_path(const char *path)
-{
-    return json_of_bytes(bytes_of_string(path));
-}
-
 static json_t *json_of_key(struct bytes description, struct bytes by)
 {
     return json_pack("{so so si}", "by", json_of_bytes(by), "encoding", json_of_bytes(description),

@@ -3,7 +3,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 
-#include "dataset/manifest.h"
+#include "dataset/json_bytes.h"
 #include "format/arrow/schema_export.h"
 #include "format/arrow/schema_import.h"
 #include "format/row_validation.h"
