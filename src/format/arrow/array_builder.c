@@ -177,7 +177,7 @@ static faro_status add_by_type(struct array_builder *builder, const struct arrow
 #define OF(bytes, cell_bytes, cell_form)                                                           \
     (struct arrow_type)                                                                            \
     {                                                                                              \
-        ARROW_FIXED, bytes, .cell_width = cell_bytes, .form = cell_form                            \
+        ARROW_FIXED, bytes, .cell_width = (cell_bytes), .form = (cell_form)                        \
     }
     if (type->layout == ARROW_BINARY && type->width == 4)
         return add_varying(builder, (struct arrow_type){ARROW_BINARY, .width = 4}, leaf, cells,
@@ -281,7 +281,7 @@ faro_status array_builder_finish(struct array_builder *builder, const struct arr
 {
     TRY(complete(builder, type));
     struct owned_array *owned =
-        calloc(1, sizeof *owned + (child_count + 1) * (sizeof *out + sizeof out));
+        calloc(1, sizeof *owned + (child_count + 1) * (sizeof *out + sizeof(void *)));
     if (!owned)
         return fail_memory();
     owned->text_bytes = (int64_t)builder->text.size;

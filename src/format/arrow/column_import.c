@@ -266,7 +266,7 @@ static const uint8_t *plain_values(const struct arrow_column *column, int64_t ro
 /* A piece reads too little of too many arrays for the processor to foresee the next. */
 static ALWAYS_INLINE void prefetch_next_piece(const uint8_t *value, size_t width)
 {
-    __builtin_prefetch((const void *)((uintptr_t)value + ROW_PIECE_ROWS * width), 0, 2);
+    __builtin_prefetch(value + ROW_PIECE_ROWS * width, 0, 2);
 }
 
 static ALWAYS_INLINE void add_plain_sizes(struct arrow_column *column, unsigned width, int64_t row,

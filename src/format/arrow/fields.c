@@ -29,7 +29,7 @@ static const char *format_of_integer(const struct row_node *node)
 /* `space` holds it if need be. */
 static const char *format_of_leaf(const struct row_node *node, char *space, size_t capacity)
 {
-    int unit = "smun"[CLAMP(node->type.scale / 3, 0, 3)];
+    char unit = "smun"[CLAMP(node->type.scale / 3, 0, 3)];
     switch (node->type.kind) {
     case SCALAR_BOOL:
         return "b";

@@ -19,7 +19,7 @@ faro_status arrow_schema_make(const struct ArrowSchema *model, struct ArrowSchem
     size_t count = model->n_children;
     size_t text_bytes = metadata.size + strlen(model->format) + strlen(model->name) + 2;
     struct ArrowSchema *below =
-        calloc(1, (count + 1) * (sizeof *below + sizeof below) + text_bytes);
+        calloc(1, (count + 1) * (sizeof *below + sizeof(void *)) + text_bytes);
     if (!below)
         return fail_memory();
     *out = (struct ArrowSchema){.flags = model->flags,

@@ -8,7 +8,7 @@
 
 #define FIXED(bytes, kind, scale, cell_bytes, cell_form)                                           \
     {                                                                                              \
-        ARROW_FIXED, bytes, {kind, scale}, cell_bytes, .form = cell_form                           \
+        ARROW_FIXED, bytes, {kind, scale}, cell_bytes, .form = (cell_form)                         \
     }
 #define PLAIN(bytes, kind, scale) FIXED(bytes, kind, scale, bytes, CELL_SAME)
 
