@@ -86,6 +86,10 @@ faro_status row_schema_add(struct row_schema *schema, uint32_t parent, const str
     struct bytes name = bytes_of_string(node.name);
     TRY(copy_pair(&name, &node.annotation));
     node.name = (const char *)name.data;
+    if (node.arrow.size && copy_pair(&node.arrow, &(struct bytes){0})) {
+        free((void *)node.name);
+        return fail_memory();
+    }
     schema->nodes[schema->node_count++] = node;
 
     schema->nodes[node.parent].child_count += index > 0;
@@ -126,8 +130,10 @@ faro_status row_schema_add_metadata(struct row_schema *schema, struct bytes key,
 
 void row_schema_free(struct row_schema *schema)
 {
-    for (uint32_t i = 0; i < schema->node_count; i++)
+    for (uint32_t i = 0; i < schema->node_count; i++) {
         free((void *)schema->nodes[i].name);
+        free((void *)schema->nodes[i].arrow.data);
+    }
     for (size_t i = 0; i < schema->metadata_count; i++)
         free((void *)schema->metadata[i].key.data);
     free(schema->nodes);

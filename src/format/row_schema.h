@@ -44,6 +44,7 @@ struct row_node {
      * types that we do not know are written back. It is empty for a node that a job has made.
      */
     struct bytes annotation;
+    struct bytes arrow; /* its Arrow type, if it came with one (format/arrow/type.h) */
 
     /* Set by row_schema_add(). Nodes are numbered depth first. */
     uint32_t parent, child_count;

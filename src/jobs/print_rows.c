@@ -33,20 +33,19 @@ static faro_status work(struct read_phase *phase, struct worker *worker)
     return sink_writer_close(&writer, status ?: read_batches(phase, worker, &writer));
 }
 
-static faro_status print_to_sink(struct operation *operation)
+faro_status send_rows(struct operation *operation, struct input *input)
 {
     if (operation->sink->extends_input)
         return fail(FARO_E_ARGUMENT, "the output is an input too; send it to another file");
     struct read_phase phase = {.name = "send",
-                               .input = operation->inputs[0],
+                               .input = input,
                                .conversion = operation->conversion,
                                .context = operation->sink,
                                .add = write_batch,
                                .batch_bytes = batch_bytes,
                                .work = work};
     TRY(read_phase_run(&phase, NULL));
-    TRY(job_check(operation->job));
-    return sink_commit(operation->sink);
+    return job_check(operation->job);
 }
 
 faro_status print_rows(struct input *input, struct output_plan *plan, bool with_header, int fd)
@@ -67,8 +66,8 @@ faro_status print_rows(struct input *input, struct output_plan *plan, bool with_
                     "rows are printed as text; use {output-format} csv, tsv or jsonl");
     if (!with_header)
         operation.output.schema.header.size = 0;
-    faro_status status =
-        file_sink_open(input->job, &operation.output, &operation.sink) ?: print_to_sink(&operation);
+    faro_status status = file_sink_open(input->job, &operation.output, &operation.sink);
+    status = status ?: send_rows(&operation, input) ?: sink_commit(operation.sink);
     sink_close(operation.sink);
     return status;
 }

@@ -47,7 +47,7 @@ struct job_type {
 };
 
 extern const struct job_type partition_job, sort_job, shuf_job, uniq_job, reduce_job, join_job,
-    mapreduce_job;
+    cat_job, mapreduce_job;
 
 /* The tables that the types share. */
 extern const struct option_spec record_options[], resource_options[], resume_options[];

@@ -198,6 +198,10 @@ static faro_status take_chunk(struct batch_reader *reader, size_t memory_bytes, 
     *ended = !chunk.size;
     if (*ended)
         return FARO_OK;
+    const struct stored_schema *stored = chunks->input->state->stored_schema;
+    if (stored)
+        TRY_AT(stored_rows_check(stored, (struct bytes){chunk.data, chunk.size}), "%s",
+               chunks->input->operand_count > 1 ? "a dataset" : chunks->input->name);
     size_t held_bytes = chunks->has_reserve ? buffer_bytes : chunk_reader_bytes(chunks);
     reader->batch_bytes = MAX(memory_bytes - MIN(held_bytes, memory_bytes), batch_bytes / 2 + 1);
     reader->serial = chunk.serial;

@@ -21,6 +21,7 @@
 #include <stdlib.h>
 
 #include "base/profiler.h"
+#include "source/arrow_streams.h"
 #include "source/input_checkpoint.h"
 #include "source/parquet/row_claims.h"
 #include "source/rejects.h"
@@ -321,11 +322,16 @@ static faro_status read_rows(struct chunk_reader *reader, size_t buffer_bytes, s
                               .context = reader};
     if (room.buffer->size > buffer_bytes + buffer_bytes / 4)
         region_shrink(room.buffer, buffer_bytes);
-    if (!reader->claim && !reader->stopped)
-        TRY(row_claim_take(reader->input, reader->worker, buffer_bytes, &reader->claim));
-    for (bool is_full = false; reader->claim && !is_full;) {
+    bool is_arrow = reader->input->state->streams;
+    if (!reader->claim && !reader->arrow_claim && !reader->stopped)
+        TRY(is_arrow ? arrow_claim_take(reader->input, reader->worker, buffer_bytes,
+                                        &reader->arrow_claim)
+                     : row_claim_take(reader->input, reader->worker, buffer_bytes, &reader->claim));
+    for (bool is_full = false; (reader->claim || reader->arrow_claim) && !is_full;) {
         struct chunk part;
-        TRY(row_claim_read(&reader->claim, reader->worker, &room, &part, &is_full));
+        TRY(is_arrow
+                ? arrow_claim_read(&reader->arrow_claim, reader->worker, &room, &part, &is_full)
+                : row_claim_read(&reader->claim, reader->worker, &room, &part, &is_full));
         TRY(add_part(reader, &part, chunk->size + part.size));
         chunk->serial = part.serial - chunk->records;
         chunk->records += part.records;
@@ -542,7 +548,7 @@ faro_status chunk_reader_next(struct chunk_reader *reader, size_t buffer_bytes, 
             return failure_raise(&reader->failure);
         }
         reader->stopped |= state->pause_bytes && state->bytes >= state->pause_bytes;
-        if (state->table)
+        if (state->table || state->streams)
             return read_rows(reader, buffer_bytes, chunk);
         if (reader->ahead.source) {
             /* The queue knows the operation by its address, so it must end before it moves. */
@@ -587,6 +593,7 @@ void chunk_reader_free(struct chunk_reader *reader)
     io_finish(reader->worker->queue, &reader->current.read);
     io_finish(reader->worker->queue, &reader->ahead.read);
     row_claim_drop(&reader->claim);
+    arrow_claim_drop(&reader->arrow_claim);
     return_reserve(reader);
     region_free(&reader->current.buffer);
     region_free(&reader->ahead.buffer);

@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include "base/option_names.h"
+#include "source/arrow_datasets.h"
+#include "source/arrow_streams.h"
 #include "source/dialect.h"
 #include "source/directory_files.h"
 #include "source/findings.h"
@@ -88,7 +90,7 @@ static faro_status infer_format(struct input *input, const struct operand *opera
 {
     const struct input_options *options = &input->state->options;
     struct format format;
-    if (options->format)
+    if (options->format || input->is_arrow)
         return FARO_OK;
     if (dataset) {
         format = dataset->manifest.schema.format;
@@ -136,11 +138,14 @@ static faro_status add_described(struct operand_scan *scan, struct operand *oper
         TRY(dataset_warn_of_missing(state->dataset, input->job));
         operand->expected_bytes = state->dataset->manifest.bytes;
     }
+    if (dataset_holds_arrow(state->dataset) || input->is_arrow)
+        TRY(arrow_datasets_add(input, operand, state->dataset, !scan->described_count));
     if (!scan->described_count++)
-        scan->is_parquet = operand_is_parquet(&state->options, operand, state->dataset);
+        scan->is_parquet =
+            !input->is_arrow && operand_is_parquet(&state->options, operand, state->dataset);
     if (scan->is_parquet)
         return parquet_add_operand(input, operand, state->dataset, scan->folders_at);
-    if (operand_is_called_parquet(&state->options, operand, state->dataset))
+    if (!input->is_arrow && operand_is_called_parquet(&state->options, operand, state->dataset))
         return fail(FARO_E_ARGUMENT, "%s is Parquet, and %s is not; convert one", operand->name,
                     input->name);
     /* Before it is read, since a job that waits for our memory may be the one to fill it. */
@@ -173,6 +178,8 @@ static faro_status add_file_or_directory(void *context, const struct operand_ori
 {
     struct operand_scan *scan = context;
     struct operand operand;
+    if (origin->stream || scan->input->state->streams)
+        return arrow_streams_add(scan->input, origin);
     TRY(operand_describe(origin, &operand));
     scan->folders_at = 0;
     if (operand.kind != OPERAND_DATASET)
@@ -384,17 +391,28 @@ static faro_status prepare_parquet(struct input *input)
 {
     if (!input->operand_count)
         return fail(FARO_E_INPUT, "%s has no files, so its columns are not known", input->name);
-    TRY(parquet_check_options(&input->state->options, input->name));
+    TRY(parquet_check_options(&input->state->options, input->name, "Parquet"));
     input->is_filtered = false;
     TRY(parquet_table_open(input));
     TRY(input_bind(input, input->state->options.by, &input->key));
     return row_claims_open(input);
 }
 
+static faro_status prepare_arrow(struct input *input)
+{
+    TRY(parquet_check_options(&input->state->options, input->name, "Arrow"));
+    input->is_filtered = false;
+    if (input->state->streams)
+        TRY(arrow_streams_open(input));
+    return input_bind(input, input->state->options.by, &input->key);
+}
+
 static faro_status prepare(struct input *input, const struct operand_list *operands)
 {
     const struct input_options *options = &input->state->options;
     TRY(describe_operands(input, operands));
+    if (input->is_arrow)
+        return prepare_arrow(input);
     if (input->format.kind == FORMAT_TYPED)
         return prepare_parquet(input);
     TRY(choose_format(input));
@@ -451,6 +469,7 @@ faro_status input_open_partitions(const struct input *whole, uint32_t begin, uin
     state->reading_bytes = whole->state->reading_bytes;
     state->operands = whole->state->operands;
     state->dataset = whole->state->dataset;
+    state->stored_schema = whole->state->stored_schema;
     faro_status status = FARO_OK;
     if ((state->table = whole->state->table)) {
         state->first_operand = state->next_operand = begin;
@@ -477,6 +496,9 @@ void input_close(struct input *input)
     if (!state->borrows) {
         key_spec_close(input->key);
         parquet_table_close(state->table);
+        arrow_streams_close(state->streams);
+        row_schema_free(&state->schema);
+        stored_schema_drop(state->stored_schema);
         dataset_close(state->dataset);
     }
     operand_table_free(&state->own_operands);

@@ -65,12 +65,13 @@ struct input {
     struct bytes header;   /* the record of column names, which ends `preamble`, or empty */
     struct bytes first;    /* the first record, if any and not raw; reading drops one over 1 MiB */
     struct key_spec *key;  /* from `by`, or the whole record; NULL when raw */
-    struct key_rules *rules;       /* as in the options, for every key that the job binds */
-    size_t operand_count;          /* with each directory's files in its place */
-    bool sequential;               /* as in the options */
-    bool is_empty;                 /* not even a header: any column's name will do */
-    bool is_filtered;              /* has records taken out, which only batch readers can do */
-    const char *name;              /* of the operand that determined the above, for messages */
+    struct key_rules *rules; /* as in the options, for every key that the job binds */
+    size_t operand_count;    /* with each directory's files in its place */
+    bool sequential;         /* as in the options */
+    bool is_empty;           /* not even a header: any column's name will do */
+    bool is_arrow;           /* its typed rows are from Arrow streams, or from datasets of those */
+    bool is_filtered;        /* has records taken out, which only batch readers can do */
+    const char *name;        /* of the operand that determined the above, for messages */
     const struct dataset *dataset; /* if that is the only operand, and is not filtered */
 
     /*

@@ -60,6 +60,9 @@ struct input_state {
     _Atomic bool warned_of_comments;
     struct parquet_table *table; /* of Parquet, which has claims in place of sources */
     struct row_claims *claims;
+    struct arrow_streams *streams;       /* of Arrow, likewise */
+    struct row_schema schema;            /* of those */
+    struct stored_schema *stored_schema; /* of datasets of Arrow rows */
     size_t first_operand; /* of a part of a Parquet dataset; `operand_count` is then its end */
 
     pthread_mutex_t mutex;

@@ -18,7 +18,8 @@ faro_status operand_check_room(size_t count)
 
 faro_status operand_list_add(struct operand_list *list, const struct operand_origin *origin)
 {
-    struct item_header header = {strlen(origin->name) + 1, origin->fd >= 0 || origin->read};
+    struct item_header header = {strlen(origin->name) + 1,
+                                 origin->fd >= 0 || origin->read || origin->stream};
     uint64_t size = list->items.size;
     TRY(operand_check_room(list->count));
     if (!list->first_name && !(list->first_name = strdup(origin->name)))

@@ -7,12 +7,13 @@
 /* A join has 23 bits for an operand's number. */
 #define OPERANDS_MAX 8000000
 
-/* A path, or else a descriptor or a function, for which `name` stands in. */
+/* A path, or else a descriptor, a function or a stream, for which `name` stands in. */
 struct operand_origin {
     const char *name;
     int fd; /* or -1 */
     faro_read_fn *read;
     void *context;
+    struct ArrowArrayStream *stream;
 };
 
 /* All zeroes is an empty list, which stays in memory until `items` is given a job. */

@@ -69,7 +69,7 @@ faro_status input_blame(const struct input *input, size_t index, uint64_t line, 
         status = fail_at(status, "%s:%" PRIu64, operand->name, line);
     else
         status = fail_at(status, "%s: %s %" PRIu64, operand->name,
-                         input->state->table ? "row" : "record", line);
+                         input->format.kind == FORMAT_TYPED ? "row" : "record", line);
     free(operand);
     return status;
 }

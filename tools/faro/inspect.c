@@ -61,6 +61,8 @@ static struct bytes key_value(const struct key_survey *survey, unsigned key, uns
 
 static struct short_text framing_name(const struct schema *schema)
 {
+    if (schema_stores_rows(schema))
+        return (struct short_text){STORED_ROWS_FORMAT};
     return schema->raw ? (struct short_text){"raw"} : format_name(&schema->format);
 }
 
@@ -332,7 +334,8 @@ static faro_status inspect_parquet(struct job *job, struct text_list paths,
 static faro_status inspect(struct job *job, const struct dataset *dataset, const void *context)
 {
     const struct inspect_settings *settings = context;
-    if (dataset->manifest.schema.format.kind == FORMAT_TYPED && dataset->manifest.member_count)
+    if (dataset->manifest.schema.format.kind == FORMAT_TYPED && dataset->manifest.member_count &&
+        !dataset->manifest.stored_schema)
         return inspect_parquet(job, (struct text_list){(const char *[]){dataset->path}, 1},
                                settings);
     if (settings->verify)

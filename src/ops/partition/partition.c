@@ -451,8 +451,8 @@ static faro_status plan_partition(struct operation *operation)
     plan->early_conversion = EARLY_ALL;
     /* Typed rows are encoded in large groups, so each file's must come together, from the merge. */
     bool is_typed = input->format.kind == FORMAT_TYPED;
-    partition->files |= is_typed;
-    if (is_typed)
+    partition->files |= is_typed && !input->is_arrow;
+    if (is_typed && partition->files)
         operation->output.schema.codec = FARO_CODEC_NONE;
     partition->appends = partition_could_append(operation) && input->sequential && !is_typed;
     partition->cuts = sink_limits_shards(&operation->output);

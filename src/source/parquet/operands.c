@@ -110,7 +110,7 @@ faro_status parquet_add_operand(struct input *input, struct operand *operand,
     return FARO_OK;
 }
 
-faro_status parquet_check_options(struct input_options *options, const char *name)
+faro_status parquet_check_options(struct input_options *options, const char *name, const char *kind)
 {
     const struct {
         bool is_given;
@@ -132,7 +132,7 @@ faro_status parquet_check_options(struct input_options *options, const char *nam
     /* A file of rejects would silently lack this input's. */
     for (size_t i = 0; i < (options->are_shared ? 1 : COUNT_OF(for_text)); i++)
         if (for_text[i].is_given)
-            return fail(FARO_E_ARGUMENT, "%s is Parquet, and %s is for text; drop it", name,
+            return fail(FARO_E_ARGUMENT, "%s is %s, and %s is for text; drop it", name, kind,
                         spell_options(for_text[i].name).text);
     options->comments = (struct text_list){0};
     options->skip_lines = options->all_comments = options->raw = false;

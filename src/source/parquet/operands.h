@@ -17,6 +17,7 @@ bool directory_holds_parquet(struct job *job, const char *path);
 faro_status parquet_add_operand(struct input *input, struct operand *operand,
                                 const struct dataset *dataset, size_t folders_at);
 /* Refuses the options that are for text, or clears them if they are another input's too. */
-faro_status parquet_check_options(struct input_options *options, const char *name);
+faro_status parquet_check_options(struct input_options *options, const char *name,
+                                  const char *kind);
 
 #endif
