@@ -1,0 +1,194 @@
+"""One job of the library, and the waiting for it.
+
+A call that may take long runs on a thread of its own. The caller's thread stays in Python, where
+it can take a signal, report progress and issue warnings.
+"""
+
+import _thread
+import atexit
+import difflib
+import json
+import os
+import re
+import time
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from . import _native
+from ._errors import Error, error_of, warn
+from ._options import OPTIONS
+from ._progress import Progress, Reporter
+from ._values import PATH_TYPES, arguments, path_bytes
+
+Statistics: TypeAlias = dict[str, Any]
+T = TypeVar("T")
+
+_TICK_SECONDS = 0.1
+# A cancelled job ends at once, unless a producer keeps one of its threads. It then ends unwatched.
+_CLOSE_SECONDS = 0.5
+
+atexit.register(_native.end_exports)
+
+
+class _Call(Generic[T]):
+    """Runs a function on a new thread. Unlike threading.Thread, it is safe in a finalizer."""
+
+    def __init__(self, function: Callable[[], T]) -> None:
+        self._error: BaseException | None = None
+        self._running = _thread.allocate_lock()
+        self._running.acquire()
+        try:
+            _thread.start_new_thread(self._run, (function,))
+        except RuntimeError:  # there are no more threads, or the interpreter is exiting
+            self._run(function)
+
+    def _run(self, function: Callable[[], T]) -> None:
+        try:
+            self._result = function()
+        except BaseException as error:
+            self._error = error
+        self._running.release()
+
+    def wait(self, seconds: float) -> bool:
+        ended = self._running.acquire(timeout=seconds)
+        if ended:
+            self._running.release()
+        return ended
+
+    def result(self) -> T:
+        if self._error:
+            raise self._error
+        return self._result
+
+
+def _close(native: _native.Job, owner: int, calls: list[_Call[Any]]) -> None:
+    if owner == os.getpid():
+        deadline = time.monotonic() + _CLOSE_SECONDS
+        for call in _Call(native.close), *calls:
+            call.wait(max(deadline - time.monotonic(), 0))
+
+
+class Job:
+    """Any failure or interruption closes it, as do the loss of the last reference and exit."""
+
+    def __init__(self, type: str, inputs: Sequence[object], keywords: Mapping[str, object]) -> None:
+        self.native = _native.Job(type)
+        self.statistics: Statistics | None = None
+        self.reporter = Reporter(keywords.get("progress"))
+        self._type = type
+        self._owner = os.getpid()
+        self._failure = ("the stream has been closed", "cancelled")
+        self._tick_due = time.monotonic() + _TICK_SECONDS
+        self._calls: list[_Call[Any]] = []  # the one that is running
+        self.close = weakref.finalize(self, _close, self.native, self._owner, self._calls)
+        try:
+            for keyword, value in keywords.items():
+                if keyword != "progress":
+                    self._set(keyword, value)
+            for source in inputs:
+                self._add(source)
+        except BaseException:
+            self.close()
+            raise
+
+    def _set(self, keyword: str, value: object) -> None:
+        options = OPTIONS[self._type]
+        if keyword not in options:
+            near = difflib.get_close_matches(keyword, options, 1, 0.7)
+            remedy = f"try {near[0]}=" if near else "help() lists them"
+            raise Error(f"{self._type} has no keyword {keyword}=; {remedy}")
+        if value is False and f"no_{keyword}" in options:
+            keyword, value = f"no_{keyword}", True
+        name = keyword.replace("_", "-")
+        try:
+            for text in [] if value is None else arguments(keyword, options[keyword], value):
+                self.native.set(name, *([] if text is None else [text]))
+        except _native.Failure as failure:
+            status, message = failure.args
+            cause = self._worded(message).removeprefix(f'"{name}": ')
+            raise error_of(status, f"{keyword}={value!r}: {cause}") from None
+
+    def _add(self, source: object) -> None:
+        if isinstance(source, PATH_TYPES):
+            self.call(self.native.add_path, path_bytes(source))
+        elif hasattr(source, "__arrow_c_stream__"):
+            name = f"the {type(source).__name__}"
+            self.call(self.native.add_stream, source.__arrow_c_stream__(), name)
+        elif isinstance(source, (list, tuple)):
+            for item in source:
+                self._add(item)
+        else:
+            raise Error(
+                "an input is a path, an object with __arrow_c_stream__ or a list of those, "
+                f"not {type(source).__name__}"
+            )
+
+    def _worded(self, message: bytes) -> str:
+        """The library does not know which keywords are flags, and quotes as for a shell."""
+        flags = "|".join(key for key, row in OPTIONS[self._type].items() if row.type == "Flag")
+        text = message.decode(errors="backslashreplace")
+        text = re.sub(rf"(?<![^ (])({flags})=(?![^ ,;:.)])", r"\1=True", text)
+        return re.sub(r"""(?<=\w=)"\$?('[^']*')\"""", r"\1", text)
+
+    def check_process(self) -> None:
+        if self._owner != os.getpid():
+            raise Error("a stream cannot be read after a fork; start the job in this process")
+
+    def call(self, function: Callable[..., T], *values: object) -> T:
+        """Makes a call that does not take long."""
+        self.check_process()
+        if not self.close.alive:
+            raise Error(*self._failure)
+        try:
+            return function(*values)
+        except _native.Failure as failure:
+            error = error_of(failure.args[0], self._worded(failure.args[1]))
+            self._failure = (str(error), error.kind)
+            self.close()
+            raise error from None
+        except BaseException:
+            self._failure = ("the job was interrupted", "cancelled")
+            self.close()
+            raise
+
+    def wait(self, function: Callable[[], T]) -> T:
+        """Makes a call that may take long."""
+        return self.call(self._watch, function)
+
+    def _watch(self, function: Callable[[], T]) -> T:
+        call = _Call(function)
+        self._calls.append(call)
+        try:
+            while not call.wait(_TICK_SECONDS):
+                self._tick()
+            if time.monotonic() >= self._tick_due:
+                self._tick()
+        finally:
+            self.reporter.erase()
+        self._calls.clear()
+        self._issue_warnings()
+        return call.result()
+
+    def _tick(self) -> None:
+        self._tick_due = time.monotonic() + _TICK_SECONDS
+        self._issue_warnings()
+        self.reporter.show(Progress(*self.native.progress()))
+
+    def _issue_warnings(self) -> None:
+        for message in self.native.take_warnings():
+            self.reporter.erase()
+            warn(self._worded(message))
+
+    def finish(self) -> Statistics:
+        """For a job that has come to its end."""
+        self.reporter.stop_drawing()
+        self.call(self._tick)
+        statistics: Statistics = json.loads(self.call(self.native.statistics))
+        self.statistics = statistics
+        self.close()
+        return statistics
+
+    def run(self) -> Statistics:
+        self.wait(self.native.run)
+        return self.finish()
