@@ -21,11 +21,13 @@ lint-shell:
 	shellcheck .ci/run $(shell find tools tests perf -name '*.sh')
 
 # mk/bench.mk finds or installs these two.
-PYTHON_FILES = $(shell find tests perf -name '*.py')
+PYTHON_FILES = $(shell find tests perf tools -name '*.py' -o -name '*.pyi')
 lint-python: $(filter build/conda/%,$(RUFF) $(MYPY))
 	$(RUFF) check --config perf/ruff.toml --quiet $(PYTHON_FILES)
 	$(RUFF) format --config perf/ruff.toml --check --quiet $(PYTHON_FILES)
 	$(MYPY) --strict --ignore-missing-imports --no-error-summary perf
+	$(MYPY) --strict --no-error-summary --python-version 3.10 $(BUILD)/python/faro \
+	    tools/python/build_backend.py tests/python/hints.py
 
 lint-layers:
 	tools/check-layers.sh

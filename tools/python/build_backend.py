@@ -102,7 +102,7 @@ def pack_wheel(package: Path, wheel_dir: Path) -> None:
     libraries = shared_libraries(extension)
     files = binaries(extension, libraries)
     tag = f"cp310-abi3-{platform_tag(files)}"
-    for path in sorted(package.glob("*.py*")) + [package / "py.typed"]:
+    for path in *sorted(package.glob("*.py*")), package / "py.typed":
         files[f"faro/{path.name}"] = path.read_bytes()
 
     info = f"{RELEASE}.dist-info"

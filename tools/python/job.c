@@ -209,7 +209,14 @@ static PyObject *job_header(struct job_object *job, PyObject *Py_UNUSED(none))
 
 static PyObject *job_open_stream(struct job_object *job, PyObject *Py_UNUSED(none))
 {
-    return CALL(job, faro_job_output_arrow(job->handle, &job->output));
+    const char *plan;
+    if (!begin_call(job))
+        return NULL;
+    /* The one failure that leaves a job with a plan is that its result is text. */
+    faro_status status = WITHOUT_GIL(faro_job_output_arrow(job->handle, &job->output));
+    if (status && faro_job_report(job->handle, FARO_REPORT_PLAN, &plan))
+        return end_call(job, none_or_failure(status));
+    return end_call(job, PyBool_FromLong(!status));
 }
 
 /* A stream's errno value says less than the status that the job has kept. */
@@ -279,7 +286,10 @@ static PyObject *job_close(struct job_object *job, PyObject *Py_UNUSED(none))
     return Py_NewRef(Py_None);
 }
 
-#define METHOD(name, flags) {#name, (PyCFunction)job_##name, flags, NULL}
+#define METHOD(name, flags)                                                                        \
+    {                                                                                              \
+#name, (PyCFunction)job_##name, flags, NULL                                                \
+    }
 
 static PyMethodDef methods[] = {
     METHOD(set, METH_VARARGS),

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import operator
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from . import _native
 from ._errors import Error, error_of
 from ._job import Job, Statistics
 from ._options import CatOptions
-from ._results import result_of
+from ._results import Result, result_of
 from ._values import Path, path_bytes
 
 if TYPE_CHECKING:
@@ -38,16 +38,20 @@ class Dataset:
             raise error_of(status, message.decode(errors="backslashreplace")) from None
         self.partitions, self.records, self.stored_bytes = found
 
-    def read(self, partition: int | range | None = None, /, **options: Unpack[CatOptions]) -> Any:
+    def read(
+        self, partition: int | range | None = None, /, **options: Unpack[CatOptions]
+    ) -> Result:
         """Returns one partition, a range of them, or all: a Stream of rows, or Records of text."""
         keywords: dict[str, object] = dict(options)
+        if "output" in keywords:
+            raise Error("read() returns the rows; drop output=")
         if isinstance(partition, range):
             if not partition or partition.step != 1:
                 raise Error(f"{partition} is empty, or has a step")
             keywords["partition"] = f"{partition[0]}-{partition[-1]}"
         elif partition is not None:
             keywords["partition"] = operator.index(partition)
-        return result_of(Job("cat", [self.path], keywords))
+        return result_of(Job("cat", [self.path], keywords), keywords)
 
     def __fspath__(self) -> str:
         return self.path

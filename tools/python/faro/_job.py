@@ -129,7 +129,7 @@ class Job:
         flags = "|".join(key for key, row in OPTIONS[self._type].items() if row.type == "Flag")
         text = message.decode(errors="backslashreplace")
         text = re.sub(rf"(?<![^ (])({flags})=(?![^ ,;:.)])", r"\1=True", text)
-        return re.sub(r"""(?<=\w=)"\$?('[^']*')\"""", r"\1", text)
+        return re.sub(r"""(?<=\w=)"\$?('[^']*'|"[^"]*")"(?=[ ,;]|$)""", r"\1", text)
 
     def check_process(self) -> None:
         if self._owner != os.getpid():
@@ -144,13 +144,16 @@ class Job:
             return function(*values)
         except _native.Failure as failure:
             error = error_of(failure.args[0], self._worded(failure.args[1]))
-            self._failure = (str(error), error.kind)
-            self.close()
+            self._fail(str(error), error.kind)
             raise error from None
         except BaseException:
-            self._failure = ("the job was interrupted", "cancelled")
-            self.close()
+            self._fail("the job was interrupted", "cancelled")
             raise
+
+    def _fail(self, message: str, kind: str) -> None:
+        if self.close.alive:
+            self._failure = (message, kind)
+            self.close()
 
     def wait(self, function: Callable[[], T]) -> T:
         """Makes a call that may take long."""

@@ -1,4 +1,4 @@
-"""The jobs. One without an output returns a Stream or Records, as its input decides: so, Any."""
+"""The jobs, with their keywords' help."""
 
 from __future__ import annotations
 
@@ -12,23 +12,29 @@ from . import _options
 from ._dataset import Dataset
 from ._errors import Error
 from ._job import Job, Statistics
-from ._results import result_of
+from ._results import Result, result_of
 from ._values import PATH_TYPES, Input, Path, Paths
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-def _start(type: str, inputs: Sequence[Input], output: Paths | None, options: Mapping[str, Any]) -> Any:
+def _start(
+    type: str, inputs: Sequence[Input], output: Paths | None, options: Mapping[str, Any]
+) -> Result:
     job = Job(type, inputs, {**options, "output": output})
-    return result_of(job) if output is None and not options.get("check") else job.run()
+    return result_of(job, options) if output is None and not options.get("check") else job.run()
 
 
 @overload
 def sort(*inputs: Input, output: Paths, **options: Unpack[_options.SortOptions]) -> Statistics: ...
 @overload
-def sort(*inputs: Input, output: None = None, **options: Unpack[_options.SortOptions]) -> Any: ...
-def sort(*inputs: Input, output: Paths | None = None, **options: Unpack[_options.SortOptions]) -> Any:
+def sort(
+    *inputs: Input, output: None = None, **options: Unpack[_options.SortOptions]
+) -> Result: ...
+def sort(
+    *inputs: Input, output: Paths | None = None, **options: Unpack[_options.SortOptions]
+) -> Result:
     """Puts the records of all inputs in order. Equal keys of `by` keep their input order.
 
     faro.sort("events/", by=["country", "ts:r"], output="sorted.parquet", memory="4G")
@@ -39,8 +45,12 @@ def sort(*inputs: Input, output: Paths | None = None, **options: Unpack[_options
 @overload
 def shuf(*inputs: Input, output: Paths, **options: Unpack[_options.ShufOptions]) -> Statistics: ...
 @overload
-def shuf(*inputs: Input, output: None = None, **options: Unpack[_options.ShufOptions]) -> Any: ...
-def shuf(*inputs: Input, output: Paths | None = None, **options: Unpack[_options.ShufOptions]) -> Any:
+def shuf(
+    *inputs: Input, output: None = None, **options: Unpack[_options.ShufOptions]
+) -> Result: ...
+def shuf(
+    *inputs: Input, output: Paths | None = None, **options: Unpack[_options.ShufOptions]
+) -> Result:
     """Puts the records of all inputs in a uniformly random order.
 
     faro.shuf("crawl/", seed=7, split={"train": 98, "valid": 2}, output="corpus")
@@ -51,8 +61,12 @@ def shuf(*inputs: Input, output: Paths | None = None, **options: Unpack[_options
 @overload
 def uniq(*inputs: Input, output: Paths, **options: Unpack[_options.UniqOptions]) -> Statistics: ...
 @overload
-def uniq(*inputs: Input, output: None = None, **options: Unpack[_options.UniqOptions]) -> Any: ...
-def uniq(*inputs: Input, output: Paths | None = None, **options: Unpack[_options.UniqOptions]) -> Any:
+def uniq(
+    *inputs: Input, output: None = None, **options: Unpack[_options.UniqOptions]
+) -> Result: ...
+def uniq(
+    *inputs: Input, output: Paths | None = None, **options: Unpack[_options.UniqOptions]
+) -> Result:
     """Keeps the first record of each key, in input order. The input need not be sorted.
 
     faro.uniq("crawl/", by="text", output="clean.jsonl.zst")
@@ -61,10 +75,16 @@ def uniq(*inputs: Input, output: Paths | None = None, **options: Unpack[_options
 
 
 @overload
-def reduce(*inputs: Input, output: Path, **options: Unpack[_options.ReduceOptions]) -> Statistics: ...
+def reduce(
+    *inputs: Input, output: Path, **options: Unpack[_options.ReduceOptions]
+) -> Statistics: ...
 @overload
-def reduce(*inputs: Input, output: None = None, **options: Unpack[_options.ReduceOptions]) -> Any: ...
-def reduce(*inputs: Input, output: Path | None = None, **options: Unpack[_options.ReduceOptions]) -> Any:
+def reduce(
+    *inputs: Input, output: None = None, **options: Unpack[_options.ReduceOptions]
+) -> Result: ...
+def reduce(
+    *inputs: Input, output: Path | None = None, **options: Unpack[_options.ReduceOptions]
+) -> Result:
     """Makes one row for each key: its columns, then the aggregates in the keywords' order.
 
     faro.reduce("orders.csv", by="status", count=True, sum=["amount", "tax"])
@@ -73,10 +93,21 @@ def reduce(*inputs: Input, output: Path | None = None, **options: Unpack[_option
 
 
 @overload
-def join(left: Input, right: Input, /, *, output: Path, **options: Unpack[_options.JoinOptions]) -> Statistics: ...
+def join(
+    left: Input, right: Input, /, *, output: Path, **options: Unpack[_options.JoinOptions]
+) -> Statistics: ...
 @overload
-def join(left: Input, right: Input, /, *, output: None = None, **options: Unpack[_options.JoinOptions]) -> Any: ...
-def join(left: Input, right: Input, /, *, output: Path | None = None, **options: Unpack[_options.JoinOptions]) -> Any:
+def join(
+    left: Input, right: Input, /, *, output: None = None, **options: Unpack[_options.JoinOptions]
+) -> Result: ...
+def join(
+    left: Input,
+    right: Input,
+    /,
+    *,
+    output: Path | None = None,
+    **options: Unpack[_options.JoinOptions],
+) -> Result:
     """Matches the rows of two inputs on a key. Neither need be sorted.
 
     faro.join("orders.csv", "customers.csv", by="customer_id", how="left")
@@ -86,7 +117,9 @@ def join(left: Input, right: Input, /, *, output: Path | None = None, **options:
     return _start("join", [left, right], output, options)
 
 
-def partition(*inputs: Input, output: Paths, **options: Unpack[_options.PartitionOptions]) -> Dataset:
+def partition(
+    *inputs: Input, output: Paths, **options: Unpack[_options.PartitionOptions]
+) -> Dataset:
     """Writes a dataset in which all records with one key are in one partition.
 
     faro.partition(reader, by="user_id", partitions=200, output="out").read(17)
@@ -97,7 +130,9 @@ def partition(*inputs: Input, output: Paths, **options: Unpack[_options.Partitio
     return dataset
 
 
-def mapreduce(*inputs: Input, output: Paths, **options: Unpack[_options.MapreduceOptions]) -> Statistics:
+def mapreduce(
+    *inputs: Input, output: Paths, **options: Unpack[_options.MapreduceOptions]
+) -> Statistics:
     """Runs shell commands around a shuffle, as Hadoop Streaming does.
 
     faro.mapreduce("logs/", mapper="./map.py", reducer="./reduce.py", partitions=16, output="out")
@@ -109,7 +144,9 @@ def _keyword_help(keyword: str, argument: str, help: str) -> str:
     help = re.sub(r"--([a-z0-9-]+)", lambda flag: flag[1].replace("-", "_") + "=", help)
     help = help.replace(" -o ", " output= ").replace("the whole process", "the job")
     help = re.sub("may be repeated|repeat it|(?<=, )repeated", "give a list", help)
-    return textwrap.fill(f"{keyword}={argument or True}: {help}", 88, initial_indent="  ", subsequent_indent="      ")
+    return textwrap.fill(
+        f"{keyword}={argument or True}: {help}", 88, initial_indent="  ", subsequent_indent="      "
+    )
 
 
 def _list_keywords(job: Callable[..., object]) -> None:

@@ -1,15 +1,16 @@
 """The results of a job that has no output: typed rows as a Stream, and text as Records."""
 
-import json
 import threading
-from collections.abc import Iterator
-from typing import TypeVar
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias, TypeVar
 
 from . import _native
 from ._errors import Error
 from ._job import Job, Statistics
 
 Self = TypeVar("Self", bound="_Result")
+# A Stream or Records. The input's format decides, which a type checker cannot know.
+Result: TypeAlias = Any
 
 
 class _Result:
@@ -88,7 +89,6 @@ class Stream(_Result):
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        job.wait(job.native.open_stream)
         self._first: list[object | None] = []  # a batch that no consumer has taken yet
         self._claimed = False
 
@@ -154,6 +154,10 @@ class _Export:
             self._stream.close()
 
 
-def result_of(job: Job) -> Stream | Records:
-    plan = json.loads(job.wait(job.native.plan))
-    return Stream(job) if plan["typed_rows"] else Records(job)
+def result_of(job: Job, keywords: Mapping[str, object]) -> Stream | Records:
+    if keywords.get("resume"):
+        raise Error("resume= needs output=")
+    if keywords.get("output_format") not in (None, "parquet"):
+        job.wait(job.native.plan)
+        return Records(job)
+    return Stream(job) if job.wait(job.native.open_stream) else Records(job)
