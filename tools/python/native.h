@@ -11,6 +11,7 @@
 #include <Python.h>
 
 #include "faro.h"
+#include "format/arrow/abi.h"
 
 /* Raises Failure(status, message), and returns NULL. */
 PyObject *raise_failure(faro_status status, const char *message);
