@@ -136,6 +136,19 @@ class Arrow(Case):
         """
         self.assertEqual(self.interrupt(program), (0, "stopped\n", ""))
 
+    def test_ctrl_c_reaches_a_job_that_duckdb_reads(self) -> None:
+        program = """
+            import duckdb, faro, pyarrow as pa, threading
+            batch = pa.record_batch({"n": [1]})
+            def batches():
+                print("waiting")
+                while not threading.Event().wait(0.01):
+                    yield batch
+            stream = faro.sort(pa.RecordBatchReader.from_batches(batch.schema, batches()), by="n")
+            duckdb.sql("FROM stream").fetchall()
+        """
+        self.assertRegex(self.interrupt(program)[2], "(?i)interrupt")
+
     def test_ctrl_c_in_a_later_batch_is_not_swallowed(self) -> None:
         program = """
             import faro, pyarrow as pa, threading, time

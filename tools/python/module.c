@@ -46,6 +46,8 @@ static PyMethodDef functions[] = {
     {"describe_dataset", describe_dataset, METH_VARARGS, NULL},
     {"export_stream", export_stream, METH_O, NULL},
     {"end_exports", end_exports, METH_NOARGS, NULL},
+    {"watch_interrupts", watch_interrupts, METH_O, NULL},
+    {"count_interrupts", count_interrupts, METH_NOARGS, NULL},
     {0},
 };
 

@@ -30,4 +30,8 @@ PyObject *export_stream(PyObject *module, PyObject *reader);
 /* For the interpreter's exit: from now on, exported streams fail without calling Python. */
 PyObject *end_exports(PyObject *module, PyObject *unused);
 
+/* Between a call with True and one with False, SIGINT adds to what count_interrupts() returns. */
+PyObject *watch_interrupts(PyObject *module, PyObject *begins);
+PyObject *count_interrupts(PyObject *module, PyObject *unused);
+
 #endif

@@ -39,10 +39,14 @@ def error_of(status: int, message: str) -> Error:
     return Error(message, _KINDS[status])
 
 
-def warn(message: str) -> None:
-    """Lays the warning at the line that called this package."""
-    frame: FrameType | None = sys._getframe()
+def caller_level() -> int | None:
+    """How many frames up this package was called from. None if no Python code called it."""
+    frame: FrameType | None = sys._getframe(1)
     level = 1
     while frame and frame.f_globals.get("__package__") == __package__:
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, Warning, stacklevel=level)
+    return level if frame else None
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, Warning, stacklevel=caller_level() or 1)

@@ -6,17 +6,19 @@ it can take a signal, report progress and issue warnings.
 
 import _thread
 import atexit
+import contextlib
 import difflib
 import json
 import os
 import re
+import signal
 import time
 import weakref
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from . import _native
-from ._errors import Error, error_of, warn
+from ._errors import Error, caller_level, error_of, warn
 from ._options import OPTIONS
 from ._progress import Progress, Reporter
 from ._values import PATH_TYPES, arguments, path_bytes
@@ -67,6 +69,20 @@ def _close(native: _native.Job, owner: int, calls: list[_Call[Any]]) -> None:
         deadline = time.monotonic() + _CLOSE_SECONDS
         for call in _Call(native.close), *calls:
             call.wait(max(deadline - time.monotonic(), 0))
+
+
+@contextlib.contextmanager
+def _unseen_interrupts(is_foreign_thread: bool) -> Iterator[Callable[[], bool]]:
+    """Gives a test for Ctrl-C on a consumer's own thread, where Python would raise nothing."""
+    before = _native.count_interrupts()
+    watches = is_foreign_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if watches:
+        _native.watch_interrupts(True)
+    try:
+        yield lambda: watches and _native.count_interrupts() != before
+    finally:
+        if watches:
+            _native.watch_interrupts(False)
 
 
 class Job:
@@ -157,14 +173,17 @@ class Job:
 
     def wait(self, function: Callable[[], T]) -> T:
         """Makes a call that may take long."""
-        return self.call(self._watch, function)
+        return self.call(lambda: self._watch(function))
 
     def _watch(self, function: Callable[[], T]) -> T:
         call = _Call(function)
         self._calls.append(call)
         try:
-            while not call.wait(_TICK_SECONDS):
-                self._tick()
+            with _unseen_interrupts(caller_level() is None) as interrupted:
+                while not call.wait(_TICK_SECONDS):
+                    if interrupted():
+                        raise Error("the job was interrupted", "cancelled")
+                    self._tick()
             if time.monotonic() >= self._tick_due:
                 self._tick()
         finally:

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 def _start(
     type: str, inputs: Sequence[Input], output: Paths | None, options: Mapping[str, Any]
 ) -> Result:
+    if isinstance(output, Sequence) and not output:
+        raise Error("output= is empty")
     job = Job(type, inputs, {**options, "output": output})
     return result_of(job, options) if output is None and not options.get("check") else job.run()
 
