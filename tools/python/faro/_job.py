@@ -27,8 +27,10 @@ Statistics: TypeAlias = dict[str, Any]
 T = TypeVar("T")
 
 _TICK_SECONDS = 0.1
-# A cancelled job ends at once, unless a producer keeps one of its threads. It then ends unwatched.
-_CLOSE_SECONDS = 0.5
+# How long to wait for a cancelled job, which then ends unwatched. The second is for one that may be
+# blocked, in a producer or in opening a pipe.
+_CLEAN_UP_SECONDS = 30
+_BLOCKED_SECONDS = 0.5
 
 atexit.register(_native.end_exports)
 
@@ -64,10 +66,22 @@ class _Call(Generic[T]):
         return self._result
 
 
-def _close(native: _native.Job, owner: int, calls: list[_Call[Any]]) -> None:
-    if owner == os.getpid():
-        deadline = time.monotonic() + _CLOSE_SECONDS
-        for call in _Call(native.close), *calls:
+class _Closer:
+    """All that closing a job takes, apart from the Job so that it can outlast it."""
+
+    def __init__(self, native: _native.Job) -> None:
+        self._native = native
+        self.owner = os.getpid()
+        self.has_producer = False
+        self.running: _Call[Any] | None = None
+
+    def __call__(self) -> None:
+        if self.owner != os.getpid():
+            return
+        has_begun = Progress(*self._native.progress()).phase is not None
+        seconds = _CLEAN_UP_SECONDS if has_begun and not self.has_producer else _BLOCKED_SECONDS
+        deadline = time.monotonic() + seconds
+        for call in filter(None, [_Call(self._native.close), self.running]):
             call.wait(max(deadline - time.monotonic(), 0))
 
 
@@ -93,11 +107,10 @@ class Job:
         self.statistics: Statistics | None = None
         self.reporter = Reporter(keywords.get("progress"))
         self._type = type
-        self._owner = os.getpid()
         self._failure = ("the stream has been closed", "cancelled")
         self._tick_due = time.monotonic() + _TICK_SECONDS
-        self._calls: list[_Call[Any]] = []  # the one that is running
-        self.close = weakref.finalize(self, _close, self.native, self._owner, self._calls)
+        self._closer = _Closer(self.native)
+        self.close = weakref.finalize(self, self._closer)
         try:
             for keyword, value in keywords.items():
                 if keyword != "progress":
@@ -129,6 +142,7 @@ class Job:
         if isinstance(source, PATH_TYPES):
             self.call(self.native.add_path, path_bytes(source))
         elif hasattr(source, "__arrow_c_stream__"):
+            self._closer.has_producer = True
             name = f"the {type(source).__name__}"
             self.call(self.native.add_stream, source.__arrow_c_stream__(), name)
         elif isinstance(source, (list, tuple)):
@@ -148,7 +162,7 @@ class Job:
         return re.sub(r"""(?<=\w=)"\$?('[^']*'|"[^"]*")"(?=[ ,;]|$)""", r"\1", text)
 
     def check_process(self) -> None:
-        if self._owner != os.getpid():
+        if self._closer.owner != os.getpid():
             raise Error("a stream cannot be read after a fork; start the job in this process")
 
     def call(self, function: Callable[..., T], *values: object) -> T:
@@ -177,7 +191,7 @@ class Job:
 
     def _watch(self, function: Callable[[], T]) -> T:
         call = _Call(function)
-        self._calls.append(call)
+        self._closer.running = call
         try:
             with _unseen_interrupts(caller_level() is None) as interrupted:
                 while not call.wait(_TICK_SECONDS):
@@ -188,7 +202,7 @@ class Job:
                 self._tick()
         finally:
             self.reporter.erase()
-        self._calls.clear()
+        self._closer.running = None
         self._issue_warnings()
         return call.result()
 

@@ -157,7 +157,7 @@ class _Export:
 def result_of(job: Job, keywords: Mapping[str, object]) -> Stream | Records:
     if keywords.get("resume"):
         raise Error("resume= needs output=")
-    if keywords.get("output_format") not in (None, "parquet"):  # which is refused below
+    if keywords.get("output_format") not in (None, "parquet"):
         job.wait(job.native.plan)
         return Records(job)
     return Stream(job) if job.wait(job.native.open_stream) else Records(job)
