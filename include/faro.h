@@ -251,6 +251,8 @@ FARO_API faro_bytes faro_job_header(const faro_job *job);
  * gives its result as a stream. Work starts when the first batch is asked for, and goes only as far
  * ahead as the job's buffers allow. The batches are yours, and may outlast the job and its engine.
  *
+ * If the result is text, this fails, but the job stays planned and can go on to faro_job_next().
+ *
  * The stream keeps the job alive: it may be released before or after faro_job_destroy(), on any
  * thread, but before the engine is closed. Releasing it early stops the job.
  */

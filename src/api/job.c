@@ -6,6 +6,7 @@
 #include "base/option_names.h"
 #include "format/arrow/schema_export.h"
 #include "jobs/report.h"
+#include "jobs/typed_output.h"
 
 /* A callback of one job may call another, so the thread gets its earlier style back. */
 #define WITH_OPTION_NAMES(call)                                                                    \
@@ -188,6 +189,8 @@ faro_status faro_job_output_arrow(faro_job *job, struct ArrowArrayStream *out)
     *out = (struct ArrowArrayStream){0};
     TRY(check_not_arrow(job));
     TRY(end_if_unable_to_start(job, CALL(job, job_plan_arrow(job))));
+    if (!job->gives_arrow) /* the job does not keep this refusal, and can give records */
+        return WITH_OPTION_NAMES(typed_output_require(job->request));
     job->holders++;
     *out = (struct ArrowArrayStream){get_schema, get_next, get_last_error, release_stream, job};
     return FARO_OK;

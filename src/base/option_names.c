@@ -23,9 +23,27 @@ static const struct {
     {"merge", "-m", NULL},
 };
 
+/* `value` is empty, or a space and a word for the shell, and has a brace after it. */
+static int spell_keyword(char *out, size_t capacity, struct bytes name, struct bytes value)
+{
+    const char *text = (const char *)value.data + (value.size > 0);
+    text += *text == '$';
+    int size = (int)((const char *)value.data + value.size - text);
+    bool is_literal = *text == '\'' || text[strspn(text, "0123456789%u")] == '}';
+    const char *quote = is_literal ? "" : "\"";
+    int written = snprintf(out, capacity, "%.*s=%s%.*s%s", (int)name.size, name.data, quote, size,
+                           text, quote);
+    for (; *out && *out != '='; out++)
+        if (*out == '-')
+            *out = '_';
+    return written;
+}
+
 static int spell(char *out, size_t capacity, struct bytes name, struct bytes value)
 {
     enum option_style style = MAX(process_option_style, thread_option_style);
+    if (style == OPTIONS_AS_KEYWORDS)
+        return spell_keyword(out, capacity, name, value);
     const char *before = (const char *[]){"`", "\"", "--"}[style],
                *after = style == OPTIONS_AS_FLAGS ? "" : before;
     for (size_t i = 0; i < COUNT_OF(irregular); i++) {

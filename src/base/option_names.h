@@ -9,9 +9,10 @@
 #define MESSAGE_BYTES 1024
 
 enum option_style {
-    OPTIONS_AS_FIELDS, /* `memory_bytes`, for the library's structs */
-    OPTIONS_AS_NAMES,  /* "memory", for faro_job_set() */
-    OPTIONS_AS_FLAGS,  /* --memory */
+    OPTIONS_AS_FIELDS,   /* `memory_bytes`, for the library's structs */
+    OPTIONS_AS_NAMES,    /* "memory", for faro_job_set() */
+    OPTIONS_AS_FLAGS,    /* --memory */
+    OPTIONS_AS_KEYWORDS, /* memory=, for Python */
 };
 
 /* The greater of the two applies. Workers inherit the style of the thread that starts them. */

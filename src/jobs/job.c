@@ -233,6 +233,7 @@ faro_status job_plan(struct faro_job *handle)
     plan_a_copy(operation);
     TRY(handle->type->methods->plan(operation));
     TRY(key_rules_check_used(&request->rules));
+    handle->gives_arrow &= operation->output.schema.format.kind == FORMAT_TYPED;
     if (handle->gives_arrow)
         TRY(typed_output_require(request));
     TRY(output_plan_open(&request->output_plan, operation, request->reading->output));
@@ -450,6 +451,8 @@ faro_status job_plan_arrow(struct faro_job *handle)
     handle->gives_arrow = true;
     handle->stage = JOB_PLANNED;
     TRY(job_plan(handle));
+    if (!handle->gives_arrow)
+        return FARO_OK;
     TRY(arrow_fields_open(&handle->fields, output->schema.format.schema));
     return arrow_schema_export(&handle->fields, &handle->schema);
 }

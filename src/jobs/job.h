@@ -72,7 +72,7 @@ faro_status job_open_context(struct faro_job *handle);
 faro_status job_plan(struct faro_job *handle);
 faro_status job_run(struct faro_job *handle);
 faro_status job_next(struct faro_job *handle, faro_bytes *records, size_t capacity, size_t *count);
-/* Plans the job for job_next_batch(), and sets `schema`. */
+/* Plans the job for job_next_batch(), and sets `schema`; or clears `gives_arrow` for text. */
 faro_status job_plan_arrow(struct faro_job *handle);
 /* The batch's `release` is NULL at the end. */
 faro_status job_next_batch(struct faro_job *handle, struct ArrowArray *batch);
