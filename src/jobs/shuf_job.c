@@ -100,7 +100,7 @@ static faro_status add_split(struct shuf_request *own, char *item)
                     name);
     TRY(check_split_name(output, name));
     own->shuf.shares[output->split_count] = share;
-    strcpy(output->splits[output->split_count++].name, name);
+    memcpy(output->splits[output->split_count++].name, name, strlen(name) + 1);
     return FARO_OK;
 }
 

@@ -49,7 +49,7 @@ static const char *convert_cells(enum format_kind kind, const char *select, stru
         .from = &typed, .projection = select ? &projection : NULL, .text = &text};
     struct converter converter = converter_for(&conversion, &budget);
     if (convert_bytes(&converter, &(struct bytes){row, ROW_SIZE_BYTES + cells.size}, 1))
-        strcpy(result, message_get());
+        memcpy(result, message_get(), strlen(message_get()) + 1);
     else
         *(char *)mempcpy(result, converter.made.values.data, converter.made.value_bytes - 1) = 0;
     converter_free(&converter);

@@ -227,6 +227,7 @@ static faro_status write_members(struct layout_draft *draft)
 static faro_status build(struct layout_draft *draft, const struct join_key keys[2])
 {
     const struct row_layout *layout = draft->layout;
+    const struct input *left = draft->inputs[SIDE_LEFT];
     bool joins = layout->kind != LAYOUT_FILTER;
 
     if (joins) {
@@ -239,7 +240,8 @@ static faro_status build(struct layout_draft *draft, const struct join_key keys[
     if (joins)
         TRY(write_no_right(draft));
     TRY(value_end(draft->text, no_key));
-    TRY(write_preamble(draft, keys));
+    TRY(joins ? write_preamble(draft, keys)
+              : value_put(draft->text, left->preamble.data, left->preamble.size));
     TRY(value_end(draft->text, no_key));
     return layout->kind == LAYOUT_JSON && layout->strict[SIDE_RIGHT] ? write_members(draft)
                                                                      : FARO_OK;
