@@ -31,8 +31,14 @@ $(BUILD)/perf/%: perf/%.c perf/tool.h src/base/bytes.h
 	$(COMPILE) $(LDFLAGS) $< -lm -o $@
 
 .PHONY: bench
-bench: $(BUILD)/faro $(BENCH_TOOLS) $(filter build/conda/%,$(BENCH_PEERS))
-	set -f; python3 perf/bench.py --build $(BUILD) --duckdb $(DUCKDB) --polars $(POLARS) \
+bench: $(BUILD)/faro $(BENCH_TOOLS) test-locales $(filter build/conda/%,$(BENCH_PEERS))
+	set -f; LOCPATH=$(abspath $(BUILD))/locales \
+	    python3 perf/bench.py --build $(BUILD) --duckdb $(DUCKDB) --polars $(POLARS) \
 	    $(if $(DISKS),--disks '$(DISKS)') $(if $(SIZE),--size '$(SIZE)') $(BENCH_FLAGS)
 
 test: $(BENCH_TOOLS)
+
+# `make bench-arrow` times Arrow in and out, through the Python package. BENCH_FLAGS='ROWS ROUNDS'.
+.PHONY: bench-arrow
+bench-arrow: python $(filter build/conda/%,$(POLARS))
+	PYTHONPATH=$(BUILD)/python $(POLARS) -B perf/frames.py $(BUILD)/bench-arrow $(BENCH_FLAGS)
