@@ -341,75 +341,6 @@ static faro_status read_rows(struct chunk_reader *reader, size_t buffer_bytes, s
     return FARO_OK;
 }
 
-static uint8_t *claim_at(const struct file_range *claim, uint64_t offset)
-{
-    return claim->buffer.data + (offset - claim->base);
-}
-
-/* Has room for whole blocks, and for a terminator. */
-static faro_status fit_buffer(struct chunk_reader *reader, struct file_range *claim)
-{
-    size_t size = round_up(claim->end - claim->base + 1, IO_ALIGN);
-    if (claim->buffer.size > size + size / 4 && claim->end < claim->source->operand->end)
-        region_shrink(&claim->buffer, size);
-    return region_reserve(&claim->buffer, reader->input->job->budget, size);
-}
-
-static void start_read(struct chunk_reader *reader, struct file_range *claim, uint64_t begin,
-                       uint64_t end)
-{
-    bool direct = claim->source->direct;
-    claim->read = (struct io_op){.direct = direct,
-                                 .fd = claim->source->fd,
-                                 .data = claim_at(claim, begin),
-                                 .size = direct ? round_up(end - begin, IO_ALIGN) : end - begin,
-                                 .offset = begin};
-    io_start(reader->worker->queue, &claim->read);
-}
-
-static faro_status finish_read(struct chunk_reader *reader, struct file_range *claim)
-{
-    int error = io_finish(reader->worker->queue, &claim->read);
-    if (error)
-        return fail_system(error, "cannot read %s", claim->source->operand->name);
-    if (claim->read.done < MIN(claim->read.size, claim->end - claim->read.offset))
-        return source_refuse_shrunk(claim->source);
-    return FARO_OK;
-}
-
-/* Direct I/O has the whole range in flight at once, since it leaves nothing in cache anyway. */
-static faro_status start_claim(struct chunk_reader *reader, struct file_range *claim)
-{
-    TRY(fit_buffer(reader, claim));
-    if (claim->source->direct)
-        start_read(reader, claim, claim->base, claim->end);
-    return FARO_OK;
-}
-
-static struct bytes piece_at(const struct file_range *claim, uint64_t offset)
-{
-    return (struct bytes){claim_at(claim, offset), MIN(claim->end - offset, SOURCE_PIECE_BYTES)};
-}
-
-static faro_status read_and_summarize(struct chunk_reader *reader, struct file_range *claim)
-{
-    size_t pieces = (claim->end - claim->begin) / SOURCE_PIECE_BYTES + 1;
-    TRY(region_reserve(&reader->summaries, reader->input->job->budget,
-                       pieces * sizeof(struct scan_summary)));
-    struct scan_summary *summary = (struct scan_summary *)reader->summaries.data;
-    if (claim->source->direct)
-        TRY(finish_read(reader, claim));
-    for (uint64_t at = claim->begin; at < claim->end; at += SOURCE_PIECE_BYTES) {
-        struct bytes piece = piece_at(claim, at);
-        if (!claim->source->direct) {
-            start_read(reader, claim, at == claim->begin ? claim->base : at, at + piece.size);
-            TRY(finish_read(reader, claim));
-        }
-        scan_summarize(&reader->input->format, piece, summary++);
-    }
-    return FARO_OK;
-}
-
 /* With the mutex. */
 static faro_status await_turn(struct chunk_reader *reader, const struct file_range *claim)
 {
@@ -434,28 +365,16 @@ static faro_status scan_claim(struct chunk_reader *reader, struct file_range *cl
 
     const struct scan_summary *summary = (const struct scan_summary *)reader->summaries.data;
     for (uint64_t at = claim->begin; at < claim->end; at += SOURCE_PIECE_BYTES)
-        scan_advance(&reader->input->format, piece_at(claim, at), summary++, &source->scan);
+        scan_advance(&reader->input->format, range_piece_at(claim, at), summary++, &source->scan);
     uint64_t cut = claim->end - source->scan.partial_bytes;
     if (claim->end == source->operand->end)
-        cut = claim->end + source_end_last_line(source, claim_at(claim, claim->end));
+        cut = claim->end + source_end_last_line(source, range_at(claim, claim->end));
     chunk->size = cut - *start;
     chunk->records = source->scan.records - chunk->position.record;
     source->read_bytes += claim->end - claim->begin;
     if (chunk->size && claim->begin - *start > chunk_overhang_bytes(claim->end - claim->begin))
         TRY(take_reserve(reader));
     return FARO_OK;
-}
-
-/* Extends the buffer back to `start`. */
-static faro_status read_back(struct chunk_reader *reader, struct file_range *claim, uint64_t start)
-{
-    uint64_t old_base = claim->base;
-    claim->base = start & -IO_ALIGN;
-    reader->longest_head_bytes = MAX(reader->longest_head_bytes, claim->begin - start);
-    TRY(region_reserve(&claim->buffer, reader->input->job->budget, claim->end + 1 - claim->base));
-    memmove(claim_at(claim, old_base), claim->buffer.data, claim->end + 1 - old_base);
-    start_read(reader, claim, claim->base, old_base);
-    return finish_read(reader, claim);
 }
 
 static faro_status read_range(struct chunk_reader *reader, size_t buffer_bytes, struct chunk *chunk)
@@ -466,7 +385,7 @@ static faro_status read_range(struct chunk_reader *reader, size_t buffer_bytes, 
     bool direct = source->direct;
     reader->worker->position = (struct position){source->index, UINT64_MAX};
     TRY(worker_check(reader->worker));
-    TRY(read_and_summarize(reader, claim));
+    TRY(range_read(reader->worker, claim, &reader->summaries));
 
     pthread_mutex_lock(&state->mutex);
     faro_status status = await_turn(reader, claim);
@@ -476,9 +395,11 @@ static faro_status read_range(struct chunk_reader *reader, size_t buffer_bytes, 
     profiler_hold(HOLD_INPUT);
     TRY(scan_claim(reader, claim, chunk, &start));
     /* Rare, and done in turn because the worker with the last range closes the file. */
-    if (chunk->size && start < claim->base)
-        TRY(read_back(reader, claim, start));
-    chunk->data = chunk->size ? claim_at(claim, start) : NULL;
+    if (chunk->size && start < claim->base) {
+        reader->longest_head_bytes = MAX(reader->longest_head_bytes, claim->begin - start);
+        TRY(range_read_back(reader->worker, claim, start));
+    }
+    chunk->data = chunk->size ? range_at(claim, start) : NULL;
     profiler_release();
 
     pthread_mutex_lock(&state->mutex);
@@ -495,7 +416,7 @@ static faro_status read_range(struct chunk_reader *reader, size_t buffer_bytes, 
         reader->returned_cpu_ns = thread_cpu_ns();
     }
     TRY(add_part(reader, chunk, chunk->size));
-    return reader->ahead.source ? start_claim(reader, &reader->ahead) : FARO_OK;
+    return reader->ahead.source ? range_start(reader->worker, &reader->ahead) : FARO_OK;
 }
 
 /* With the mutex. Claims a range, or makes a stream busy, or leaves *source NULL at the end. */
@@ -574,7 +495,7 @@ faro_status chunk_reader_next(struct chunk_reader *reader, size_t buffer_bytes, 
         }
         if (!source->direct)
             region_free(&reader->ahead.buffer);
-        TRY(start_claim(reader, &reader->current));
+        TRY(range_start(reader->worker, &reader->current));
         TRY(read_range(reader, buffer_bytes, chunk));
     }
     return FARO_OK;

@@ -2,17 +2,8 @@
 #ifndef SOURCE_CHUNK_READER_H
 #define SOURCE_CHUNK_READER_H
 
-#include "source/input_state.h"
+#include "source/file_range.h"
 #include "source/record_filter.h"
-
-/* A range of a split source, and the buffer that it is read into. */
-struct file_range {
-    struct source *source; /* NULL when there is no claim */
-    uint64_t begin, end;
-    uint64_t base; /* the offset of the buffer's first byte: aligned, and a little before `begin` */
-    struct region buffer;
-    struct io_op read;
-};
 
 /* What a chunk has of one operand. */
 struct chunk_part {
