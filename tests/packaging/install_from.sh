@@ -33,6 +33,7 @@ from_debs() {
         dpkg-deb --extract "$deb" .
     done
     for library in $(readelf --dynamic usr/bin/faro | sed -n 's/.*NEEDED.*\[\(lib[a-z]*\).*/\1/p'); do
+        library=${library/libbrotli*/libbrotli} # one package holds its encoder and its decoder
         dpkg-deb --field "${debs[0]}" Depends | grep -q "${library/%libm/libc}"
     done
     find . -name faro-serve.service | grep -q systemd/system

@@ -56,7 +56,7 @@ static faro_status make_columns(struct row_decoder *decoder)
     struct loose_cell *cells = (struct loose_cell *)(decoder->columns + decoder->leaf_count);
     for (size_t i = 0; i < decoder->leaf_count; i++) {
         decoder->columns[i] = (struct column_decoder){
-            .pages = {decoder->source, .values = {budget, leaf_of(decoder, i)}},
+            .pages = {decoder->source, .values = {budget, .leaf = leaf_of(decoder, i)}},
             .space = decoder->memory.data + space_at,
             .cells = cells,
             .cell_limit_bytes = decoder->row_limit_bytes};

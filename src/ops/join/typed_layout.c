@@ -6,7 +6,7 @@
 #include "format/header.h"
 
 static const struct row_node text_column = {
-    .repetition = NODE_OPTIONAL, .kind = NODE_LEAF, .type = {SCALAR_STRING}};
+    .repetition = NODE_OPTIONAL, .kind = NODE_LEAF, .type = {SCALAR_STRING, 0}};
 
 /* What becomes of a key column, which both sides have. */
 enum key_fate {
@@ -117,7 +117,7 @@ static faro_status add_column(struct typed_draft *draft, enum join_side side, ui
     if (key < draft->key_count)
         layout->key_leaves[key] = step.leaf;
     if (key < draft->key_count && draft->fates[key] == KEY_WIDENED) {
-        model = (struct row_node){.repetition = NODE_OPTIONAL, .type = {SCALAR_INT}, .width = 8};
+        model = (struct row_node){.repetition = NODE_OPTIONAL, .type = {SCALAR_INT, 0}, .width = 8};
         step.kind = STEP_WIDEN;
     }
     add_step(layout, side, step);

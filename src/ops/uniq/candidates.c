@@ -176,7 +176,7 @@ static faro_status read_on_worker(struct read_phase *phase, struct worker *worke
     struct candidate_reader reader = {
         .all = all,
         .worker = worker,
-        .seen = {worker->job->budget, all->table_bytes / worker->count, all->uniq->keep}};
+        .seen = {worker->job->budget, all->table_bytes / worker->count, .keep = all->uniq->keep}};
     faro_status status = read_batches(phase, worker, &reader);
     seen_keys_free(&reader.seen);
     return status;
