@@ -31,15 +31,30 @@ static struct short_text spark_name(const struct block_id *block, const char *su
     return name;
 }
 
+const struct served_dir *merged_file_place(const struct block_store *store,
+                                           const struct block_id *block, const char *suffix,
+                                           struct file_name *path)
+{
+    char name[NAME_MAX + 1];
+    snprintf(name, sizeof name, MERGED_PREFIX "%.*s_%d_%d_%d%s", (int)store->app.size,
+             (const char *)store->app.data, block->group, block_merge(block), block_reduce(block),
+             suffix);
+    return spark_dir(store, name, path);
+}
+
 static bool is_spark_block(const struct block_id *block)
 {
-    return block->kind == BLOCK_SHUFFLE || block->kind == BLOCK_RDD;
+    return block->kind != BLOCK_MEMBER && block->kind != BLOCK_MANIFEST;
 }
 
 static const struct served_dir *dir_of(const struct block_store *store,
                                        const struct block_id *block, bool index,
                                        struct file_name *path)
 {
+    if (block->kind == BLOCK_CHUNK)
+        return merged_file_place(store, block, index ? ".index" : ".data", path);
+    if (block->kind == BLOCK_BITMAPS)
+        return merged_file_place(store, block, ".meta", path);
     if (is_spark_block(block))
         return spark_dir(store, spark_name(block, index ? ".index" : ".data").text, path);
     if (block->kind == BLOCK_MANIFEST) {
@@ -90,7 +105,10 @@ static faro_status read_index(struct open_file *index, const struct block_id *bl
     if (!words || index->about.st_size % MAP_WORD_BYTES)
         return fail(FARO_E_CORRUPT, "its index is damaged");
     if (block->begin > block->end || block->end >= words)
-        return fail(FARO_E_ARGUMENT, "its map has %" PRIu64 " partitions", words - 1);
+        return fail(FARO_E_ARGUMENT,
+                    block->kind == BLOCK_CHUNK ? "its partition has %" PRIu64 " chunks"
+                                               : "its map has %" PRIu64 " partitions",
+                    words - 1);
     TRY(read_word(index, block->begin, thread, &bytes->offset));
     TRY(read_word(index, block->end, thread, &end));
     TRY(read_word(index, words - 1, thread, total));
@@ -138,7 +156,7 @@ static faro_status find_range(struct file_cache *cache, const struct block_store
                         size, written);
     }
     bytes->offset = MIN(block->begin, size);
-    bytes->size = (block->kind == BLOCK_RDD ? size : MIN(block->end, size)) - bytes->offset;
+    bytes->size = (is_spark_block(block) ? size : MIN(block->end, size)) - bytes->offset;
     return FARO_OK;
 }
 
@@ -147,13 +165,27 @@ faro_status block_find(struct file_cache *cache, const struct block_store *store
                        struct block_bytes *bytes)
 {
     *bytes = (struct block_bytes){0};
-    faro_status status = block->kind == BLOCK_SHUFFLE
+    faro_status status = block->kind == BLOCK_SHUFFLE || block->kind == BLOCK_CHUNK
                              ? find_segments(cache, store, block, thread, bytes)
                              : find_range(cache, store, block, thread, bytes);
     if (status != FARO_OK || !bytes->size)
         block_bytes_release(bytes);
     bytes->found = status == FARO_OK;
     return status;
+}
+
+faro_status merged_chunks_count(struct file_cache *cache, const struct block_store *store,
+                                struct block_id block, struct server_thread *thread, int32_t *count)
+{
+    struct open_file *index;
+    struct block_bytes first;
+    block = (struct block_id){BLOCK_CHUNK, block.group, block.item, 0, 1};
+    TRY(block_find(cache, store, &block, thread, &first));
+    block_bytes_release(&first);
+    TRY(get_file(cache, store, &block, true, thread, &index));
+    *count = (int32_t)(index->about.st_size / MAP_WORD_BYTES - 1);
+    open_file_release(index);
+    return FARO_OK;
 }
 
 void block_bytes_release(struct block_bytes *bytes)
@@ -171,6 +203,12 @@ faro_status block_prefix_message(faro_status status, const struct block_store *s
     if (block->kind == BLOCK_RDD)
         return fail_at(status, "%s of executor %s", spark_name(block, "").text,
                        quoted_text(store->executor).text);
+    if (block->kind == BLOCK_CHUNK)
+        return fail_at(status, "shuffleChunk_%d_%d_%d_%d", block->group, block_merge(block),
+                       block_reduce(block), (int32_t)block->begin);
+    if (block->kind == BLOCK_BITMAPS)
+        return fail_at(status, MERGED_PREFIX "%d_%d_%d", block->group, block_merge(block),
+                       block_reduce(block));
     if (block->kind == BLOCK_MANIFEST ||
         !strncmp(message_get(), WIRE_CHANGED, strlen(WIRE_CHANGED)))
         return status;

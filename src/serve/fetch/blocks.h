@@ -30,6 +30,17 @@ void block_bytes_release(struct block_bytes *bytes);
 faro_status block_prefix_message(faro_status status, const struct block_store *store,
                                  const struct block_id *block);
 
+/* What the names of an application's merged files begin with, before its id. */
+#define MERGED_PREFIX "shuffleMerged_"
+/* Where Spark looks for a file of a merged partition. `suffix` has its dot. */
+const struct served_dir *merged_file_place(const struct block_store *store,
+                                           const struct block_id *block, const char *suffix,
+                                           struct file_name *path);
+/* Counts a merged partition's chunks, and checks its index against its data. May be DEFERRED. */
+faro_status merged_chunks_count(struct file_cache *cache, const struct block_store *store,
+                                struct block_id block, struct server_thread *thread,
+                                int32_t *count);
+
 /* These two wait for disks. */
 faro_status block_file_remove(const struct block_store *executor, struct bytes name, bool *removed);
 enum corruption_cause block_diagnose(struct file_cache *cache, const struct block_store *executor,

@@ -148,6 +148,30 @@ faro_status served_dir_open_file(const struct served_dir *dir, const char *name,
     return fail(FARO_E_IO, "%s is not a regular file", served_path(dir, name).text);
 }
 
+static int open_beneath(int root_fd, const char *path, int flags)
+{
+    struct open_how how = {.flags = flags | O_CLOEXEC,
+                           .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+    int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof how);
+    return fd >= 0 || errno == ENOENT ? fd : directory_open(root_fd, path, flags);
+}
+
+int served_dir_open(const struct served_dir *dir, const char *name, int flags)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s%s", dir->path, flags & O_CREAT ? "." : name);
+    if (!(flags & O_CREAT))
+        return open_beneath(dir->root->fd, path, flags);
+    /* `dir` itself is not made again once the cluster manager has removed it. */
+    int dir_fd = open_beneath(dir->root->fd, path, O_PATH | O_DIRECTORY);
+    if (dir_fd < 0)
+        return -1;
+    int fd = directory_open(dir_fd, name, flags), error = errno;
+    close(dir_fd);
+    errno = error;
+    return fd;
+}
+
 int served_dir_probe(const struct served_dir *dir)
 {
     char path[PATH_MAX];

@@ -46,7 +46,9 @@ static inline bool root_may_block(const struct root *root, const struct server_t
 /* Opens a regular file to read. `name` is ours, not a client's. `thread` may be NULL. */
 faro_status served_dir_open_file(const struct served_dir *dir, const char *name,
                                  struct server_thread *thread, int *fd, struct stat *about);
-/* These wait for the disk, and return an errno value or 0. */
+/* Waits for the disk, and fails with -1 and errno. O_CREAT makes only the file's own directory. */
+int served_dir_open(const struct served_dir *dir, const char *name, int flags);
+/* These wait too, and return an errno value or 0. */
 int served_dir_probe(const struct served_dir *dir);
 int served_dir_unlink(const struct served_dir *dir, const char *name);
 

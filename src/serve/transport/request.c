@@ -1,9 +1,11 @@
 #include "serve/transport/request.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/text.h"
 #include "dataset/map_format.h"
+#include "format/json.h"
 
 faro_status request_measure(struct bytes input, size_t *size)
 {
@@ -20,6 +22,13 @@ faro_status request_measure(struct bytes input, size_t *size)
                     size_text(REQUEST_FRAME_BYTES_MAX).text);
     *size = length;
     return FARO_OK;
+}
+
+static struct block_id get_bitmaps_id(struct wire_reader *reader)
+{
+    int32_t shuffle = wire_get_i32(reader);
+    int32_t merge = wire_get_i32(reader);
+    return merged_block(BLOCK_BITMAPS, shuffle, merge, wire_get_i32(reader));
 }
 
 faro_status request_decode(struct bytes frame, struct wire_request *request)
@@ -42,14 +51,14 @@ faro_status request_decode(struct bytes frame, struct wire_request *request)
         break;
     case WIRE_UPLOAD:
         request->id = wire_get_i64(&reader);
-        wire_get_str(&reader);
+        request->body = wire_get_str(&reader);
         request->upload_bytes = wire_get_i64(&reader);
         reader.bad |= request->upload_bytes > INT64_MAX;
         break;
     case WIRE_MERGED_META_REQUEST:
         request->id = wire_get_i64(&reader);
-        wire_get_str(&reader);
-        wire_get_bytes(&reader, 3 * sizeof(int32_t));
+        request->body = wire_get_str(&reader);
+        request->block = get_bitmaps_id(&reader);
         break;
     default:
         return fail(FARO_E_INPUT, "a frame of type %u is not a request", request->type);
@@ -103,8 +112,26 @@ static int64_t take_number(struct wire_reader *text, int64_t most)
     return value;
 }
 
+static int32_t take_field(struct wire_reader *text)
+{
+    expect(text, "_");
+    return take_number(text, INT32_MAX);
+}
+
+static struct block_id take_chunk_id(struct wire_reader *text)
+{
+    int32_t shuffle = take_field(text);
+    int32_t merge = take_field(text);
+    struct block_id block = merged_block(BLOCK_CHUNK, shuffle, merge, take_field(text));
+    block.begin = take_field(text);
+    block.end = block.begin + 1;
+    return block;
+}
+
 static struct block_id take_block_id(struct wire_reader *text)
 {
+    if (take(text, "shuffleChunk"))
+        return take_chunk_id(text);
     struct block_id block = {.kind = take(text, "rdd_") ? BLOCK_RDD : BLOCK_SHUFFLE};
     if (block.kind == BLOCK_SHUFFLE)
         expect(text, "shuffle_");
@@ -112,8 +139,7 @@ static struct block_id take_block_id(struct wire_reader *text)
     expect(text, "_");
     block.item = take_number(text, INT64_MAX);
     if (block.kind == BLOCK_SHUFFLE) {
-        expect(text, "_");
-        block.begin = take_number(text, INT32_MAX);
+        block.begin = take_field(text);
         block.end = block.begin + 1;
     }
     return block;
@@ -127,7 +153,62 @@ bool is_block_file_name(struct bytes name)
         expect(&text, ".checksum.");
         take_span(&text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789");
     }
-    return wire_read_whole(&text) && !block.begin && name.size <= NAME_MAX;
+    return wire_read_whole(&text) && block.kind != BLOCK_CHUNK && !block.begin &&
+           name.size <= NAME_MAX;
+}
+
+bool merged_name_decode(struct bytes name, const char *prefix, bool of_partition,
+                        struct merge_id *id)
+{
+    struct wire_reader text = {.rest = name};
+    expect(&text, prefix);
+    id->shuffle = take_field(&text);
+    id->merge = take_field(&text);
+    if (of_partition) {
+        take_field(&text);
+        text.bad |= !take(&text, ".data") && !take(&text, ".index") && !take(&text, ".meta");
+    }
+    return wire_read_whole(&text);
+}
+
+/* Spark names the directory after the attempt, so that no two attempts share a file. */
+static bool take_merge_settings(struct field dir, struct field attempt,
+                                struct merge_settings *settings)
+{
+    strcpy(settings->dir, "merge_manager");
+    if (attempt.type != FIELD_MISSING) {
+        struct wire_reader text = {.rest = attempt.raw};
+        expect(&text, "\"");
+        settings->attempt = take_number(&text, INT32_MAX);
+        expect(&text, "\"");
+        if (!wire_read_whole(&text))
+            return false;
+        snprintf(settings->dir, sizeof settings->dir, "merge_manager_%d", settings->attempt);
+    }
+    return dir.type == FIELD_STRING &&
+           bytes_equal((struct bytes){dir.raw.data + 1, dir.raw.size - 2},
+                       bytes_of_string(settings->dir));
+}
+
+faro_status merge_settings_decode(struct bytes manager, struct merge_settings *settings)
+{
+    *settings = (struct merge_settings){.attempt = MERGE_UNSPECIFIED};
+    const uint8_t *colon = manager.size ? memchr(manager.data, ':', manager.size) : NULL;
+    if (!colon)
+        return FARO_OK;
+    take_front(&manager, colon + 1 - manager.data);
+    uint8_t padded[REQUEST_MANAGER_BYTES_MAX + SLACK_BYTES] = {0};
+    struct bytes json = {padded, MIN(manager.size, REQUEST_MANAGER_BYTES_MAX)};
+    memcpy(padded, manager.data, json.size);
+    struct json_step steps[] = {{bytes_of_string("mergeDir"), SIZE_MAX},
+                                {bytes_of_string("attemptId"), SIZE_MAX}};
+    struct field found[2];
+    if (json.size < manager.size ||
+        json_find(json, (struct json_path[]){{&steps[0], 1}, {&steps[1], 1}}, 2, found) ||
+        !take_merge_settings(found[0], found[1], settings))
+        return fail(FARO_E_INPUT, "%s does not name a merge directory as Spark does",
+                    quoted_text(manager).text);
+    return FARO_OK;
 }
 
 static void take_range(struct wire_reader *text, struct wire_stream_id *id)
@@ -190,7 +271,7 @@ static faro_status get_registration(struct wire_reader *reader, struct rpc *rpc)
 {
     TRY(get_list(reader, REQUEST_DIRS_MAX, "local dirs", &rpc->list));
     rpc->subdirs = wire_get_i32(reader);
-    wire_get_str(reader); /* the manager: all of them write the same files */
+    rpc->manager = wire_get_str(reader);
     reader->bad |= !rpc->list.count || !rpc->subdirs;
     return check_count(rpc->subdirs, REQUEST_SUBDIRS_MAX, "subdirectories");
 }
@@ -203,10 +284,13 @@ static faro_status get_block_ids(struct wire_reader *reader, struct rpc *rpc)
     for (uint32_t i = 0; i < rpc->list.count && !reader->bad; i++) {
         struct bytes id = wire_get_str(&ids);
         struct wire_reader text = {.rest = id};
-        take_block_id(&text);
+        bool merged = take_block_id(&text).kind == BLOCK_CHUNK;
         if (!wire_read_whole(&text))
             return fail(FARO_E_INPUT, "%s is not the id of a shuffle block or a cached block",
                         quoted_text(id).text);
+        if (i && merged != rpc->merged)
+            return fail(FARO_E_INPUT, "one request cannot open both merged and other blocks");
+        rpc->merged = merged;
     }
     return FARO_OK;
 }
@@ -229,6 +313,42 @@ static faro_status get_fetch(struct wire_reader *reader, struct rpc *rpc)
     reader->bad |= !as_many || (rpc->batch && !all_pairs);
     rpc->block_count = rpc->batch ? maps : reduces;
     return check_count(rpc->block_count, REQUEST_LIST_MAX, "blocks");
+}
+
+static faro_status get_chunks(struct wire_reader *reader, struct rpc *rpc)
+{
+    rpc->merged = true;
+    rpc->merge.shuffle = wire_get_i32(reader);
+    rpc->merge.merge = wire_get_i32(reader);
+    uint32_t reduces = wire_get_count(reader, sizeof(int32_t));
+    rpc->reduces.rest = wire_get_bytes(reader, reduces * sizeof(int32_t));
+    bool as_many = wire_get_count(reader, sizeof(int32_t)) == reduces;
+    rpc->chunks = *reader;
+    uint64_t chunks = 0;
+    for (uint32_t i = 0; i < reduces; i++) {
+        uint32_t count = wire_get_count(reader, sizeof(int32_t));
+        wire_get_bytes(reader, count * sizeof(int32_t));
+        chunks += count;
+    }
+    reader->bad |= !as_many;
+    rpc->block_count = chunks;
+    return check_count(chunks, REQUEST_LIST_MAX, "blocks");
+}
+
+static faro_status get_merge(struct wire_reader *reader, struct rpc *rpc)
+{
+    struct merge_id *id = &rpc->merge;
+    id->attempt = wire_get_i32(reader);
+    id->shuffle = wire_get_i32(reader);
+    id->merge = wire_get_i32(reader);
+    if (rpc->kind == RPC_PUSH) {
+        rpc->map = wire_get_i32(reader);
+        rpc->reduce = wire_get_i32(reader);
+        wire_get_i32(reader);
+    }
+    reader->bad |= id->shuffle < 0 || rpc->map < 0 || rpc->reduce < 0 ||
+                   id->merge < (rpc->kind == RPC_REMOVE_MERGE ? MERGE_UNSPECIFIED : 0);
+    return FARO_OK;
 }
 
 /* A negative partition becomes one that no map has. */
@@ -257,8 +377,6 @@ static faro_status refuse(unsigned kind)
 {
     if (kind == RPC_SASL || kind == RPC_KEY_EXCHANGE)
         return fail(FARO_E_ARGUMENT, "authentication is not supported; unset spark.authenticate");
-    if ((kind >= 12 && kind <= 15) || kind == 18 || kind == 19)
-        return fail(FARO_E_ARGUMENT, REQUEST_NO_PUSH);
     if (kind == 1 || kind == 6)
         return fail(FARO_E_ARGUMENT, "uploading blocks is not supported");
     return fail(FARO_E_ARGUMENT, "RPC %u is not supported", kind);
@@ -267,27 +385,52 @@ static faro_status refuse(unsigned kind)
 faro_status rpc_decode(struct bytes body, struct rpc *rpc)
 {
     static faro_status (*const getters[])(struct wire_reader *, struct rpc *) = {
-        [RPC_OPEN_BLOCKS] = get_block_ids, [RPC_REGISTER] = get_registration,
-        [RPC_REMOVE_BLOCKS] = get_names,   [RPC_FETCH_BLOCKS] = get_fetch,
-        [RPC_GET_LOCAL_DIRS] = get_names,  [RPC_DIAGNOSE] = get_diagnosis,
+        [RPC_OPEN_BLOCKS] = get_block_ids,
+        [RPC_REGISTER] = get_registration,
+        [RPC_REMOVE_BLOCKS] = get_names,
+        [RPC_FETCH_BLOCKS] = get_fetch,
+        [RPC_GET_LOCAL_DIRS] = get_names,
+        [RPC_DIAGNOSE] = get_diagnosis,
+        [RPC_PUSH] = get_merge,
+        [RPC_FINALIZE] = get_merge,
+        [RPC_FETCH_CHUNKS] = get_chunks,
+        [RPC_REMOVE_MERGE] = get_merge,
     };
     struct wire_reader reader = {.rest = body};
     *rpc = (struct rpc){.kind = wire_get_u8(&reader)};
     if (rpc->kind >= COUNT_OF(getters) || !getters[rpc->kind])
         return refuse(rpc->kind);
     rpc->app = wire_get_str(&reader);
-    if (rpc->kind != RPC_GET_LOCAL_DIRS)
+    if (rpc->kind != RPC_GET_LOCAL_DIRS && getters[rpc->kind] != get_merge)
         rpc->executor = wire_get_str(&reader);
     TRY(check_count(MAX(rpc->app.size, rpc->executor.size), REQUEST_NAME_BYTES_MAX,
                     "bytes in an id"));
     TRY(getters[rpc->kind](&reader, rpc));
     if (!wire_read_whole(&reader))
         return fail(FARO_E_INPUT, "RPC %u is malformed", rpc->kind);
+    if (rpc->merged)
+        rpc->executor = bytes_of_string(WIRE_MERGER);
     return FARO_OK;
+}
+
+static void list_chunks(const struct rpc *rpc, struct block_id *blocks)
+{
+    struct wire_reader reduces = rpc->reduces, chunks = rpc->chunks;
+    while (reduces.rest.size) {
+        struct block_id block =
+            merged_block(BLOCK_CHUNK, rpc->merge.shuffle, rpc->merge.merge, wire_get_i32(&reduces));
+        for (int32_t left = wire_get_i32(&chunks); left; left--) {
+            block.begin = get_partition(&chunks);
+            block.end = block.begin + 1;
+            *blocks++ = block;
+        }
+    }
 }
 
 void rpc_list_blocks(const struct rpc *rpc, struct block_id *blocks)
 {
+    if (rpc->kind == RPC_FETCH_CHUNKS)
+        list_chunks(rpc, blocks);
     struct wire_reader ids = rpc->list.items, maps = rpc->maps, reduces = rpc->reduces;
     for (uint32_t i = 0; i < rpc->list.count; i++)
         *blocks++ = take_block_id(&(struct wire_reader){.rest = wire_get_str(&ids)});

@@ -51,6 +51,7 @@ enum wire_type {
     WIRE_ONE_WAY = 9,              /* i32 size, body */
     WIRE_UPLOAD = 10,              /* i64 request, str, i64 size; the body follows outside */
     WIRE_MERGED_META_REQUEST = 11, /* i64 request, str app, i32 shuffle, i32 merge, i32 reduce */
+    WIRE_MERGED_META = 12,         /* i64 request, i32 chunks, a bitmap for each */
 };
 
 /* The first byte of an RPC's body. Requests go on with str app, and most with str executor. */
@@ -63,10 +64,29 @@ enum wire_rpc {
     RPC_FETCH_BLOCKS = 9,    /* i32 shuffle, i64[] maps, i32[][] reduces, u8 batch */
     RPC_GET_LOCAL_DIRS = 10, /* str[] executors, in place of the one */
     RPC_LOCAL_DIRS = 11,     /* reply: str[] executors, i32[] counts, str[] dirs */
-    RPC_DIAGNOSE = 16,       /* i32 shuffle, i64 map, i32 reduce, i64 checksum, str algorithm */
-    RPC_CAUSE = 17,          /* reply: u8 */
+    RPC_PUSH = 12,           /* in a WIRE_UPLOAD: MERGE, i32 map, i32 reduce, i32 place in batch */
+    RPC_FINALIZE = 13,       /* MERGE, which is i32 attempt, i32 shuffle, i32 merge */
+    RPC_MERGE_STATUSES =
+        14,                /* reply: i32 shuffle, i32 merge, bitmap[], i32[] reduces, i64[] sizes */
+    RPC_FETCH_CHUNKS = 15, /* i32 shuffle, i32 merge, i32[] reduces, i32[][] chunks */
+    RPC_DIAGNOSE = 16,     /* i32 shuffle, i64 map, i32 reduce, i64 checksum, str algorithm */
+    RPC_CAUSE = 17,        /* reply: u8 */
+    RPC_PUSH_CODE = 18,    /* reply: u8 enum push_code, str block id unless it is 0 */
+    RPC_REMOVE_MERGE = 19, /* in a WIRE_ONE_WAY: MERGE */
     RPC_SASL = 0xea,
     RPC_KEY_EXCHANGE = 0xfb,
+};
+
+/* The executor's id by which clients ask for merged data. */
+#define WIRE_MERGER "shuffle-push-merger"
+
+/* Spark repeats no push that gets a code. After 1, 3 or 4 it pushes no more of that map. */
+enum push_code {
+    PUSH_ACCEPTED = 0,
+    PUSH_TOO_LATE = 1,
+    PUSH_UNMERGED = 2, /* Spark calls it a collision */
+    PUSH_STALE = 3,
+    PUSH_WRONG_ATTEMPT = 4,
 };
 
 /* Reading past the end sets `bad` and yields zeroes, so one check after the last field will do. */
