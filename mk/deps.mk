@@ -4,7 +4,7 @@
 PACKAGES := build-essential liburing-dev libjemalloc-dev libzstd-dev libxxhash-dev liblz4-dev \
             zlib1g-dev libisal-dev libdeflate-dev liblzma-dev libbz2-dev libbrotli-dev \
             libjansson-dev libcriterion-dev libsqlite3-dev sqlite3 ieee-data unicode-data zstd \
-            tabix strace time python3 xz-utils bzip2 lz4 acl locales
+            tabix strace time python3 xz-utils bzip2 lz4 acl locales libssl-dev openssl
 LINT_PACKAGES := clang-format clang-tidy shellcheck
 
 # The tests of Parquet need a Python with pyarrow, DuckDB, Polars and pandas, or are skipped.

@@ -23,6 +23,7 @@ static const struct {
     [METRIC_ACCEPTED] = {"accepted_connections_total", "Connections accepted."},
     [METRIC_REFUSED] = {"refused_connections_total", "Connections ended by a limit or bad frame."},
     [METRIC_TIMED_OUT] = {"timed_out_connections_total", "Connections ended as idle."},
+    [METRIC_FAILED_HANDSHAKES] = {"failed_handshakes_total", "Clients that did not authenticate."},
     [METRIC_CONNECTIONS] = {"connections", "Connections that are open."},
     [METRIC_REGISTRATIONS] = {"registrations", "Executors that are registered."},
     [METRIC_OPEN_FILES] = {"open_files", "Files that are held open."},

@@ -53,13 +53,15 @@ static faro_status share_descriptors(struct server *server)
                     "%" PRIu64 " descriptors are too few; raise 'ulimit -n' to %" PRIu64,
                     (uint64_t)limit.rlim_cur, reserved + 16);
     uint64_t spare = limit.rlim_cur - reserved, memory_bytes = server->service.budget->limit_bytes;
-    uint64_t possible = MIN(spare / 3, memory_bytes / 2 / sizeof(struct connection));
+    uint64_t possible =
+        MIN(spare / 3, memory_bytes / 2 / connection_memory_bytes(&server->service));
     if (options->connections_max > possible)
         return fail(FARO_E_LIMIT,
                     "--max-connections: there is room for %" PRIu64
                     "; raise 'ulimit -n' or --memory",
                     possible);
     options->connections_max = options->connections_max ?: MIN(possible, DEFAULT_CONNECTIONS);
+    server->service.policy.handshakes_max = (options->connections_max + 1) / 2;
     server->files_max = MIN(spare - 2 * options->connections_max,
                             MIN(FILES_MAX, memory_bytes / 16 / sizeof(struct open_file)));
     return FARO_OK;
@@ -120,6 +122,7 @@ static faro_status start(struct server *server, const struct io_backend *backend
     options->drain_seconds = options->drain_seconds ?: DEFAULT_DRAIN_SECONDS;
     server->reporting.task.run = report;
     server->pruning.task.run = prune;
+    TRY(security_open_server(&server->service.policy.security, &options->security));
     TRY(share_descriptors(server));
     TRY(open_service(server));
     bool uring = backend == &io_uring_backend;
@@ -132,10 +135,10 @@ static faro_status start(struct server *server, const struct io_backend *backend
     log_event(log, "%u loops on %s, for up to %" PRIu64 " connections and %zu cached files",
               server->loop_count, uring ? "io_uring" : "epoll", options->connections_max,
               server->files_max);
-    if (!server->listener.loopback)
+    if (!server->listener.loopback && !options->security.secret_path)
         log_event(log,
                   "warning: there is no authentication: whoever can reach %s can read and delete "
-                  "the shuffle files beneath the roots, and read the datasets",
+                  "the shuffle files beneath the roots, and read the datasets; use --secret-file",
                   server->listener.address.text);
     log_event(log, "listening on %s", server->listener.address.text);
     return FARO_OK;
@@ -180,6 +183,7 @@ void server_close(struct server *server)
     dataset_cache_close(&service->datasets);
     registry_close(&service->registry);
     roots_close(&service->roots);
+    security_close(&service->policy.security);
     free(server);
 }
 

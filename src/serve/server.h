@@ -11,6 +11,7 @@
 #define SERVE_SERVER_H
 
 #include "runtime/engine.h"
+#include "serve/auth/security.h"
 
 struct server;
 
@@ -24,6 +25,8 @@ struct server_options {
     uint64_t idle_seconds, drain_seconds;
     void (*log)(void *context, const char *line); /* required; called from any thread */
     void *log_context;
+    struct security_options security;
+    bool push;
 };
 
 /* Restores the state, then listens, and logs the address. */

@@ -36,7 +36,7 @@ static void check_bad_frames(void)
     static const char *const frames[][2] = {
         {"0000000001000001 03", "a frame of 16777217 bytes is beyond the limit"},
         {"0000000000000008", "not the protocol"},
-        {"160303010001 0000fc", "TLS is not supported"},
+        {"160303010001 0000fc", "has no --tls-cert"},
         {"0000000000000009 63", "type 99 is not a request"},
         {"000000000000000a 00 00", "type 0 is malformed"},
     };

@@ -153,7 +153,7 @@ static void check_unsupported(int fd)
         send_bytes(fd, frames.data + i, 1);
     assert_failure(receive_answer(fd), WIRE_RPC_FAILURE, "push-based");
     assert_failure(receive_answer(fd), WIRE_RPC_FAILURE, "push-based");
-    cr_assert(logged("authentication is not supported") && logged("push-based shuffle is not"));
+    cr_assert(logged("expects no authentication") && logged("push-based shuffle is not"));
 }
 
 Test(serve_protocol, every_call)

@@ -14,6 +14,7 @@ struct cat_settings {
     bool no_header, no_verify;
     const char *address;
     uint64_t timeout_seconds;
+    struct security_options security;
     const char *select, *output_format;
 };
 
@@ -34,6 +35,12 @@ static const struct option_spec options[] = {
      option_sole_text, offsetof(struct cat_settings, address)},
     {"timeout", 0, "SECONDS", "give up on a server after this long without a reply; default: 120",
      option_count, offsetof(struct cat_settings, timeout_seconds), 1, 1000000},
+    {"secret-file", 0, "FILE", "authenticate with the server's secret, which is in FILE",
+     option_sole_text, offsetof(struct cat_settings, security.secret_path)},
+    {"encrypt", 0, "aes-v1|aes-v2", "encrypt, as the server's --encrypt does", option_sole_text,
+     offsetof(struct cat_settings, security.encrypt)},
+    {"tls-cert", 0, "FILE", "use TLS; FILE has the server's PEM certificate, or its issuer's",
+     option_sole_text, offsetof(struct cat_settings, security.certificates_path)},
     {0},
 };
 
@@ -170,7 +177,8 @@ static faro_status cat_remote(const struct invocation *invocation,
     if (invocation->operands.count != 1)
         return fail(FARO_E_ARGUMENT, "name one dataset: a path under one of the server's roots");
     struct client_target target = {settings->address, invocation->operands.items[0],
-                                   settings->timeout_seconds ?: TIMEOUT_SECONDS};
+                                   settings->timeout_seconds ?: TIMEOUT_SECONDS,
+                                   settings->security};
     struct client *client;
     TRY(client_open(invocation->job, &target, &client));
     const struct dataset *dataset = client_dataset(client);
@@ -190,6 +198,9 @@ static faro_status run(struct invocation *invocation)
         return cat_remote(invocation, settings);
     if (settings->timeout_seconds)
         return fail(FARO_E_ARGUMENT, "--timeout needs --connect");
+    const struct security_options *security = &settings->security;
+    if (security->secret_path || security->encrypt || security->certificates_path)
+        return fail(FARO_E_ARGUMENT, "--secret-file, --encrypt and --tls-cert need --connect");
     return cat_local(invocation);
 }
 

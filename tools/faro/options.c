@@ -53,7 +53,8 @@ static const char *const later_options[] = {
     "force",         "hash",           "hash-types",  "last",           "level",  "limit",
     "locale",        "median",         "null",        "number-format",  "order",  "output-format",
     "parquet-codec", "quantile",       "rejects",     "row-group-size", "select", "shard-records",
-    "shard-size",    "skip-lines",     "split",       "stddev",         "weight", NULL,
+    "shard-size",    "skip-lines",     "split",       "stddev",         "weight", "encrypt",
+    "push",          "secret-file",    "tls-cert",    "tls-key",        NULL,
 };
 
 static bool is_among(const char *const *names, const char *name)

@@ -24,6 +24,17 @@ static const struct option_spec options[] = {
      option_sole_text, AT(server.listen)},
     {"state", 0, "DIR", "keep registrations in DIR, so that they survive a restart",
      option_sole_text, AT(server.state_path)},
+    {"secret-file", 0, "FILE", "serve only clients that know the secret in FILE", option_sole_text,
+     AT(server.security.secret_path)},
+    {"encrypt", 0, "aes-v1|aes-v2",
+     "encrypt every connection with this version of Spark's AES engine", option_sole_text,
+     AT(server.security.encrypt)},
+    {"tls-cert", 0, "FILE", "use TLS, with the PEM certificate chain in FILE", option_sole_text,
+     AT(server.security.certificates_path)},
+    {"tls-key", 0, "FILE", "the PEM private key for --tls-cert", option_sole_text,
+     AT(server.security.key_path)},
+    {"push", 0, NULL, "accept and merge the blocks of Spark's push-based shuffle", option_flag,
+     AT(server.push)},
     {"metrics", 0, "FILE", "rewrite FILE every second with metrics, as Prometheus text",
      option_sole_text, AT(server.metrics_path)},
     {"max-connections", 0, "N",
@@ -79,10 +90,10 @@ const struct command serve_command = {
     .name = "serve",
     .summary = "serve Spark's shuffle files, and datasets, over the network",
     .usage = "--root DIR [OPTION]...",
-    .description =
-        "Stands in for Spark's external shuffle service, and serves datasets to\n"
-        "'faro cat --connect'. It reads and deletes nothing outside the roots. There is\n"
-        "no authentication. It logs to standard error; SIGTERM or SIGINT drains it.\n",
+    .description = "Stands in for Spark's external shuffle service, and serves datasets to\n"
+                   "'faro cat --connect'. It reads and deletes nothing outside the roots. Without\n"
+                   "--secret-file, it serves anyone who can connect. It logs to standard error.\n"
+                   "SIGTERM or SIGINT stops it once the fetches under way have ended.\n",
     .examples = "  faro serve --root /nvme0/spark --root /nvme1/spark --state /var/lib/faro\n"
                 "  faro serve --root /data --listen 127.0.0.1:0 --metrics faro.prom\n",
     .options = options,

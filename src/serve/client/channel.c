@@ -1,5 +1,6 @@
 #include "serve/client/channel.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <netdb.h>
 #include <netinet/in.h>
@@ -7,9 +8,9 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/text.h"
+#include "serve/client/handshake.h"
 #include "serve/transport/host_port.h"
 #include "serve/transport/wire.h"
 
@@ -25,6 +26,8 @@ struct client_channel {
     struct client_target target;
     struct stats *stats;
     const struct dataset *dataset;
+    struct security security;
+    struct host_port server;
     struct addrinfo *addresses;
     struct failure failure;
     uint64_t replies, reconnections;
@@ -34,7 +37,8 @@ struct client_channel {
     struct range_request *first, *last, *unsent;
     unsigned in_flight;
 
-    int fd;
+    struct transport transport;
+    bool authenticated;
     size_t output_size, output_sent;
     uint8_t output[2 * FRAME_BYTES_MAX];
     uint8_t frame[FRAME_BYTES_MAX];
@@ -59,13 +63,13 @@ static struct bytes id_of(const struct client_channel *channel, const struct ran
 static faro_status resolve(struct client_channel *channel)
 {
     const char *address = channel->target.address;
-    struct host_port parsed;
-    if (!host_port_parse(address, &parsed) || (parsed.port && !parsed.port_number))
+    struct host_port *server = &channel->server;
+    if (!host_port_parse(address, server) || (server->port && !server->port_number))
         return fail(FARO_E_ARGUMENT, "'%s' is not an address such as node3:7337 or [::1]:7337",
                     address);
-    parsed.port = parsed.port ?: WIRE_DEFAULT_PORT;
-    int error = host_port_resolve(&parsed, &channel->addresses);
-    return error ? fail(FARO_E_IO, "cannot find the host %s: %s", parsed.host, gai_strerror(error))
+    server->port = server->port ?: WIRE_DEFAULT_PORT;
+    int error = host_port_resolve(server, &channel->addresses);
+    return error ? fail(FARO_E_IO, "cannot find the host %s: %s", server->host, gai_strerror(error))
                  : FARO_OK;
 }
 
@@ -76,9 +80,8 @@ static int silence_ms(const struct client_channel *channel)
 
 static void disconnect(struct client_channel *channel)
 {
-    if (channel->fd >= 0)
-        close(channel->fd);
-    channel->fd = -1;
+    transport_close(&channel->transport);
+    channel->authenticated = false;
     channel->unsent = channel->first;
     channel->in_flight = channel->output_size = channel->output_sent = 0;
 }
@@ -89,11 +92,11 @@ static faro_status connect_to_server(struct client_channel *channel)
     struct timeval limit = {silence_ms(channel) / 1000, silence_ms(channel) % 1000 * 1000L};
     int error = 0;
     for (const struct addrinfo *at = channel->addresses; at; at = at->ai_next) {
-        channel->fd = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-        if (channel->fd >= 0 &&
-            setsockopt(channel->fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) == 0 &&
-            setsockopt(channel->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
-            TEMP_FAILURE_RETRY(connect(channel->fd, at->ai_addr, at->ai_addrlen)) == 0)
+        int fd = channel->transport.fd = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit) == 0 &&
+            setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0 &&
+            TEMP_FAILURE_RETRY(connect(fd, at->ai_addr, at->ai_addrlen)) == 0 &&
+            fcntl(fd, F_SETFL, O_NONBLOCK) == 0)
             return FARO_OK;
         error = errno == EINPROGRESS || errno == EALREADY ? ETIMEDOUT : errno;
         disconnect(channel);
@@ -111,8 +114,9 @@ faro_status channel_open(const struct client_target *target, struct stats *stats
         return fail_memory();
     channel->target = *target;
     channel->stats = stats;
-    channel->fd = -1;
-    faro_status status = resolve(channel);
+    channel->transport.fd = -1;
+    faro_status status =
+        security_open_client(&channel->security, &target->security) ?: resolve(channel);
     if (status == FARO_OK && connect_to_server(channel) != FARO_OK)
         status = fail(FARO_E_IO, "%s: %s; is 'faro serve' listening there?", target->address,
                       message_get());
@@ -130,6 +134,7 @@ void channel_close(struct client_channel *channel)
     disconnect(channel);
     if (channel->addresses)
         freeaddrinfo(channel->addresses);
+    security_close(&channel->security);
     free(channel);
 }
 
@@ -173,29 +178,31 @@ static void encode_requests(struct client_channel *channel)
 /* Never waits. A broken connection is left for the next receive to find. */
 static void send_requests(struct client_channel *channel)
 {
+    if (!channel->authenticated)
+        return;
     if (channel->output_sent == channel->output_size)
         encode_requests(channel);
     if (!channel->output_size)
         return;
-    ssize_t sent = send(channel->fd, channel->output + channel->output_sent,
-                        channel->output_size - channel->output_sent, MSG_DONTWAIT | MSG_NOSIGNAL);
+    ssize_t sent = transport_send(&channel->transport, channel->output + channel->output_sent,
+                                  channel->output_size - channel->output_sent, 0);
     channel->output_sent += MAX(sent, 0);
 }
 
 static faro_status receive(struct client_channel *channel, uint8_t *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t got = recv(channel->fd, data + done, size - done, MSG_DONTWAIT);
+        ssize_t got = transport_receive(&channel->transport, data + done, size - done);
         if (got == 0 || (got < 0 && errno != EAGAIN))
-            return fail(FARO_E_IO, "the connection was lost%s%s", got ? ": " : "",
-                        got ? strerror(errno) : "");
+            return fail_transfer(got);
         if (got > 0) {
             done += got;
             continue;
         }
         send_requests(channel);
-        struct pollfd wait = {
-            channel->fd, POLLIN | (channel->output_sent < channel->output_size ? POLLOUT : 0), 0};
+        bool sending = channel->output_sent < channel->output_size ||
+                       transport_has_unsent(&channel->transport);
+        struct pollfd wait = {channel->transport.fd, POLLIN | (sending ? POLLOUT : 0), 0};
         if (poll(&wait, 1, silence_ms(channel)) == 0)
             return fail(FARO_E_IO, "the server is silent");
     }
@@ -210,11 +217,7 @@ static faro_status malformed_reply(void)
 static faro_status take_refusal(struct client_channel *channel, struct bytes reason)
 {
     char text[MESSAGE_BYTES / 2];
-    size_t size = 0;
-    /* The first line, with nothing that could steer a terminal. */
-    for (; size < MIN(reason.size, sizeof text - 1) && reason.data[size] != '\n'; size++)
-        text[size] = (char)(reason.data[size] < ' ' ? '?' : reason.data[size]);
-    text[utf8_cut(text, size)] = '\0';
+    print_refusal(text, sizeof text, reason);
     if (strncmp(text, WIRE_CHANGED, strlen(WIRE_CHANGED)) == 0)
         message_set(0, "%s:%s was removed or replaced while being read; read it again",
                     channel->target.address, channel->target.path);
@@ -287,17 +290,33 @@ static faro_status give_up(struct client_channel *channel, const char *hint)
     return failure_keep(&channel->failure, FARO_E_IO);
 }
 
+/* A refusal is final: trying again would only repeat a wrong secret. */
+static faro_status make_ready(struct client_channel *channel)
+{
+    if (channel->authenticated)
+        return FARO_OK;
+    if (channel->transport.fd < 0)
+        TRY(connect_to_server(channel));
+    struct handshake handshake = {&channel->security, channel->server.host, "faro",
+                                  silence_ms(channel)};
+    faro_status status = handshake_run(&handshake, &channel->transport);
+    if (status != FARO_OK && status != FARO_E_IO)
+        failure_keep(&channel->failure, fail_at(FARO_E_IO, "%s", channel->target.address));
+    channel->authenticated = status == FARO_OK;
+    return status;
+}
+
 /* Takes one reply, over as many connections as that needs. */
 static faro_status advance(struct client_channel *channel)
 {
     uint64_t began_ns = machine_now_ns();
     for (unsigned attempt = 1, pause_ms = 0;; attempt++) {
-        if ((channel->fd >= 0 || connect_to_server(channel) == FARO_OK) &&
-            receive_reply(channel) == FARO_OK)
+        if (make_ready(channel) == FARO_OK && receive_reply(channel) == FARO_OK)
             return FARO_OK;
         TRY(failure_raise(&channel->failure));
         if (!channel->replies && attempt == ATTEMPTS_MAX)
-            return give_up(channel, "is it 'faro serve' that listens there?");
+            return give_up(channel, "is it 'faro serve' that listens there, with the same "
+                                    "--encrypt, and with TLS only if you gave --tls-cert?");
         if ((machine_now_ns() - began_ns) / 1000000000 >= channel->target.timeout_seconds)
             return give_up(channel, "gave up after --timeout, and the output is incomplete");
         disconnect(channel);

@@ -10,6 +10,7 @@
 
 #include "base/stats.h"
 #include "dataset/dataset.h"
+#include "serve/auth/security.h"
 
 #define MANIFEST_MEMBER UINT32_MAX /* as a member */
 
@@ -17,6 +18,7 @@ struct client_target {
     const char *address;      /* HOST, HOST:PORT or [IPV6]:PORT */
     const char *path;         /* of the dataset, on the server */
     uint64_t timeout_seconds; /* the longest wait for one reply, over all attempts */
+    struct security_options security;
 };
 
 /* It and `data` are the channel's while it is pending, unless the channel has failed. */

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "base/machine.h"
 #include "base/text.h"
@@ -12,23 +11,35 @@
 /* A connection whose buffers exceed this must leave a quarter of the budget to the others. */
 #define SMALL_CONNECTION_BYTES (128 * KIB)
 
+size_t connection_memory_bytes(const struct service *service)
+{
+    return sizeof(struct connection) + session_memory_bytes(&service->policy);
+}
+
 faro_status connection_open(struct service *service, int fd, const char *peer,
                             struct connection **opened)
 {
-    TRY(budget_charge(service->budget, sizeof **opened));
+    TRY(budget_charge(service->budget, connection_memory_bytes(service)));
     struct connection *connection = calloc(1, sizeof *connection);
     if (!connection) {
-        budget_release(service->budget, sizeof *connection);
+        budget_release(service->budget, connection_memory_bytes(service));
         return fail_memory();
     }
     connection->service = service;
-    connection->fd = fd;
+    connection->transport.fd = fd;
     connection->active_ns = machine_now_ns();
     snprintf(connection->peer, sizeof connection->peer, "%s", peer);
     TAILQ_INIT(&connection->fetches);
     service->log.metrics[METRIC_CONNECTIONS]++;
-    *opened = connection;
-    return FARO_OK;
+    faro_status status =
+        session_begin(&connection->session, &service->policy, &connection->transport);
+    if (status == FARO_OK) {
+        *opened = connection;
+    } else {
+        connection->transport.fd = -1;
+        connection_close(connection);
+    }
+    return status;
 }
 
 void connection_close(struct connection *connection)
@@ -42,9 +53,10 @@ void connection_close(struct connection *connection)
     }
     connection_free(connection, &connection->long_frame);
     service->log.metrics[METRIC_CONNECTIONS]--;
-    close(connection->fd);
+    session_end(&connection->session);
+    transport_close(&connection->transport);
     free(connection);
-    budget_release(service->budget, sizeof *connection);
+    budget_release(service->budget, connection_memory_bytes(service));
 }
 
 faro_status connection_resize(struct connection *connection, struct connection_buffer *buffer,
@@ -108,8 +120,9 @@ enum next_step connection_refuse(struct connection *connection)
 bool connection_is_quiet(const struct connection *connection)
 {
     int unsent = 0, unread = 0;
-    ioctl(connection->fd, SIOCOUTQ, &unsent);
-    ioctl(connection->fd, SIOCINQ, &unread);
+    ioctl(connection->transport.fd, SIOCOUTQ, &unsent);
+    ioctl(connection->transport.fd, SIOCINQ, &unread);
     return !connection->reply_count && !connection->fetch_count && !unsent && !unread &&
-           connection->input_begin == connection->input_end;
+           connection->input_begin == connection->input_end &&
+           !transport_has_unsent(&connection->transport);
 }

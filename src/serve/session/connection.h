@@ -1,7 +1,7 @@
 /*
  * One client, served a turn at a time.
  *
- *     socket --> input --> dispatch.c --> queue of replies --> transmit.c --> socket
+ *     transport --> input --> session or handler --> queue of replies --> transport
  *
  * A connection has one owner at a time: its loop, or a blocking pool while it needs a disk. Replies
  * go out in request order. While the queue is full nothing is read, which slows the client down.
@@ -15,6 +15,7 @@
 #include "serve/fetch/blocks.h"
 #include "serve/fetch/dataset_cache.h"
 #include "serve/fetch/registry.h"
+#include "serve/session/session.h"
 #include "serve/transport/poller.h"
 
 #define CONNECTION_REPLIES POLLER_BATCH
@@ -26,6 +27,7 @@
 struct service {
     struct budget *budget;
     struct log log;
+    struct session_policy policy;
     struct roots roots;
     struct registry registry;
     struct dataset_cache datasets;
@@ -73,7 +75,8 @@ struct reply {
 
 struct connection {
     struct service *service;
-    int fd;
+    struct transport transport;
+    struct session session;
     char peer[64];
     size_t buffer_bytes;
     uint64_t arrived_ns;      /* all bytes read so far had arrived by then */
@@ -105,6 +108,9 @@ struct connection {
     struct reply replies[CONNECTION_REPLIES];
     uint8_t input[CONNECTION_INPUT_BYTES];
 };
+
+/* What each connection is charged, besides its buffers. */
+size_t connection_memory_bytes(const struct service *service);
 
 /* On success the socket, which is non-blocking, is the connection's. */
 faro_status connection_open(struct service *service, int fd, const char *peer,

@@ -1,4 +1,4 @@
-/* Reads a connection's requests, carries them out, and queues their replies. */
+/* Reads a connection's requests, and gives each to the session or to its handler. */
 #ifndef SERVE_SESSION_DISPATCH_H
 #define SERVE_SESSION_DISPATCH_H
 
@@ -10,7 +10,5 @@
  */
 faro_status dispatch_requests(struct connection *connection, struct server_thread *thread,
                               bool *readable);
-/* Turns a block's reply into a failure with this thread's message. */
-faro_status answer_block_failure(struct connection *connection, struct reply *reply);
 
 #endif

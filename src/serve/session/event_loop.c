@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/machine.h"
 #include "serve/session/dispatch.h"
 #include "serve/session/transmit.h"
@@ -18,10 +19,13 @@
 static enum next_step step(struct connection *connection, struct server_thread *thread,
                            bool *readable)
 {
+    /* Reading may make TLS write, so it waits while that has bytes unsent. */
+    if (transport_has_unsent(&connection->transport))
+        return transmit(connection, thread);
     faro_status status = dispatch_requests(connection, thread, readable);
     if (status != FARO_OK && status != DEFERRED)
         return connection_refuse(connection);
-    if (connection->reply_count)
+    if (connection->reply_count || transport_has_unsent(&connection->transport))
         return transmit(connection, thread);
     if (status == DEFERRED)
         return NEXT_POOL;
@@ -42,7 +46,7 @@ static enum next_step take_turn(struct connection *connection, struct server_thr
         next = step(connection, thread, &readable);
 
     if (connection->corked)
-        setsockopt(connection->fd, IPPROTO_TCP, TCP_CORK, &(int){0}, sizeof(int));
+        setsockopt(connection->transport.fd, IPPROTO_TCP, TCP_CORK, &(int){0}, sizeof(int));
     connection->corked = false;
     for (int i = 0; i < METRICS; i++)
         if (connection->counts[i])
@@ -94,13 +98,20 @@ static void route(struct event_loop *loop, struct connection *connection, enum n
     if (next == NEXT_POOL) {
         blocking_pool_submit(loop->thread.wanted_pool, &connection->task);
     } else if (next != NEXT_CLOSE && !loop->ending &&
-               poller_arm(loop->thread.poller, connection->fd,
+               poller_arm(loop->thread.poller, connection->transport.fd,
                           next == NEXT_WRITABLE ? POLLOUT : POLLIN, connection)) {
         connection->armed = true;
     } else {
         LIST_REMOVE(connection, in_loop);
         connection_close(connection);
     }
+}
+
+static bool is_late_handshake(const struct event_loop *loop, const struct session *session,
+                              uint64_t now_ns)
+{
+    return session->state != SESSION_OPEN &&
+           now_ns - session->began_ns > MIN(loop->idle_ns, HANDSHAKE_SECONDS_MAX * SECOND_NS);
 }
 
 /* Shutting a socket down makes it ready, and its turn closes it. So no poll is ever cancelled. */
@@ -111,7 +122,11 @@ static void shut_down_connections(struct event_loop *loop, enum close_scope scop
     for (struct connection *connection = LIST_FIRST(&loop->connections); connection;
          connection = LIST_NEXT(connection, in_loop)) {
         bool ends = scope == CLOSE_ALL;
-        if (connection->armed && now_ns - connection->active_ns > loop->idle_ns) {
+        if (connection->armed && is_late_handshake(loop, &connection->session, now_ns)) {
+            ends = true;
+            log->metrics[METRIC_FAILED_HANDSHAKES]++;
+            log_limited(log, "%s: closing: its handshake takes too long", connection->peer);
+        } else if (connection->armed && now_ns - connection->active_ns > loop->idle_ns) {
             ends = true;
             log->metrics[METRIC_TIMED_OUT]++;
             if (!connection_is_quiet(connection))
@@ -121,7 +136,7 @@ static void shut_down_connections(struct event_loop *loop, enum close_scope scop
             ends = connection_is_quiet(connection);
         }
         if (ends)
-            shutdown(connection->fd, SHUT_RDWR);
+            shutdown(connection->transport.fd, SHUT_RDWR);
     }
 }
 

@@ -7,11 +7,12 @@
 
 #include "base/machine.h"
 #include "base/text.h"
-#include "serve/session/dispatch.h"
+#include "serve/session/reply.h"
 
 /* Up to here, two copies cost less than the calls that avoid them: see perf/transfer.c. */
 #define SMALL_BLOCK_BYTES (16 * KIB)
 #define SENDFILE_BYTES MIB
+#define ENCRYPTED_READ_BYTES (128 * KIB)
 
 /* Where a reply lies in the buffer. Its block is there too if it is small. */
 struct reply_span {
@@ -150,8 +151,8 @@ static enum next_step after_socket_error(void)
 static void cork(struct connection *connection)
 {
     if (!connection->corked && connection->reply_count > 1)
-        connection->corked =
-            setsockopt(connection->fd, IPPROTO_TCP, TCP_CORK, &(int){1}, sizeof(int)) == 0;
+        connection->corked = setsockopt(connection->transport.fd, IPPROTO_TCP, TCP_CORK, &(int){1},
+                                        sizeof(int)) == 0;
 }
 
 static enum next_step send_batch(struct connection *connection, const struct reply_batch *batch)
@@ -160,8 +161,8 @@ static enum next_step send_batch(struct connection *connection, const struct rep
     bool more = is_large(connection_reply(connection, batch->count - 1));
     if (more)
         cork(connection);
-    ssize_t size = send(connection->fd, batch->out.data + from, end - from,
-                        MSG_NOSIGNAL | (more ? MSG_MORE : 0));
+    ssize_t size = transport_send(&connection->transport, batch->out.data + from, end - from,
+                                  more ? MSG_MORE : 0);
     if (size < 0)
         return after_socket_error();
     note_progress(connection);
@@ -188,13 +189,40 @@ static enum next_step fail_first(struct connection *connection, faro_status stat
     struct reply *reply = connection_reply(connection, 0);
     block_prefix_message(status, reply->store, &reply->block);
     if (connection->sent_bytes || status == OUT_OF_RESOURCES ||
-        answer_block_failure(connection, reply) != FARO_OK)
+        reply_fail_block(connection, reply) != FARO_OK)
         return connection_refuse(connection);
     return NEXT_NOTHING;
 }
 
-static enum next_step send_large(struct connection *connection, struct server_thread *thread,
-                                 uint64_t done)
+/* After `size` of the `wanted` bytes of a large block have gone, `done` having gone before. */
+static enum next_step advance_large(struct connection *connection, uint64_t done, size_t wanted,
+                                    ssize_t size)
+{
+    if (size < 0)
+        return after_socket_error();
+    note_progress(connection);
+    connection->sent_bytes += size;
+    connection->counts[METRIC_SENT_BYTES] += size;
+    if (done + size == connection_reply(connection, 0)->bytes.size)
+        connection_pop_reply(connection);
+    return (size_t)size < wanted ? NEXT_WRITABLE : NEXT_NOTHING;
+}
+
+static enum next_step send_large_encrypted(struct connection *connection,
+                                           struct server_thread *thread, uint64_t done)
+{
+    struct block_bytes *bytes = &connection_reply(connection, 0)->bytes;
+    size_t wanted = MIN(bytes->size - done, ENCRYPTED_READ_BYTES);
+    faro_status status =
+        open_file_read(bytes->file, thread->buffer.data, wanted, bytes->offset + done, thread);
+    if (status != FARO_OK)
+        return status == DEFERRED ? NEXT_POOL : fail_first(connection, status);
+    return advance_large(connection, done, wanted,
+                         transport_send(&connection->transport, thread->buffer.data, wanted, 0));
+}
+
+static enum next_step send_large_clear(struct connection *connection, struct server_thread *thread,
+                                       uint64_t done)
 {
     struct reply *reply = connection_reply(connection, 0);
     struct open_file *file = reply->bytes.file;
@@ -205,20 +233,13 @@ static enum next_step send_large(struct connection *connection, struct server_th
         defer_to_pool(thread, &file->root->pool);
         return NEXT_POOL;
     }
-    ssize_t size = sendfile(connection->fd, file->fd, &offset, wanted);
+    ssize_t size = sendfile(connection->transport.fd, file->fd, &offset, wanted);
     if (size == 0)
         return fail_first(connection, fail(FARO_E_CORRUPT, "its file ends too soon"));
     if (size < 0 && errno == EIO)
         return fail_first(connection, fail_errno("cannot read its file"));
-    if (size < 0)
-        return after_socket_error();
-    note_progress(connection);
-    connection->sent_bytes += size;
-    connection->counts[METRIC_SENT_BYTES] += size;
-    connection->counts[METRIC_ZERO_COPY_BYTES] += size;
-    if (done + size == reply->bytes.size)
-        connection_pop_reply(connection);
-    return (size_t)size < wanted ? NEXT_WRITABLE : NEXT_NOTHING;
+    connection->counts[METRIC_ZERO_COPY_BYTES] += MAX(size, 0);
+    return advance_large(connection, done, wanted, size);
 }
 
 static enum next_step send_small(struct connection *connection, struct server_thread *thread)
@@ -247,9 +268,15 @@ static bool is_past_head(struct connection *connection)
 
 enum next_step transmit(struct connection *connection, struct server_thread *thread)
 {
+    if (transport_flush(&connection->transport) != 0)
+        return after_socket_error();
+    if (!connection->reply_count)
+        return NEXT_NOTHING;
     enum next_step next = is_past_head(connection) ? NEXT_NOTHING : send_small(connection, thread);
     if (next != NEXT_NOTHING || !is_past_head(connection))
         return next;
-    return send_large(connection, thread,
-                      connection->sent_bytes - head_bytes(connection_reply(connection, 0)));
+    uint64_t done = connection->sent_bytes - head_bytes(connection_reply(connection, 0));
+    return transport_is_clear(&connection->transport)
+               ? send_large_clear(connection, thread, done)
+               : send_large_encrypted(connection, thread, done);
 }

@@ -12,7 +12,7 @@ faro_status request_measure(struct bytes input, size_t *size)
         return FARO_OK;
     uint64_t length = load_be64(input.data);
     if (input.data[0] == 0x16 && input.data[1] == 0x03)
-        return fail(FARO_E_INPUT, "TLS is not supported; unset spark.ssl.rpc.enabled");
+        return fail(FARO_E_INPUT, "it speaks TLS, and this server has no --tls-cert");
     if (length <= WIRE_LENGTH_BYTES || input.data[0])
         return fail(FARO_E_INPUT, "this is not the protocol of Spark's shuffle service");
     if (length > REQUEST_FRAME_BYTES_MAX)
@@ -256,7 +256,8 @@ static faro_status get_names(struct wire_reader *reader, struct rpc *rpc)
 static faro_status refuse(unsigned kind)
 {
     if (kind == RPC_SASL || kind == RPC_KEY_EXCHANGE)
-        return fail(FARO_E_ARGUMENT, "authentication is not supported; unset spark.authenticate");
+        return fail(FARO_E_ARGUMENT, "this server expects no authentication now: either it has no "
+                                     "--secret-file, or that is done");
     if ((kind >= 12 && kind <= 15) || kind == 18 || kind == 19)
         return fail(FARO_E_ARGUMENT, REQUEST_NO_PUSH);
     if (kind == 1 || kind == 6)

@@ -1,0 +1,18 @@
+/* Adds replies to a connection's queue, which has room. A failure here ends the connection. */
+#ifndef SERVE_SESSION_REPLY_H
+#define SERVE_SESSION_REPLY_H
+
+#include "serve/session/connection.h"
+
+struct reply *reply_queue(struct connection *connection, struct reply reply);
+faro_status reply_queue_frame(struct connection *connection, const struct wire_writer *frame);
+faro_status reply_set_text(struct connection *connection, struct reply *reply, const void *data,
+                           size_t size);
+
+/* These send this thread's message: in place of a queued block, or as a new reply. */
+faro_status reply_fail_block(struct connection *connection, struct reply *reply);
+faro_status reply_fail_rpc(struct connection *connection, int64_t id);
+/* The same for a request of any type. A one-way message gets only a line in the log. */
+faro_status reply_fail_request(struct connection *connection, const struct wire_request *request);
+
+#endif

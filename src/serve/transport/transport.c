@@ -1,0 +1,204 @@
+#include "serve/transport/transport.h"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "serve/transport/tls.h"
+
+/* How much is encrypted for one send(), and so the most that a full socket wastes or holds up. */
+#define AES_PIECE_BYTES (64 * KIB)
+#define TLS_PIECE_BYTES (32 * KIB)
+
+void transport_close(struct transport *transport)
+{
+    SSL_free(transport->tls);
+    EVP_CIPHER_CTX_free(transport->encryptor);
+    EVP_CIPHER_CTX_free(transport->decryptor);
+    if (transport->fd >= 0)
+        close(transport->fd);
+    *transport = (struct transport){.fd = -1};
+}
+
+/* Records go to memory first. On a socket, a write that would block must be repeated unchanged. */
+faro_status transport_start_tls(struct transport *transport, SSL_CTX *context, const char *host)
+{
+    SSL *tls = transport->tls = SSL_new(context);
+    if (!tls || !SSL_set_rfd(tls, transport->fd) || (host && !SSL_set1_host(tls, host)))
+        return fail_openssl("cannot start TLS");
+    SSL_set0_wbio(tls, BIO_new(BIO_s_mem()));
+    if (!SSL_get_wbio(tls))
+        return fail_memory();
+    if (host)
+        SSL_set_connect_state(tls);
+    else
+        SSL_set_accept_state(tls);
+    return FARO_OK;
+}
+
+bool transport_has_unsent(const struct transport *transport)
+{
+    return transport->tls && BIO_pending(SSL_get_wbio(transport->tls));
+}
+
+int transport_flush(struct transport *transport)
+{
+    if (!transport_has_unsent(transport))
+        return 0;
+    char *records;
+    size_t size = BIO_get_mem_data(SSL_get_wbio(transport->tls), &records);
+    for (size_t *done = &transport->tls_flushed_bytes; *done < size;) {
+        ssize_t sent = send(transport->fd, records + *done, size - *done, MSG_NOSIGNAL);
+        if (sent < 0)
+            return -1;
+        *done += sent;
+    }
+    transport->tls_flushed_bytes = 0;
+    BIO_reset(SSL_get_wbio(transport->tls));
+    return 0;
+}
+
+/* After a call that did not succeed: 0 at the end of the stream, or -1 and errno. */
+static int explain_tls(struct transport *transport, int result)
+{
+    int system_error = errno, error = SSL_get_error(transport->tls, result);
+    long verdict = SSL_get_verify_result(transport->tls);
+    transport_flush(transport); /* the handshake's next message, or an alert */
+    if (error == SSL_ERROR_SSL && verdict != X509_V_OK)
+        message_set(0, "--tls-cert does not vouch for the server's certificate: %s",
+                    X509_verify_cert_error_string(verdict));
+    else if (error == SSL_ERROR_SSL)
+        message_set(0, "TLS failed (%s); both ends must use it", openssl_reason());
+    ERR_clear_error();
+    errno = error == SSL_ERROR_WANT_READ ? EAGAIN
+            : error == SSL_ERROR_SSL     ? EPROTO
+                                         : system_error ?: ECONNRESET;
+    return error == SSL_ERROR_ZERO_RETURN ? 0 : -1;
+}
+
+int transport_connect_tls(struct transport *transport)
+{
+    int result = SSL_do_handshake(transport->tls);
+    if (result == 1)
+        return 0;
+    if (explain_tls(transport, result) == 0)
+        errno = ECONNRESET;
+    return -1;
+}
+
+static ssize_t receive_tls(struct transport *transport, uint8_t *data, size_t size)
+{
+    size_t done = 0;
+    for (size_t got; done < size; done += got)
+        if (!SSL_read_ex(transport->tls, data + done, size - done, &got)) {
+            int result = explain_tls(transport, 0);
+            return done && (result == 0 || errno == EAGAIN) ? (ssize_t)done : result;
+        }
+    return done;
+}
+
+static ssize_t send_tls(struct transport *transport, const uint8_t *data, size_t size)
+{
+    size_t done = 0;
+    for (size_t taken; transport_flush(transport) == 0 && done < size; done += taken)
+        if (!SSL_write_ex(transport->tls, data + done, MIN(size - done, TLS_PIECE_BYTES), &taken))
+            return explain_tls(transport, 0) ?: -1;
+    return done ? (ssize_t)done : -1;
+}
+
+static ssize_t send_below_aes(struct transport *transport, const void *data, size_t size, int flags)
+{
+    return transport->tls ? send_tls(transport, data, size)
+                          : send(transport->fd, data, size, MSG_NOSIGNAL | flags);
+}
+
+static EVP_CIPHER_CTX *open_aes(const struct aes_keys *keys, const uint8_t *counter)
+{
+    const EVP_CIPHER *cipher = keys->key_bytes == 32 ? EVP_aes_256_ctr() : EVP_aes_128_ctr();
+    EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
+    if (context && EVP_EncryptInit_ex2(context, cipher, keys->key, counter, NULL))
+        return context;
+    EVP_CIPHER_CTX_free(context);
+    return NULL;
+}
+
+faro_status transport_start_aes(struct transport *transport, const struct aes_keys *keys,
+                                size_t clear_bytes)
+{
+    transport->encryptor = open_aes(keys, keys->send_counter);
+    transport->decryptor = open_aes(keys, keys->receive_counter);
+    transport->clear_bytes = clear_bytes;
+    memcpy(transport->first_counter, keys->send_counter, AES_BLOCK_BYTES);
+    return transport->encryptor && transport->decryptor ? FARO_OK
+                                                        : fail_openssl("cannot start AES");
+}
+
+/* In counter mode, encrypting and decrypting are the same. */
+static bool apply_aes(EVP_CIPHER_CTX *context, uint8_t *to, const uint8_t *from, size_t size)
+{
+    return EVP_EncryptUpdate(context, to, &(int){0}, from, (int)size);
+}
+
+/* Goes back to the first byte not sent. Nobody saw what came after it, so no key stream is reused.
+ */
+static bool rewind_encryptor(struct transport *transport)
+{
+    uint8_t counter[AES_BLOCK_BYTES];
+    uint64_t blocks = transport->encrypted_bytes / AES_BLOCK_BYTES;
+    uint64_t low = load_be64(transport->first_counter + 8) + blocks;
+    store_be64(counter, load_be64(transport->first_counter) + (low < blocks));
+    store_be64(counter + 8, low);
+    return EVP_EncryptInit_ex2(transport->encryptor, NULL, NULL, counter, NULL) &&
+           apply_aes(transport->encryptor, counter, counter,
+                     transport->encrypted_bytes % AES_BLOCK_BYTES);
+}
+
+static ssize_t fail_aes(void)
+{
+    message_set(0, "AES failed: %s", openssl_reason());
+    errno = EPROTO;
+    return -1;
+}
+
+static ssize_t send_aes(struct transport *transport, const uint8_t *data, size_t size, int flags)
+{
+    uint8_t piece[AES_PIECE_BYTES];
+    for (size_t done = 0; done < size; done += sizeof piece) {
+        size_t wanted = MIN(size - done, sizeof piece);
+        if (!apply_aes(transport->encryptor, piece, data + done, wanted))
+            return fail_aes();
+        ssize_t sent =
+            send_below_aes(transport, piece, wanted, done + wanted < size ? MSG_MORE : flags);
+        transport->encrypted_bytes += MAX(sent, 0);
+        if (sent == (ssize_t)wanted)
+            continue;
+        int error = errno;
+        if (!rewind_encryptor(transport))
+            return fail_aes();
+        errno = error;
+        return done ? (ssize_t)done + MAX(sent, 0) : sent;
+    }
+    return size;
+}
+
+ssize_t transport_send(struct transport *transport, const void *data, size_t size, int flags)
+{
+    if (!transport->encryptor)
+        return send_below_aes(transport, data, size, flags);
+    if (!transport->clear_bytes)
+        return send_aes(transport, data, size, flags);
+    ssize_t sent = send_below_aes(transport, data, MIN(size, transport->clear_bytes), flags);
+    transport->clear_bytes -= MAX(sent, 0);
+    return sent;
+}
+
+ssize_t transport_receive(struct transport *transport, void *data, size_t size)
+{
+    size = MIN(size, INT_MAX);
+    ssize_t got =
+        transport->tls ? receive_tls(transport, data, size) : recv(transport->fd, data, size, 0);
+    if (got > 0 && transport->decryptor && !apply_aes(transport->decryptor, data, data, got))
+        return fail_aes();
+    return got;
+}
