@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "serve/push/merger.h"
 #include "serve/session/event_loop.h"
 #include "serve/transport/listener.h"
 
@@ -48,6 +49,8 @@ static faro_status share_descriptors(struct server *server)
     setrlimit(RLIMIT_NOFILE, &limit);
     getrlimit(RLIMIT_NOFILE, &limit);
     uint64_t reserved = 32 + 4 * options->root_count + server->loop_count * (3 + POLLER_BATCH);
+    if (options->push)
+        reserved += MERGER_DESCRIPTORS + options->root_count * MERGE_WRITER_DESCRIPTORS;
     if (limit.rlim_cur < reserved + 16)
         return fail(FARO_E_LIMIT,
                     "%" PRIu64 " descriptors are too few; raise 'ulimit -n' to %" PRIu64,
@@ -125,6 +128,9 @@ static faro_status start(struct server *server, const struct io_backend *backend
     TRY(security_open_server(&server->service.policy.security, &options->security));
     TRY(share_descriptors(server));
     TRY(open_service(server));
+    if (options->push)
+        TRY(merger_open(&server->service.registry, &server->service.maintenance_pool, backend,
+                        &server->service.merger));
     bool uring = backend == &io_uring_backend;
     for (unsigned i = 0; i < server->loop_count; i++)
         TRY(event_loop_open(&server->loops[i], &server->service, uring, options->connections_max,
@@ -170,6 +176,7 @@ static void stop_threads(struct server *server)
     for (; server->loop_count; server->loop_count--)
         event_loop_close(&server->loops[server->loop_count - 1]);
     blocking_pool_close(&server->service.registry_pool);
+    merger_stop(server->service.merger);
     blocking_pool_close(&server->service.maintenance_pool);
 }
 
@@ -179,6 +186,7 @@ void server_close(struct server *server)
         return;
     struct service *service = &server->service;
     stop_threads(server);
+    merger_close(service->merger);
     file_cache_close(&service->files);
     dataset_cache_close(&service->datasets);
     registry_close(&service->registry);
@@ -245,6 +253,8 @@ static void tick(struct server *server)
     file_cache_sweep(&service->files);
     dataset_cache_tick(&service->datasets);
     schedule(&server->pruning, &service->registry_pool);
+    if (service->merger)
+        merger_tick(service->merger);
     schedule(&server->reporting, &service->maintenance_pool);
 }
 

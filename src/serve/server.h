@@ -3,7 +3,7 @@
  *
  *     caller's thread   accepts, and once a second sweeps the caches
  *     event loops       one for each core: sockets, and whatever the page cache has
- *     blocking pools    wait for disks: one for each root, the registry, and maintenance
+ *     blocking pools    wait for disks: one for each root, the registry, maintenance, the merger
  *
  * The caller ignores or blocks SIGPIPE, which sendfile() cannot be told not to raise.
  */

@@ -121,7 +121,8 @@ static enum push_code append(struct merger *merger, const struct merge_app *app,
         return PUSH_STALE;
     if (shuffle->state != MERGE_OPEN)
         return PUSH_TOO_LATE;
-    struct merged_partition *partition = catalog_get_partition(&merger->catalog, app, shuffle, push->reduce);
+    struct merged_partition *partition =
+        catalog_get_partition(&merger->catalog, app, shuffle, push->reduce);
     if (!partition)
         return PUSH_UNMERGED;
     if (partition->files.failed || !block.size) {

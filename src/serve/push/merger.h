@@ -12,6 +12,9 @@
 #include "serve/fetch/registry.h"
 #include "serve/push/partition.h"
 
+/* Each thread that lists merged files is three directories deep. */
+#define MERGER_DESCRIPTORS (3 * (BLOCKING_THREADS_MAX + 1))
+
 struct merger;
 
 /* `removals` runs the removal of files. Close *merger even after a failure. */

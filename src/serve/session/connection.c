@@ -52,6 +52,7 @@ void connection_close(struct connection *connection)
         connection_close_fetch(connection, fetch);
     }
     connection_free(connection, &connection->long_frame);
+    connection_free(connection, &connection->long_reply);
     service->log.metrics[METRIC_CONNECTIONS]--;
     session_end(&connection->session);
     transport_close(&connection->transport);
@@ -95,7 +96,11 @@ void connection_pop_reply(struct connection *connection)
     struct reply *reply = connection_reply(connection, 0);
     block_bytes_release(&reply->bytes);
     block_store_release(reply->store);
-    connection_free(connection, &reply->text);
+    struct connection_buffer *whole = &connection->long_reply;
+    if (!reply->is_piece)
+        connection_free(connection, &reply->text);
+    else if (reply->text.data + reply->text.size == whole->data + whole->size)
+        connection_free(connection, whole);
     connection->first_reply++;
     connection->reply_count--;
     connection->sent_bytes = 0;
@@ -122,7 +127,7 @@ bool connection_is_quiet(const struct connection *connection)
     int unsent = 0, unread = 0;
     ioctl(connection->transport.fd, SIOCOUTQ, &unsent);
     ioctl(connection->transport.fd, SIOCINQ, &unread);
-    return !connection->reply_count && !connection->fetch_count && !unsent && !unread &&
-           connection->input_begin == connection->input_end &&
+    return !connection->reply_count && !connection->long_reply.data && !connection->fetch_count &&
+           !unsent && !unread && connection->input_begin == connection->input_end &&
            !transport_has_unsent(&connection->transport);
 }

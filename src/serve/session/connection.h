@@ -34,6 +34,7 @@ struct service {
     struct file_cache files;
     struct blocking_pool registry_pool;    /* the one thread that changes the registry */
     struct blocking_pool maintenance_pool; /* for work on several disks: removal, diagnosis */
+    struct merger *merger;                 /* NULL without --push */
 };
 
 /* What a connection waits for. */
@@ -67,7 +68,8 @@ struct reply {
     int64_t stream;
     int32_t chunk;
     bool is_stream;
-    bool cold; /* some of it was not in the page cache */
+    bool is_piece; /* `text` lies in the connection's `long_reply` */
+    bool cold;     /* some of it was not in the page cache */
     uint64_t arrived_ns;
     struct block_id block;
     struct block_bytes bytes;
@@ -89,6 +91,8 @@ struct connection {
     size_t input_begin, input_end;
     uint64_t skip_bytes;
     bool input_ended;
+    bool pushing;        /* its latest request was an upload */
+    bool upload_dropped; /* there is no room for the next one's block */
 
     TAILQ_HEAD(, fetch) fetches;
     unsigned fetch_count;
@@ -97,6 +101,9 @@ struct connection {
     unsigned first_reply, reply_count;
     uint64_t sent_bytes; /* of the first reply, with its head */
     bool corked;
+    struct connection_buffer
+        long_reply; /* sent in pieces, before any further request is answered */
+    size_t long_reply_queued;
 
     /* For the event loop alone. */
     struct event_loop *loop;

@@ -5,7 +5,12 @@
 
 #include "base/machine.h"
 #include "serve/session/fetch_handler.h"
+#include "serve/session/push_handler.h"
 #include "serve/session/reply.h"
+
+/* Holds a queue's worth of 4 KiB blocks, so that they take one receive and their replies one send.
+ */
+#define PUSH_INPUT_BYTES (256 * KIB)
 
 static faro_status call(struct connection *connection, struct bytes request,
                         struct server_thread *thread, struct wire_writer *body)
@@ -50,26 +55,34 @@ static faro_status answer_handshake(struct connection *connection,
     return reply_fail_request(connection, request);
 }
 
-/* Queues at most one reply. */
+/* Queues at most one reply. `block` is what follows an upload, if it is held. */
 static faro_status answer_request(struct connection *connection, const struct wire_request *request,
-                                  struct server_thread *thread)
+                                  const uint8_t *block, struct server_thread *thread)
 {
+    faro_status status;
     switch (request->type) {
     case WIRE_CHUNK_REQUEST:
         return fetch_answer_chunk(connection, request);
     case WIRE_STREAM_REQUEST:
         return fetch_answer_stream(connection, request->body, thread);
     case WIRE_RPC_REQUEST:
-        return answer_rpc(connection, request, thread);
+        if (!request->body.size || request->body.data[0] != RPC_FINALIZE)
+            return answer_rpc(connection, request, thread);
+        status = push_answer_finalize(connection, request, thread);
+        break;
+    case WIRE_UPLOAD:
+        status = push_answer_upload(connection, request, block, thread);
+        break;
     case WIRE_ONE_WAY:
-        log_limited(&connection->service->log, "%s: one-way messages are not supported",
-                    connection->peer);
-        return FARO_OK;
+        status = push_answer_removal(connection, request, thread);
+        break;
     default:
-        connection->counts[METRIC_RPC_REQUESTS]++;
-        message_set(0, REQUEST_NO_PUSH);
-        return reply_fail_rpc(connection, request->id);
+        status = push_answer_bitmaps(connection, request, thread);
     }
+    if (status == DEFERRED)
+        return status;
+    connection->counts[METRIC_RPC_REQUESTS]++;
+    return status == FARO_OK ? FARO_OK : reply_fail_request(connection, request);
 }
 
 static struct connection_buffer input_of(struct connection *connection)
@@ -79,21 +92,38 @@ static struct connection_buffer input_of(struct connection *connection)
                : (struct connection_buffer){connection->input, sizeof connection->input};
 }
 
-/* Makes room for more of a frame. The buffer grows with the bytes received, not those claimed. */
-static faro_status make_room(struct connection *connection, size_t frame_bytes)
+static faro_status grow_input(struct connection *connection, size_t size)
 {
+    bool was_short = !connection->long_frame.data;
+    TRY(connection_resize(connection, &connection->long_frame, size));
+    if (was_short)
+        memcpy(connection->long_frame.data, connection->input, connection->input_end);
+    return FARO_OK;
+}
+
+static void release_input(struct connection *connection)
+{
+    if (connection->long_frame.data && connection->input_begin == connection->input_end) {
+        connection_free(connection, &connection->long_frame);
+        connection->input_begin = connection->input_end = 0;
+    }
+}
+
+/* Makes room for more of a request. The buffer grows with the bytes received, not those claimed. */
+static faro_status make_room(struct connection *connection, size_t request_bytes)
+{
+    const struct budget *budget = connection->service->budget;
     struct connection_buffer input = input_of(connection);
     size_t size = connection->input_end - connection->input_begin;
     if (connection->input_begin)
         memmove(input.data, input.data + connection->input_begin, size);
     connection->input_begin = 0;
     connection->input_end = size;
-    if (size < input.size)
+    if (connection->pushing && input.size < PUSH_INPUT_BYTES &&
+        budget->used_bytes < budget->limit_bytes / 2 &&
+        grow_input(connection, PUSH_INPUT_BYTES) == FARO_OK)
         return FARO_OK;
-    TRY(connection_resize(connection, &connection->long_frame, MIN(frame_bytes, 8 * size)));
-    if (input.data == connection->input)
-        memcpy(connection->long_frame.data, connection->input, size);
-    return FARO_OK;
+    return size < input.size ? FARO_OK : grow_input(connection, MIN(request_bytes, 8 * size));
 }
 
 /* Dates the input as early as is certain: a file checked after that needs no further fstat(). */
@@ -129,33 +159,55 @@ static faro_status receive(struct connection *connection, bool *readable)
     return FARO_OK;
 }
 
-/* Answers whole frames while there is room for replies. *wanted is the next frame's size. */
+static bool can_answer(struct connection *connection)
+{
+    return !reply_continue_long(connection) && connection->reply_count < CONNECTION_REPLIES &&
+           connection->session.state != SESSION_FAILED;
+}
+
+/* What the input needs for its next request. */
+struct wanted_input {
+    size_t bytes;
+    bool for_block; /* it has the frame of an upload */
+};
+
+/* Answers whole requests while there is room for replies. */
 static faro_status answer_frames(struct connection *connection, struct server_thread *thread,
-                                 size_t *wanted)
+                                 struct wanted_input *wanted)
 {
     struct session *session = &connection->session;
-    while (connection->reply_count < CONNECTION_REPLIES && session->state != SESSION_FAILED) {
+    while (can_answer(connection)) {
         size_t skipped =
             MIN(connection->skip_bytes, connection->input_end - connection->input_begin);
         connection->skip_bytes -= skipped;
         connection->input_begin += skipped;
         struct bytes rest = {input_of(connection).data + connection->input_begin,
                              connection->input_end - connection->input_begin};
-        TRY(session_measure(session, rest, wanted));
-        if (!*wanted || *wanted > rest.size)
+        size_t size;
+        TRY(session_measure(session, rest, &size));
+        *wanted = (struct wanted_input){size, false};
+        if (!size || size > rest.size)
             break;
         struct wire_request request;
-        TRY(request_decode((struct bytes){rest.data, *wanted}, &request));
-        TRY(session_admit(session)
-                ? answer_request(connection, &request, thread)
-                : answer_handshake(connection, &request, *wanted == rest.size, thread));
-        connection->skip_bytes = request.upload_bytes;
-        connection->input_begin += *wanted;
+        TRY(request_decode((struct bytes){rest.data, size}, &request));
+        bool admitted = session_admit(session);
+        connection->pushing =
+            admitted && request.type == WIRE_UPLOAD && connection->service->merger;
+        bool holds_block = connection->pushing && !connection->upload_dropped &&
+                           request.upload_bytes <= PUSH_BLOCK_BYTES_MAX;
+        if (holds_block)
+            *wanted = (struct wanted_input){size + request.upload_bytes, true};
+        if (wanted->bytes > rest.size)
+            break;
+        TRY(admitted ? answer_request(connection, &request, holds_block ? rest.data + size : NULL,
+                                      thread)
+                     : answer_handshake(connection, &request, size == rest.size, thread));
+        connection->skip_bytes = holds_block ? 0 : request.upload_bytes;
+        connection->input_begin += wanted->bytes;
+        connection->upload_dropped = false;
         connection->stalled_turns = 0;
-        if (connection->long_frame.data) {
-            connection_free(connection, &connection->long_frame);
-            connection->input_begin = connection->input_end = 0;
-        }
+        if (!connection->pushing || connection->long_frame.size > PUSH_INPUT_BYTES)
+            release_input(connection);
     }
     return FARO_OK;
 }
@@ -163,11 +215,16 @@ static faro_status answer_frames(struct connection *connection, struct server_th
 faro_status dispatch_requests(struct connection *connection, struct server_thread *thread,
                               bool *readable)
 {
-    size_t wanted = 0;
+    struct wanted_input wanted = {0};
     TRY(answer_frames(connection, thread, &wanted));
-    if (connection->reply_count == CONNECTION_REPLIES || !*readable || connection->input_ended)
-        return FARO_OK;
-    TRY(make_room(connection, wanted));
-    TRY(receive(connection, readable));
-    return answer_frames(connection, thread, &wanted);
+    if (can_answer(connection) && *readable && !connection->input_ended) {
+        faro_status status = make_room(connection, wanted.bytes);
+        connection->upload_dropped = status != FARO_OK && wanted.for_block;
+        if (!connection->upload_dropped)
+            TRY(status ?: receive(connection, readable));
+        TRY(answer_frames(connection, thread, &wanted));
+    }
+    if (!*readable)
+        release_input(connection);
+    return FARO_OK;
 }

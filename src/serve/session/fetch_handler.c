@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "serve/push/merger.h"
+#include "serve/session/push_handler.h"
 #include "serve/session/reply.h"
 
 /* Sets the reply's block to the chunk that it names. */
@@ -55,12 +57,14 @@ faro_status fetch_answer_stream(struct connection *connection, struct bytes text
 /* Each of these writes the body of its response. */
 
 static faro_status open_fetch(struct connection *connection, const struct rpc *rpc,
-                              struct wire_writer *body)
+                              struct server_thread *thread, struct wire_writer *body)
 {
     struct service *service = connection->service;
     if (connection->fetch_count == CONNECTION_STREAMS_MAX)
         return fail(FARO_E_LIMIT, "this connection has reached the limit of %d open streams",
                     CONNECTION_STREAMS_MAX);
+    if (rpc->merged)
+        TRY(push_check_enabled(service));
     wire_put_u8(body, RPC_STREAM_HANDLE);
     wire_put_i64(body, ++connection->last_stream);
     wire_put_i32(body, rpc->block_count);
@@ -72,9 +76,17 @@ static faro_status open_fetch(struct connection *connection, const struct rpc *r
     struct fetch *fetch = (struct fetch *)memory.data;
     *fetch = (struct fetch){.stream = connection->last_stream, .count = rpc->block_count};
     rpc_list_blocks(rpc, fetch->blocks);
-    /* As in Spark's service, an unknown executor fails each chunk and not this request. */
-    if (registry_find(&service->registry, rpc->app, rpc->executor, &fetch->executor) != FARO_OK)
+    if (rpc->merged) {
+        faro_status status = merger_check_readable(service->merger, rpc->app, fetch->blocks,
+                                                   fetch->count, thread, &fetch->executor);
+        if (status != FARO_OK) {
+            connection_free(connection, &memory);
+            return status;
+        }
+    } else if (registry_find(&service->registry, rpc->app, rpc->executor, &fetch->executor)) {
+        /* As in Spark's service, an unknown executor fails each chunk and not this request. */
         log_limited(&service->log, "%s: %s", connection->peer, message_get());
+    }
     TAILQ_INSERT_TAIL(&connection->fetches, fetch, link);
     connection->fetch_count++;
     connection->counts[METRIC_BATCH_FETCHES] += rpc->batch;
@@ -163,6 +175,17 @@ static faro_status list_local_dirs(struct registry *registry, const struct rpc *
     return FARO_OK;
 }
 
+static faro_status register_executor(struct service *service, const struct rpc *rpc,
+                                     struct bytes request)
+{
+    if (service->merger && bytes_equal(rpc->executor, bytes_of_string(WIRE_MERGER)))
+        return fail(FARO_E_ARGUMENT, "no executor may be named " WIRE_MERGER);
+    TRY(registry_add(&service->registry, request));
+    if (service->merger)
+        merger_register(service->merger, rpc);
+    return FARO_OK;
+}
+
 faro_status fetch_call(struct connection *connection, const struct rpc *rpc, struct bytes request,
                        struct server_thread *thread, struct wire_writer *body)
 {
@@ -170,13 +193,17 @@ faro_status fetch_call(struct connection *connection, const struct rpc *rpc, str
     switch (rpc->kind) {
     case RPC_REGISTER:
         TRY(require_pool(thread, &service->registry_pool));
-        return registry_add(&service->registry, request);
+        return register_executor(service, rpc, request);
     case RPC_GET_LOCAL_DIRS:
         return list_local_dirs(&service->registry, rpc, body);
     case RPC_REMOVE_BLOCKS:
     case RPC_DIAGNOSE:
         return remove_or_diagnose(connection, rpc, thread, body);
+    case RPC_OPEN_BLOCKS:
+    case RPC_FETCH_BLOCKS:
+    case RPC_FETCH_CHUNKS:
+        return open_fetch(connection, rpc, thread, body);
     default:
-        return open_fetch(connection, rpc, body);
+        return fail(FARO_E_ARGUMENT, "message %u does not belong in an RPC", rpc->kind);
     }
 }

@@ -59,7 +59,7 @@ faro_status push_answer_upload(struct connection *connection, const struct wire_
     wire_put_u8(&out, code);
     wire_put_str(&out, bytes_of_string(id));
     wire_end_rpc(&out, 0);
-    return reply_queue_bytes(connection, (struct bytes){frame, out.size});
+    return reply_queue_frame(connection, &out);
 }
 
 struct statuses_request {
@@ -122,9 +122,9 @@ static faro_status read_bitmaps(struct connection *connection, const struct wire
     thread->arrived_ns = connection->arrived_ns;
     TRY(merged_chunks_count(files, dirs, request->block, thread, &chunks));
     TRY(block_find(files, dirs, &request->block, thread, &bitmaps));
-    faro_status status =
-        bitmaps.size ? connection_resize(connection, frame, META_HEAD_BYTES + bitmaps.size)
-                     : fail(FARO_E_CORRUPT, "its meta file is empty");
+    faro_status status = bitmaps.size
+                             ? connection_resize(connection, frame, META_HEAD_BYTES + bitmaps.size)
+                             : fail(FARO_E_CORRUPT, "its meta file is empty");
     if (status == FARO_OK) {
         struct wire_writer out = {frame->data, frame->size, 0};
         wire_begin_frame(&out, WIRE_MERGED_META);

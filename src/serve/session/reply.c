@@ -2,6 +2,8 @@
 
 /* The most that a reply's fixed fields take, with its frame's. */
 #define FIELDS_BYTES 48
+/* A reply's text must fit a thread's buffer. */
+#define PIECE_BYTES (128 * KIB)
 
 struct reply *reply_queue(struct connection *connection, struct reply reply)
 {
@@ -77,4 +79,27 @@ faro_status reply_queue_frame(struct connection *connection, const struct wire_w
 {
     return reply_set_text(connection, reply_queue(connection, (struct reply){0}), frame->data,
                           frame->size);
+}
+
+void reply_queue_buffer(struct connection *connection, struct connection_buffer frame)
+{
+    if (frame.size <= PIECE_BYTES) {
+        reply_queue(connection, (struct reply){.text = frame});
+    } else {
+        connection->long_reply = frame;
+        connection->long_reply_queued = 0;
+    }
+}
+
+bool reply_continue_long(struct connection *connection)
+{
+    const struct connection_buffer *whole = &connection->long_reply;
+    size_t *queued = &connection->long_reply_queued;
+    while (*queued < whole->size && connection->reply_count < CONNECTION_REPLIES) {
+        struct connection_buffer piece = {whole->data + *queued,
+                                          MIN(whole->size - *queued, PIECE_BYTES)};
+        reply_queue(connection, (struct reply){.text = piece, .is_piece = true});
+        *queued += piece.size;
+    }
+    return whole->data;
 }

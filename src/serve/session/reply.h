@@ -8,6 +8,10 @@ struct reply *reply_queue(struct connection *connection, struct reply reply);
 faro_status reply_queue_frame(struct connection *connection, const struct wire_writer *frame);
 faro_status reply_set_text(struct connection *connection, struct reply *reply, const void *data,
                            size_t size);
+/* Takes over a whole frame of any size, which is one of the connection's buffers. */
+void reply_queue_buffer(struct connection *connection, struct connection_buffer frame);
+/* Queues what fits of `long_reply`. Returns whether one is still on its way. */
+bool reply_continue_long(struct connection *connection);
 
 /* These send this thread's message: in place of a queued block, or as a new reply. */
 faro_status reply_fail_block(struct connection *connection, struct reply *reply);
