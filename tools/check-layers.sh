@@ -7,6 +7,8 @@ cd "${1:-$(dirname "$0")/..}"
 
 # A folder of src/ may include itself and those before it.
 LAYERS=(base codec sort io format key runtime spill merge dataset source sink ops jobs serve api)
+# The same for the folders of src/serve.
+SERVE_LAYERS=(transport auth fetch push session client)
 
 mapfile -t files < <(find src tools/faro -name '*.[ch]' | sort)
 
@@ -22,6 +24,22 @@ check_order() {
         allowed+="${allowed:+|}$layer"
         if [[ -d src/$layer ]] && grep -rnP "^#include \"(?!($allowed)/).*/" "src/$layer"; then
             echo "src/$layer may include only from: ${allowed//|/, }"
+        fi
+    done
+}
+
+check_serve_order() {
+    local folder layer allowed=
+    [[ -d src/serve ]] || return 0
+    for folder in src/serve/*/; do
+        [[ " ${SERVE_LAYERS[*]} " == *" $(basename "$folder") "* ]] ||
+            echo "$folder has no place in the order of folders"
+    done
+    for layer in "${SERVE_LAYERS[@]}"; do
+        allowed+="${allowed:+|}$layer"
+        if [[ -d src/serve/$layer ]] &&
+            grep -rnP "^#include \"serve/(?!($allowed)/).*/" "src/serve/$layer"; then
+            echo "src/serve/$layer may include only from: ${allowed//|/, }"
         fi
     done
 }
@@ -53,7 +71,7 @@ check_struct_names() {
         }' | sort
 }
 
-complaints=$(check_order && check_circles && check_struct_names)
+complaints=$(check_order && check_serve_order && check_circles && check_struct_names)
 if [[ $complaints ]]; then
     echo "$complaints" >&2
     exit 1

@@ -1,5 +1,7 @@
 #include "serve/blocking_pool.h"
 
+#include <stdlib.h>
+
 #include "base/thread.h"
 
 #define STACK_BYTES (512 * KIB)
@@ -17,6 +19,9 @@ faro_status server_thread_start(struct server_thread *thread, struct budget *bud
 void server_thread_join(struct server_thread *thread)
 {
     pthread_join(thread->id, NULL);
+    if (thread->spare_input)
+        budget_release(thread->buffer.budget, THREAD_BUFFER_BYTES);
+    free(thread->spare_input);
     region_free(&thread->buffer);
 }
 

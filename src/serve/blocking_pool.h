@@ -25,8 +25,9 @@ struct server_thread {
     struct blocking_pool *pool; /* NULL on a loop */
     struct poller *poller;      /* NULL in a pool */
     struct region buffer;
-    uint64_t arrived_ns;               /* the current request had arrived by then */
-    bool may_block;                    /* may block on any root */
+    uint8_t *spare_input; /* NULL, or THREAD_BUFFER_BYTES of charged heap, for the next push */
+    uint64_t arrived_ns;  /* the current request had arrived by then */
+    bool may_block;       /* may block on any root */
     struct blocking_pool *wanted_pool; /* set along with DEFERRED */
 };
 

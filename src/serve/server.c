@@ -50,7 +50,7 @@ static faro_status share_descriptors(struct server *server)
     getrlimit(RLIMIT_NOFILE, &limit);
     uint64_t reserved = 32 + 4 * options->root_count + server->loop_count * (3 + POLLER_BATCH);
     if (options->push)
-        reserved += MERGER_DESCRIPTORS + options->root_count * MERGE_WRITER_DESCRIPTORS;
+        reserved += MERGER_DESCRIPTORS + options->root_count * MERGED_WRITER_DESCRIPTORS;
     if (limit.rlim_cur < reserved + 16)
         return fail(FARO_E_LIMIT,
                     "%" PRIu64 " descriptors are too few; raise 'ulimit -n' to %" PRIu64,

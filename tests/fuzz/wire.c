@@ -30,8 +30,25 @@ static void check_blocks(const struct rpc *rpc)
     memset(blocks, 0xff, rpc->block_count * sizeof *blocks);
     rpc_list_blocks(rpc, blocks);
     for (size_t i = 0; i < rpc->block_count; i++)
-        require(blocks[i].kind == BLOCK_SHUFFLE || blocks[i].kind == BLOCK_RDD);
+        require(rpc->merged ? blocks[i].kind == BLOCK_CHUNK
+                            : blocks[i].kind == BLOCK_SHUFFLE || blocks[i].kind == BLOCK_RDD);
     free(blocks);
+}
+
+static void check_manager(struct bytes manager)
+{
+    struct merge_settings settings;
+    if (merge_settings_decode(manager, &settings) != FARO_OK)
+        return;
+    require(settings.attempt >= MERGE_UNSPECIFIED);
+    require(!settings.dir[strspn(settings.dir, "merge_manager_0123456789")]);
+}
+
+static void check_merged_name(struct bytes name)
+{
+    struct merge_id id;
+    if (merged_name_decode(name, "a", true, &id) || merged_name_decode(name, "a", false, &id))
+        require(id.shuffle >= 0 && id.merge >= 0 && !memchr(name.data, '/', name.size));
 }
 
 static void check_rpc(struct bytes body)
@@ -49,8 +66,12 @@ static void check_rpc(struct bytes body)
             require(!memchr(name.data, '/', name.size) && !memchr(name.data, '\0', name.size));
     }
     require_ok(rpc_decode(body, &rpc));
-    if (rpc.kind == RPC_OPEN_BLOCKS || rpc.kind == RPC_FETCH_BLOCKS)
+    if (rpc.kind == RPC_OPEN_BLOCKS || rpc.kind == RPC_FETCH_BLOCKS || rpc.kind == RPC_FETCH_CHUNKS)
         check_blocks(&rpc);
+    if (rpc.kind == RPC_PUSH || rpc.kind == RPC_FINALIZE)
+        require(rpc.merge.shuffle >= 0 && rpc.merge.merge >= 0 && rpc.map >= 0 && rpc.reduce >= 0);
+    require(is_within(rpc.manager, body));
+    check_manager(rpc.manager);
     if (rpc.kind == RPC_REGISTER)
         require(rpc.subdirs && rpc.subdirs <= REQUEST_SUBDIRS_MAX);
     require(rpc_decode((struct bytes){body.data, body.size - 1}, &rpc) != FARO_OK);
@@ -93,7 +114,8 @@ static bool check_frame(struct bytes frame)
     if (request.type == WIRE_CHUNK_REQUEST || request.type == WIRE_RPC_REQUEST ||
         request.type == WIRE_STREAM_REQUEST)
         check_rewritten(&request, frame);
-    if (request.type == WIRE_RPC_REQUEST)
+    if (request.type == WIRE_RPC_REQUEST || request.type == WIRE_UPLOAD ||
+        request.type == WIRE_ONE_WAY)
         check_rpc(request.body);
     if (request.type == WIRE_STREAM_REQUEST)
         check_stream_id(request.body);
@@ -106,6 +128,8 @@ void fuzz_wire(struct bytes input)
     struct bytes whole = exact_copy(input);
     check_rpc(whole);
     check_stream_id(whole);
+    check_manager(whole);
+    check_merged_name(whole);
     input = whole;
     for (size_t size; request_measure(input, &size) == FARO_OK && size && size <= input.size;) {
         require(size <= REQUEST_FRAME_BYTES_MAX);

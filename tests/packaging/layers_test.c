@@ -21,6 +21,10 @@ Test(layers, an_include_against_the_order_of_folders_is_refused)
 {
     assert_refused_after("echo '#include \"io/d.h\"' >> src/base/a.c", "src/base may include only");
     assert_refused_after("mkdir src/extra", "src/extra/ has no place");
+    assert_refused_after(
+        "mkdir -p src/serve/fetch; echo '#include \"serve/push/a.h\"' > src/serve/fetch/b.c",
+        "src/serve/fetch may include only");
+    assert_refused_after("mkdir -p src/serve/extra", "src/serve/extra/ has no place");
 }
 
 Test(layers, a_circle_is_refused_even_through_a_source_file)

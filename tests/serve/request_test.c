@@ -107,6 +107,67 @@ Test(serve_request, calls)
         assert_fails(rpc_decode(from_hex(malformed[i]), &rpc), FARO_E_INPUT, "malformed");
 }
 
+static bool is_chunk(struct block_id block, int shuffle, int merge, int reduce, unsigned chunk)
+{
+    return block.kind == BLOCK_CHUNK && block.group == shuffle && block_merge(&block) == merge &&
+           block_reduce(&block) == reduce && block.begin == chunk && block.end == chunk + 1;
+}
+
+/* These are written by hand, from the order of the fields in Spark's classes. */
+Test(serve_request, calls_about_merging)
+{
+    struct rpc rpc =
+        decoded_rpc("0c 0000000161 ffffffff 00000002 00000003 00000004 00000005 00000006");
+    cr_assert(rpc.merge.attempt == -1 && rpc.merge.shuffle == 2 && rpc.merge.merge == 3 &&
+              rpc.map == 4 && rpc.reduce == 5);
+    cr_assert(decoded_rpc("0d 0000000161 00000001 00000002 00000003").merge.attempt == 1);
+    cr_assert(decoded_rpc("13 0000000161 00000001 00000002 ffffffff").merge.merge == -1);
+
+    struct block_id blocks[3];
+    rpc = decoded_rpc("0f AE 00000002 00000003 00000002 00000004 00000005"
+                      "00000002 00000002 00000000 00000001 00000001 00000007");
+    rpc_list_blocks(&rpc, blocks);
+    cr_assert(rpc.block_count == 3 && is(rpc.executor, "shuffle-push-merger") &&
+              is_chunk(blocks[0], 2, 3, 4, 0) && is_chunk(blocks[1], 2, 3, 4, 1) &&
+              is_chunk(blocks[2], 2, 3, 5, 7));
+
+    static const char *const malformed[] = {
+        "0c 0000000161 ffffffff 00000002 00000003 ffffffff 00000005 00000006",
+        "0c 0000000161 ffffffff 00000002 00000003 00000004 ffffffff 00000006",
+        "0d 0000000161 00000001 00000002 ffffffff",
+        "13 0000000161 00000001 ffffffff 00000000",
+        "0f AE 00000002 00000003 00000001 00000004 00000000 00000000",
+    };
+    for (size_t i = 0; i < COUNT_OF(malformed); i++)
+        assert_fails(rpc_decode(from_hex(malformed[i]), &rpc), FARO_E_INPUT, "malformed");
+    assert_fails(rpc_decode(from_hex("00 AE 00000002 00000007 7264645f335f34 00000014"
+                                     "73687566666c654368756e6b5f315f325f335f34"),
+                            &rpc),
+                 FARO_E_INPUT, "both merged and other");
+}
+
+Test(serve_request, merge_settings)
+{
+    struct merge_settings settings;
+    assert_ok(merge_settings_decode(bytes_of_string("a.Manager"), &settings));
+    cr_assert(!settings.dir[0]);
+    assert_ok(
+        merge_settings_decode(bytes_of_string("M:{\"mergeDir\":\"merge_manager\"}"), &settings));
+    cr_assert(!strcmp(settings.dir, "merge_manager") && settings.attempt == -1);
+    assert_ok(merge_settings_decode(
+        bytes_of_string("M:{\"attemptId\": \"7\", \"mergeDir\": \"merge_manager_7\"}"), &settings));
+    cr_assert(!strcmp(settings.dir, "merge_manager_7") && settings.attempt == 7);
+    static const char *const bad[] = {"M:",
+                                      "M:{}",
+                                      "M:{\"mergeDir\":\"merge_manager\"",
+                                      "M:{\"mergeDir\":\"merge_manager/..\"}",
+                                      "M:{\"mergeDir\":\"merge_manager\",\"attemptId\":\"1\"}",
+                                      "M:{\"mergeDir\":\"merge_manager_1\",\"attemptId\":1}"};
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_fails(merge_settings_decode(bytes_of_string(bad[i]), &settings), FARO_E_INPUT,
+                     "as Spark does");
+}
+
 Test(serve_request, names)
 {
     static const char *const good[] = {"shuffle_0_9223372036854775807_0.data", "rdd_3_4",
@@ -114,6 +175,7 @@ Test(serve_request, names)
     static const char *const bad[] = {"",
                                       "../rdd_3_4",
                                       "rdd_3_4/..",
+                                      "shuffleChunk_1_2_3_0",
                                       "shuffle_1_2_0",
                                       "shuffle_1_2_3.data",
                                       "shuffle_1_2_0.data.x",

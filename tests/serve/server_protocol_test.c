@@ -151,9 +151,9 @@ static void check_unsupported(int fd)
                  "0000000000000022 0b 0000000000000009 0000000161 00000002 00000000 00000004");
     for (size_t i = 0; i < frames.size; i++)
         send_bytes(fd, frames.data + i, 1);
+    assert_failure(receive_answer(fd), WIRE_RPC_FAILURE, "uploading blocks is not");
     assert_failure(receive_answer(fd), WIRE_RPC_FAILURE, "push-based");
-    assert_failure(receive_answer(fd), WIRE_RPC_FAILURE, "push-based");
-    cr_assert(logged("expects no authentication") && logged("push-based shuffle is not"));
+    cr_assert(logged("expects no authentication") && logged("push-based shuffle is off"));
 }
 
 Test(serve_protocol, every_call)

@@ -88,7 +88,7 @@ struct merged_partition *catalog_get_partition(struct merge_catalog *catalog,
         partition->files.pending = &shuffle->pending_writes;
         partition->next = shuffle->partitions;
         shuffle->partitions = partition;
-        partition_open(&catalog->memory, partition);
+        catalog->memory.partition_count++;
     }
     return found ? &found->partition : NULL;
 }
@@ -109,11 +109,12 @@ void catalog_close_shuffle(struct merge_catalog *catalog, struct merge_shuffle *
 void catalog_reset_shuffle(struct merge_catalog *catalog, struct merge_shuffle *shuffle,
                            int32_t merge, enum merge_state state)
 {
-    merge_writer_await(&catalog->memory.writer, &shuffle->pending_writes);
+    merged_writer_await(&catalog->memory.writer, &shuffle->pending_writes);
     pthread_mutex_lock(&catalog->mutex);
     for (struct merged_partition *at; (at = shuffle->partitions);) {
         shuffle->partitions = at->next;
-        partition_close(&catalog->memory, at);
+        partition_free_tables(&catalog->memory, at);
+        catalog->memory.partition_count--;
         entry_free(catalog, &CONTAINER_OF(at, struct partition_entry, partition)->entry,
                    sizeof(struct partition_entry));
     }
@@ -207,8 +208,8 @@ faro_status catalog_open(struct merge_catalog *catalog, const struct registry *r
     catalog->memory.tables = &catalog->tables;
     catalog->memory.buffer_bytes_max = MIN(budget->limit_bytes / 16, BUFFERS_BYTES_MAX);
     TAILQ_INIT(&catalog->memory.filling);
-    return merge_writer_open(&catalog->memory.writer, registry->roots, backend, budget,
-                             registry->log);
+    return merged_writer_open(&catalog->memory.writer, registry->roots, backend, budget,
+                              catalog->memory.buffer_bytes_max, registry->log);
 }
 
 void catalog_close(struct merge_catalog *catalog)
@@ -217,5 +218,5 @@ void catalog_close(struct merge_catalog *catalog)
         catalog->apps = app->next;
         catalog_free_app(catalog, app);
     }
-    merge_writer_close(&catalog->memory.writer);
+    merged_writer_close(&catalog->memory.writer);
 }

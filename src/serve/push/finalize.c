@@ -5,15 +5,6 @@
 
 static const char *const suffixes[] = {".index", ".meta", ".data"};
 
-static void give_up(struct partition_memory *memory, struct merged_partition *partition,
-                    faro_status status)
-{
-    struct merged_files *files = &partition->files;
-    block_prefix_message(status, files->dirs, &files->block);
-    log_limited(memory->writer.log, "leaving unmerged: %s", message_get());
-    files->failed = true;
-}
-
 static bool is_complete(const struct merged_partition *partition)
 {
     return partition->size && !partition->files.failed;
@@ -44,26 +35,29 @@ static void remove_files(const struct merged_files *files)
                           path.text);
 }
 
-/* Markers, data, bitmaps, indexes: whatever a kill interrupts, an index means that the rest is
- * whole. */
+static void write_each(struct partition_memory *memory, struct merged_partition *first,
+                       faro_status (*write)(struct partition_memory *, struct merged_partition *))
+{
+    for (struct merged_partition *at = first; at; at = at->next) {
+        faro_status status = is_complete(at) ? write(memory, at) : FARO_OK;
+        if (status != FARO_OK) {
+            block_prefix_message(status, at->files.dirs, &at->files.block);
+            log_limited(memory->writer.log, "leaving unmerged: %s", message_get());
+            at->files.failed = true;
+        }
+    }
+}
+
+/* In this order, an index means that the rest is whole, wherever a kill comes. */
 void partitions_finalize(struct partition_memory *memory, const struct block_store *dirs,
                          struct merge_id id, struct merged_partition *first, const size_t *pending)
 {
     mark_dirs(memory, dirs, id, first);
-    merge_writer_await(&memory->writer, pending);
-    for (int indexes = 0; indexes < 2; indexes++) {
-        for (struct merged_partition *at = first; at; at = at->next) {
-            if (!is_complete(at))
-                continue;
-            faro_status status =
-                indexes ? partition_write_table(memory, at, &at->index, ".index")
-                        : partition_end_chunk(memory, at)
-                              ?: partition_write_table(memory, at, &at->meta, ".meta");
-            if (status != FARO_OK)
-                give_up(memory, at, status);
-        }
-        merge_writer_await(&memory->writer, pending);
-    }
+    merged_writer_await(&memory->writer, pending);
+    write_each(memory, first, partition_write_meta);
+    merged_writer_await(&memory->writer, pending);
+    write_each(memory, first, partition_write_index);
+    merged_writer_await(&memory->writer, pending);
     for (struct merged_partition *at = first; at; at = at->next) {
         if (is_complete(at))
             memory->writer.log->metrics[METRIC_MERGED_BYTES] += at->size;
@@ -84,7 +78,7 @@ uint32_t merge_statuses_put(struct wire_writer *out, struct merge_id id,
     const struct merged_partition *end = first;
     for (; end && count < most; end = end->next) {
         if (is_complete(end)) {
-            roaring_put(out, (struct bytes){end->maps.data, end->maps.size});
+            roaring_put(out, merge_table_bytes(&end->maps));
             count++;
         }
     }

@@ -143,7 +143,7 @@ faro_status merger_push(struct merger *merger, const struct rpc *push, struct by
     struct partition_memory *memory = &merger->catalog.memory;
     if (memory->writer.queued_bytes > memory->buffer_bytes_max) {
         TRY(require_pool(thread, &merger->waiting));
-        merge_writer_await_room(&memory->writer, memory->buffer_bytes_max / 2);
+        merged_writer_await_room(&memory->writer, memory->buffer_bytes_max / 2);
     }
     struct merge_app *app;
     TRY(lock_app(merger, push->app, thread, &app));
@@ -268,6 +268,7 @@ static void run_pruning(struct blocking_task *task, struct server_thread *thread
     (void)thread;
     struct merger *merger = CONTAINER_OF(task, struct merger, pruning);
     prune_apps(merger);
+    merged_writer_tick(&merger->catalog.memory.writer);
     merger->is_pruning = false;
 }
 

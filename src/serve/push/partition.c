@@ -42,16 +42,10 @@ static faro_status reserve_bit(struct budget *budget, struct merge_table *bits, 
     return FARO_OK;
 }
 
-void partition_open(struct partition_memory *memory, struct merged_partition *partition)
+static struct merged_write *take_buffer(struct partition_memory *memory,
+                                        struct merged_partition *partition)
 {
-    partition->index.size = MAP_WORD_BYTES; /* the first chunk begins at 0 */
-    memory->partition_count++;
-}
-
-static struct merge_write *take_buffer(struct partition_memory *memory,
-                                       struct merged_partition *partition)
-{
-    struct merge_write *buffer = partition->buffer;
+    struct merged_write *buffer = partition->buffer;
     TAILQ_REMOVE(&memory->filling, partition, in_filling);
     memory->buffer_bytes -= buffer->capacity;
     partition->buffer = NULL;
@@ -61,16 +55,15 @@ static struct merge_write *take_buffer(struct partition_memory *memory,
 void partition_flush(struct partition_memory *memory, struct merged_partition *partition)
 {
     if (partition->buffer)
-        merge_writer_submit(&memory->writer, take_buffer(memory, partition));
+        merged_writer_submit(&memory->writer, take_buffer(memory, partition));
 }
 
-void partition_close(struct partition_memory *memory, struct merged_partition *partition)
+void partition_free_tables(struct partition_memory *memory, struct merged_partition *partition)
 {
     table_free(memory->tables, &partition->maps);
     table_free(memory->tables, &partition->chunk_maps);
     table_free(memory->tables, &partition->index);
     table_free(memory->tables, &partition->meta);
-    memory->partition_count--;
 }
 
 bool partition_has(const struct merged_partition *partition, int32_t map)
@@ -78,12 +71,10 @@ bool partition_has(const struct merged_partition *partition, int32_t map)
     return (size_t)map / 8 < partition->maps.size && partition->maps.data[map / 8] >> map % 8 & 1;
 }
 
-faro_status partition_end_chunk(struct partition_memory *memory, struct merged_partition *partition)
+static faro_status end_chunk(struct partition_memory *memory, struct merged_partition *partition)
 {
-    if (partition->chunk_start == partition->size)
-        return FARO_OK;
     struct merge_table *index = &partition->index, *meta = &partition->meta;
-    struct bytes maps = {partition->chunk_maps.data, partition->chunk_maps.size};
+    struct bytes maps = merge_table_bytes(&partition->chunk_maps);
     struct wire_writer measure = {.size = meta->size};
     roaring_put(&measure, maps);
     TRY(table_reserve(memory->tables, meta, measure.size));
@@ -108,7 +99,7 @@ static size_t buffer_capacity(const struct partition_memory *memory)
 static void fill_buffer(struct partition_memory *memory, struct merged_partition *partition,
                         struct bytes part)
 {
-    struct merge_write *buffer = partition->buffer;
+    struct merged_write *buffer = partition->buffer;
     memcpy(buffer->data + buffer->size, part.data, part.size);
     buffer->size += part.size;
     if (buffer->size == buffer->capacity)
@@ -118,12 +109,12 @@ static void fill_buffer(struct partition_memory *memory, struct merged_partition
 static faro_status append_bytes(struct partition_memory *memory, struct merged_partition *partition,
                                 struct bytes block)
 {
-    struct merge_write *buffer = partition->buffer, *next = NULL;
+    struct merged_write *buffer = partition->buffer, *next = NULL;
     struct bytes front = take_front(&block, buffer ? buffer->capacity - buffer->size : 0);
     if (block.size)
-        TRY(merge_write_create(&memory->writer, &partition->files, ".data",
-                               partition->size + front.size,
-                               MAX(block.size, buffer_capacity(memory)), &next));
+        TRY(merged_write_create(&memory->writer, &partition->files, ".data",
+                                partition->size + front.size,
+                                MAX(block.size, buffer_capacity(memory)), &next));
     if (buffer)
         fill_buffer(memory, partition, front);
     if (next) {
@@ -150,20 +141,50 @@ faro_status partition_append(struct partition_memory *memory, struct merged_part
     partition->chunk_maps.data[map / 8] |= 1 << map % 8;
     /* Without the memory to end it, the chunk just goes on. */
     if (partition->size - partition->chunk_start >= CHUNK_BYTES_MIN)
-        partition_end_chunk(memory, partition);
+        end_chunk(memory, partition);
     return FARO_OK;
 }
 
-faro_status partition_write_table(struct partition_memory *memory,
-                                  struct merged_partition *partition,
-                                  const struct merge_table *table, const char *suffix)
+/* The last chunk is added on the way out, so that finalizing needs no room in the tables. */
+static faro_status write_table(struct partition_memory *memory, struct merged_partition *partition,
+                               const char *suffix,
+                               void (*put)(struct wire_writer *, const struct merged_partition *))
 {
-    struct merge_write *write;
+    struct merged_write *write;
+    struct wire_writer measure = {0};
+    put(&measure, partition);
     /* Above the mark at which pushes wait, or they would keep this waiting. */
-    merge_writer_await_room(&memory->writer, memory->buffer_bytes_max / 2 * 3);
-    TRY(merge_write_create(&memory->writer, &partition->files, suffix, 0, table->size, &write));
-    memcpy(write->data, table->data, table->size);
-    write->size = table->size;
-    merge_writer_submit(&memory->writer, write);
+    merged_writer_await_room(&memory->writer, memory->buffer_bytes_max / 2 * 3);
+    TRY(merged_write_create(&memory->writer, &partition->files, suffix, 0, measure.size, &write));
+    write->size = measure.size;
+    put(&(struct wire_writer){write->data, write->size, 0}, partition);
+    merged_writer_submit(&memory->writer, write);
     return FARO_OK;
+}
+
+static void put_meta(struct wire_writer *out, const struct merged_partition *partition)
+{
+    wire_put_bytes(out, merge_table_bytes(&partition->meta));
+    if (partition->chunk_start < partition->size)
+        roaring_put(out, merge_table_bytes(&partition->chunk_maps));
+}
+
+static void put_index(struct wire_writer *out, const struct merged_partition *partition)
+{
+    wire_put_i64(out, 0);
+    wire_put_bytes(out, merge_table_bytes(&partition->index));
+    if (partition->chunk_start < partition->size)
+        wire_put_i64(out, partition->size);
+}
+
+faro_status partition_write_meta(struct partition_memory *memory,
+                                 struct merged_partition *partition)
+{
+    return write_table(memory, partition, ".meta", put_meta);
+}
+
+faro_status partition_write_index(struct partition_memory *memory,
+                                  struct merged_partition *partition)
+{
+    return write_table(memory, partition, ".index", put_index);
 }

@@ -8,14 +8,14 @@
 #ifndef SERVE_PUSH_PARTITION_H
 #define SERVE_PUSH_PARTITION_H
 
-#include "serve/push/merge_writer.h"
+#include "serve/push/merged_writer.h"
 
 /* A partition keeps two bits for each map, up to the highest that it has. */
 #define PARTITION_MAPS_MAX (1 << 24)
 
 /* What all of a server's partitions share. */
 struct partition_memory {
-    struct merge_writer writer;
+    struct merged_writer writer;
     struct budget *tables;   /* for everything but the buffers */
     size_t buffer_bytes_max; /* for buffers that are filling; as much again may be queued */
     size_t buffer_bytes, partition_count;
@@ -28,20 +28,23 @@ struct merge_table {
     size_t size, capacity;
 };
 
+static inline struct bytes merge_table_bytes(const struct merge_table *table)
+{
+    return (struct bytes){table->data, table->size};
+}
+
+/* Begins zeroed, but for `next` and `files`. */
 struct merged_partition {
     struct merged_partition *next; /* in its shuffle */
     struct merged_files files;
     uint64_t size, chunk_start;
     struct merge_table maps, chunk_maps; /* as roaring_put() takes them */
     struct merge_table index, meta;      /* of the chunks that have ended */
-    struct merge_write *buffer;
+    struct merged_write *buffer;
     TAILQ_ENTRY(merged_partition) in_filling;
 };
 
-/* `partition` is zeroed, but for `next` and `files`. */
-void partition_open(struct partition_memory *memory, struct merged_partition *partition);
-/* None of its writes may be pending. */
-void partition_close(struct partition_memory *memory, struct merged_partition *partition);
+void partition_free_tables(struct partition_memory *memory, struct merged_partition *partition);
 
 bool partition_has(const struct merged_partition *partition, int32_t map);
 /* `block` is not empty. After a failure the partition is as it was. */
@@ -50,11 +53,10 @@ faro_status partition_append(struct partition_memory *memory, struct merged_part
 /* Hands its buffer to the writer. */
 void partition_flush(struct partition_memory *memory, struct merged_partition *partition);
 
-/* For a flushed partition that takes no more blocks. These need no lock. */
-faro_status partition_end_chunk(struct partition_memory *memory,
-                                struct merged_partition *partition);
-faro_status partition_write_table(struct partition_memory *memory,
-                                  struct merged_partition *partition,
-                                  const struct merge_table *table, const char *suffix);
+/* Queue the other two files of a flushed partition, waiting for room. These need no lock. */
+faro_status partition_write_meta(struct partition_memory *memory,
+                                 struct merged_partition *partition);
+faro_status partition_write_index(struct partition_memory *memory,
+                                  struct merged_partition *partition);
 
 #endif

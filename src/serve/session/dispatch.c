@@ -10,7 +10,7 @@
 
 /* Holds a queue's worth of 4 KiB blocks, so that they take one receive and their replies one send.
  */
-#define PUSH_INPUT_BYTES (256 * KIB)
+#define PUSH_INPUT_BYTES THREAD_BUFFER_BYTES
 
 static faro_status call(struct connection *connection, struct bytes request,
                         struct server_thread *thread, struct wire_writer *body)
@@ -101,29 +101,52 @@ static faro_status grow_input(struct connection *connection, size_t size)
     return FARO_OK;
 }
 
-static void release_input(struct connection *connection)
+/* A connection that pushes takes a large input while it has bytes, if memory is plentiful. */
+static bool widen_input(struct connection *connection, struct server_thread *thread)
 {
-    if (connection->long_frame.data && connection->input_begin == connection->input_end) {
-        connection_free(connection, &connection->long_frame);
-        connection->input_begin = connection->input_end = 0;
+    const struct budget *budget = connection->service->budget;
+    struct connection_buffer input = input_of(connection);
+    if (!connection->pushing || input.size >= PUSH_INPUT_BYTES)
+        return false;
+    if (!thread->spare_input)
+        return budget->used_bytes < budget->limit_bytes / 2 &&
+               grow_input(connection, PUSH_INPUT_BYTES) == FARO_OK;
+    memcpy(thread->spare_input, input.data, connection->input_end);
+    connection_free(connection, &connection->long_frame);
+    connection->long_frame = (struct connection_buffer){thread->spare_input, PUSH_INPUT_BYTES};
+    connection->buffer_bytes += PUSH_INPUT_BYTES;
+    thread->spare_input = NULL;
+    return true;
+}
+
+/* Each loop keeps one for the next connection, since fresh memory costs a fault a page. */
+static void release_input(struct connection *connection, struct server_thread *thread)
+{
+    struct connection_buffer *input = &connection->long_frame;
+    if (!input->data || connection->input_begin < connection->input_end)
+        return;
+    if (input->size == PUSH_INPUT_BYTES && !thread->pool && !thread->spare_input) {
+        thread->spare_input = input->data;
+        connection->buffer_bytes -= input->size;
+        *input = (struct connection_buffer){0};
     }
+    connection_free(connection, input);
+    connection->input_begin = connection->input_end = 0;
 }
 
 /* Makes room for more of a request. The buffer grows with the bytes received, not those claimed. */
-static faro_status make_room(struct connection *connection, size_t request_bytes)
+static faro_status make_room(struct connection *connection, size_t request_bytes,
+                             struct server_thread *thread)
 {
-    const struct budget *budget = connection->service->budget;
     struct connection_buffer input = input_of(connection);
     size_t size = connection->input_end - connection->input_begin;
     if (connection->input_begin)
         memmove(input.data, input.data + connection->input_begin, size);
     connection->input_begin = 0;
     connection->input_end = size;
-    if (connection->pushing && input.size < PUSH_INPUT_BYTES &&
-        budget->used_bytes < budget->limit_bytes / 2 &&
-        grow_input(connection, PUSH_INPUT_BYTES) == FARO_OK)
+    if (widen_input(connection, thread) || size < input.size)
         return FARO_OK;
-    return size < input.size ? FARO_OK : grow_input(connection, MIN(request_bytes, 8 * size));
+    return grow_input(connection, MIN(request_bytes, 8 * size));
 }
 
 /* Dates the input as early as is certain: a file checked after that needs no further fstat(). */
@@ -206,8 +229,8 @@ static faro_status answer_frames(struct connection *connection, struct server_th
         connection->input_begin += wanted->bytes;
         connection->upload_dropped = false;
         connection->stalled_turns = 0;
-        if (!connection->pushing || connection->long_frame.size > PUSH_INPUT_BYTES)
-            release_input(connection);
+        if (!connection->pushing)
+            release_input(connection, thread);
     }
     return FARO_OK;
 }
@@ -218,13 +241,13 @@ faro_status dispatch_requests(struct connection *connection, struct server_threa
     struct wanted_input wanted = {0};
     TRY(answer_frames(connection, thread, &wanted));
     if (can_answer(connection) && *readable && !connection->input_ended) {
-        faro_status status = make_room(connection, wanted.bytes);
+        faro_status status = make_room(connection, wanted.bytes, thread);
         connection->upload_dropped = status != FARO_OK && wanted.for_block;
         if (!connection->upload_dropped)
             TRY(status ?: receive(connection, readable));
         TRY(answer_frames(connection, thread, &wanted));
     }
     if (!*readable)
-        release_input(connection);
+        release_input(connection, thread);
     return FARO_OK;
 }

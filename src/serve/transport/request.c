@@ -198,13 +198,14 @@ faro_status merge_settings_decode(struct bytes manager, struct merge_settings *s
         return FARO_OK;
     take_front(&manager, colon + 1 - manager.data);
     uint8_t padded[REQUEST_MANAGER_BYTES_MAX + SLACK_BYTES] = {0};
-    struct bytes json = {padded, MIN(manager.size, REQUEST_MANAGER_BYTES_MAX)};
-    memcpy(padded, manager.data, json.size);
+    memcpy(padded, manager.data, MIN(manager.size, REQUEST_MANAGER_BYTES_MAX));
+    /* Spark sends two stray braces after the object, which has none within it. */
+    const uint8_t *brace = memchr(padded, '}', sizeof padded);
+    struct bytes json = {padded, brace ? brace + 1 - padded : 0};
     struct json_step steps[] = {{bytes_of_string("mergeDir"), SIZE_MAX},
                                 {bytes_of_string("attemptId"), SIZE_MAX}};
     struct field found[2];
-    if (json.size < manager.size ||
-        json_find(json, (struct json_path[]){{&steps[0], 1}, {&steps[1], 1}}, 2, found) ||
+    if (!brace || json_find(json, (struct json_path[]){{&steps[0], 1}, {&steps[1], 1}}, 2, found) ||
         !take_merge_settings(found[0], found[1], settings))
         return fail(FARO_E_INPUT, "%s does not name a merge directory as Spark does",
                     quoted_text(manager).text);

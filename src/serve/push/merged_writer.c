@@ -1,4 +1,4 @@
-#include "serve/push/merge_writer.h"
+#include "serve/push/merged_writer.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -8,36 +8,79 @@
 #define WRITE_FLAGS (O_RDWR | O_NOCTTY)
 
 struct root_writer {
-    struct merge_writer *writer;
+    struct merged_writer *writer;
     struct root *root;
     struct io_queue *queue;
     struct blocking_task task;
     bool scheduled;
-    STAILQ_HEAD(, merge_write) writes;
+    STAILQ_HEAD(, merged_write) writes;
 };
 
-faro_status merge_write_create(struct merge_writer *writer, struct merged_files *files,
-                               const char *suffix, uint64_t offset, size_t capacity,
-                               struct merge_write **write)
+static size_t bytes_of(const struct merged_write *write)
 {
-    TRY(budget_charge(writer->budget, sizeof **write + capacity));
-    *write = malloc(sizeof **write + capacity);
+    return sizeof *write + write->capacity;
+}
+
+static void free_write(struct merged_writer *writer, struct merged_write *write)
+{
+    budget_release(writer->budget, bytes_of(write));
+    free(write);
+}
+
+/* Under the mutex. */
+static void keep_spare(struct merged_writer *writer, struct merged_write *write)
+{
+    if (writer->spare_bytes + bytes_of(write) > writer->spare_bytes_max) {
+        free_write(writer, write);
+    } else {
+        writer->spare_bytes += bytes_of(write);
+        STAILQ_INSERT_HEAD(&writer->spares[bit_width(write->capacity - 1)], write, link);
+    }
+}
+
+static struct merged_write *take_spare(struct merged_writer *writer, unsigned width)
+{
+    pthread_mutex_lock(&writer->mutex);
+    struct merged_write *write = STAILQ_FIRST(&writer->spares[width]);
+    if (write) {
+        STAILQ_REMOVE_HEAD(&writer->spares[width], link);
+        writer->spare_bytes -= bytes_of(write);
+    }
+    pthread_mutex_unlock(&writer->mutex);
+    return write;
+}
+
+void merged_writer_tick(struct merged_writer *writer)
+{
+    if (atomic_exchange(&writer->was_used, false))
+        return;
+    for (unsigned width = 0; width < COUNT_OF(writer->spares); width++)
+        for (struct merged_write *write; (write = take_spare(writer, width));)
+            free_write(writer, write);
+}
+
+faro_status merged_write_create(struct merged_writer *writer, struct merged_files *files,
+                                const char *suffix, uint64_t offset, size_t capacity,
+                                struct merged_write **write)
+{
+    unsigned width = bit_width(capacity - 1);
+    capacity = (size_t)1 << width;
+    writer->was_used = true;
+    *write = take_spare(writer, width);
+    if (!*write) {
+        TRY(budget_charge(writer->budget, sizeof **write + capacity));
+        *write = malloc(sizeof **write + capacity);
+    }
     if (!*write) {
         budget_release(writer->budget, sizeof **write + capacity);
         return fail_memory();
     }
-    **write = (struct merge_write){
+    **write = (struct merged_write){
         .files = files, .suffix = suffix, .offset = offset, .capacity = capacity};
     return FARO_OK;
 }
 
-void merge_write_free(struct merge_writer *writer, struct merge_write *write)
-{
-    budget_release(writer->budget, sizeof *write + write->capacity);
-    free(write);
-}
-
-static const struct served_dir *place_of(const struct merge_write *write, struct file_name *path)
+static const struct served_dir *place_of(const struct merged_write *write, struct file_name *path)
 {
     return merged_file_place(write->files->dirs, &write->files->block, write->suffix, path);
 }
@@ -51,7 +94,7 @@ static int create_file(const struct served_dir *dir, const char *name)
     return fd;
 }
 
-static faro_status open_for(struct merge_write *write, int *fd)
+static faro_status open_for(struct merged_write *write, int *fd)
 {
     struct merged_files *files = write->files;
     struct file_name path;
@@ -69,7 +112,7 @@ static faro_status open_for(struct merge_write *write, int *fd)
 }
 
 /* Removes the file at once, since the disk may be full. */
-static void abandon(struct merge_writer *writer, const struct merge_write *write)
+static void abandon(struct merged_writer *writer, const struct merged_write *write)
 {
     struct file_name path;
     const struct served_dir *dir = place_of(write, &path);
@@ -79,12 +122,12 @@ static void abandon(struct merge_writer *writer, const struct merge_write *write
     served_dir_unlink(dir, path.text);
 }
 
-static void write_batch(struct root_writer *disk, struct merge_write **writes, size_t count)
+static void write_batch(struct root_writer *disk, struct merged_write **writes, size_t count)
 {
-    struct io_op ops[MERGE_WRITER_BATCH];
+    struct io_op ops[MERGED_WRITER_BATCH];
     /* All are opened before any is written, so that each file's size is known. */
     for (size_t i = 0; i < count; i++) {
-        struct merge_write *write = writes[i];
+        struct merged_write *write = writes[i];
         ops[i] = (struct io_op){.write = true, .fd = -1, write->data, 0, write->offset};
         if (write->files->failed)
             continue;
@@ -114,11 +157,11 @@ static void write_some(struct blocking_task *task, struct server_thread *thread)
 {
     (void)thread;
     struct root_writer *disk = CONTAINER_OF(task, struct root_writer, task);
-    struct merge_writer *writer = disk->writer;
-    struct merge_write *writes[MERGE_WRITER_BATCH];
+    struct merged_writer *writer = disk->writer;
+    struct merged_write *writes[MERGED_WRITER_BATCH];
     size_t count = 0;
     pthread_mutex_lock(&writer->mutex);
-    for (; count < MERGE_WRITER_BATCH && !STAILQ_EMPTY(&disk->writes); count++) {
+    for (; count < MERGED_WRITER_BATCH && !STAILQ_EMPTY(&disk->writes); count++) {
         writes[count] = STAILQ_FIRST(&disk->writes);
         STAILQ_REMOVE_HEAD(&disk->writes, link);
     }
@@ -129,8 +172,8 @@ static void write_some(struct blocking_task *task, struct server_thread *thread)
     pthread_mutex_lock(&writer->mutex);
     for (size_t i = 0; i < count; i++) {
         --*writes[i]->files->pending;
-        writer->queued_bytes -= sizeof *writes[i] + writes[i]->capacity;
-        merge_write_free(writer, writes[i]);
+        writer->queued_bytes -= bytes_of(writes[i]);
+        keep_spare(writer, writes[i]);
     }
     disk->scheduled = !STAILQ_EMPTY(&disk->writes);
     if (disk->scheduled)
@@ -139,14 +182,14 @@ static void write_some(struct blocking_task *task, struct server_thread *thread)
     pthread_mutex_unlock(&writer->mutex);
 }
 
-void merge_writer_submit(struct merge_writer *writer, struct merge_write *write)
+void merged_writer_submit(struct merged_writer *writer, struct merged_write *write)
 {
     struct file_name path;
     struct root_writer *disk =
         &writer->by_root[place_of(write, &path)->root - writer->roots->items];
     pthread_mutex_lock(&writer->mutex);
     ++*write->files->pending;
-    writer->queued_bytes += sizeof *write + write->capacity;
+    writer->queued_bytes += bytes_of(write);
     STAILQ_INSERT_TAIL(&disk->writes, write, link);
     if (!disk->scheduled)
         blocking_pool_submit(&disk->root->pool, &disk->task);
@@ -154,7 +197,7 @@ void merge_writer_submit(struct merge_writer *writer, struct merge_write *write)
     pthread_mutex_unlock(&writer->mutex);
 }
 
-void merge_writer_await(struct merge_writer *writer, const size_t *pending)
+void merged_writer_await(struct merged_writer *writer, const size_t *pending)
 {
     pthread_mutex_lock(&writer->mutex);
     while (*pending)
@@ -162,7 +205,7 @@ void merge_writer_await(struct merge_writer *writer, const size_t *pending)
     pthread_mutex_unlock(&writer->mutex);
 }
 
-void merge_writer_await_room(struct merge_writer *writer, size_t bytes)
+void merged_writer_await_room(struct merged_writer *writer, size_t bytes)
 {
     pthread_mutex_lock(&writer->mutex);
     while (writer->queued_bytes > bytes)
@@ -170,18 +213,21 @@ void merge_writer_await_room(struct merge_writer *writer, size_t bytes)
     pthread_mutex_unlock(&writer->mutex);
 }
 
-faro_status merge_writer_open(struct merge_writer *writer, const struct roots *roots,
-                              const struct io_backend *backend, struct budget *budget,
-                              struct log *log)
+faro_status merged_writer_open(struct merged_writer *writer, const struct roots *roots,
+                               const struct io_backend *backend, struct budget *budget,
+                               size_t spare_bytes_max, struct log *log)
 {
-    *writer = (struct merge_writer){roots,
-                                    budget,
-                                    log,
-                                    PTHREAD_MUTEX_INITIALIZER,
-                                    PTHREAD_COND_INITIALIZER,
-                                    .by_root = calloc(roots->count, sizeof *writer->by_root)};
+    *writer = (struct merged_writer){roots,
+                                     budget,
+                                     log,
+                                     PTHREAD_MUTEX_INITIALIZER,
+                                     PTHREAD_COND_INITIALIZER,
+                                     .by_root = calloc(roots->count, sizeof *writer->by_root)};
     if (!writer->by_root)
         return fail_memory();
+    writer->spare_bytes_max = spare_bytes_max;
+    for (size_t i = 0; i < COUNT_OF(writer->spares); i++)
+        STAILQ_INIT(&writer->spares[i]);
     for (size_t i = 0; i < roots->count; i++) {
         struct root_writer *disk = &writer->by_root[i];
         *disk = (struct root_writer){writer, &roots->items[i], .task.run = write_some};
@@ -191,11 +237,13 @@ faro_status merge_writer_open(struct merge_writer *writer, const struct roots *r
     return FARO_OK;
 }
 
-void merge_writer_close(struct merge_writer *writer)
+void merged_writer_close(struct merged_writer *writer)
 {
     if (!writer->by_root)
         return;
-    merge_writer_await_room(writer, 0);
+    merged_writer_await_room(writer, 0);
+    writer->was_used = false;
+    merged_writer_tick(writer);
     for (size_t i = 0; i < writer->roots->count; i++)
         io_queue_close(writer->by_root[i].queue);
     free(writer->by_root);
