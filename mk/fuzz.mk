@@ -19,6 +19,6 @@ fuzzer:
 	    CFLAGS='-O1 -gline-tables-only' $(FUZZER)
 
 FUZZER_OBJECTS := $(filter-out %/replay.o,$(call objects,tests/fuzz tests/fuzz/main))
-$(BUILD)/faro-fuzz: $(FUZZER_OBJECTS) $(LIBRARY_OBJECTS) $(BUILD)/obj/src/serve/transport/request.o
-	$(LINK) -fsanitize=fuzzer $(WRAPS) $^ $(LIBS) -o $@
+$(BUILD)/faro-fuzz: $(FUZZER_OBJECTS) $(BUILD)/internal.a
+	$(LINK) -fsanitize=fuzzer $(WRAPS) $^ $(LIBS) $(SERVE_LIBS) -o $@
 -include $(FUZZER_OBJECTS:.o=.d)

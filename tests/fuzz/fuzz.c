@@ -13,6 +13,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"index", fuzz_index},
     {"spill", fuzz_spill},
     {"wire", fuzz_wire},
+    {"handshake", fuzz_handshake},
     {"parquet_footer", fuzz_parquet_footer},
     {"parquet_page", fuzz_parquet_page},
     {NULL, NULL},

@@ -24,6 +24,7 @@ void fuzz_manifest(struct bytes input);
 void fuzz_index(struct bytes input);
 void fuzz_spill(struct bytes input);
 void fuzz_wire(struct bytes input);
+void fuzz_handshake(struct bytes input);
 void fuzz_parquet_footer(struct bytes file);
 void fuzz_parquet_page(struct bytes input);
 
