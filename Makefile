@@ -37,8 +37,6 @@ LIBS      := -luring -lzstd -llz4 -lisal -ldeflate -llzma -lbz2 -lbrotlienc -lbr
              -ljansson -lm
 # libfaro.a has zlib in place of ISA-L; src/codec/inflater.h says why.
 STATIC_LIBS := $(subst -lbrotlidec,-lbrotlidec -lbrotlicommon,$(LIBS:-lisal=-lz))
-# The server and its client are in the command alone.
-SERVE_LIBS := -lssl -lcrypto
 # A sanitizer brings its own allocator.
 ALLOCATOR := $(if $(SANITIZE),,-l:libjemalloc_pic.a -lm)
 
@@ -76,7 +74,7 @@ $(BUILD)/internal.a: $(LIBRARY_OBJECTS) $(SERVE_OBJECTS)
 	$(BRIEFLY) $(AR) rcs $@ $^
 
 $(BUILD)/faro: $(COMMAND_OBJECTS) $(BUILD)/internal.a
-	$(BRIEFLY) $(LINK) $^ $(LIBS) $(SERVE_LIBS) $(ALLOCATOR) -o $@
+	$(BRIEFLY) $(LINK) $^ $(LIBS) $(ALLOCATOR) -o $@
 
 # One object with the internal names made local, so that they cannot clash with a program's.
 # That takes machine code, which gcc must be asked for under -flto.
@@ -95,7 +93,7 @@ $(BUILD)/libfaro.so: $(LIBRARY_OBJECTS) src/libfaro.map
 	ln -sf $(SONAME) $@
 
 $(BUILD)/faro-tests: $(TEST_OBJECTS) $(BUILD)/internal.a
-	$(BRIEFLY) $(LINK) $^ $(LIBS) $(SERVE_LIBS) -lcriterion -lsqlite3 -lz -o $@
+	$(BRIEFLY) $(LINK) $^ $(LIBS) -lcriterion -lsqlite3 -lz -o $@
 
 # ThreadSanitizer is slow. It is spared the suites that have one thread, or repeat a job many ways.
 ifeq ($(SANITIZE),thread)

@@ -6,13 +6,13 @@ RIG_OBJECTS := $(call objects,tests/faults/rig)
 
 # The command's own objects, with every call that the rig has a wrapper for led through it.
 $(BUILD)/faro-faults: $(RIG_OBJECTS) $(WRAP_OBJECTS) $(COMMAND_OBJECTS) $(BUILD)/internal.a
-	$(BRIEFLY) $(LINK) $(WRAPS) $^ $(LIBS) $(SERVE_LIBS) -o $@
+	$(BRIEFLY) $(LINK) $(WRAPS) $^ $(LIBS) -o $@
 
 test: $(BUILD)/faro-faults
 
 $(BUILD)/faro-fault-tests: $(call objects,tests/faults tests/support) \
                            $(BUILD)/obj/tests/serve/peer.o $(BUILD)/internal.a
-	$(LINK) $^ $(LIBS) $(SERVE_LIBS) -lcriterion -o $@
+	$(LINK) $^ $(LIBS) -lcriterion -o $@
 
 .PHONY: test-faults
 test-faults: $(BUILD)/faro $(BUILD)/faro-faults $(BUILD)/faro-fault-tests

@@ -20,5 +20,5 @@ fuzzer:
 
 FUZZER_OBJECTS := $(filter-out %/replay.o,$(call objects,tests/fuzz tests/fuzz/main))
 $(BUILD)/faro-fuzz: $(FUZZER_OBJECTS) $(BUILD)/internal.a
-	$(LINK) -fsanitize=fuzzer $(WRAPS) $^ $(LIBS) $(SERVE_LIBS) -o $@
+	$(LINK) -fsanitize=fuzzer $(WRAPS) $^ $(LIBS) -o $@
 -include $(FUZZER_OBJECTS:.o=.d)

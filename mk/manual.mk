@@ -5,7 +5,7 @@ MANUAL := $(BUILD)/manual
 MANUAL_OBJECTS := $(call objects,tools/manual)
 
 $(BUILD)/faro-manual: $(MANUAL_OBJECTS) $(filter-out %/main.o,$(COMMAND_OBJECTS)) $(BUILD)/internal.a
-	$(BRIEFLY) $(LINK) $^ $(LIBS) $(SERVE_LIBS) -o $@
+	$(BRIEFLY) $(LINK) $^ $(LIBS) -o $@
 
 # That program has to run here, so a cross build makes it again with this machine's compiler.
 CC_FOR_BUILD ?= cc

@@ -32,7 +32,7 @@ $(SYSROOT):
 	tools/fetch-sysroot.sh arm64 $@ libc6 libgcc-s1 liburing-dev liburing2 libjemalloc-dev \
 	    libzstd-dev libzstd1 liblz4-dev liblz4-1 zlib1g-dev zlib1g libdeflate-dev libdeflate0 \
 	    liblzma-dev liblzma5 libbz2-dev libbz2-1.0 libjansson-dev libjansson4 \
-	    libisal-dev libisal2 libbrotli-dev libbrotli1 libssl-dev libssl3
+	    libisal-dev libisal2 libbrotli-dev libbrotli1
 
 ARM64_LDFLAGS := -L$(abspath $(SYSROOT))/usr/lib/aarch64-linux-gnu
 

@@ -7,7 +7,7 @@ PACKAGES += systemtap-sdt-dev
 SIMULATED_OBJECTS := $(call objects,perf/simulated) $(filter %/deferred.o,$(WRAP_OBJECTS))
 $(BUILD)/perf/faro-simulated: $(COMMAND_OBJECTS) $(SIMULATED_OBJECTS) $(BUILD)/internal.a
 	@mkdir -p $(@D)
-	$(BRIEFLY) $(LINK) $(WRAPS) $^ $(LIBS) $(SERVE_LIBS) $(ALLOCATOR) -o $@
+	$(BRIEFLY) $(LINK) $(WRAPS) $^ $(LIBS) $(ALLOCATOR) -o $@
 -include $(SIMULATED_OBJECTS:.o=.d)
 
 test: $(BUILD)/perf/faro-simulated

@@ -4,6 +4,7 @@
  */
 #include "fuzz/fuzz.h"
 #include "serve/session/session.h"
+#include "serve/transport/openssl.h"
 
 #define SECRET "not the secret of any seed"
 
@@ -42,6 +43,7 @@ void fuzz_handshake(struct bytes input)
 {
     struct session_policy policy = {.security.secret = bytes_of_string(SECRET),
                                     .handshakes_max = 1};
+    require_ok(openssl_load());
     check_client(&policy.security, input);
     check_server(&policy, input);
     policy.security.aes_version = 2;

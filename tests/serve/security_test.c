@@ -8,6 +8,7 @@
 #include "serve/client/handshake.h"
 #include "serve/peer.h"
 #include "serve/proxy.h"
+#include "serve/transport/openssl.h"
 
 SANDBOX_SUITE(serve_security);
 
@@ -29,6 +30,7 @@ static void make_certificate(const char *name, const char *more)
 
 static void prepare(void)
 {
+    assert_ok(openssl_load());
     write_text("secret", SECRET "\n");
     write_text("wrong", SECRET "!\n");
     make_certificate("server", "");
@@ -99,7 +101,7 @@ Test(serve_security, a_client_that_differs_from_the_server_gets_nothing_and_is_t
     assert_gets_nothing("", "--secret-file");
     assert_gets_nothing("--secret-file wrong", "the secret is wrong");
     assert_gets_nothing(AES_1, "not started with --encrypt");
-    assert_gets_nothing(SASL " " TLS, "TLS only if you gave --tls-cert");
+    assert_gets_nothing(SASL " " TLS, "cannot start TLS");
     serve_stop();
     cr_assert(metric("sent_bytes_total") == 0 && metric("failed_handshakes_total") == 2);
 
@@ -107,7 +109,7 @@ Test(serve_security, a_client_that_differs_from_the_server_gets_nothing_and_is_t
     assert_gets_nothing("", "--secret-file");
     assert_gets_nothing(SASL, "--encrypt aes-v2");
     assert_gets_nothing("--secret-file wrong --encrypt aes-v2", "the secret is wrong");
-    assert_gets_nothing(AES_1, "the same --encrypt");
+    assert_gets_nothing(AES_1, "match its --encrypt");
     serve_stop();
     cr_assert(metric("sent_bytes_total") == 0 && logged("authEngineVersion to 2"));
 

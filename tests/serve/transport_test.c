@@ -1,10 +1,10 @@
 /* Encrypted transports over a socket that takes little at a time. */
 #include "serve/transport/transport.h"
 
-#include <openssl/ssl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "serve/transport/openssl.h"
 #include "serve/transport/tls.h"
 #include "support/support.h"
 
@@ -50,6 +50,7 @@ static void pump(struct transport *from, struct transport *to)
 Test(transport, aes_is_one_stream_however_the_socket_cuts_it)
 {
     struct transport from, to;
+    assert_ok(openssl_load());
     struct aes_keys keys = {.key = {7}, .key_bytes = 16};
     /* The counter soon carries into its upper half. */
     store_be64(keys.send_counter + 8, UINT64_MAX - 1000);
@@ -70,6 +71,7 @@ Test(transport, tls_delivers_just_what_it_took)
     assert_shell("openssl req -x509 -newkey ed25519 -nodes -subj /CN=a -keyout key -out crt");
     SSL_CTX *server, *client;
     struct transport from, to;
+    assert_ok(openssl_load());
     assert_ok(tls_open_server("crt", "key", &server));
     assert_ok(tls_open_client("crt", &client));
     open_pair(&from, &to);
@@ -83,6 +85,6 @@ Test(transport, tls_delivers_just_what_it_took)
     }
     pump(&from, &to);
     cr_assert(memcmp(sent, received, STREAM_BYTES) == 0);
-    SSL_CTX_free(server);
-    SSL_CTX_free(client);
+    openssl.SSL_CTX_free(server);
+    openssl.SSL_CTX_free(client);
 }

@@ -1,11 +1,6 @@
 #include "serve/auth/key_exchange.h"
 
-#include <openssl/core_names.h>
-#include <openssl/evp.h>
-#include <openssl/kdf.h>
-#include <openssl/rand.h>
-
-#include "serve/transport/tls.h"
+#include "serve/transport/openssl.h"
 
 #define DERIVED_BYTES 16
 #define SALT_BYTES 16
@@ -20,17 +15,19 @@ static faro_status derive(struct bytes key, struct bytes salt, struct bytes info
                           uint8_t derived[DERIVED_BYTES])
 {
     OSSL_PARAM parameters[] = {
-        OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_DIGEST, "SHA256", 0),
-        OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_KEY, (void *)key.data, key.size),
-        OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_SALT, (void *)salt.data, salt.size),
-        OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_INFO, (void *)info.data, info.size),
-        OSSL_PARAM_construct_end(),
+        openssl.OSSL_PARAM_construct_utf8_string(OSSL_KDF_PARAM_DIGEST, "SHA256", 0),
+        openssl.OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_KEY, (void *)key.data, key.size),
+        openssl.OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_SALT, (void *)salt.data,
+                                                  salt.size),
+        openssl.OSSL_PARAM_construct_octet_string(OSSL_KDF_PARAM_INFO, (void *)info.data,
+                                                  info.size),
+        openssl.OSSL_PARAM_construct_end(),
     };
-    EVP_KDF *hkdf = EVP_KDF_fetch(NULL, "HKDF", NULL);
-    EVP_KDF_CTX *context = EVP_KDF_CTX_new(hkdf);
-    bool done = context && EVP_KDF_derive(context, derived, DERIVED_BYTES, parameters) == 1;
-    EVP_KDF_CTX_free(context);
-    EVP_KDF_free(hkdf);
+    EVP_KDF *hkdf = openssl.EVP_KDF_fetch(NULL, "HKDF", NULL);
+    EVP_KDF_CTX *context = openssl.EVP_KDF_CTX_new(hkdf);
+    bool done = context && openssl.EVP_KDF_derive(context, derived, DERIVED_BYTES, parameters) == 1;
+    openssl.EVP_KDF_CTX_free(context);
+    openssl.EVP_KDF_free(hkdf);
     return done ? FARO_OK : fail_openssl("cannot derive a key");
 }
 
@@ -46,15 +43,18 @@ static faro_status apply_gcm(bool seal, struct bytes secret, struct bytes app, s
     TRY(derive(secret, salt, (struct bytes){buffer, covered.size}, key));
 
     int size, tag_bytes = sizeof sealed->tag;
-    EVP_CIPHER_CTX *gcm = EVP_CIPHER_CTX_new();
-    bool done = gcm && EVP_CipherInit_ex2(gcm, EVP_aes_128_gcm(), key, sealed->nonce, seal, NULL) &&
-                EVP_CipherUpdate(gcm, NULL, &size, buffer, (int)covered.size) &&
-                EVP_CipherUpdate(gcm, sealed->key, &size, sealed->key, X25519_BYTES) &&
-                (seal || EVP_CIPHER_CTX_ctrl(gcm, EVP_CTRL_AEAD_SET_TAG, tag_bytes, sealed->tag)) &&
-                EVP_CipherFinal_ex(gcm, buffer, &size) == 1 &&
-                (!seal || EVP_CIPHER_CTX_ctrl(gcm, EVP_CTRL_AEAD_GET_TAG, tag_bytes, sealed->tag));
-    EVP_CIPHER_CTX_free(gcm);
-    OPENSSL_cleanse(key, sizeof key);
+    EVP_CIPHER_CTX *gcm = openssl.EVP_CIPHER_CTX_new();
+    bool done =
+        gcm &&
+        openssl.EVP_CipherInit_ex2(gcm, openssl.EVP_aes_128_gcm(), key, sealed->nonce, seal,
+                                   NULL) &&
+        openssl.EVP_CipherUpdate(gcm, NULL, &size, buffer, (int)covered.size) &&
+        openssl.EVP_CipherUpdate(gcm, sealed->key, &size, sealed->key, X25519_BYTES) &&
+        (seal || openssl.EVP_CIPHER_CTX_ctrl(gcm, EVP_CTRL_AEAD_SET_TAG, tag_bytes, sealed->tag)) &&
+        openssl.EVP_CipherFinal_ex(gcm, buffer, &size) == 1 &&
+        (!seal || openssl.EVP_CIPHER_CTX_ctrl(gcm, EVP_CTRL_AEAD_GET_TAG, tag_bytes, sealed->tag));
+    openssl.EVP_CIPHER_CTX_free(gcm);
+    explicit_bzero(key, sizeof key);
     if (done)
         return FARO_OK;
     const char *reason = openssl_reason();
@@ -64,11 +64,11 @@ static faro_status apply_gcm(bool seal, struct bytes secret, struct bytes app, s
 
 static faro_status make_pair(struct key_pair *pair)
 {
-    EVP_PKEY *key = EVP_PKEY_Q_keygen(NULL, NULL, "X25519");
+    EVP_PKEY *key = openssl.EVP_PKEY_Q_keygen(NULL, NULL, "X25519");
     size_t size = X25519_BYTES;
-    bool done = key && EVP_PKEY_get_raw_private_key(key, pair->private_key, &size) &&
-                EVP_PKEY_get_raw_public_key(key, pair->public_key, &size);
-    EVP_PKEY_free(key);
+    bool done = key && openssl.EVP_PKEY_get_raw_private_key(key, pair->private_key, &size) &&
+                openssl.EVP_PKEY_get_raw_public_key(key, pair->public_key, &size);
+    openssl.EVP_PKEY_free(key);
     return done ? FARO_OK : fail_openssl("cannot make an X25519 key");
 }
 
@@ -78,8 +78,8 @@ static faro_status write_message(struct bytes secret, struct bytes app, struct b
     uint8_t salt_bytes[SALT_BYTES];
     struct bytes salt = {salt_bytes, sizeof salt_bytes};
     struct sealed_key sealed;
-    if (RAND_bytes(salt_bytes, SALT_BYTES) != 1 ||
-        RAND_bytes(sealed.nonce, sizeof sealed.nonce) != 1)
+    if (openssl.RAND_bytes(salt_bytes, SALT_BYTES) != 1 ||
+        openssl.RAND_bytes(sealed.nonce, sizeof sealed.nonce) != 1)
         return fail_openssl("cannot get random bytes");
     TRY(make_pair(pair));
     memcpy(sealed.key, pair->public_key, X25519_BYTES);
@@ -110,15 +110,16 @@ static faro_status agree(const struct key_pair *pair, const uint8_t *public_key,
                          uint8_t shared[X25519_BYTES])
 {
     size_t size = X25519_BYTES;
-    EVP_PKEY *ours = EVP_PKEY_new_raw_private_key(EVP_PKEY_X25519, NULL, pair->private_key, size);
-    EVP_PKEY *theirs = EVP_PKEY_new_raw_public_key(EVP_PKEY_X25519, NULL, public_key, size);
-    EVP_PKEY_CTX *context = ours && theirs ? EVP_PKEY_CTX_new(ours, NULL) : NULL;
-    bool done = context && EVP_PKEY_derive_init(context) == 1 &&
-                EVP_PKEY_derive_set_peer(context, theirs) == 1 &&
-                EVP_PKEY_derive(context, shared, &size) == 1;
-    EVP_PKEY_CTX_free(context);
-    EVP_PKEY_free(theirs);
-    EVP_PKEY_free(ours);
+    EVP_PKEY *ours =
+        openssl.EVP_PKEY_new_raw_private_key(EVP_PKEY_X25519, NULL, pair->private_key, size);
+    EVP_PKEY *theirs = openssl.EVP_PKEY_new_raw_public_key(EVP_PKEY_X25519, NULL, public_key, size);
+    EVP_PKEY_CTX *context = ours && theirs ? openssl.EVP_PKEY_CTX_new(ours, NULL) : NULL;
+    bool done = context && openssl.EVP_PKEY_derive_init(context) == 1 &&
+                openssl.EVP_PKEY_derive_set_peer(context, theirs) == 1 &&
+                openssl.EVP_PKEY_derive(context, shared, &size) == 1;
+    openssl.EVP_PKEY_CTX_free(context);
+    openssl.EVP_PKEY_free(theirs);
+    openssl.EVP_PKEY_free(ours);
     return done ? FARO_OK : fail_openssl("cannot agree on a key");
 }
 
@@ -164,7 +165,7 @@ faro_status key_exchange_answer(const struct security *security, struct bytes me
     TRY(read_message(security->secret, message, (struct bytes){0}, &app, &theirs));
     faro_status status = write_message(security->secret, app, message, &pair, answer)
                              ?: agree(&pair, theirs.key, keys->key);
-    OPENSSL_cleanse(&pair, sizeof pair);
+    explicit_bzero(&pair, sizeof pair);
     TRY(status);
     return derive_keys(security->aes_version, false, message,
                        (struct bytes){answer->data + start, answer->size - start}, keys);

@@ -1,12 +1,10 @@
 #include "serve/auth/sasl.h"
 
 #include <ctype.h>
-#include <openssl/evp.h>
-#include <openssl/rand.h>
 #include <strings.h>
 
 #include "serve/auth/security.h"
-#include "serve/transport/tls.h"
+#include "serve/transport/openssl.h"
 
 #define USER "c3BhcmtTYXNsVXNlcg==" /* "sparkSaslUser" in Base64 */
 #define REALM "default"
@@ -32,7 +30,7 @@ static struct sasl_hex to_hex(const uint8_t bytes[MD5_BYTES])
 static faro_status make_nonce(struct sasl_hex *nonce)
 {
     uint8_t bytes[MD5_BYTES];
-    if (RAND_bytes(bytes, sizeof bytes) != 1)
+    if (openssl.RAND_bytes(bytes, sizeof bytes) != 1)
         return fail_openssl("cannot get random bytes");
     *nonce = to_hex(bytes);
     return FARO_OK;
@@ -41,8 +39,8 @@ static faro_status make_nonce(struct sasl_hex *nonce)
 /* Hashes what has been written, and wipes it. */
 static faro_status take_md5(struct wire_writer *text, uint8_t md5[MD5_BYTES])
 {
-    bool hashed = EVP_Digest(text->data, text->size, md5, NULL, EVP_md5(), NULL);
-    OPENSSL_cleanse(text->data, text->size);
+    bool hashed = openssl.EVP_Digest(text->data, text->size, md5, NULL, openssl.EVP_md5(), NULL);
+    explicit_bzero(text->data, text->size);
     text->size = 0;
     return hashed ? FARO_OK : fail_openssl("SASL needs MD5");
 }
@@ -51,7 +49,7 @@ static void put_password(struct wire_writer *out, struct bytes secret)
 {
     while (secret.size) {
         struct bytes line = take_front(&secret, PASSWORD_LINE_BYTES);
-        out->size += EVP_EncodeBlock(out->data + out->size, line.data, (int)line.size);
+        out->size += openssl.EVP_EncodeBlock(out->data + out->size, line.data, (int)line.size);
         if (secret.size)
             wire_put_u8(out, '\n');
     }
@@ -118,7 +116,7 @@ static struct bytes find_directive(struct bytes list, const char *name)
 static bool matches(struct bytes given, const struct sasl_hex *expected)
 {
     return given.size == 2 * (size_t)MD5_BYTES &&
-           CRYPTO_memcmp(given.data, expected->text, given.size) == 0;
+           openssl.CRYPTO_memcmp(given.data, expected->text, given.size) == 0;
 }
 
 faro_status sasl_challenge(struct sasl_hex *nonce, struct wire_writer *challenge)

@@ -1,10 +1,10 @@
 #include "serve/auth/security.h"
 
 #include <fcntl.h>
-#include <openssl/ssl.h>
 #include <unistd.h>
 
 #include "io/file.h"
+#include "serve/transport/openssl.h"
 #include "serve/transport/tls.h"
 
 /* An editor may have added a byte-order mark and a line end. */
@@ -41,6 +41,8 @@ static faro_status read_secret(struct security *security, const char *path)
 
 static faro_status open_shared(struct security *security, const struct security_options *options)
 {
+    if (options->secret_path || options->certificates_path)
+        TRY(openssl_load());
     if (options->secret_path)
         TRY_AT(read_secret(security, options->secret_path), "--secret-file");
     if (!options->encrypt)
@@ -75,6 +77,7 @@ faro_status security_open_client(struct security *security, const struct securit
 
 void security_close(struct security *security)
 {
-    SSL_CTX_free(security->tls);
-    OPENSSL_cleanse(security, sizeof *security);
+    if (security->tls)
+        openssl.SSL_CTX_free(security->tls);
+    explicit_bzero(security, sizeof *security);
 }

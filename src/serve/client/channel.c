@@ -315,8 +315,9 @@ static faro_status advance(struct client_channel *channel)
             return FARO_OK;
         TRY(failure_raise(&channel->failure));
         if (!channel->replies && attempt == ATTEMPTS_MAX)
-            return give_up(channel, "is it 'faro serve' that listens there, with the same "
-                                    "--encrypt, and with TLS only if you gave --tls-cert?");
+            return give_up(
+                channel,
+                "is it 'faro serve' that listens there? If so, match its --encrypt and --tls-cert");
         if ((machine_now_ns() - began_ns) / 1000000000 >= channel->target.timeout_seconds)
             return give_up(channel, "gave up after --timeout, and the output is incomplete");
         disconnect(channel);

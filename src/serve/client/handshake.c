@@ -1,6 +1,5 @@
 #include "serve/client/handshake.h"
 
-#include <openssl/crypto.h>
 #include <poll.h>
 
 #include "serve/auth/key_exchange.h"
@@ -125,8 +124,8 @@ static faro_status run_aes(struct exchange *exchange)
     struct key_pair pair;
     struct aes_keys keys;
     faro_status status = exchange_keys(exchange, &pair, &keys);
-    OPENSSL_cleanse(&pair, sizeof pair);
-    OPENSSL_cleanse(&keys, sizeof keys);
+    explicit_bzero(&pair, sizeof pair);
+    explicit_bzero(&keys, sizeof keys);
     return status;
 }
 

@@ -1,7 +1,6 @@
 #include "serve/session/session.h"
 
 #include <inttypes.h>
-#include <openssl/crypto.h>
 
 #include "base/machine.h"
 
@@ -118,7 +117,7 @@ static faro_status answer_key_exchange(struct session *session, struct transport
     struct aes_keys keys;
     faro_status status = key_exchange_answer(security, message, frame, &keys)
                              ?: transport_start_aes(transport, &keys, frame->size);
-    OPENSSL_cleanse(&keys, sizeof keys);
+    explicit_bzero(&keys, sizeof keys);
     if (status == FARO_OK)
         session->state = SESSION_KEYED;
     return status;

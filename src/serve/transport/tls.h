@@ -1,4 +1,4 @@
-/* The settings that all TLS connections of a process share, and OpenSSL's errors. */
+/* The settings that all TLS connections of a process share. */
 #ifndef SERVE_TRANSPORT_TLS_H
 #define SERVE_TRANSPORT_TLS_H
 
@@ -10,9 +10,5 @@
 faro_status tls_open_server(const char *certificates_path, const char *key_path, SSL_CTX **context);
 /* It trusts a server whose own certificate is in the file, or is signed by one and has its name. */
 faro_status tls_open_client(const char *certificates_path, SSL_CTX **context);
-
-/* The cause of this thread's last failure in OpenSSL, which it then forgets. */
-const char *openssl_reason(void);
-#define fail_openssl(what) fail(FARO_E_IO, what ": %s", openssl_reason())
 
 #endif

@@ -1,11 +1,9 @@
 #include "serve/transport/transport.h"
 
-#include <openssl/err.h>
-#include <openssl/ssl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "serve/transport/tls.h"
+#include "serve/transport/openssl.h"
 
 /* How much is encrypted for one send(), and so the most that a full socket wastes or holds up. */
 #define AES_PIECE_BYTES (64 * KIB)
@@ -13,9 +11,11 @@
 
 void transport_close(struct transport *transport)
 {
-    SSL_free(transport->tls);
-    EVP_CIPHER_CTX_free(transport->encryptor);
-    EVP_CIPHER_CTX_free(transport->decryptor);
+    if (!transport_is_clear(transport)) {
+        openssl.SSL_free(transport->tls);
+        openssl.EVP_CIPHER_CTX_free(transport->encryptor);
+        openssl.EVP_CIPHER_CTX_free(transport->decryptor);
+    }
     if (transport->fd >= 0)
         close(transport->fd);
     *transport = (struct transport){.fd = -1};
@@ -24,22 +24,28 @@ void transport_close(struct transport *transport)
 /* Records go to memory first. On a socket, a write that would block must be repeated unchanged. */
 faro_status transport_start_tls(struct transport *transport, SSL_CTX *context, const char *host)
 {
-    SSL *tls = transport->tls = SSL_new(context);
-    if (!tls || !SSL_set_rfd(tls, transport->fd) || (host && !SSL_set1_host(tls, host)))
+    SSL *tls = transport->tls = openssl.SSL_new(context);
+    if (!tls || !openssl.SSL_set_rfd(tls, transport->fd) ||
+        (host && !openssl.SSL_set1_host(tls, host)))
         return fail_openssl("cannot start TLS");
-    SSL_set0_wbio(tls, BIO_new(BIO_s_mem()));
-    if (!SSL_get_wbio(tls))
+    openssl.SSL_set0_wbio(tls, openssl.BIO_new(openssl.BIO_s_mem()));
+    if (!openssl.SSL_get_wbio(tls))
         return fail_memory();
     if (host)
-        SSL_set_connect_state(tls);
+        openssl.SSL_set_connect_state(tls);
     else
-        SSL_set_accept_state(tls);
+        openssl.SSL_set_accept_state(tls);
     return FARO_OK;
+}
+
+static long control_records(const struct transport *transport, int command, void *result)
+{
+    return openssl.BIO_ctrl(openssl.SSL_get_wbio(transport->tls), command, 0, result);
 }
 
 bool transport_has_unsent(const struct transport *transport)
 {
-    return transport->tls && BIO_pending(SSL_get_wbio(transport->tls));
+    return transport->tls && control_records(transport, BIO_CTRL_PENDING, NULL);
 }
 
 int transport_flush(struct transport *transport)
@@ -47,7 +53,7 @@ int transport_flush(struct transport *transport)
     if (!transport_has_unsent(transport))
         return 0;
     char *records;
-    size_t size = BIO_get_mem_data(SSL_get_wbio(transport->tls), &records);
+    size_t size = control_records(transport, BIO_CTRL_INFO, &records);
     for (size_t *done = &transport->tls_flushed_bytes; *done < size;) {
         ssize_t sent = send(transport->fd, records + *done, size - *done, MSG_NOSIGNAL);
         if (sent < 0)
@@ -55,22 +61,22 @@ int transport_flush(struct transport *transport)
         *done += sent;
     }
     transport->tls_flushed_bytes = 0;
-    BIO_reset(SSL_get_wbio(transport->tls));
+    control_records(transport, BIO_CTRL_RESET, NULL);
     return 0;
 }
 
 /* After a call that did not succeed: 0 at the end of the stream, or -1 and errno. */
 static int explain_tls(struct transport *transport, int result)
 {
-    int system_error = errno, error = SSL_get_error(transport->tls, result);
-    long verdict = SSL_get_verify_result(transport->tls);
+    int system_error = errno, error = openssl.SSL_get_error(transport->tls, result);
+    long verdict = openssl.SSL_get_verify_result(transport->tls);
     transport_flush(transport); /* the handshake's next message, or an alert */
     if (error == SSL_ERROR_SSL && verdict != X509_V_OK)
         message_set(0, "--tls-cert does not vouch for the server's certificate: %s",
-                    X509_verify_cert_error_string(verdict));
+                    openssl.X509_verify_cert_error_string(verdict));
     else if (error == SSL_ERROR_SSL)
         message_set(0, "TLS failed (%s); both ends must use it", openssl_reason());
-    ERR_clear_error();
+    openssl.ERR_clear_error();
     errno = error == SSL_ERROR_WANT_READ ? EAGAIN
             : error == SSL_ERROR_SSL     ? EPROTO
                                          : system_error ?: ECONNRESET;
@@ -79,7 +85,7 @@ static int explain_tls(struct transport *transport, int result)
 
 int transport_connect_tls(struct transport *transport)
 {
-    int result = SSL_do_handshake(transport->tls);
+    int result = openssl.SSL_do_handshake(transport->tls);
     if (result == 1)
         return 0;
     if (explain_tls(transport, result) == 0)
@@ -91,7 +97,7 @@ static ssize_t receive_tls(struct transport *transport, uint8_t *data, size_t si
 {
     size_t done = 0;
     for (size_t got; done < size; done += got)
-        if (!SSL_read_ex(transport->tls, data + done, size - done, &got)) {
+        if (!openssl.SSL_read_ex(transport->tls, data + done, size - done, &got)) {
             int result = explain_tls(transport, 0);
             return done && (result == 0 || errno == EAGAIN) ? (ssize_t)done : result;
         }
@@ -102,7 +108,8 @@ static ssize_t send_tls(struct transport *transport, const uint8_t *data, size_t
 {
     size_t done = 0;
     for (size_t taken; transport_flush(transport) == 0 && done < size; done += taken)
-        if (!SSL_write_ex(transport->tls, data + done, MIN(size - done, TLS_PIECE_BYTES), &taken))
+        if (!openssl.SSL_write_ex(transport->tls, data + done, MIN(size - done, TLS_PIECE_BYTES),
+                                  &taken))
             return explain_tls(transport, 0) ?: -1;
     return done ? (ssize_t)done : -1;
 }
@@ -115,11 +122,12 @@ static ssize_t send_below_aes(struct transport *transport, const void *data, siz
 
 static EVP_CIPHER_CTX *open_aes(const struct aes_keys *keys, const uint8_t *counter)
 {
-    const EVP_CIPHER *cipher = keys->key_bytes == 32 ? EVP_aes_256_ctr() : EVP_aes_128_ctr();
-    EVP_CIPHER_CTX *context = EVP_CIPHER_CTX_new();
-    if (context && EVP_EncryptInit_ex2(context, cipher, keys->key, counter, NULL))
+    const EVP_CIPHER *cipher =
+        keys->key_bytes == 32 ? openssl.EVP_aes_256_ctr() : openssl.EVP_aes_128_ctr();
+    EVP_CIPHER_CTX *context = openssl.EVP_CIPHER_CTX_new();
+    if (context && openssl.EVP_EncryptInit_ex2(context, cipher, keys->key, counter, NULL))
         return context;
-    EVP_CIPHER_CTX_free(context);
+    openssl.EVP_CIPHER_CTX_free(context);
     return NULL;
 }
 
@@ -127,17 +135,16 @@ faro_status transport_start_aes(struct transport *transport, const struct aes_ke
                                 size_t clear_bytes)
 {
     transport->encryptor = open_aes(keys, keys->send_counter);
-    transport->decryptor = open_aes(keys, keys->receive_counter);
+    transport->decryptor = transport->encryptor ? open_aes(keys, keys->receive_counter) : NULL;
     transport->clear_bytes = clear_bytes;
     memcpy(transport->first_counter, keys->send_counter, AES_BLOCK_BYTES);
-    return transport->encryptor && transport->decryptor ? FARO_OK
-                                                        : fail_openssl("cannot start AES");
+    return transport->decryptor ? FARO_OK : fail_openssl("cannot start AES");
 }
 
 /* In counter mode, encrypting and decrypting are the same. */
 static bool apply_aes(EVP_CIPHER_CTX *context, uint8_t *to, const uint8_t *from, size_t size)
 {
-    return EVP_EncryptUpdate(context, to, &(int){0}, from, (int)size);
+    return openssl.EVP_EncryptUpdate(context, to, &(int){0}, from, (int)size);
 }
 
 /* Goes back to the first byte not sent. Nobody saw what came after it, so no key stream is reused.
@@ -149,7 +156,7 @@ static bool rewind_encryptor(struct transport *transport)
     uint64_t low = load_be64(transport->first_counter + 8) + blocks;
     store_be64(counter, load_be64(transport->first_counter) + (low < blocks));
     store_be64(counter + 8, low);
-    return EVP_EncryptInit_ex2(transport->encryptor, NULL, NULL, counter, NULL) &&
+    return openssl.EVP_EncryptInit_ex2(transport->encryptor, NULL, NULL, counter, NULL) &&
            apply_aes(transport->encryptor, counter, counter,
                      transport->encrypted_bytes % AES_BLOCK_BYTES);
 }
