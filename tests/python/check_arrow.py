@@ -149,6 +149,22 @@ class Arrow(Case):
         """
         self.assertRegex(self.interrupt(program)[2], "(?i)interrupt")
 
+    def test_exit_lets_a_consumers_thread_leave_python(self) -> None:
+        program = """
+            import _thread, atexit, sys, threading
+            atexit.register(lambda: print(reader in sys._current_frames()))
+            import faro, pyarrow as pa
+            batch, started = pa.record_batch({"n": [1]}), threading.Event()
+            def batches():
+                while not threading.Event().wait(0.01):
+                    started.set()
+                    yield batch
+            stream = faro.sort(pa.RecordBatchReader.from_batches(batch.schema, batches()), by="n")
+            reader = _thread.start_new_thread(stream.__arrow_c_stream__, ())
+            started.wait()
+        """
+        self.assertEqual(self.finish(python(program))[:2], (0, "False\n"))
+
     def test_ctrl_c_in_a_later_batch_is_not_swallowed(self) -> None:
         program = """
             import faro, pyarrow as pa, threading, time

@@ -5,20 +5,18 @@ it can take a signal, report progress and issue warnings.
 """
 
 import _thread
-import atexit
-import contextlib
 import difflib
 import json
 import os
 import re
-import signal
 import time
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from . import _native
 from ._errors import Error, caller_level, error_of, warn
+from ._foreign_threads import unseen_interrupts
 from ._options import OPTIONS
 from ._progress import Progress, Reporter
 from ._values import PATH_TYPES, arguments, path_bytes
@@ -31,8 +29,6 @@ _TICK_SECONDS = 0.1
 # blocked, in a producer or in opening a pipe.
 _CLEAN_UP_SECONDS = 30
 _BLOCKED_SECONDS = 0.5
-
-atexit.register(_native.end_exports)
 
 
 class _Call(Generic[T]):
@@ -83,20 +79,6 @@ class _Closer:
         deadline = time.monotonic() + seconds
         for call in filter(None, [_Call(self._native.close), self.running]):
             call.wait(max(deadline - time.monotonic(), 0))
-
-
-@contextlib.contextmanager
-def _unseen_interrupts(is_foreign_thread: bool) -> Iterator[Callable[[], bool]]:
-    """Gives a test for Ctrl-C on a consumer's own thread, where Python would raise nothing."""
-    before = _native.count_interrupts()
-    watches = is_foreign_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    if watches:
-        _native.watch_interrupts(True)
-    try:
-        yield lambda: watches and _native.count_interrupts() != before
-    finally:
-        if watches:
-            _native.watch_interrupts(False)
 
 
 class Job:
@@ -190,10 +172,9 @@ class Job:
         return self.call(lambda: self._watch(function))
 
     def _watch(self, function: Callable[[], T]) -> T:
-        call = _Call(function)
-        self._closer.running = call
         try:
-            with _unseen_interrupts(caller_level() is None) as interrupted:
+            with unseen_interrupts(caller_level() is None) as interrupted:
+                call = self._closer.running = _Call(function)
                 while not call.wait(_TICK_SECONDS):
                     if interrupted():
                         raise Error("the job was interrupted", "cancelled")
