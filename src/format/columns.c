@@ -185,6 +185,12 @@ static faro_status find_by_number(const struct row_schema *schema, struct bytes 
                     quoted_text(digits).text, schema->nodes[ROW_ROOT].child_count);
     for (*node = ROW_ROOT + 1; --number;)
         *node = schema->nodes[*node].end;
+    /* Data frames often have numbers from 0 for names. */
+    uint32_t named;
+    if (schema->nodes[*node].arrow.size && find_plain_name(schema, digits, &named) &&
+        named != *node)
+        return refuse_column(digits, "it is one column's number and another's name; give the name "
+                                     "of the one that you mean, in double quotes");
     return FARO_OK;
 }
 

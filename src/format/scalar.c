@@ -272,12 +272,27 @@ static uint8_t *print_uuid(struct bytes value, uint8_t *out)
     return out;
 }
 
+/* ISO 8601's duration, with a sign for each part. */
+static uint8_t *print_interval(struct interval interval, uint8_t *out)
+{
+    uint8_t digits[SCALAR_TEXT_BYTES], time[sizeof(int64_t)];
+    store_le64(time, interval.nanoseconds);
+    struct decimal seconds = scalar_decimal((struct scalar_type){SCALAR_DECIMAL, NANOSECOND_SCALE},
+                                            (struct bytes){time, sizeof time}, digits);
+    out += sprintf((char *)out, "P%" PRId32 "M%" PRId32 "DT", interval.months, interval.days);
+    for (out = print_exact(&seconds, out); out[-1] == '0';)
+        out--;
+    return mempcpy(out - (out[-1] == '.'), "S", 1);
+}
+
 uint8_t *scalar_print(struct scalar_type type, struct bytes value, uint8_t *out)
 {
     if (type.kind == SCALAR_BOOL)
         return (uint8_t *)stpcpy((char *)out, *value.data ? "true" : "false");
     if (type.kind == SCALAR_UUID)
         return print_uuid(value, out);
+    if (type.kind == SCALAR_INTERVAL)
+        return print_interval(scalar_interval(value), out);
     if (type.kind == SCALAR_DATE)
         return print_date(scalar_load_signed(value), out);
     if (scalar_is_temporal(type))

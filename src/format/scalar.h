@@ -12,7 +12,8 @@ enum scalar_kind {
     SCALAR_BINARY,
     SCALAR_STRING,
     SCALAR_UUID,
-    SCALAR_BOOL, /* one byte, 0 or 1 */
+    SCALAR_INTERVAL, /* as Arrow has it, in 8 or 16 bytes */
+    SCALAR_BOOL,     /* one byte, 0 or 1 */
 
     SCALAR_INT,
     SCALAR_UINT,
@@ -54,6 +55,18 @@ static inline int64_t scalar_load_signed(struct bytes value)
     return (int64_t)(load_le64(value.data) << unused_bits) >> unused_bits;
 }
 
+struct interval {
+    int32_t months, days;
+    int64_t nanoseconds;
+};
+
+static inline struct interval scalar_interval(struct bytes value)
+{
+    int32_t first = (int32_t)load_le32(value.data), second = (int32_t)load_le32(value.data + 4);
+    return value.size == 8 ? (struct interval){0, first, second * INT64_C(1000000)}
+                           : (struct interval){first, second, (int64_t)load_le64(value.data + 8)};
+}
+
 /* FINITE unless it is an infinite float, or NaN. */
 enum nonfinite scalar_nonfinite(struct scalar_type type, struct bytes value);
 
@@ -68,7 +81,7 @@ uint8_t *scalar_encode(struct scalar_type type, struct bytes value, uint8_t *out
 
 /*
  * The text of any kind but binary and string: true, -1.50, 0.1, NaN, 2024-02-29, 23:59:59.5,
- * 2024-02-29T23:59:59Z. Returns the end.
+ * 2024-02-29T23:59:59Z, P1M2DT3.5S. Returns the end.
  */
 uint8_t *scalar_print(struct scalar_type type, struct bytes value, uint8_t *out);
 

@@ -67,7 +67,7 @@ static faro_status choose_format(const struct output_plan *plan, const struct si
     TRY(parse_format(plan->format, format));
     if (!holds_typed_rows(format))
         return fail(FARO_E_ARGUMENT,
-                    "Parquet's rows cannot be written as %s; use {output-format} "
+                    "rows of Parquet or Arrow cannot be written as %s; use {output-format} "
                     "csv, tsv, jsonl or parquet",
                     plan->format);
     if (holds_typed_rows(&named) && named.kind != format->kind)
@@ -150,7 +150,10 @@ static bool print_kept_key(const struct projection *projection, const struct col
         if (kept == SIZE_MAX)
             return false;
         fputs(i ? "," : "", list);
-        if (key->format.kind == FORMAT_JSONL) {
+        /* Among Arrow's columns, a number that is also a name is refused. */
+        const struct row_schema *rows = key->format.schema;
+        if (key->format.kind == FORMAT_JSONL ||
+            (rows && rows->nodes[key->at[i].index].arrow.size)) {
             fputc('"', list);
             for (const char *at = projection->columns.at[kept].name; *at; at++)
                 fprintf(list, *at == '"' ? "%c\"" : "%c", *at);

@@ -1,8 +1,25 @@
 #include "key/typed_key.h"
 
+#include "format/calendar.h"
+
 /* In a repeated cell, an element starts with this plus its repetition level, and 0 ends the cell.
  */
 #define ELEMENT_MARK 1
+
+/* By length, with 30 days to a month as in SQL. Months and days then tell unequal ones apart. */
+static faro_status add_interval(struct interval interval, struct key_buffer *buffer)
+{
+    __int128 days = interval.months * INT64_C(30) + interval.days;
+    unsigned __int128 length = days * SECONDS_PER_DAY * 1000000000 + interval.nanoseconds;
+    uint8_t *out;
+    TRY(key_buffer_put(buffer, KEY_ABOVE_NUMBERS + FIELD_STRING));
+    TRY(key_buffer_room(buffer, 24, &out));
+    store_be64(out, length >> 64 ^ UINT64_C(1) << 63);
+    store_be64(out + 8, length);
+    store_be32(out + 16, (uint32_t)interval.months ^ UINT32_C(1) << 31);
+    store_be32(out + 20, (uint32_t)interval.days ^ UINT32_C(1) << 31);
+    return key_buffer_end_at(buffer, out + 24);
+}
 
 faro_status typed_key_add_scalar(struct scalar_type type, struct bytes value,
                                  struct key_buffer *buffer)
@@ -10,6 +27,8 @@ faro_status typed_key_add_scalar(struct scalar_type type, struct bytes value,
     uint8_t *out;
     if (type.kind == SCALAR_BOOL)
         return key_buffer_put(buffer, *value.data ? FIELD_TRUE : FIELD_FALSE);
+    if (type.kind == SCALAR_INTERVAL)
+        return add_interval(scalar_interval(value), buffer);
     if (type.kind < SCALAR_BOOL)
         return key_buffer_put(buffer, KEY_ABOVE_NUMBERS + FIELD_STRING)
                    ?: collate_text(value, buffer);

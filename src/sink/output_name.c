@@ -6,8 +6,8 @@
 
 static const char *const foreign_endings[] = {
     /* Tables. */
-    ".orc", ".avro", ".arrow", ".feather", ".xls", ".xlsx", ".ods", ".sqlite",
-    ".duckdb", ".h5", ".hdf5", ".bam", ".cram", ".bcf",
+    ".orc", ".avro", ".arrow", ".feather", ".xls", ".xlsx", ".ods", ".sqlite", ".duckdb", ".h5",
+    ".hdf5", ".bam", ".cram", ".bcf",
     /* Archives. */
     ".zip", ".7z", ".rar", ".tar", ".tgz", ".tbz2", ".txz",
     /* Other codecs, and spellings of ours that faro would not read back. */
@@ -34,8 +34,8 @@ faro_status output_check_format(const char *name, const struct sink_options *opt
     bool is_parquet = options->schema.format.kind == FORMAT_TYPED;
     if (!is_parquet && name && path_has_extension(name, ".parquet"))
         return fail(FARO_E_ARGUMENT,
-                    "%s: faro writes Parquet only from Parquet, since text has no types; give the "
-                    "output another ending",
+                    "%s: faro writes Parquet only from Parquet or Arrow, since text has no types; "
+                    "give the output another ending",
                     name);
     if (!is_parquet && options->parquet_codec)
         return fail(FARO_E_ARGUMENT, "the output is not Parquet; drop {parquet-codec}");

@@ -18,8 +18,6 @@ faro_status arrow_datasets_add(struct input *input, const struct operand *operan
                              input->name, operand->name, message_get())
                       : FARO_OK;
     }
-    if (state->options.format && !state->options.are_shared)
-        return fail(FARO_E_ARGUMENT, "%s holds Arrow rows; drop {format}", operand->name);
     state->stored_schema = stored_schema_hold(manifest->stored_schema);
     state->record_bytes = MAX(manifest->bytes / MAX(manifest->records, 1), 1);
     input->format = manifest->schema.format;

@@ -400,6 +400,8 @@ static faro_status prepare_parquet(struct input *input)
 
 static faro_status prepare_arrow(struct input *input)
 {
+    if (input->state->options.format && !input->state->options.are_shared)
+        return fail(FARO_E_ARGUMENT, "%s holds Arrow rows; drop {format}", input->name);
     TRY(parquet_check_options(&input->state->options, input->name, "Arrow"));
     input->is_filtered = false;
     if (input->state->streams)

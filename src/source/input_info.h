@@ -88,6 +88,12 @@ struct input {
     struct input_state *state; /* private */
 };
 
+/* For messages and plans. */
+static inline struct short_text input_format_name(const struct input *input)
+{
+    return input->is_arrow ? (struct short_text){"arrow"} : format_name(&input->format);
+}
+
 /* What a reader of the input wants of each record (source/batch_reader.h). */
 struct batch_options {
     const struct key_spec *key; /* usually input->key; NULL leaves the batches without keys */

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shlex
 import sys
 
 import pyarrow as pa
@@ -95,6 +96,30 @@ def parquet() -> None:
         assert file.read() == "id,s,d,n\n1,1970-01-01T00:01:01,1970-01-02,\n"
 
 
+def changed_types() -> None:
+    """The manual's table, in both directions."""
+    small = pa.int8()
+    changes = [
+        ("a", pa.dictionary(small, pa.string()), pa.string()),
+        ("a", pa.string_view(), pa.string()),
+        (b"a", pa.large_binary(), pa.binary()),
+        ([1], pa.list_(small, 1), pa.list_(small)),
+        (61, pa.time32("s"), pa.time32("ms")),
+        (61, pa.timestamp("s", "Asia/Tokyo"), pa.timestamp("ms", "UTC")),
+        (86400000, pa.date64(), pa.date32()),
+        (61, pa.duration("us"), pa.int64()),
+        ("{}", pa.json_(), pa.string()),
+        (b"0123456789abcdef", pa.uuid(), pa.uuid()),
+    ]
+    for value, kind, changed in changes:
+        table = pa.table({"k": pa.array([value], kind)})
+        expected = table["k"].cast(changed)
+        run("cat", table, output="ours.parquet")
+        pq.write_table(table, "theirs.parquet")
+        assert pq.read_table("ours.parquet")["k"] == expected, kind
+        assert pull("cat", "theirs.parquet")["k"] == expected, kind
+
+
 def spills() -> None:
     """One huge batch, many small ones, and a few rows that are larger than any buffer."""
     ids = pa.array(random.Random(1).sample(range(60000), 60000))
@@ -106,6 +131,30 @@ def spills() -> None:
             assert job.statistics()["spill_bytes"] > 0
         assert got.equals(table.sort_by("id"))
     assert pull("cat", table.slice(0, 999), table.slice(999), memory="16M").equals(table)
+
+
+def back_ends() -> None:
+    """ARROW_SETTINGS has the command's flags for each back end, with and without spills."""
+    rng = random.Random(3)
+    fields = [random_field(rng, f"c{i}", i % 3) for i in range(5)]
+    batch = random_batches(rng, fields, [40]).to_batches()[0]
+    ids = pa.array(rng.sample(range(12000), 12000))
+    table = pa.Table.from_batches([batch] * (len(ids) // len(batch)))
+    table = table.set_column(0, table.field(0), ids)
+    table = table.append_column("padding", pa.repeat("." * 100, len(ids)))
+    expected = by_id(table.slice(0, len(batch)))
+    for flags in shlex.split(os.environ["ARROW_SETTINGS"]):
+        words = flags.replace("-S", "memory").replace("--", "").split()
+        settings = dict(zip(words[::2], words[1::2], strict=True))
+        run("partition", table, by="id", partitions=3, output="each", force=True, **settings)
+        for given in table, "each":
+            with Job("sort", given, by="id", **settings) as job:
+                got, statistics = job.reader().read_all(), job.statistics()
+            got.validate(full=True)
+            assert statistics["io_backend"] == settings["io"]
+            assert (statistics["spill_bytes"] > 0) == settings["memory"].endswith("K"), flags
+            assert got["id"].to_pylist() == list(range(len(ids))), flags
+            assert [got.slice(row["id"], 1).to_pylist()[0] for row in expected] == expected, flags
 
 
 def dictionaries() -> None:
@@ -146,6 +195,81 @@ def jobs() -> None:
     assert pc.sum(pq.read_table("files")["k"]).as_py() == 8
 
 
+def keys_of(values: list, kind: object, **metadata: str) -> pa.Table:
+    return pa.table([values], pa.schema([pa.field("k", kind, metadata=metadata or None)]))
+
+
+def outer_joins() -> None:
+    """A key of the right's that the left's type cannot hold comes out unchanged."""
+    narrow = [pa.null(), pa.int8(), pa.uint8(), pa.int16(), pa.uint16()]
+    pairs = [(kind, pa.int32(), -70000) for kind in narrow]
+    pairs += [
+        (pa.dictionary(pa.int8(), pa.int8()), pa.int16(), 300),
+        (pa.uint8(), pa.uint32(), 300),
+    ]
+    pairs += [
+        (pa.timestamp("s"), pa.timestamp("ms"), 1500),
+        (pa.time32("s"), pa.time32("ms"), 1500),
+    ]
+    for left, right, value in pairs:
+        given = keys_of([value], right)
+        for how in "right", "full":
+            got = pull("join", keys_of([], left), given, by="k", how=how)
+            assert got.columns[-1].to_pylist() == given["k"].to_pylist(), (left, got)
+    for left, right in (pa.int16(), pa.int8()), (pa.timestamp("ms"), pa.timestamp("s")):
+        got = pull("join", keys_of([], left), keys_of([1], right), by="k", how="right")
+        assert got == keys_of([1], right).cast(pa.schema({"k": left})), got
+    pq.write_table(keys_of([None], pa.null()), "nulls.parquet")
+    got = pull("join", "nulls.parquet", keys_of([7], pa.int32()), by="k", how="right")
+    assert got["k"].to_pylist() == [7]
+
+
+def units() -> None:
+    seconds, milliseconds = (keys_of([1], pa.duration(unit)) for unit in ["s", "ms"])
+    days, months = (
+        keys_of([1], pa.int64(), **{"ARROW:extension:name": "p", "ARROW:extension:metadata": unit})
+        for unit in "DM"
+    )
+    for one, other in (seconds, milliseconds), (days, months):
+        assert "one unit" in refusal(pull, "join", one, other, by="k")
+        assert "two types" in refusal(pull, "cat", one, other)
+        assert pull("join", one, one, by="k", how="full").equals(one, check_metadata=True)
+    assert len(pull("cat", keys_of([1], pa.int8(), note="a"), keys_of([1], pa.int8()))) == 2
+    with Job("cat", seconds, output="seconds.parquet") as job:
+        job.run()
+        assert "column 'k' is written as integers" in job.warnings[0]
+    assert pq.read_table("seconds.parquet")["k"].to_pylist() == [1]
+
+
+def intervals() -> None:
+    rng, day = random.Random(1), 86400 * 10**9
+    values = [(1, 0, 0), (0, 30, 0), (0, 29, day), (-(2**31), -(2**31), -(2**63))]
+    values += [tuple(rng.randint(-n, n) for n in [3, 300, 99 * day]) for _ in range(200)]
+    table = keys_of(values * 2, pa.month_day_nano_interval())
+    values.sort(key=lambda v: ((30 * v[0] + v[1]) * day + v[2], v))
+    assert pull("sort", table, by="k", unique=True)["k"].to_pylist() == values
+    assert pull("reduce", table, max="k")[0].to_pylist() == values[-1:]
+    assert len(pull("join", table, table, by="k")) == 4 * len(values)
+    run("partition", table, by="k", partitions=2, output="intervals")
+    first, second = (set(pull("cat", "intervals", partition=n)["k"].to_pylist()) for n in [0, 1])
+    assert first and second and not first & second
+    assert "column 'k': Parquet cannot" in refusal(run, "cat", table, output="k.parquet")
+    run("cat", keys_of([(1, -2, 35 * 10**8), (0, 0, -(10**10))], table["k"].type), output="k.csv")
+    with open("k.csv") as file:
+        assert file.read() == "k\nP1M-2DT3.5S\nP0M0DT-10S\n"
+
+
+def numbers_as_names() -> None:
+    table = pa.table({"0": [1, 2], "1": [2, 1], "2": [3, 3]})
+    assert "another's name" in refusal(pull, "sort", table, by=1)
+    assert pull("sort", table, by='"1"') == table.sort_by("1")
+    assert pull("sort", table, by="3,3") == table
+    assert pull("reduce", table, by='"2"', min='"1"')[1].to_pylist() == [1]
+    settings = {"by": '"2"', "sort_by": '"1"', "select": '"2","1"', "partitions": 1}
+    run("partition", table, output="numbered", **settings)
+    assert pull("cat", "numbered")["1"].to_pylist() == [1, 2]
+
+
 def refusals() -> None:
     def sort(**columns: object) -> str:
         return refusal(pull, "sort", pa.table({"id": [1], **columns}), by="id")
@@ -171,6 +295,9 @@ def refusals() -> None:
     with open("in.csv", "w") as file:
         file.write("a\n1\n")
     assert "text has no types" in refusal(pull, "sort", "in.csv", by="a")
+    assert "drop" in refusal(pull, "sort", pa.table({"a": [1]}), format="csv")
+    commands = {"mapper": "cat", "reducer": "cat", "output": "reduced"}
+    assert "is arrow" in refusal(run, "mapreduce", pa.table({"a": [1]}), **commands)
     assert "only one of" in refusal(pull, "cat", pa.table({"a": [1]}), "in.csv")
 
     def batches() -> object:

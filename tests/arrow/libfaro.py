@@ -48,6 +48,9 @@ class Job:
     def __exit__(self, *_: object) -> None:
         lib.faro_job_destroy(self.handle)
 
+    def run(self) -> None:
+        check(lib.faro_job_run(self.handle))
+
     def reader(self) -> pa.RecordBatchReader:
         stream = Stream()
         check(lib.faro_job_output_arrow(self.handle, stream))
@@ -68,7 +71,7 @@ def pull(kind: str, *inputs: object, **options: object) -> pa.Table:
 
 def run(kind: str, *inputs: object, **options: object) -> None:
     with Job(kind, *inputs, **options) as job:
-        check(lib.faro_job_run(job.handle))
+        job.run()
 
 
 def refusal(function: object, *arguments: object, **options: object) -> str:

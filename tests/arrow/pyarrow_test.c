@@ -1,4 +1,6 @@
 /* Runs checks.py, which compares the library with pyarrow. */
+#include <stdlib.h>
+
 #include "support/support.h"
 
 SANDBOX_SUITE(arrow_pyarrow);
@@ -25,10 +27,21 @@ Test(arrow_pyarrow, every_layout_comes_out_as_it_went_in)
 
 Test(arrow_pyarrow, datasets_and_parquet_agree)
 {
-    check("datasets golden keys parquet");
+    check("datasets golden keys parquet changed_types");
 }
 
 Test(arrow_pyarrow, jobs_work_and_bad_input_is_refused)
 {
     check("jobs refusals");
+}
+
+Test(arrow_pyarrow, a_key_keeps_its_meaning)
+{
+    check("outer_joins units intervals numbers_as_names");
+}
+
+Test(arrow_pyarrow, every_back_end_gives_the_same_rows)
+{
+    setenv("ARROW_SETTINGS", settings_as_arguments(), true);
+    check("back_ends");
 }

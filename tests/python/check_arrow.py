@@ -13,6 +13,7 @@ import faro
 import pandas
 import polars
 import pyarrow as pa
+import pyarrow.dataset
 import pyarrow.parquet as pq
 from common import Case, eventually, python, scratch_files
 
@@ -89,6 +90,33 @@ class Arrow(Case):
         self.assertEqual(sum(len(part["text"].unique()) for part in parts), 7)
         self.assertEqual(pa.concat_tables(parts).sort_by("n"), SORTED)
         self.assertEqual(pa.table(dataset.read(range(1, 3))), pa.concat_tables(parts[1:]))
+
+    def test_pandas_row_labels_never_go_to_other_rows(self) -> None:
+        frame = pandas.DataFrame({"n": [9, 9, 3, 1, 2]})[2:]
+        dataset = faro.partition(frame, by="n", sort_by="n", partitions=1, output="out")
+        frame.to_parquet("in.parquet")
+        for stream in faro.sort(frame, by="n"), faro.sort("in.parquet", by="n"), dataset.read():
+            self.assertEqual(pandas.DataFrame.from_arrow(stream)["n"].to_dict(), {0: 1, 1: 2, 2: 3})
+        labelled = faro.sort(frame.set_axis(list("abc")), by="n")
+        self.assertEqual(list(pandas.DataFrame.from_arrow(labelled).index), list("bca"))
+
+    def test_polars_enums_lose_no_values(self) -> None:
+        a, b = (polars.DataFrame({"k": [k]}, {"k": polars.Enum([k])}) for k in "ab")
+        self.assertRaisesRegex(faro.Error, r"\(input 2\) differ", faro.sort, a, b, by="k")
+        for right in b, pa.table({"k": ["b"]}):
+            joined = polars.DataFrame(faro.join(a, right, by="k", how="right"))
+            self.assertEqual(joined.rows(), [(None, "b")])
+        self.assertTrue(polars.DataFrame(faro.join(a, a, by="k", how="full")).equals(a))
+
+    def test_a_lazy_input_is_told_how_to_stream(self) -> None:
+        lazy, dataset = polars.DataFrame(SMALL).lazy(), pyarrow.dataset.dataset(SMALL)
+        self.assertRaisesRegex(faro.Error, r"its collect_batches\(\)", faro.sort, lazy)
+        self.assertRaisesRegex(faro.Error, r"its scanner\(\).to_reader", faro.sort, dataset)
+        connection = duckdb.connect()
+        query = connection.cursor().sql("FROM range(1000) t(n)").to_arrow_reader()
+        connection.sql("SELECT 1").fetchall()
+        for source in lazy.collect_batches(), dataset.scanner().to_reader(), query:
+            self.assertEqual(pa.table(faro.sort(source, by="n"))["n"], SORTED["n"])
 
     def test_a_second_read_is_refused(self) -> None:
         stream = faro.sort(SMALL, by="n")

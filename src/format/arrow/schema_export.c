@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "format/arrow/array_builder.h"
+#include "format/row_metadata.h"
+
 static void release_schema(struct ArrowSchema *schema)
 {
     for (int64_t i = 0; i < schema->n_children; i++)
@@ -79,35 +82,45 @@ static faro_status export_field(const struct arrow_fields *fields, uint32_t inde
     return out->dictionary ? arrow_schema_make(&values, out->dictionary) : FARO_OK;
 }
 
-static uint8_t *put_text(uint8_t *at, struct bytes text)
+static faro_status add_text(struct heap_buffer *metadata, struct bytes text)
 {
+    TRY(heap_buffer_reserve(metadata, sizeof(uint32_t) + text.size));
+    uint8_t *at = metadata->data + metadata->size;
     store_le32(at, text.size);
-    at += sizeof(uint32_t);
-    return text.size ? mempcpy(at, text.data, text.size) : at;
+    if (text.size)
+        memcpy(at + sizeof(uint32_t), text.data, text.size);
+    metadata->size += sizeof(uint32_t) + text.size;
+    return FARO_OK;
+}
+
+/* `metadata` stays empty if there is no entry. */
+static faro_status encode_metadata(const struct row_schema *schema, struct heap_buffer *metadata)
+{
+    for (size_t i = 0, count = 0; i < schema->metadata_count; i++) {
+        const struct metadata_entry *entry = &schema->metadata[i];
+        char *text;
+        /* A Parquet file's copy of the schema that it was written from. */
+        if (bytes_equal(entry->key, bytes_of_string("ARROW:schema")))
+            continue;
+        if (!count) /* room for the count */
+            TRY(add_text(metadata, (struct bytes){0}));
+        store_le32(metadata->data, ++count);
+        TRY(add_text(metadata, entry->key));
+        TRY(row_metadata_correct(entry, &text));
+        faro_status status = add_text(metadata, text ? bytes_of_string(text) : entry->value);
+        free(text);
+        TRY(status);
+    }
+    return FARO_OK;
 }
 
 faro_status arrow_schema_export(const struct arrow_fields *fields, struct ArrowSchema *out)
 {
-    const struct row_schema *schema = fields->schema;
-    size_t size = sizeof(uint32_t), count = 0;
-    for (size_t i = 0; i < schema->metadata_count; i++)
-        size +=
-            2 * sizeof(uint32_t) + schema->metadata[i].key.size + schema->metadata[i].value.size;
+    struct heap_buffer metadata = {0};
     out->release = NULL;
-    uint8_t *metadata = malloc(size);
-    if (!metadata)
-        return fail_memory();
-    uint8_t *at = metadata + sizeof(uint32_t);
-    for (size_t i = 0; i < schema->metadata_count; i++) {
-        /* A Parquet file's copy of the schema that it was written from. */
-        if (bytes_equal(schema->metadata[i].key, bytes_of_string("ARROW:schema")))
-            continue;
-        at = put_text(put_text(at, schema->metadata[i].key), schema->metadata[i].value);
-        count++;
-    }
-    store_le32(metadata, count);
-    faro_status status = export_field(fields, 0, (struct bytes){metadata, count ? size : 0}, out);
-    free(metadata);
+    faro_status status = encode_metadata(fields->schema, &metadata);
+    status = status ?: export_field(fields, 0, (struct bytes){metadata.data, metadata.size}, out);
+    free(metadata.data);
     if (status)
         ARROW_RELEASE(out);
     return status;

@@ -114,11 +114,6 @@ static faro_status add_field(const struct ArrowSchema *field, struct row_schema 
     return FARO_OK;
 }
 
-static struct bytes take_text(struct bytes *metadata)
-{
-    return take_front(metadata, load_le32(take_front(metadata, sizeof(uint32_t)).data));
-}
-
 faro_status arrow_schema_import(const struct ArrowSchema *from, struct row_schema *schema)
 {
     if (!from->format || strcmp(from->format, "+s") != 0 || !from->n_children)
@@ -133,8 +128,8 @@ faro_status arrow_schema_import(const struct ArrowSchema *from, struct row_schem
     if (metadata.size)
         take_front(&metadata, sizeof(uint32_t));
     while (metadata.size) {
-        struct bytes key = take_text(&metadata);
-        TRY(row_schema_add_metadata(schema, key, take_text(&metadata)));
+        struct bytes key = arrow_take_text(&metadata);
+        TRY(row_schema_add_metadata(schema, key, arrow_take_text(&metadata)));
     }
     return FARO_OK;
 }
@@ -147,7 +142,7 @@ faro_status arrow_set_order(struct row_schema *schema, uint32_t leaf, struct byt
         size_t size = order.size < sizeof(uint32_t) ? order.size : load_le32(order.data);
         if (sizeof(uint32_t) + size > order.size || (node->width && size != node->width))
             return refuse_malformed();
-        take_text(&order);
+        arrow_take_text(&order);
     }
     struct bytes old = node->arrow;
     TRY(arrow_description_pack(&description, &node->arrow));
@@ -164,7 +159,7 @@ static bool have_same_type(const struct row_node *a, const struct row_node *b)
     struct arrow_description of_a = arrow_description_unpack(a->arrow);
     struct arrow_description of_b = arrow_description_unpack(b->arrow);
     return strcmp(of_a.format, of_b.format) == 0 && of_a.index_format == of_b.index_format &&
-           of_a.flags == of_b.flags;
+           of_a.flags == of_b.flags && arrow_same_extension(a, b);
 }
 
 faro_status arrow_schema_compare(const struct row_schema *first, const struct row_schema *other)

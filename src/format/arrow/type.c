@@ -10,6 +10,10 @@
     {                                                                                              \
         ARROW_FIXED, bytes, {kind, scale}, cell_bytes, .form = (cell_form)                         \
     }
+#define NARROW(bytes, kind, cell_form)                                                             \
+    {                                                                                              \
+        ARROW_FIXED, bytes, {kind, 0}, 4, cell_form, .precision = 8 * (bytes)                      \
+    }
 #define PLAIN(bytes, kind, scale) FIXED(bytes, kind, scale, bytes, CELL_SAME)
 
 /* A timestamp's zone follows its colon. */
@@ -19,10 +23,10 @@ static const struct {
 } types[] = {
     {"n", {ARROW_NULL, 0, {SCALAR_INT, 0}, .cell_width = 4}},
     {"b", {ARROW_BITS, 1, {SCALAR_BOOL, 0}, .cell_width = 1}},
-    {"c", FIXED(1, SCALAR_INT, 0, 4, CELL_SIGNED)},
-    {"s", FIXED(2, SCALAR_INT, 0, 4, CELL_SIGNED)},
-    {"C", FIXED(1, SCALAR_UINT, 0, 4, CELL_UNSIGNED)},
-    {"S", FIXED(2, SCALAR_UINT, 0, 4, CELL_UNSIGNED)},
+    {"c", NARROW(1, SCALAR_INT, CELL_SIGNED)},
+    {"s", NARROW(2, SCALAR_INT, CELL_SIGNED)},
+    {"C", NARROW(1, SCALAR_UINT, CELL_UNSIGNED)},
+    {"S", NARROW(2, SCALAR_UINT, CELL_UNSIGNED)},
     {"i", PLAIN(4, SCALAR_INT, 0)},
     {"l", PLAIN(8, SCALAR_INT, 0)},
     {"I", PLAIN(4, SCALAR_UINT, 0)},
@@ -51,8 +55,8 @@ static const struct {
     {"tDu", PLAIN(8, SCALAR_INT, 0)},
     {"tDn", PLAIN(8, SCALAR_INT, 0)},
     {"tiM", PLAIN(4, SCALAR_INT, 0)},
-    {"tiD", PLAIN(8, SCALAR_BINARY, 0)},
-    {"tin", PLAIN(16, SCALAR_BINARY, 0)},
+    {"tiD", PLAIN(8, SCALAR_INTERVAL, 0)},
+    {"tin", PLAIN(16, SCALAR_INTERVAL, 0)},
     {"+s", {.layout = ARROW_STRUCT}},
     {"+l", {ARROW_LIST, .width = 4}},
     {"+m", {ARROW_LIST, .width = 4}},
@@ -179,4 +183,34 @@ struct bytes arrow_metadata_at(const char *start, size_t most)
         size += sizeof(uint32_t) + load_le32(start + size);
     }
     return (struct bytes){(const uint8_t *)start, size <= most ? size : 0};
+}
+
+/* Of a node's field, or else of its dictionary's values. Empty if there is no such key. */
+static struct bytes metadata_value(const struct row_node *node, const char *key)
+{
+    struct arrow_description description = {0};
+    if (node->arrow.size)
+        description = arrow_description_unpack(node->arrow);
+    for (int i = 0; i < 2; i++) {
+        struct bytes rest = i ? description.value_metadata : description.metadata;
+        if (rest.size)
+            take_front(&rest, sizeof(uint32_t));
+        while (rest.size) {
+            bool is_found = bytes_equal(arrow_take_text(&rest), bytes_of_string(key));
+            struct bytes value = arrow_take_text(&rest);
+            if (is_found)
+                return value;
+        }
+    }
+    return bytes_of_string("");
+}
+
+bool arrow_same_extension(const struct row_node *a, const struct row_node *b)
+{
+    static const char *const keys[] = {"ARROW:extension:name", "ARROW:extension:metadata",
+                                       "_PL_ENUM_VALUES", "_PL_ENUM_VALUES2"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (!bytes_equal(metadata_value(a, keys[i]), metadata_value(b, keys[i])))
+            return false;
+    return true;
 }

@@ -74,8 +74,43 @@ faro_status arrow_description_pack(const struct arrow_description *description,
 /* The result points into `packed`. */
 struct arrow_description arrow_description_unpack(struct bytes packed);
 
+/* The format of a node's values, or "" if it did not come from Arrow. */
+static inline const char *arrow_format_of(const struct row_node *node)
+{
+    return node->arrow.size ? arrow_description_unpack(node->arrow).format : "";
+}
+
+/* Whether its cells are integers whose unit only its Arrow type tells: a duration, or months. */
+static inline bool arrow_has_unit(const struct row_node *node)
+{
+    return node->type.kind == SCALAR_INT && *arrow_format_of(node) == 't';
+}
+
+/* Whether its Arrow type has whole seconds, though its cells have milliseconds. */
+static inline bool arrow_has_seconds(const struct row_node *node)
+{
+    return scalar_is_temporal(node->type) && node->arrow.size && arrow_format_of(node)[2] == 's';
+}
+
 /* All of the encoded metadata at `start`, which may be NULL. Empty if it exceeds `most` bytes. */
 struct bytes arrow_metadata_at(const char *start, size_t most);
+
+/* Cuts off a text that comes after its size, as in metadata. */
+static inline struct bytes arrow_take_text(struct bytes *texts)
+{
+    return take_front(texts, load_le32(take_front(texts, sizeof(uint32_t)).data));
+}
+
+/*
+ * An extension says which values a type has and what they mean, such as whether they count days or
+ * months. So does the list of a Polars Enum's values. Two nodes that have none have the same.
+ */
+bool arrow_same_extension(const struct row_node *a, const struct row_node *b);
+
+static inline bool arrow_has_extension(const struct row_node *node)
+{
+    return !arrow_same_extension(node, &(struct row_node){0});
+}
 
 static inline int64_t arrow_load_integer(const uint8_t *at, unsigned width, bool is_signed)
 {

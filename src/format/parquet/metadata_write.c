@@ -1,52 +1,15 @@
 #include "format/parquet/metadata_write.h"
 
-#include <jansson.h>
 #include <stdlib.h>
 
 #include "format/parquet/thrift_write.h"
+#include "format/row_metadata.h"
 
 /* Arrow's schema, in base64. It holds a copy of the other entries, which pyarrow prefers. */
 #define ARROW_KEY "ARROW:schema"
 
 static const char base64_digits[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-/* pandas keeps a range of row labels as its start and step. That from 0 only numbers the rows. */
-static bool drop_row_labels(json_t *pandas)
-{
-    json_t *indexes = json_object_get(pandas, "index_columns"), *index = json_array_get(indexes, 0);
-    bool only_numbers = json_integer_value(json_object_get(index, "start")) == 0 &&
-                        json_integer_value(json_object_get(index, "step")) == 1 &&
-                        !json_is_string(json_object_get(index, "name"));
-    return json_is_object(index) && !only_numbers && json_array_remove(indexes, 0) == 0;
-}
-
-/* GeoParquet's box is around the shapes of one file. */
-static bool drop_boxes(json_t *geo)
-{
-    const char *name;
-    json_t *column;
-    bool dropped = false;
-    json_object_foreach(json_object_get(geo, "columns"), name, column)
-    {
-        dropped |= json_object_del(column, "bbox") == 0;
-    }
-    return dropped;
-}
-
-/* Sets *text, which the caller frees, to a true value for the entry; or to NULL if it has one. */
-static faro_status correct(const struct metadata_entry *entry, char **text)
-{
-    bool is_pandas = bytes_equal(entry->key, bytes_of_string("pandas"));
-    *text = NULL;
-    if (!entry->value.size || !(is_pandas || bytes_equal(entry->key, bytes_of_string("geo"))))
-        return FARO_OK;
-    json_t *json = json_loadb((const char *)entry->value.data, entry->value.size, 0, NULL);
-    bool changed = is_pandas ? drop_row_labels(json) : drop_boxes(json);
-    *text = changed ? json_dumps(json, JSON_COMPACT) : NULL;
-    json_decref(json);
-    return changed && !*text ? fail_memory() : FARO_OK;
-}
 
 /* `out` holds as much as `text`. Stops at the first byte that is no digit, and returns the size. */
 static size_t base64_decode(struct bytes text, uint8_t *out)
@@ -78,7 +41,7 @@ static faro_status correct_copies(const struct row_schema *schema, uint8_t *arro
     for (size_t i = 0; i < schema->metadata_count; i++) {
         struct bytes old = schema->metadata[i].value;
         char *text;
-        TRY(correct(&schema->metadata[i], &text));
+        TRY(row_metadata_correct(&schema->metadata[i], &text));
         uint8_t *copy = text ? memmem(arrow, size, old.data, old.size) : NULL;
         struct bytes corrected = bytes_of_string(text ?: "");
         if (copy && corrected.size <= old.size)
@@ -108,7 +71,7 @@ faro_status metadata_write(const struct row_schema *schema, struct packer *out, 
     for (*count = 0; *count < schema->metadata_count; ++*count) {
         const struct metadata_entry *entry = &schema->metadata[*count];
         char *text;
-        TRY(correct(entry, &text));
+        TRY(row_metadata_correct(entry, &text));
         thrift_put_struct(thrift, THRIFT_ITEM);
         thrift_put_binary(thrift, 1, entry->key);
         if (text)

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "format/row_schema.h"
+#include "format/arrow/type.h"
 #include "source/findings.h"
 
 static size_t column_count(const struct key_spec *spec)
@@ -18,22 +18,32 @@ enum key_family {
     FAMILY_NUMBER,
     FAMILY_POINT_IN_TIME,
     FAMILY_TIME_OF_DAY,
+    FAMILY_INTERVAL,
     FAMILY_BOOLEAN,
     FAMILY_NESTED,
 };
 
-static enum key_family family_of(const struct key_spec *spec, size_t column)
+/* NULL for text. */
+static const struct row_node *node_of(const struct key_spec *spec, size_t column)
 {
     const struct columns *columns = key_spec_columns(spec);
-    if (!columns->format.schema)
+    const struct row_schema *schema = columns->format.schema;
+    return schema ? &schema->nodes[columns->at[column].index] : NULL;
+}
+
+static enum key_family family_of(const struct key_spec *spec, size_t column)
+{
+    const struct row_node *node = node_of(spec, column);
+    if (!node)
         return FAMILY_TEXT;
-    const struct row_node *node = &columns->format.schema->nodes[columns->at[column].index];
     if (node->kind != NODE_LEAF || node->max_repetition)
         return FAMILY_NESTED;
     if (scalar_is_temporal(node->type))
         return node->type.kind == SCALAR_TIME ? FAMILY_TIME_OF_DAY : FAMILY_POINT_IN_TIME;
     if (scalar_is_number(node->type))
         return FAMILY_NUMBER;
+    if (node->type.kind == SCALAR_INTERVAL)
+        return FAMILY_INTERVAL;
     return node->type.kind == SCALAR_BOOL ? FAMILY_BOOLEAN : FAMILY_TEXT;
 }
 
@@ -50,8 +60,8 @@ static unsigned implied_flags(const struct key_spec *a, const struct key_spec *b
 static faro_status check_families(const struct input *left, const struct input *right,
                                   size_t column)
 {
-    static const char *const words[] = {"text",         "numbers",  "points in time",
-                                        "times of day", "booleans", "nested values"};
+    static const char *const words[] = {"text",      "numbers",  "points in time", "times of day",
+                                        "intervals", "booleans", "nested values"};
     enum key_family ours = family_of(left->key, column), theirs = family_of(right->key, column);
     bool has_text_side = !left->format.schema || !right->format.schema;
     if (ours == theirs || implied_flags(left->key, right->key, column) ||
@@ -63,6 +73,16 @@ static faro_status check_families(const struct input *left, const struct input *
                 column + 1, words[ours], left->name, words[theirs], right->name);
 }
 
+/* As seconds do from milliseconds, or pandas' periods of a day from those of a month. */
+static bool differ_in_unit(const struct row_node *a, const struct row_node *b)
+{
+    if (!a || !b || a->type.kind != SCALAR_INT || b->type.kind != SCALAR_INT)
+        return false;
+    if (arrow_has_unit(a) && arrow_has_unit(b))
+        return strcmp(arrow_format_of(a), arrow_format_of(b)) != 0;
+    return arrow_has_extension(a) && arrow_has_extension(b) && !arrow_same_extension(a, b);
+}
+
 static faro_status check_comparable(const struct input *left, const struct input *right)
 {
     size_t count = column_count(left->key);
@@ -71,9 +91,15 @@ static faro_status check_comparable(const struct input *left, const struct input
                     "{by} names %zu key columns and {right-by} names %zu; give as many of each",
                     count, column_count(right->key));
     if (!count && !left->format.schema != !right->format.schema)
-        return fail(FARO_E_ARGUMENT, "no line equals a row of Parquet; name the key with {by}");
+        return fail(FARO_E_ARGUMENT,
+                    "no line equals a row of Parquet or Arrow; name the key with {by}");
     for (size_t i = 0; i < count; i++) {
         TRY(check_families(left, right, i));
+        if (differ_in_unit(node_of(left->key, i), node_of(right->key, i)))
+            return fail(
+                FARO_E_ARGUMENT,
+                "key column %zu has one unit in %s and another in %s; cast them to one type", i + 1,
+                left->name, right->name);
         unsigned ours = key_spec_flags(left->key, i), theirs = key_spec_flags(right->key, i);
         if (ours && theirs && ours != theirs)
             return fail(FARO_E_ARGUMENT,

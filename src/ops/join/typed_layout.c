@@ -3,7 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "format/arrow/type.h"
 #include "format/header.h"
+#include "format/parquet/schema_read.h"
 
 static const struct row_node text_column = {
     .repetition = NODE_OPTIONAL, .kind = NODE_LEAF, .type = {SCALAR_STRING, 0}};
@@ -37,6 +39,21 @@ static bool fits_int64(const struct row_node *node)
     return node->type.kind == SCALAR_INT || (node->type.kind == SCALAR_UINT && node->width < 8);
 }
 
+static bool has_only_nulls(const struct row_node *node)
+{
+    return strcmp(parquet_type_name(node).text, "null") == 0;
+}
+
+/* Whether the cells of `right` are also values of the type of `left`. */
+static bool can_hold(const struct row_node *left, const struct row_node *right)
+{
+    return left->type.kind == right->type.kind && left->type.scale == right->type.scale &&
+           left->width == right->width &&
+           (left->precision ?: UINT8_MAX) >= (right->precision ?: UINT8_MAX) &&
+           arrow_has_seconds(left) <= arrow_has_seconds(right) &&
+           has_only_nulls(left) <= has_only_nulls(right);
+}
+
 static enum key_fate fate_of(const struct typed_draft *draft, size_t key)
 {
     const struct row_node *left = key_node(draft, SIDE_LEFT, key);
@@ -45,11 +62,12 @@ static enum key_fate fate_of(const struct typed_draft *draft, size_t key)
         return KEY_ONCE;
     if (left->depth > 1 || left->kind != NODE_LEAF || left->max_repetition)
         return KEY_TWICE;
+    if (left->type.kind != SCALAR_UUID && arrow_has_extension(left) &&
+        !arrow_same_extension(left, right))
+        return KEY_TWICE;
     if (left == &text_column || (left->type.kind == SCALAR_STRING && right == &text_column))
         return KEY_ONCE;
-    if (left->type.kind == right->type.kind && left->type.scale == right->type.scale &&
-        left->width == right->width &&
-        (left->precision ?: UINT8_MAX) >= (right->precision ?: UINT8_MAX))
+    if (can_hold(left, right))
         return KEY_ONCE;
     return fits_int64(left) && (fits_int64(right) || right == &text_column) ? KEY_WIDENED
                                                                             : KEY_TWICE;
@@ -152,7 +170,7 @@ static faro_status add_text_side(struct typed_draft *draft, enum join_side side)
     struct header_names fields = {0};
     if (!format_is_table(&input->format))
         return fail(FARO_E_ARGUMENT,
-                    "%s: %s records have no columns to put beside Parquet's; write that side "
+                    "%s: %s records have no columns to put beside typed ones; write that side "
                     "as text first, or filter with {how semi} or {how anti}",
                     input->name, format_name(&input->format).text);
     faro_status status =
@@ -180,7 +198,8 @@ faro_status typed_layout_open(const struct join_options *options, const struct j
                            [SIDE_RIGHT] = how == JOIN_LEFT || how == JOIN_FULL}};
     if (keys[SIDE_LEFT].spec && keys[SIDE_RIGHT].spec) {
         if (!keys[SIDE_LEFT].columns)
-            return fail(FARO_E_ARGUMENT, "a join of Parquet needs a key; name it with {by}");
+            return fail(FARO_E_ARGUMENT,
+                        "a join of Parquet or Arrow needs a key; name it with {by}");
         draft.key_count = keys[SIDE_LEFT].columns->count;
     }
     for (size_t key = 0; key < COLUMNS_MAX; key++) {

@@ -108,7 +108,7 @@ static faro_status check_lines(const struct input *input)
     return fail(FARO_E_ARGUMENT,
                 "%s: its format is %s, but commands take lines that end with a newline; convert it "
                 "to text first",
-                input->name, format_name(&input->format).text);
+                input->name, input_format_name(input).text);
 }
 
 static void describe_result(const struct mapreduce *mapreduce, struct operation *operation)

@@ -155,7 +155,7 @@ static faro_status plan_reduce(struct operation *operation)
     reduce->in_place = !reduce->shuffle;
     if (reduce->in_place)
         reduce->shuffle = "no: the dataset is already partitioned on the key";
-    notes_set(&plan->notes, "format", "%s", format_name(&input->format).text);
+    notes_set(&plan->notes, "format", "%s", input_format_name(input).text);
     notes_set(&plan->notes, "shuffle", "%s", spell_options(reduce->shuffle).text);
     if (reduce->in_place)
         notes_set(&plan->notes, "strategy",

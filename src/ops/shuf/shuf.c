@@ -50,7 +50,7 @@ static faro_status plan_shuf(struct operation *operation)
     notes_set(&plan->notes, "strategy", "sort by a hash of each record's number%s",
               drops ? ", dropping what cannot be in the result" : "");
     notes_set(&plan->notes, "shuffle", "yes");
-    notes_set(&plan->notes, "format", "%s", format_name(&input->format).text);
+    notes_set(&plan->notes, "format", "%s", input_format_name(input).text);
     notes_set(&operation->job->stats.notes, "seed", "%" PRIu64, operation->seed);
     plan->early_conversion = EARLY_SELECT;
     plan->may_hold_far_less = shuf->weights.size;

@@ -78,7 +78,7 @@ static faro_status plan_sort(struct operation *operation)
               : streams   ? "merge the inputs as they are read"
                           : "sort batches into runs, then merge them by key range");
     notes_set(&plan->notes, "shuffle", "%s", streams ? "no" : "yes");
-    notes_set(&plan->notes, "format", "%s", format_name(&sort->input->format).text);
+    notes_set(&plan->notes, "format", "%s", input_format_name(sort->input).text);
     plan->held_bytes = streams ? 0 : plan->input_bytes;
     plan->writes_every_record = !sort->unique && !sort->check;
     plan->writes_nothing = sort->check;

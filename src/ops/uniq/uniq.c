@@ -13,7 +13,7 @@ static faro_status plan_uniq(struct operation *operation)
               "sort batches by key, compare them in a merge, and print them in input order; the "
               "spills below are for keys that never repeat");
     notes_set(&plan->notes, "shuffle", "yes");
-    notes_set(&plan->notes, "format", "%s", format_name(&input->format).text);
+    notes_set(&plan->notes, "format", "%s", input_format_name(input).text);
     plan->writes_every_record = false;
     plan->may_hold_far_less = !uniq->repeated;
     operation->output.expected_bytes = 0;

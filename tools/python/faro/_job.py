@@ -99,6 +99,20 @@ def _unseen_interrupts(is_foreign_thread: bool) -> Iterator[Callable[[], bool]]:
             _native.watch_interrupts(False)
 
 
+def _flattened(inputs: object) -> list[object]:
+    if isinstance(inputs, (list, tuple)):
+        return [source for item in inputs for source in _flattened(item)]
+    return [inputs]
+
+
+def _remedy(source: object) -> str:
+    """For Polars' lazy frames, and pyarrow's datasets and scanners."""
+    for calls in "collect_batches()", "to_reader()", "scanner().to_reader()":
+        if hasattr(source, calls.partition("(")[0]):
+            return f"; give its {calls}"
+    return ""
+
+
 class Job:
     """Any failure or interruption closes it, as do the loss of the last reference and exit."""
 
@@ -115,8 +129,9 @@ class Job:
             for keyword, value in keywords.items():
                 if keyword != "progress":
                     self._set(keyword, value)
-            for source in inputs:
-                self._add(source)
+            sources = _flattened(inputs)
+            for number, source in enumerate(sources, 1):
+                self._add(source, f" (input {number})" if len(sources) > 1 else "")
         except BaseException:
             self.close()
             raise
@@ -138,20 +153,17 @@ class Job:
             cause = self._worded(message).removeprefix(f'"{name}": ')
             raise error_of(status, f"{keyword}={value!r}: {cause}") from None
 
-    def _add(self, source: object) -> None:
+    def _add(self, source: object, place: str) -> None:
         if isinstance(source, PATH_TYPES):
             self.call(self.native.add_path, path_bytes(source))
         elif hasattr(source, "__arrow_c_stream__"):
             self._closer.has_producer = True
-            name = f"the {type(source).__name__}"
+            name = f"the {type(source).__name__}{place}"
             self.call(self.native.add_stream, source.__arrow_c_stream__(), name)
-        elif isinstance(source, (list, tuple)):
-            for item in source:
-                self._add(item)
         else:
             raise Error(
                 "an input is a path, an object with __arrow_c_stream__ or a list of those, "
-                f"not {type(source).__name__}"
+                f"not {type(source).__name__}{_remedy(source)}"
             )
 
     def _worded(self, message: bytes) -> str:
