@@ -7,6 +7,7 @@ status is 1 if a fetch from faro failed, but not for a missed target. Start it w
 """
 
 import argparse
+import itertools
 import json
 import os
 import re
@@ -17,7 +18,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from statistics import median
 
@@ -51,15 +52,30 @@ class Case:
     stalled: int = 0
     depth: int = FETCHES
     fetch_bytes: int = FETCH_BYTES
+    secret: bool = False
+    encrypt: str = ""
+    push: bool = False
 
     @property
     def blocks(self) -> int:
         return min(self.fetch_bytes // self.shuffle.block_bytes, self.shuffle.maps)
 
+    def server_options(self, root: Path) -> list[str]:
+        secret = ["--secret-file", str(root / "secret")] * self.secret
+        return secret + ["--encrypt", self.encrypt] * bool(self.encrypt) + ["--push"] * self.push
 
+    def client_environment(self, root: Path) -> dict[str, str]:
+        secret = {"LOAD_SECRET_FILE": str(root / "secret")} if self.secret else {}
+        return secret | ({"LOAD_ENCRYPT": self.encrypt} if self.encrypt else {})
+
+
+SMALL = Shuffle(0, 1000, 32, 4 * KIB)
 MEDIUM = Shuffle(1, 200, 32, 64 * KIB)
 CASES = (
-    Case("small", Shuffle(0, 1000, 32, 4 * KIB)),
+    Case("small", SMALL),
+    Case("sasl", SMALL, secret=True),
+    Case("aes", SMALL, secret=True, encrypt="aes-v2"),
+    Case("push", Shuffle(3, 500, 200, 4 * KIB), push=True),
     Case("medium", MEDIUM),
     Case("large", Shuffle(2, 8, 8, 8 * MIB)),
     Case("crowd", MEDIUM, connections=1000, stalled=100, depth=1, fetch_bytes=256 * KIB),
@@ -72,9 +88,9 @@ class Sample:
     gb_per_second: float
     server_cpu_seconds_per_gb: float
     client_cpu_seconds_per_gb: float
-    p50_ms: float
-    p99_ms: float
     peak_resident_mib: float  # since the server started
+    p50_ms: float = 0
+    p99_ms: float = 0
 
 
 @dataclass
@@ -94,6 +110,9 @@ class Row:
 
 ROWS = (
     Row("small", "4 KiB blocks a second", "blocks_per_second", ">= 4x", lambda _, x: x >= 4),
+    Row("sasl", "4 KiB blocks a second, SASL", "blocks_per_second", ">= 4x", lambda _, x: x >= 4),
+    Row("aes", "4 KiB blocks a second, AES", "blocks_per_second", ">= 3x", lambda _, x: x >= 3),
+    Row("push", "4 KiB blocks merged a second", "blocks_per_second", ">= 3x", lambda _, x: x >= 3),
     Row(
         "medium",
         "64 KiB blocks, server CPU s/GB",
@@ -156,31 +175,50 @@ def children_cpu_seconds() -> float:
 class Client:
     program: Path
     scale: float
+    root: Path
+    environment: dict[str, str] = field(default_factory=dict)
+    shuffles: Iterator[int] = field(default_factory=itertools.count)
 
     def run(self, *arguments: object) -> str:
         command = [str(each) for each in (self.program, *arguments)]
-        result = subprocess.run(command, capture_output=True, text=True)
+        environment = os.environ | self.environment
+        result = subprocess.run(command, capture_output=True, text=True, env=environment)
         if result.returncode != 0:
             raise LoadError(result.stderr.strip())
         return result.stdout
 
-    def sample(self, server: Server, case: Case, seconds: float) -> Sample:
+    def fetch(self, server: Server, case: Case, seconds: float) -> tuple[float, int, float, float]:
+        """Blocks a second, blocks in all, and the median and 99th percentile of a fetch in ms."""
         threads = min(len(os.sched_getaffinity(0)), case.connections)
-        server_before, client_before = server.cpu_seconds(), children_cpu_seconds()
         load = (threads, case.connections, case.stalled, case.depth, case.blocks)
         shape = case.shuffle.arguments(self.scale)
         result = json.loads(self.run("fetch", server.port, *shape, *load, round(seconds * 1000)))
         # Rates stop at the deadline; the CPU time also covers the fetches that ended after it.
-        rate = result["timely_blocks"] / seconds
-        gigabytes = result["fetches"] * case.blocks * case.shuffle.block_bytes / 1e9
+        rate, blocks = result["timely_blocks"] / seconds, result["fetches"] * case.blocks
+        return rate, blocks, result["p50_seconds"] * 1000, result["p99_seconds"] * 1000
+
+    def push(self, server: Server, case: Case) -> tuple[float, int, float, float]:
+        """A new shuffle, whole, with its finalising."""
+        shape = replace(case.shuffle, number=next(self.shuffles)).arguments(self.scale)
+        result = json.loads(self.run("push", server.port, *shape, case.connections))
+        for merged in self.root.glob("merge_manager/*/*"):
+            merged.unlink()
+        return result["merged_blocks"] / result["seconds"], result["merged_blocks"], 0, 0
+
+    def sample(self, server: Server, case: Case, seconds: float) -> Sample:
+        server_before, client_before = server.cpu_seconds(), children_cpu_seconds()
+        rate, blocks, p50_ms, p99_ms = (
+            self.push(server, case) if case.push else self.fetch(server, case, seconds)
+        )
+        gigabytes = blocks * case.shuffle.block_bytes / 1e9
         return Sample(
             rate,
             rate * case.shuffle.block_bytes / 1e9,
             (server.cpu_seconds() - server_before) / gigabytes,
             (children_cpu_seconds() - client_before) / gigabytes,
-            result["p50_seconds"] * 1000,
-            result["p99_seconds"] * 1000,
             server.peak_resident_mib(),
+            p50_ms,
+            p99_ms,
         )
 
 
@@ -190,6 +228,7 @@ def measure(
     outcomes = {name: Outcome() for name in servers}
     # The JVM needs its first seconds for compiling.
     turns = [(name, seconds * (4 if name == "spark" else 0.5), False) for name in servers]
+    turns *= 3 if case.push else 1
     for number in range(rounds):
         turns += [(name, seconds, True) for name in sorted(servers, reverse=bool(number % 2))]
     for name, length, counts in turns:
@@ -273,27 +312,38 @@ def commands(arguments: argparse.Namespace, root: Path) -> dict[str, list[str]]:
     return {name: command for name, command in both.items() if arguments.only in (None, name)}
 
 
-def benchmark(arguments: argparse.Namespace, root: Path) -> dict[str, dict[str, Outcome]]:
-    client = Client(arguments.build / "perf" / "load", arguments.scale)
-    cases = [case for case in CASES if case.name in arguments.cases]
-    outputs = root / "blockmgr-load"
-    outputs.mkdir()
-    for shuffle in {case.shuffle for case in cases}:
-        client.run("write", outputs, *shuffle.arguments(arguments.scale))
-    subprocess.run(["sync", "--file-system", outputs], check=True)
-
-    results: dict[str, dict[str, Outcome]] = {}
+def run_case(arguments: argparse.Namespace, client: Client, case: Case) -> dict[str, Outcome]:
+    root = client.root
+    client = replace(client, environment=case.client_environment(root))
     with ExitStack() as stack:
         servers = {
-            name: stack.enter_context(running(command, root / f"{name}.log"))
+            name: stack.enter_context(
+                running(command + case.server_options(root), root / f"{name}.log")
+            )
             for name, command in commands(arguments, root).items()
         }
         for server in servers.values():
-            client.run("register", server.port, outputs)
-        print(line("", "faro", "Spark", "ratio", "target", ""), flush=True)
-        for case in cases:
-            results[case.name] = measure(client, servers, case, arguments.rounds, arguments.seconds)
-            print(*describe(case, results[case.name]), sep="\n", flush=True)
+            client.run("register", server.port, root / "blockmgr-load")
+        return measure(client, servers, case, arguments.rounds, arguments.seconds)
+
+
+def benchmark(arguments: argparse.Namespace, root: Path) -> dict[str, dict[str, Outcome]]:
+    client = Client(arguments.build / "perf" / "load", arguments.scale, root)
+    cases = [case for case in CASES if case.name in arguments.cases]
+    # The directories that an executor makes.
+    (root / "blockmgr-load").mkdir()
+    for number in range(64):
+        (root / "merge_manager" / f"{number:02x}").mkdir(parents=True)
+    (root / "secret").write_text(os.urandom(32).hex())
+    for shuffle in {case.shuffle for case in cases if not case.push}:
+        client.run("write", root / "blockmgr-load", *shuffle.arguments(arguments.scale))
+    subprocess.run(["sync", "--file-system", root], check=True)
+
+    results: dict[str, dict[str, Outcome]] = {}
+    print(line("", "faro", "Spark", "ratio", "target", ""), flush=True)
+    for case in cases:
+        results[case.name] = run_case(arguments, client, case)
+        print(*describe(case, results[case.name]), sep="\n", flush=True)
     return results
 
 

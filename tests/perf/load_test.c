@@ -24,6 +24,12 @@ Test(bench_serve, a_thousand_connections_are_served_though_a_hundred_stall)
     assert_shell(BENCH "crowd | grep 'failed runs  *0 .* met'");
 }
 
+Test(bench_serve, it_authenticates_encrypts_and_pushes)
+{
+    link_programs();
+    assert_prints("3\n", BENCH "sasl aes push | grep -c '^4 KiB blocks.* [1-9][0-9,]*  *- '");
+}
+
 Test(bench_serve, wrong_bytes_fail_it)
 {
     link_programs();
