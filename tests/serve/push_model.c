@@ -37,7 +37,7 @@ struct answer register_pusher(int fd, const char *executor, int first)
     wire_put_i32(out, 64);
     if (push_attempt >= 0)
         snprintf(attempt, sizeof attempt, ",\"attemptId\":\"%d\"", push_attempt);
-    snprintf(text, sizeof text, "SortShuffleManager:{\"mergeDir\":\"%s\"%s}", merge_dir_name(),
+    snprintf(text, sizeof text, "SortShuffleManager:{\"mergeDir\":\"%s\"%s}}}", merge_dir_name(),
              attempt);
     wire_put_str(out, bytes_of_string(text));
     return rpc_call(fd);

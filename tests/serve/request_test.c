@@ -152,7 +152,7 @@ Test(serve_request, merge_settings)
     assert_ok(merge_settings_decode(bytes_of_string("a.Manager"), &settings));
     cr_assert(!settings.dir[0]);
     assert_ok(
-        merge_settings_decode(bytes_of_string("M:{\"mergeDir\":\"merge_manager\"}"), &settings));
+        merge_settings_decode(bytes_of_string("M:{\"mergeDir\":\"merge_manager\"}}}"), &settings));
     cr_assert(!strcmp(settings.dir, "merge_manager") && settings.attempt == -1);
     assert_ok(merge_settings_decode(
         bytes_of_string("M:{\"attemptId\": \"7\", \"mergeDir\": \"merge_manager_7\"}"), &settings));
