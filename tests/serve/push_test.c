@@ -2,7 +2,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "serve/client/handshake.h"
 #include "serve/push_model.h"
+#include "serve/transport/openssl.h"
 
 SANDBOX_SUITE(serve_push);
 
@@ -372,6 +374,38 @@ Test(serve_push, a_message_in_the_wrong_place_or_without_the_option_is_refused)
         cr_assert(push_one(fd, (struct stage){2, 0, 16 * MIB + 1, 16 * MIB + 1}, 0, 0) == 2);
         cr_assert(logged("it is empty") && logged("beyond the limit of 16"));
         cr_assert(push_one(fd, small, 0, 0) == 0 && finalize_and_check(fd, small, 1) == 1);
+        serve_stop();
+    }
+}
+
+static int dial_as(const char *app)
+{
+    struct security security = {.secret = bytes_of_string("the secret of the cluster")};
+    struct transport transport = {.fd = dial()};
+    assert_ok(handshake_run(&(struct handshake){&security, NULL, app, 120000}, &transport));
+    return transport.fd;
+}
+
+Test(serve_push, another_application_can_do_nothing_to_a_shuffle)
+{
+    assert_ok(openssl_load());
+    FOR_EACH_BACK_END(flags)
+    {
+        write_text("secret", "the secret of the cluster");
+        serve(flags, PUSH_FLAGS "--secret-file secret");
+        int own = dial_as("a"), other = dial_as("b");
+        assert_body(register_pusher(own, "1", 0), "");
+        cr_assert(push_map(own, small, 0, 2) == 0);
+        struct bytes frame = push_frame(small, 1, 0);
+        send_bytes(other, frame.data, frame.size);
+        assert_failure(receive_answer(other), WIRE_RPC_FAILURE, "'b'");
+        send_removal(other, small.shuffle, -1);
+        assert_failure(call_finalize(other, small), WIRE_RPC_FAILURE, "'b'");
+        cr_assert(finalize_and_check(own, small, 2) == 2);
+        assert_failure(call_meta(other, small, 0), WIRE_RPC_FAILURE, "'b'");
+        assert_failure(open_chunks(other, small, 0, 0, 1), WIRE_RPC_FAILURE, "'b'");
+        assert_failure(open_chunks(other, small, 1, 0, 1), WIRE_RPC_FAILURE, "'b'");
+        assert_failure(call_merger_dirs(other), WIRE_RPC_FAILURE, "'b'");
         serve_stop();
     }
 }

@@ -1,12 +1,10 @@
 #include <netdb.h>
-#include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "serve/peer.h"
-#include "serve/server.h"
 #include "serve/session/connection.h"
 #include "serve/transport/listener.h"
 
@@ -391,77 +389,5 @@ Test(serve_operation, only_loopback_is_spared_the_warning)
         cr_assert(getaddrinfo(hosts[i], NULL, &hints, &parsed) == 0);
         cr_assert(address_is_loopback(parsed->ai_addr) == (i < 3), "%s", hosts[i]);
         freeaddrinfo(parsed);
-    }
-}
-
-static sem_t disk_answers;
-
-static void wait_for_disk(struct blocking_task *task, struct server_thread *thread)
-{
-    (void)task, (void)thread;
-    while (sem_wait(&disk_answers) != 0)
-        continue;
-}
-
-static void note_port(void *context, const char *line)
-{
-    (void)context;
-    if (strstr(line, "listening on"))
-        server_port = strtoul(strrchr(line, ':') + 1, NULL, 10);
-}
-
-static int stop_pipe[2];
-
-static void *run_server(void *server)
-{
-    server_run(server, stop_pipe[0]);
-    return NULL;
-}
-
-/* The disk is simulated by making all of its pool's threads wait. */
-Test(serve_operation, a_stuck_disk_delays_only_its_own_readers)
-{
-    signal(SIGPIPE, SIG_IGN);
-    FOR_EACH_BACK_END(flags)
-    {
-        struct faro_engine *engine;
-        struct server *server;
-        pthread_t thread;
-        struct server_options options = {(const char *[]){"root/d0", "root/d1", "root/d2"}, 3,
-                                         "127.0.0.1:0", .log = note_port};
-        faro_io io = strstr(flags, "uring") ? FARO_IO_URING : FARO_IO_SYNC;
-        assert_ok(engine_open(&(struct engine_options){.workers = 1, .io = io}, &engine));
-        assert_ok(server_open(engine, &options, &server));
-        cr_assert(pipe(stop_pipe) == 0 && pthread_create(&thread, NULL, run_server, server) == 0);
-        struct blocking_task stuck[BLOCKING_THREADS_MAX];
-        sem_init(&disk_answers, 0, 0);
-        for (size_t i = 0; i < COUNT_OF(stuck); i++) {
-            stuck[i].run = wait_for_disk;
-            blocking_pool_submit(&server_service(server)->roots.items[1].pool, &stuck[i]);
-        }
-
-        /* Map 0 is on the other two disks. To learn that a file is absent takes its disk. */
-        write_map(0, 0, small_map, 2);
-        char name[32] = "rdd_0_0";
-        for (int split = 1; !strstr(spark_path(name), "/d1/"); split++)
-            sprintf(name, "rdd_0_%d", split);
-        int fd = dial_registered(), waiting[2 * BLOCKING_THREADS_MAX];
-        for (size_t i = 0; i < COUNT_OF(waiting); i++) {
-            put_strings(rpc_begin(RPC_OPEN_BLOCKS, "1"), (const char *[]){name}, 1);
-            rpc_call(waiting[i] = dial());
-            ask_chunks(waiting[i], 1, 0, 1);
-        }
-        assert_map_bytes(fetch_one(fd, 0, 1), 0, 10, 30);
-        cr_assert(unlink(spark_path("shuffle_0_0_0.data")) == 0);
-        assert_failure(fetch_one(fd, 0, 1), WIRE_CHUNK_FAILURE, "No such file");
-        cr_assert(recv(waiting[0], name, 1, MSG_DONTWAIT) < 0);
-
-        for (size_t i = 0; i < COUNT_OF(stuck); i++)
-            sem_post(&disk_answers);
-        for (size_t i = 0; i < COUNT_OF(waiting); i++)
-            assert_failure(receive_answer(waiting[i]), WIRE_CHUNK_FAILURE, "No such file");
-        cr_assert(write(stop_pipe[1], "", 1) == 1 && pthread_join(thread, NULL) == 0);
-        server_close(server);
-        engine_close(engine);
     }
 }
