@@ -179,19 +179,22 @@ class Arrow(Case):
 
     def test_exit_lets_a_consumers_thread_leave_python(self) -> None:
         program = """
-            import _thread, atexit, sys, threading
+            import _thread, atexit, sys, threading, time
             atexit.register(lambda: print(reader in sys._current_frames()))
             import faro, pyarrow as pa
-            batch, started = pa.record_batch({"n": [1]}), threading.Event()
+            batch = pa.record_batch({"n": [1]})
             def batches():
-                while not threading.Event().wait(0.01):
-                    started.set()
-                    yield batch
+                yield batch
+                print("waiting")
+                threading.Event().wait()
             stream = faro.sort(pa.RecordBatchReader.from_batches(batch.schema, batches()), by="n")
-            reader = _thread.start_new_thread(stream.__arrow_c_stream__, ())
-            started.wait()
+            try:
+                reader = _thread.start_new_thread(stream.__arrow_c_stream__, ())
+                threading.Event().wait()
+            except KeyboardInterrupt:
+                time.sleep(0.25)  # the reader is now closing the job
         """
-        self.assertEqual(self.finish(python(program))[:2], (0, "False\n"))
+        self.assertEqual(self.interrupt(program)[:2], (0, "False\n"))
 
     def test_ctrl_c_in_a_later_batch_is_not_swallowed(self) -> None:
         program = """

@@ -1,6 +1,7 @@
 /* Encrypted transports over a socket that takes little at a time. */
 #include "serve/transport/transport.h"
 
+#include <dlfcn.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -66,25 +67,47 @@ Test(transport, aes_is_one_stream_however_the_socket_cuts_it)
                  0, 0);
 }
 
-Test(transport, tls_delivers_just_what_it_took)
+static void open_tls_pair(struct transport *server, struct transport *client)
 {
     assert_shell("openssl req -x509 -newkey ed25519 -nodes -subj /CN=a -keyout key -out crt");
-    SSL_CTX *server, *client;
-    struct transport from, to;
+    SSL_CTX *server_context, *client_context;
     assert_ok(openssl_load());
-    assert_ok(tls_open_server("crt", "key", &server));
-    assert_ok(tls_open_client("crt", &client));
-    open_pair(&from, &to);
-    assert_ok(transport_start_tls(&from, server, NULL));
-    assert_ok(transport_start_tls(&to, client, "a"));
+    assert_ok(tls_open_server("crt", "key", &server_context));
+    assert_ok(tls_open_client("crt", &client_context));
+    open_pair(server, client);
+    assert_ok(transport_start_tls(server, server_context, NULL));
+    assert_ok(transport_start_tls(client, client_context, "a"));
+    openssl.SSL_CTX_free(server_context);
+    openssl.SSL_CTX_free(client_context);
     for (int waiting = 1; waiting;) {
-        waiting = transport_connect_tls(&to);
+        waiting = transport_connect_tls(client);
         cr_assert(!waiting || errno == EAGAIN, "%s", message_get());
-        transport_flush(&to);
-        cr_assert(transport_receive(&from, received, 1) < 0 && errno == EAGAIN);
+        transport_flush(client);
+        cr_assert(transport_receive(server, received, 1) < 0 && errno == EAGAIN);
     }
+}
+
+Test(transport, tls_delivers_just_what_it_took)
+{
+    struct transport from, to;
+    open_tls_pair(&from, &to);
     pump(&from, &to);
     cr_assert(memcmp(sent, received, STREAM_BYTES) == 0);
-    openssl.SSL_CTX_free(server);
-    openssl.SSL_CTX_free(client);
+}
+
+Test(transport, tls_records_without_data_do_not_hold_the_thread)
+{
+    struct transport server, client;
+    open_tls_pair(&server, &client);
+    typeof(SSL_key_update) *update_key = dlsym(dlopen("libssl.so.3", RTLD_NOW), "SSL_key_update");
+    for (int i = 0; i < 5000; i++)
+        cr_assert(update_key(client.tls, SSL_KEY_UPDATE_NOT_REQUESTED) &&
+                  transport_connect_tls(&client) == 0);
+    cr_assert(transport_send(&client, "x", 1, 0) == 1 && !transport_has_unsent(&client));
+    unsigned calls = 1;
+    for (; transport_receive(&server, received, 1) != 1; calls++)
+        cr_assert(errno == EAGAIN && calls < 1000, "%s", message_get());
+    cr_assert(received[0] == 'x' && calls > 1);
+    transport_close(&server);
+    transport_close(&client);
 }

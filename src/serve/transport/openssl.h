@@ -15,7 +15,8 @@
 
 /* clang-format off */
 #define OPENSSL_FUNCTIONS(X) \
-    X(BIO_ctrl) X(BIO_new) X(BIO_s_mem) X(CRYPTO_memcmp) X(ERR_clear_error) X(ERR_get_error) \
+    X(BIO_ctrl) X(BIO_get_callback_arg) X(BIO_new) X(BIO_s_mem) X(BIO_set_callback_arg) \
+    X(BIO_set_callback_ex) X(BIO_set_flags) X(CRYPTO_memcmp) X(ERR_clear_error) X(ERR_get_error) \
     X(ERR_reason_error_string) X(EVP_CIPHER_CTX_ctrl) X(EVP_CIPHER_CTX_free) \
     X(EVP_CIPHER_CTX_new) X(EVP_CipherFinal_ex) X(EVP_CipherInit_ex2) X(EVP_CipherUpdate) \
     X(EVP_Digest) X(EVP_EncodeBlock) X(EVP_EncryptInit_ex2) X(EVP_EncryptUpdate) \
@@ -31,12 +32,12 @@
     X(SSL_CTX_new) X(SSL_CTX_set_default_passwd_cb_userdata) X(SSL_CTX_set_num_tickets) \
     X(SSL_CTX_set_options) X(SSL_CTX_set_verify) X(SSL_CTX_use_PrivateKey_file) \
     X(SSL_CTX_use_certificate_chain_file) X(SSL_do_handshake) X(SSL_free) X(SSL_get_error) \
-    X(SSL_get_verify_result) X(SSL_get_wbio) X(SSL_new) X(SSL_read_ex) X(SSL_set0_wbio) \
-    X(SSL_set1_host) X(SSL_set_accept_state) X(SSL_set_connect_state) X(SSL_set_rfd) \
-    X(SSL_write_ex) X(TLS_client_method) X(TLS_server_method) X(X509_STORE_CTX_get0_cert) \
-    X(X509_STORE_CTX_get1_certs) X(X509_STORE_CTX_get_error) X(X509_STORE_CTX_set_error) \
-    X(X509_VERIFY_PARAM_set_flags) X(X509_cmp) X(X509_free) X(X509_get_subject_name) \
-    X(X509_verify_cert_error_string)
+    X(SSL_get_rbio) X(SSL_get_verify_result) X(SSL_get_wbio) X(SSL_new) X(SSL_read_ex) \
+    X(SSL_set0_wbio) X(SSL_set1_host) X(SSL_set_accept_state) X(SSL_set_connect_state) \
+    X(SSL_set_rfd) X(SSL_write_ex) X(TLS_client_method) X(TLS_server_method) \
+    X(X509_STORE_CTX_get0_cert) X(X509_STORE_CTX_get1_certs) X(X509_STORE_CTX_get_error) \
+    X(X509_STORE_CTX_set_error) X(X509_VERIFY_PARAM_set_flags) X(X509_cmp) X(X509_free) \
+    X(X509_get_subject_name) X(X509_verify_cert_error_string)
 /* clang-format on */
 
 #define OPENSSL_MEMBER(name) typeof(name) *(name);

@@ -8,6 +8,8 @@
 /* How much is encrypted for one send(), and so the most that a full socket wastes or holds up. */
 #define AES_PIECE_BYTES (64 * KIB)
 #define TLS_PIECE_BYTES (32 * KIB)
+/* Of about 16 KiB each, in one call of ours. */
+#define TLS_READS_MAX 6
 
 void transport_close(struct transport *transport)
 {
@@ -21,6 +23,20 @@ void transport_close(struct transport *transport)
     *transport = (struct transport){.fd = -1};
 }
 
+/* OpenSSL would read for as long as a peer sends records that hold no data, and hold the thread. */
+/* NOLINTBEGIN(readability-non-const-parameter): the type is OpenSSL's. */
+static long limit_reads(BIO *socket, int operation, const char *data, size_t size, int number,
+                        long wide_number, int result, size_t *done)
+{
+    (void)data, (void)size, (void)number, (void)wide_number, (void)done;
+    struct transport *transport = (struct transport *)openssl.BIO_get_callback_arg(socket);
+    if (operation != BIO_CB_READ || transport->tls_reads++ < TLS_READS_MAX)
+        return result;
+    openssl.BIO_set_flags(socket, BIO_FLAGS_READ | BIO_FLAGS_SHOULD_RETRY);
+    return -1;
+}
+/* NOLINTEND(readability-non-const-parameter) */
+
 /* Records go to memory first. On a socket, a write that would block must be repeated unchanged. */
 faro_status transport_start_tls(struct transport *transport, SSL_CTX *context, const char *host)
 {
@@ -28,6 +44,8 @@ faro_status transport_start_tls(struct transport *transport, SSL_CTX *context, c
     if (!tls || !openssl.SSL_set_rfd(tls, transport->fd) ||
         (host && !openssl.SSL_set1_host(tls, host)))
         return fail_openssl("cannot start TLS");
+    openssl.BIO_set_callback_arg(openssl.SSL_get_rbio(tls), (char *)transport);
+    openssl.BIO_set_callback_ex(openssl.SSL_get_rbio(tls), limit_reads);
     openssl.SSL_set0_wbio(tls, openssl.BIO_new(openssl.BIO_s_mem()));
     if (!openssl.SSL_get_wbio(tls))
         return fail_memory();
@@ -85,6 +103,7 @@ static int explain_tls(struct transport *transport, int result)
 
 int transport_connect_tls(struct transport *transport)
 {
+    transport->tls_reads = 0;
     int result = openssl.SSL_do_handshake(transport->tls);
     if (result == 1)
         return 0;
@@ -96,6 +115,7 @@ int transport_connect_tls(struct transport *transport)
 static ssize_t receive_tls(struct transport *transport, uint8_t *data, size_t size)
 {
     size_t done = 0;
+    transport->tls_reads = 0;
     for (size_t got; done < size; done += got)
         if (!openssl.SSL_read_ex(transport->tls, data + done, size - done, &got)) {
             int result = explain_tls(transport, 0);

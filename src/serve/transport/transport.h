@@ -16,7 +16,7 @@
 
 /* What OpenSSL may hold for one connection. */
 #define TRANSPORT_AES_BYTES (2 * KIB)
-#define TRANSPORT_TLS_BYTES (128 * KIB)
+#define TRANSPORT_TLS_BYTES (256 * KIB)
 
 struct aes_keys {
     uint8_t key[32];
@@ -30,6 +30,7 @@ struct transport {
 
     SSL *tls;
     size_t tls_flushed_bytes; /* of the records that it has made */
+    unsigned tls_reads;       /* of the socket, in the present call */
 
     EVP_CIPHER_CTX *encryptor, *decryptor;
     uint8_t first_counter[AES_BLOCK_BYTES];
@@ -40,7 +41,7 @@ struct transport {
 /* Closes the socket too. May be called twice. */
 void transport_close(struct transport *transport);
 
-/* A client names the `host` that it expects; a server passes NULL. */
+/* A client names the `host` that it expects; a server passes NULL. Do not move it after. */
 faro_status transport_start_tls(struct transport *transport, SSL_CTX *context, const char *host);
 /* For a client to call until it gives 0. A server's handshake goes on within its receiving. */
 int transport_connect_tls(struct transport *transport);
@@ -48,7 +49,7 @@ int transport_connect_tls(struct transport *transport);
 faro_status transport_start_aes(struct transport *transport, const struct aes_keys *keys,
                                 size_t clear_bytes);
 
-/* Gives less than `size` only if nothing more has arrived. */
+/* After it gives less than `size`, polling the socket tells when there is more. */
 ssize_t transport_receive(struct transport *transport, void *data, size_t size);
 /* What is not taken need not be offered again. `flags` may be MSG_MORE. */
 ssize_t transport_send(struct transport *transport, const void *data, size_t size, int flags);

@@ -186,7 +186,8 @@ class Job:
     def _watch(self, function: Callable[[], T]) -> T:
         try:
             with unseen_interrupts(caller_level() is None) as interrupted:
-                call = self._closer.running = _Call(function)
+                call = _Call(function)
+                self._closer.running = call
                 while not call.wait(_TICK_SECONDS):
                     if interrupted():
                         raise Error("the job was interrupted", "cancelled")
