@@ -3,7 +3,7 @@
  *
  * A key is encoded once, into bytes that compare with memcmp. No key is a prefix of another, so
  * more bytes may be appended to one. Keys of two specs with the same description are comparable,
- * whatever their formats and columns. docs/records.md specifies the encoding and the hash.
+ * whatever their formats and columns. docs/specifications.md has the encoding and the hash.
  *
  * A spec never changes and may be shared between threads; a key buffer belongs to one. Records are
  * whole, and followed by SLACK_BYTES. A failure's message names no place: the caller knows it.

@@ -1,4 +1,4 @@
-/* The partition of a key. docs/records.md promises this function for good. */
+/* The partition of a key. docs/specifications.md promises this function for good. */
 #ifndef KEY_PARTITION_HASH_H
 #define KEY_PARTITION_HASH_H
 

@@ -1,4 +1,4 @@
-/* shuf's weights, percentages and splits, against the definitions in docs/corpora.md. */
+/* shuf's weights, percentages and splits, against docs/specifications.md. */
 #include <inttypes.h>
 #include <stdio.h>
 

@@ -31,3 +31,16 @@ Test(guide, the_examples_of_records_print_what_is_shown)
     extract("records.md");
     assert_shell("grep -q -e --rejects commands && bash commands 2>&1 | diff shown -");
 }
+
+Test(guide, the_examples_of_each_command_print_what_is_shown)
+{
+    const char *pages[] = {"commands.md", "sort.md", "uniq.md",
+                           "reduce.md",   "join.md", "mapreduce.md"};
+    for (size_t i = 0; i < sizeof pages / sizeof *pages; i++) {
+        extract(pages[i]);
+        /* Some examples show a failure, so only what they print counts. */
+        assert_shell("mkdir %s && mv commands shown %s && cd %s && grep -q faro commands &&"
+                     "diff shown <(bash commands 2>&1)",
+                     pages[i], pages[i], pages[i]);
+    }
+}

@@ -5,7 +5,7 @@
 
 SANDBOX_SUITE(shuf_command);
 
-/* The order that docs/commands.md specifies, from the tests' own SplitMix64. */
+/* The order that docs/specifications.md specifies, from the tests' own SplitMix64. */
 static void write_model(const char *path, uint64_t seed, const size_t *counts, size_t inputs)
 {
     FILE *file = fopen("keyed", "w");

@@ -3,7 +3,7 @@
  *
  * Each record is drawn as often as its operand's weight says, and each draw has a key of its own.
  * Draws that cannot reach a limited result are dropped, and the others are copied into runs.
- * docs/corpora.md promises the draws and their splits for good.
+ * docs/specifications.md promises the draws and their splits for good.
  */
 #ifndef OPS_SHUF_SAMPLE_H
 #define OPS_SHUF_SAMPLE_H

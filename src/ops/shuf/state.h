@@ -35,7 +35,7 @@ struct shuf {
     uint64_t tally[MAGNITUDES];
 };
 
-/* Output `index` of SplitMix64 from `state`. docs/commands.md promises these bits for good. */
+/* Output `index` of SplitMix64 from `state`. docs/specifications.md promises these bits. */
 static inline uint64_t split_mix(uint64_t state, uint64_t index)
 {
     uint64_t mixed = state + (index + 1) * 0x9e3779b97f4a7c15;
