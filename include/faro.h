@@ -4,12 +4,14 @@
  *     engine    a memory budget and scratch directories, shared by the handles below
  *     job       partitions, sorts, shuffles, groups or joins files, as the faro command does
  *     sorter    takes keys and values, and gives them back in order
- *     writer    divides one map's records into partitions, for a dataset or a file of yours
+ *     writer    divides the records of one task (a map) into partitions
  *     builder   collects the writers' maps and publishes them as a dataset
  *     dataset   a published set of maps; a partition's bytes in one map are a segment
  *     reader    reads some partitions of some maps
  *
- * A sort, less the checks:
+ * Records that do not fit in memory are spilled: written to scratch directories (local dirs).
+ *
+ * A sort, without its error checks:
  *
  *     faro_engine_open(NULL, &engine);
  *     faro_sorter_open(engine, NULL, &sorter);
@@ -23,24 +25,24 @@
  *
  * Errors. A call that can fail returns a status and leaves its reason in faro_message(). A job,
  * sorter, writer or reader keeps its first failure and returns it from every later call, so
- * checking the last one is enough. A failed open gives a NULL handle, and every close takes NULL.
- * The library never prints, exits, raises SIGPIPE, installs a signal handler or pins your threads.
- * Soon after a thread has used io_uring through it, the kernel may end one of that thread's own
- * waits, such as epoll_wait(), with EINTR, or cut a blocking transfer on a pipe or socket short, as
- * a signal does.
+ * checking the last one is enough. A failed open gives a NULL handle; every close accepts NULL. The
+ * library never prints, exits, raises SIGPIPE, installs a signal handler or pins your threads. But
+ * io_uring can act like a signal: soon after a thread has used it through the library, one of that
+ * thread's own waits, such as epoll_wait(), may fail with EINTR, or a blocking transfer on a pipe
+ * or socket may be short.
  *
  * Options. Zero the struct, set `size` to its sizeof, then set the fields you need: zero is each
  * one's default, and a NULL struct is all defaults. Options are copied, with their strings.
  *
  * Threads. Engines, builders and datasets may be shared. The other handles take one call at a time,
- * from any thread; only *_cancel(), faro_job_progress() and faro_writer_spill() may overlap their
- * other calls, close excepted. Close a handle before whatever it was opened from. Handles do not
- * survive fork().
+ * from any thread. The exceptions are *_cancel(), faro_job_progress() and faro_writer_spill(),
+ * which may overlap any call but a close. Close a handle before whatever it was opened from.
+ * Handles do not survive fork().
  *
  * Callbacks may run on any thread that uses the engine, or on the library's own, and on several at
- * once. They must return normally, and call nothing here that takes a handle but *_cancel(),
- * faro_job_progress() and faro_writer_spill(). A job's read function may also take records from
- * another job, with faro_job_next() and faro_job_header().
+ * once. They must return normally. Of the functions that take a handle, they may call only
+ * *_cancel(), faro_job_progress() and faro_writer_spill(). A job's read function may also take
+ * records from another job, with faro_job_next() and faro_job_header().
  *
  * Limits. 16,777,216 partitions. A key and its value together may take an eighth of the budget,
  * though 8 MiB is always allowed and 1 GiB is the most.
@@ -93,9 +95,10 @@ typedef struct faro_record {
 } faro_record;
 
 /*
- * Keys compare as unsigned bytes, a prefix before its extensions. These turn a number into 8 bytes
- * that compare as the number does, and back. Join several for a key of several columns, and invert
- * a column's bits to reverse its order. -0.0 becomes 0.0, and all NaNs become one, after infinity.
+ * Keys compare as unsigned bytes, and a prefix sorts before a longer key. These functions turn a
+ * number into 8 bytes that compare as the number does, and back. Concatenate several for a key of
+ * several columns, and invert a column's bits to reverse its order. -0.0 becomes 0.0, and all NaNs
+ * become one, after infinity.
  */
 FARO_API void faro_key_from_uint(uint64_t number, void *key);
 FARO_API void faro_key_from_int(int64_t number, void *key);
@@ -104,14 +107,14 @@ FARO_API uint64_t faro_key_to_uint(const void *key);
 FARO_API int64_t faro_key_to_int(const void *key);
 FARO_API double faro_key_to_double(const void *key);
 
-/* Another order of keys, several times slower. Returns a sign, as memcmp() does. */
+/* A custom key order, several times slower than byte order. Returns a sign, as memcmp() does. */
 typedef int faro_compare_fn(void *context, faro_bytes a, faro_bytes b);
 
 /*
- * Makes one value that stands for `count` values of one key, two or more, in the order they were
- * put. It must be associative: it may run any number of times, on its own results too, and does not
- * run for a key with one value. Like snprintf(), it returns the result's size, and is called again
- * with more room if that exceeds `capacity`. FARO_COMBINE_FAILED fails the handle.
+ * Combines `count` values of one key into one. There are two or more, in the order they were put.
+ * It must be associative: it may run any number of times, on its own results too, and does not run
+ * for a key with one value. Like snprintf(), it returns the result's size, and is called again with
+ * more room if that exceeds `capacity`. Return FARO_COMBINE_FAILED to make the handle fail.
  */
 typedef size_t faro_combine_fn(void *context, faro_bytes key, const faro_bytes *values,
                                size_t count, void *result, size_t capacity);
@@ -132,7 +135,7 @@ typedef enum faro_direct {
 } faro_direct;
 
 typedef enum faro_codec {
-    FARO_CODEC_AUTO = 0, /* spills are compressed while the disks are the limit; segments never */
+    FARO_CODEC_AUTO = 0, /* compress spills while the disks are the bottleneck; never segments */
     FARO_CODEC_NONE = 1,
     FARO_CODEC_ZSTD = 2,
     FARO_CODEC_LZ4 = 3,
@@ -141,12 +144,13 @@ typedef enum faro_codec {
 typedef struct faro_engine_options {
     size_t size;
     /*
-     * For all the engine's handles, which get equal shares: opening one makes those that hold more
-     * spill. Default: a quarter of what the machine and its cgroups allow. Under 64 MiB it is a
-     * wish, which large records or many handles may exceed.
+     * The budget for all the engine's handles, which get equal shares. Opening a handle makes those
+     * that hold more than their new share spill. Default: a quarter of what the machine and its
+     * cgroups allow. A budget under 64 MiB is not guaranteed: large records or many handles may
+     * exceed it.
      */
     size_t memory_bytes;
-    /* For spills, best one on each disk. Default: FARO_LOCAL_DIRS, else TMPDIR, else /tmp. */
+    /* For spills; ideally one per disk. Default: FARO_LOCAL_DIRS, else TMPDIR, else /tmp. */
     const char *const *local_dirs;
     size_t local_dir_count;
     uint32_t threads; /* the most that sort, spill or commit at once; default: the cores */
@@ -154,9 +158,10 @@ typedef struct faro_engine_options {
     faro_direct direct;
     faro_codec spill_codec;
     /*
-     * For a host that accounts for memory itself; set both or neither. `acquire` is asked before
-     * each piece of the budget is used, and returns nonzero to grant all of it. A handle that is
-     * refused spills, and fails only if it cannot get what spilling takes: up to 12 MiB.
+     * For a host program that accounts for memory itself; set both or neither. `acquire` is called
+     * before each piece of the budget is used, and returns nonzero to grant all of it. A handle
+     * that is refused spills, and fails only if it cannot get the memory that spilling needs: up to
+     * 12 MiB.
      */
     int (*acquire)(void *context, size_t bytes);
     void (*release)(void *context, size_t bytes);
@@ -181,9 +186,9 @@ FARO_API faro_status faro_engine_usage(const faro_engine *engine, faro_usage *us
 typedef struct faro_job faro_job;
 
 /*
- * `type` is "partition", "sort", "shuf", "uniq", "reduce", "join", "mapreduce" or "cat". The last
- * gives its input as it is, or the part of a dataset that its option "partition" names: "17" or
- * "3-7".
+ * `type` is "partition", "sort", "shuf", "uniq", "reduce", "join", "mapreduce" or "cat". "cat"
+ * copies its input unchanged. With the option "partition", such as "17" or "3-7", it copies only
+ * those partitions of a dataset.
  *
  * With a NULL engine, the job makes one of its own from its options. Jobs that share an engine each
  * get half of the memory that is left, or what their option "memory" says, and may wait for others
@@ -201,8 +206,8 @@ FARO_API faro_status faro_job_set(faro_job *job, const char *option, const char 
 FARO_API faro_status faro_job_add_input(faro_job *job, const char *path);
 
 /*
- * The rest of a descriptor, which stays yours. `name` is for messages, and gives the format and the
- * compression as a file's name does.
+ * Reads a descriptor from its current position, and does not close it. `name` is for messages, and
+ * gives the format and the compression as a file's name does.
  */
 FARO_API faro_status faro_job_add_input_fd(faro_job *job, int fd, const char *name);
 
@@ -210,25 +215,25 @@ FARO_API faro_status faro_job_add_input_fd(faro_job *job, int fd, const char *na
 typedef size_t faro_read_fn(void *context, void *buffer, size_t capacity);
 #define FARO_READ_FAILED ((size_t)-1)
 
-/* The bytes that `read` gives, on one thread at a time. It may take records from another job. */
+/* Reads by calling `read`, on one thread at a time. `read` may take records from another job. */
 FARO_API faro_status faro_job_add_input_fn(faro_job *job, faro_read_fn *read, void *context,
                                            const char *name);
 
-/* Of Arrow's C stream interface. Your Arrow library defines it. */
+/* From Arrow's C stream interface. Your Arrow library defines it. */
 struct ArrowArrayStream;
 
 /*
- * The rows of a stream of record batches. It is moved into the job, even if this fails. The job
- * calls it on one thread at a time, and releases its batches on any. Several streams of one schema
- * may make up an input. `name` is for messages.
+ * Reads a stream of record batches. The job takes ownership of it, even if this call fails. The job
+ * calls it on one thread at a time, and may release its batches on any thread. Several streams of
+ * one schema may make up an input. `name` is for messages.
  */
 FARO_API faro_status faro_job_add_input_arrow(faro_job *job, struct ArrowArrayStream *stream,
                                               const char *name);
 
-/* Where results go if the option "output" is not set. The descriptor stays yours. */
+/* Where results go if the option "output" is not set. The job does not close `fd`. */
 FARO_API faro_status faro_job_set_output_fd(faro_job *job, int fd);
 
-/* Is told of doubtful input, such as rows with too many fields. By default nobody is. */
+/* Receives warnings, such as for rows with too many fields. By default they are discarded. */
 typedef void faro_warning_fn(void *context, const char *message);
 FARO_API faro_status faro_job_on_warning(faro_job *job, faro_warning_fn *warn, void *context);
 
@@ -236,9 +241,9 @@ FARO_API faro_status faro_job_on_warning(faro_job *job, faro_warning_fn *warn, v
 FARO_API faro_status faro_job_run(faro_job *job);
 
 /*
- * In place of an output and faro_job_run(): gives 1 to `capacity` records of the result, each with
- * its line end, or none at the end. Their bytes last until the next call. The job runs on threads
- * of its own, and only as far ahead as its buffers allow.
+ * Use instead of an output and faro_job_run(). Gives 1 to `capacity` records of the result, each
+ * with its line end, or none at the end. Their bytes are valid until the next call. The job runs on
+ * threads of its own, and only as far ahead as its buffers allow.
  */
 FARO_API faro_status faro_job_next(faro_job *job, faro_bytes *records, size_t capacity,
                                    size_t *count);
@@ -247,9 +252,9 @@ FARO_API faro_status faro_job_next(faro_job *job, faro_bytes *records, size_t ca
 FARO_API faro_bytes faro_job_header(const faro_job *job);
 
 /*
- * In place of an output and faro_job_run(), if the input is Arrow or Parquet: plans the job, and
+ * Use instead of an output and faro_job_run(), if the input is Arrow or Parquet. Plans the job, and
  * gives its result as a stream. Work starts when the first batch is asked for, and goes only as far
- * ahead as the job's buffers allow. The batches are yours, and may outlast the job and its engine.
+ * ahead as the job's buffers allow. You own the batches, which may outlive the job and its engine.
  *
  * If the result is text, this fails, but the job stays planned and can go on to faro_job_next().
  *
@@ -275,15 +280,17 @@ FARO_API faro_status faro_job_progress(const faro_job *job, faro_progress *progr
 FARO_API void faro_job_cancel(faro_job *job);
 
 typedef enum faro_report {
-    FARO_REPORT_PLAN = 0, /* what the job would do. It opens the inputs, and fixes the options */
+    FARO_REPORT_PLAN = 0, /* what the job would do. Opens the inputs and freezes the options */
     FARO_REPORT_STATISTICS = 1, /* what it did, once it has ended or failed */
 } faro_report;
 
-/* Gives a JSON object, which lasts until the job's next report. */
+/* Gives a JSON object, which is valid until the job's next report. */
 FARO_API faro_status faro_job_report(faro_job *job, faro_report which, const char **json);
 
-/* May come at any point. An unfinished job is cancelled, and leaves nothing behind, unless its
- * Arrow stream is still open. */
+/*
+ * May be called at any point. An unfinished job is cancelled and leaves nothing behind, unless its
+ * Arrow stream is still open.
+ */
 FARO_API void faro_job_destroy(faro_job *job);
 
 /* ---- Sorter: open, put ..., finish, next ..., close ---- */
@@ -303,19 +310,19 @@ FARO_API faro_status faro_sorter_open(faro_engine *engine, const faro_sorter_opt
 /* Copies the records. One at a time is fine; some hundreds are faster. */
 FARO_API faro_status faro_sorter_put(faro_sorter *sorter, const faro_record *records, size_t count);
 FARO_API faro_status faro_sorter_finish(faro_sorter *sorter);
-/* Gives 1 to `capacity` records, or none at the end. Their bytes last until the next call. */
+/* Gives 1 to `capacity` records, or none at the end. They are valid until the next call. */
 FARO_API faro_status faro_sorter_next(faro_sorter *sorter, faro_record *records, size_t capacity,
                                       size_t *count);
 /* Makes later calls, and soon the running one, fail with FARO_E_CANCELLED. */
 FARO_API void faro_sorter_cancel(faro_sorter *sorter);
-/* May come at any point. */
+/* May be called at any point. */
 FARO_API void faro_sorter_close(faro_sorter *sorter);
 
 /* ---- Writer: open, put ..., commit or commit_fd, close ---- */
 
 /* How a record is stored. Sizes are big-endian 32-bit numbers. */
 typedef enum faro_framing {
-    FARO_FRAMING_KEY_VALUE = 0, /* size of the rest, key size, key, value: the one to keep keys */
+    FARO_FRAMING_KEY_VALUE = 0, /* size of the rest, key size, key, value; no other keeps keys */
     FARO_FRAMING_LENGTH_PREFIXED = 1, /* value size, value */
     FARO_FRAMING_DELIMITED = 2,       /* value, then `delimiter`, which it must not contain */
     FARO_FRAMING_FIXED = 3,           /* value, of exactly `value_bytes` */
@@ -335,8 +342,9 @@ typedef struct faro_writer_options {
     uint32_t value_bytes;
     faro_codec codec; /* of segments, framed as Spark frames them */
     /*
-     * Segments are in key order, ties as they were put; otherwise wholly as they were put. Either
-     * function implies it. Readers merge sorted maps that keep their keys.
+     * If set, each segment is stably sorted by key. Otherwise its records stay in the order they
+     * were put. Setting `compare` or `combine` implies it. Readers merge sorted maps that keep
+     * their keys.
      */
     int sorted;
     faro_compare_fn *compare;
@@ -364,18 +372,18 @@ typedef enum faro_checksum {
 
 /*
  * Writes the segments back to back, as in Spark's data files, at the end of `fd`: a regular file,
- * open without O_APPEND or O_DIRECT. Fills an element for each partition with the length and the
- * checksum of its stored bytes; `checksums` may be NULL for FARO_CHECKSUM_NONE. The descriptor
- * stays yours, its position does not move, and nothing is synced. After a failure the file has its
+ * open without O_APPEND or O_DIRECT. `lengths` and `checksums` get one element for each partition,
+ * for its stored bytes; `checksums` may be NULL for FARO_CHECKSUM_NONE. The descriptor is not
+ * closed, its position does not move, and nothing is synced. After a failure the file has its
  * former size.
  */
 FARO_API faro_status faro_writer_commit_fd(faro_writer *writer, int fd, faro_checksum checksum,
                                            uint64_t *lengths, uint64_t *checksums);
 /*
- * For a host that wants memory back: moves the writer's records to the local dirs, and returns
- * about how many bytes that freed. (Without a host they stay cached until another handle needs the
- * room.) If the writer is in a call, that call does it instead and this returns 0 at once. A
- * failure is kept for the writer's next call.
+ * For a host program that wants memory back: moves the writer's records to the local dirs, and
+ * returns about how many bytes that freed. (Without `acquire` they stay cached until another handle
+ * needs the room.) If another call on the writer is running, that call does the spilling, and this
+ * one returns 0 at once. A failure is kept for the writer's next call.
  */
 FARO_API size_t faro_writer_spill(faro_writer *writer);
 /* Makes later calls, and soon the running one, fail with FARO_E_CANCELLED. */
@@ -387,7 +395,7 @@ FARO_API void faro_writer_close(faro_writer *writer);
 
 typedef struct faro_builder_options {
     size_t size;
-    /* Required. Each is new or empty, best one on each disk; the first names the dataset. */
+    /* Required. Each is new or empty, ideally one per disk; the first names the dataset. */
     const char *const *dirs;
     size_t dir_count;
     int replace; /* they may hold a dataset instead, which stays readable until this one appears */
@@ -406,7 +414,7 @@ FARO_API void faro_builder_close(faro_builder *builder);
 
 typedef struct faro_dataset faro_dataset;
 
-/* Opens the work of a builder or of the faro command. */
+/* Opens a dataset that a builder or the faro command wrote. */
 FARO_API faro_status faro_dataset_open(faro_engine *engine, const char *path,
                                        faro_dataset **dataset);
 FARO_API void faro_dataset_close(faro_dataset *dataset);
@@ -425,13 +433,13 @@ typedef struct faro_description {
 FARO_API faro_status faro_dataset_describe(const faro_dataset *dataset,
                                            faro_description *description);
 
-/* Each pair runs from its beginning up to, but not including, its end. */
+/* Each range includes its begin and excludes its end. */
 typedef struct faro_range {
     uint32_t partition_begin, partition_end;
     uint32_t map_begin, map_end;
 } faro_range;
 
-/* Runs on the planner's thread and may make any call. Anything but FARO_OK ends the planning. */
+/* Runs on the caller's thread, and may make any call. Anything but FARO_OK ends the planning. */
 typedef faro_status faro_task_fn(void *context, faro_range range, uint64_t bytes);
 
 /*
@@ -455,12 +463,12 @@ typedef struct faro_reader_options {
 
 typedef struct faro_reader faro_reader;
 
-/* Goes partition by partition, and in each map by map, or in key order if the maps can merge. */
+/* Reads one partition after another: each map by map, or in key order if its maps can merge. */
 FARO_API faro_status faro_reader_open(const faro_dataset *dataset,
                                       const faro_reader_options *options, faro_reader **reader);
 /*
- * Gives 1 to `capacity` records without their framing, or none at the end. Their bytes last until
- * the next call. Keys are empty unless the framing keeps them. Not for FARO_FRAMING_RAW.
+ * Gives 1 to `capacity` records without their framing, or none at the end. Their bytes are valid
+ * until the next call. Keys are empty unless the framing keeps them. Not for FARO_FRAMING_RAW.
  */
 FARO_API faro_status faro_reader_next(faro_reader *reader, faro_record *records, size_t capacity,
                                       size_t *count);

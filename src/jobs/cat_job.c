@@ -13,7 +13,7 @@ struct cat_request {
 };
 
 static const struct option_spec options[] = {
-    {"partition", 0, "N[-M]", "one partition or a range, from 0 and inclusive; default: all",
+    {"partition", 0, "N[-M]", "one partition or an inclusive range, numbered from 0 (default: all)",
      option_range, offsetof(struct cat_request, cat.partitions)},
     {"output", 'o', "FILE", "the file to write", option_output_file,
      REQUEST(operation.output.paths), .incidental = true},

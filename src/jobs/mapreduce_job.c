@@ -20,11 +20,12 @@ static faro_status set_command(const struct option_spec *option, void *field, co
 #define AT(field) offsetof(struct mapreduce_request, mapreduce.field)
 
 static const struct option_spec options[] = {
-    {"mapper", 0, "COMMAND", "turns lines of the input into lines of a key, a tab and a value",
+    {"mapper", 0, "COMMAND", "reads input lines, and prints lines of a key, a tab and a value",
      set_command, AT(commands[ROLE_MAPPER])},
-    {"combiner", 0, "COMMAND", "shortens sorted portions of those, before they are shuffled",
-     set_command, AT(commands[ROLE_COMBINER])},
-    {"reducer", 0, "COMMAND", "reads one partition, in the order of its keys", set_command,
+    {"combiner", 0, "COMMAND",
+     "combines sorted portions of the mapper's output, before they are shuffled", set_command,
+     AT(commands[ROLE_COMBINER])},
+    {"reducer", 0, "COMMAND", "reads the lines of one partition, sorted by key", set_command,
      AT(commands[ROLE_REDUCER])},
     {"partitions", 'n', "N", "make N partitions (default: 1, or as many as the dataset has)",
      option_count, AT(partitions), 1, PARTITIONS_MAX},
@@ -35,18 +36,20 @@ static const struct option_spec options[] = {
      "tab)",
      option_sole_text, AT(by)},
     {"sort-by", 0, "COLS",
-     "the order of one key's lines, spelled as for --by (default: the input's)", option_sole_text,
-     AT(sort_by)},
+     "sort each key's lines by these columns, written as for --by (default: input order)",
+     option_sole_text, AT(sort_by)},
     {"hash", 0, KEY_HASH_CHOICES,
-     "give a key the partition that Spark SQL, Kafka's Java client or Hadoop gives it (default: "
-     "xxh3)",
+     "the hash function; spark, kafka and hadoop give the same partitions as Spark SQL, Kafka's "
+     "Java client and Hadoop's Text (default: xxh3)",
      option_choice, REQUEST(rules.hash)},
-    {"hash-types", 0, "TYPE,...", "the key's types in Spark, like int,long (default: string)",
-     option_sole_text, REQUEST(rules.hash_types)},
-    {"suffix", 0, "TEXT", "end the files' names so; .gz, .zst, .xz, .bz2 and .lz4 compress them",
-     option_text, REQUEST(operation.output.suffix)},
-    {"force", 0, NULL, "replace the dataset in DIR, and never anything else", option_flag,
-     REQUEST(operation.output.force)},
+    {"hash-types", 0, "TYPE,...",
+     "for --hash spark: the key's Spark types, like int,long (default: string)", option_sole_text,
+     REQUEST(rules.hash_types)},
+    {"suffix", 0, "TEXT",
+     "the output files' name extension; .gz, .zst, .xz, .bz2 and .lz4 compress them", option_text,
+     REQUEST(operation.output.suffix)},
+    {"force", 0, NULL, "replace a dataset that is already in DIR; other files are never removed",
+     option_flag, REQUEST(operation.output.force)},
     {0},
 };
 

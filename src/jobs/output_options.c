@@ -7,7 +7,7 @@
 #define AT(field) REQUEST(operation.output.field)
 
 const struct option_spec level_options[] = {
-    {"level", 0, "N", "of the output's compression, from 1 (default: a fast one)", option_count,
+    {"level", 0, "N", "the output's compression level, from 1 (default: a fast one)", option_count,
      AT(level), 1, .incidental = true},
     {0},
 };
@@ -23,21 +23,23 @@ faro_status option_shard_size(const struct option_spec *option, void *field, con
 
 /* Types that cannot count their records go without the first row. */
 static const struct option_spec shard_options[] = {
-    {"shards", 0, "N", "cut the result into N files of equal counts: part-00000 ...", option_count,
-     AT(shards), 1, PARTITIONS_MAX},
-    {"shard-size", 0, "SIZE", "cut the result into files of at most SIZE, before compression",
+    {"shards", 0, "N",
+     "write the result as N files (shards) with equal numbers of records: part-00000 ...",
+     option_count, AT(shards), 1, PARTITIONS_MAX},
+    {"shard-size", 0, "SIZE", "write the result as shards of at most SIZE, before compression",
      option_shard_size, AT(shard_bytes)},
-    {"shard-records", 0, "N", "cut the result into files of at most N records", option_count,
+    {"shard-records", 0, "N", "write the result as shards of at most N records", option_count,
      AT(shard_records), 1},
     {"output", 'o', "PATH",
-     "the file to write, which may be an input; .gz, .zst, .xz, .bz2 and .lz4 compress. For "
-     "shards, a new or empty directory, repeated to spread them over disks",
+     "the file to write, which may be an input; a name ending in .gz, .zst, .xz, .bz2 or .lz4 is "
+     "compressed. For shards, a new or empty directory; repeat it to spread them over disks",
      option_texts, AT(paths), .incidental = true},
     {"suffix", 0, "SUFFIX",
-     "of the shards' names; .gz, .zst, .xz, .bz2 and .lz4 compress (default: the format's)",
+     "the shards' file name extension; .gz, .zst, .xz, .bz2 and .lz4 compress them (default: the "
+     "format's)",
      option_text, AT(suffix)},
-    {"force", 0, NULL, "let the shards replace a dataset", option_flag, AT(force),
-     .incidental = true},
+    {"force", 0, NULL, "let the shards replace a dataset that is already in the directory",
+     option_flag, AT(force), .incidental = true},
     {0},
 };
 

@@ -18,28 +18,30 @@ static const struct option_spec options[] = {
     {"output", 'o', "DIR", "write to DIR, which is new or empty; repeat it to spread over disks",
      option_texts, REQUEST(operation.output.paths), .incidental = true},
     {"partitioner", 0, "hash|range|round-robin|value",
-     "how a record finds its partition; default: hash", option_choice,
+     "how records are assigned to partitions (default: hash)", option_choice,
      offsetof(struct partition_request, partitioner)},
     {"hash", 0, KEY_HASH_CHOICES,
-     "give a key the partition that Spark SQL, Kafka's Java client or Hadoop's Text gives it; "
-     "default: xxh3",
+     "the hash function; spark, kafka and hadoop give the same partitions as Spark SQL, Kafka's "
+     "Java client and Hadoop's Text (default: xxh3)",
      option_choice, REQUEST(rules.hash)},
     {"hash-types", 0, "TYPE,...",
-     "the key's types in Spark, like int,long,string; default: Parquet's own, or string",
+     "for --hash spark: the key's Spark types, like int,long,string (default: the Parquet types, "
+     "or string)",
      option_sole_text, REQUEST(rules.hash_types)},
     {"sort-by", 0, "COLS",
-     "put each partition in this order, spelled as for --by; start with the key to keep its "
+     "sort each partition by these columns, written as for --by; list the key first to keep its "
      "records together",
      option_text, AT(sort_by)},
     {"files", 0, NULL, "write one plain file for each partition", option_flag, AT(files)},
-    {"suffix", 0, "TEXT", "end those files' names so; .gz, .zst, .xz, .bz2 and .lz4 compress them",
-     option_text, REQUEST(operation.output.suffix)},
+    {"suffix", 0, "TEXT",
+     "those files' name extension; .gz, .zst, .xz, .bz2 and .lz4 compress them", option_text,
+     REQUEST(operation.output.suffix)},
     {"shard-size", 0, "SIZE", "cut each partition into files of at most SIZE, before compression",
      option_shard_size, REQUEST(operation.output.shard_bytes)},
     {"shard-records", 0, "N", "cut each partition into files of at most N records", option_count,
      REQUEST(operation.output.shard_records), 1},
-    {"force", 0, NULL, "replace the dataset in DIR, and never anything else", option_flag,
-     REQUEST(operation.output.force), .incidental = true},
+    {"force", 0, NULL, "replace a dataset that is already in DIR; other files are never removed",
+     option_flag, REQUEST(operation.output.force), .incidental = true},
     {0},
 };
 

@@ -31,7 +31,8 @@ static const struct option_spec options[] = {
     {"keep", 0, "N", "keep N records of each key (default: 1)", option_count, AT(keep), 1},
     {"last", 0, NULL, "keep the last ones, not the first", option_flag, AT(last)},
     {"sort-by", 0, "COLS",
-     "keep the first in this order, spelled as for --by; they are still printed in input order",
+     "choose the records to keep by this order, written as for --by; they are still printed in "
+     "input order",
      option_sole_text, AT(sort_by)},
     {"repeated", 0, NULL, "print the records that would be dropped, and no others", option_flag,
      AT(repeated)},

@@ -119,7 +119,7 @@ static const struct option_spec help_options[] = {
 #define AT(field) offsetof(struct invocation, field)
 
 static const struct option_spec reporting_options[] = {
-    {"progress", 0, NULL, "report progress, even when standard error is no terminal", option_flag,
+    {"progress", 0, NULL, "report progress, even if standard error is not a terminal", option_flag,
      AT(progress)},
     {"quiet", 0, NULL, "no progress, warnings or hints", option_flag, AT(quiet)},
     {"stats", 0, "FILE", "write counts and times to FILE, as JSON", option_text, AT(stats_path)},

@@ -23,7 +23,7 @@ struct doctor_settings {
 
 static const struct option_spec options[] = {
     {"json", 0, NULL, "print JSON", option_flag, offsetof(struct doctor_settings, json)},
-    {"no-speed", 0, NULL, "do not measure the local dirs", option_flag,
+    {"no-speed", 0, NULL, "do not measure the speed of the scratch directories", option_flag,
      offsetof(struct doctor_settings, no_speed)},
     {0},
 };
@@ -312,9 +312,9 @@ const struct command doctor_command = {
     .summary = "show what this host allows and how fast its disks are",
     .usage = "[OPTION]...",
     .description = "Shows the cores, memory and limits that a job with these options would get,\n"
-                   "examines each local dir, and gives advice. Measuring a dir writes a nameless\n"
-                   "file there for about a second, 2 GiB at most, and reads it back. The exit\n"
-                   "status is 2 if a local dir cannot be used.\n",
+                   "examines each scratch directory, and gives advice. To measure a directory, it\n"
+                   "writes an unnamed file there for about a second, 2 GiB at most, and reads it\n"
+                   "back. The exit status is 2 if a directory cannot be used.\n",
     .examples = "  faro doctor --local-dir /nvme0,/nvme1\n"
                 "  faro doctor --json --no-speed\n",
     .options = options,

@@ -20,8 +20,9 @@ static const struct option_spec options[] = {
      offsetof(struct inspect_settings, json)},
     {"verify", 0, NULL, "first read everything, and check its checksums and record counts",
      option_flag, offsetof(struct inspect_settings, verify)},
-    {"no-keys", 0, NULL, "do not read the largest partitions to find the heaviest keys",
-     option_flag, offsetof(struct inspect_settings, no_keys)},
+    {"no-keys", 0, NULL,
+     "skip the search for the heaviest keys, which reads the largest partitions", option_flag,
+     offsetof(struct inspect_settings, no_keys)},
     {0},
 };
 
@@ -357,9 +358,9 @@ const struct command inspect_command = {
     .usage = "[OPTION]... DIR|FILE...",
     .description =
         "Describes a dataset: how its bytes are spread over partitions and disks, and\n"
-        "which keys weigh most in its largest partitions. Sizes are as stored.\n"
-        "Of Parquet files, or a directory of them, it shows the rows, row groups, codec,\n"
-        "writer and columns.\n",
+        "which keys take the most space in its largest partitions. Sizes are as stored\n"
+        "on disk. For Parquet files, or a directory of them, shows the rows, row groups,\n"
+        "codec, writer and columns.\n",
     .examples = "  faro inspect out\n"
                 "  faro inspect --verify out\n"
                 "  faro inspect --json out | jq .skew\n"

@@ -92,8 +92,9 @@ const struct command partition_command = {
     .type = &partition_job,
     .summary = "split records into partitions by key",
     .usage = "-n N -o DIR [OPTION]... [FILE]...",
-    .description = "Writes a dataset in which all records with one key are in one partition, in\n"
-                   "their input order. It appears whole or not at all. Read it with faro cat.\n",
+    .description = "Divides the records into partitions. Records with the same key go to the same\n"
+                   "partition, in input order. The result is a dataset: a directory that appears\n"
+                   "whole or not at all. Read it with faro cat.\n",
     .examples = "  faro partition -n 200 --by user_id -o out events.csv\n"
                 "  faro partition -n 16 --by 1 --sort-by 1,2:n --files -o /a/out -o /b/out in.bed\n"
                 "  faro partition --partitioner value --by year,month -o out sales.csv\n",
@@ -106,9 +107,9 @@ const struct command shuf_command = {
     .summary = "put records in a random order, or sample them",
     .usage = "[OPTION]... [FILE]...",
     .description =
-        "Writes the records of all FILEs in a uniformly random order. It depends only on\n"
-        "the seed and each record's number, so files with equally many records stay\n"
-        "aligned when each is shuffled with the same seed.\n",
+        "Writes the records of all FILEs in a uniformly random order. The order depends\n"
+        "only on the seed and each record's position, so files with the same number of\n"
+        "records stay aligned when each is shuffled with the same seed.\n",
     .examples = "  faro shuf --seed 7 --shards 64 -o train crawl-*.jsonl.zst\n"
                 "  faro shuf --seed 7 --split train=98,valid=2 --shard-size 256M -o corpus crawl/\n"
                 "  faro shuf --seed 7 -o mixed.en corpus.en\n"
@@ -122,9 +123,8 @@ const struct command uniq_command = {
     .type = &uniq_job,
     .summary = "drop repeated records, or keep the best of each key",
     .usage = "[OPTION]... [FILE]...",
-    .description =
-        "Prints the first record of each key, whole and in input order. The FILEs need\n"
-        "not be sorted. A record whose key is missing or null is always kept.\n",
+    .description = "Prints the first record of each key, whole and in input order. The FILEs need\n"
+                   "not be sorted. A record whose key is missing or null is always kept.\n",
     .examples = "  faro uniq urls.txt\n"
                 "  faro uniq --by text -o clean.jsonl.zst crawl-*.jsonl.zst\n"
                 "  faro uniq --by customer_id --last orders.csv\n"
@@ -138,11 +138,11 @@ const struct command reduce_command = {
     .summary = "count, sum and deduplicate by key",
     .usage = "[OPTION]... [FILE]...",
     .description =
-        "Print one row for each key: its columns, then the aggregates in the order given.\n"
-        "With no aggregate, print the distinct keys; with aggregates and no --by, one\n"
-        "total. Empty cells are skipped. Rows have the input's format, and come in no\n"
-        "set order without --sorted. A dataset that is partitioned on the key is reduced\n"
-        "in place.\n",
+        "Groups the records by key, and prints one row for each: the key's columns, then\n"
+        "the aggregates in the order given. With no aggregate, prints the distinct keys.\n"
+        "With aggregates and no --by, prints one row of totals. Empty cells are skipped.\n"
+        "Rows have the input's format, and are in no particular order without --sorted.\n"
+        "A dataset that is already partitioned by the key is not shuffled again.\n",
     .examples = "  faro reduce --by 1 --count words.txt\n"
                 "  faro reduce --by status --count --sum amount --sorted orders.csv\n"
                 "  faro reduce --by user.id --min time:s --mean ms events.jsonl.zst\n"
@@ -157,10 +157,11 @@ const struct command join_command = {
     .summary = "match the rows of two inputs on a key",
     .usage = "[OPTION]... LEFT RIGHT",
     .description =
-        "Joins two inputs of any size; neither need be sorted. A row has the left's\n"
-        "format: its columns, then the right's less the key. A missing side is empty\n"
-        "fields. JSON Lines give {\"left\":...,\"right\":...}. Keys match as text unless\n"
-        "flagged :n. Rows come in any order, unless --sorted.\n",
+        "Joins two inputs of any size; neither needs to be sorted. A result row has the\n"
+        "format of LEFT: its columns, then those of RIGHT without the key. A side with\n"
+        "no match gives empty fields. JSON Lines give {\"left\":...,\"right\":...}. Keys\n"
+        "are compared as text, or as numbers with the flag :n. Rows are in no particular\n"
+        "order without --sorted.\n",
     .examples = "  faro join --by customer_id --how left orders.csv customers.csv\n"
                 "  faro join --by user.id --right-by id -o out.jsonl events.jsonl.zst users.csv\n"
                 "  faro join --how anti urls.txt seen.txt\n",
@@ -170,13 +171,14 @@ const struct command join_command = {
 const struct command mapreduce_command = {
     .name = "mapreduce",
     .type = &mapreduce_job,
-    .summary = "run Hadoop Streaming's scripts around a shuffle",
+    .summary = "run mapper and reducer scripts, as Hadoop Streaming does",
     .usage = "-n N -o DIR [OPTION]... [FILE]...",
     .description =
-        "Runs a mapper over parts of the input, and a reducer over each partition of its\n"
-        "lines, in key order. A key ends at the first tab. Each COMMAND is for the shell,\n"
-        "is optional, and sees FARO_INPUT or FARO_PARTITION. The results are part-00000\n"
-        "and so on. A dataset with no mapper keeps its partitions and its key.\n",
+        "Runs the mapper on parts of the input, partitions the lines that it prints by\n"
+        "key, and runs the reducer on each partition, sorted by key. A line's key ends\n"
+        "at its first tab. Each COMMAND is optional, is run by the shell, and has\n"
+        "FARO_INPUT or FARO_PARTITION in its environment. The results are DIR/part-00000\n"
+        "and so on. Without a mapper, an input dataset keeps its partitions and its key.\n",
     .examples = "  faro mapreduce -n 16 --mapper ./map.py --reducer ./reduce.py -o out logs/*.gz\n"
                 "  faro mapreduce -n 4 --by 1 --sort-by 2:n --reducer ./visits.py -o out hits.tsv\n"
                 "  faro mapreduce --reducer 'wc -l' -o sizes partitioned\n",

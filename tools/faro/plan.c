@@ -13,10 +13,11 @@ static faro_status option_target(const struct option_spec *option, void *field, 
 }
 
 static const struct option_spec options[] = {
-    {"target", 0, "SIZE", "stored bytes for each task; default: 64M", option_target,
-     offsetof(struct plan_options, target_bytes)},
+    {"target", 0, "SIZE", "the size to aim for in each task, as stored on disk (default: 64M)",
+     option_target, offsetof(struct plan_options, target_bytes)},
     {"split", 0, NULL,
-     "also cut partitions larger than the target by map range; a key may then span tasks",
+     "also divide partitions larger than the target, with --maps; a key may then be in several "
+     "tasks",
      option_flag, offsetof(struct plan_options, split)},
     {0},
 };
@@ -55,11 +56,13 @@ static faro_status run(struct invocation *invocation)
 
 const struct command plan_command = {
     .name = "plan",
-    .summary = "divide a dataset into reducer tasks of about equal size",
+    .summary = "divide a dataset into reading tasks of about equal size",
     .usage = "[OPTION]... DIR",
-    .description = "Prints one line of 'faro cat' options for each task. Small neighbouring\n"
-                   "partitions are joined, and empty ones get no task. Every record is in exactly\n"
-                   "one task, and so is every key unless --split is given.\n",
+    .description =
+        "Divides a dataset into tasks for parallel readers, and prints one line of 'faro\n"
+        "cat' options for each. Small neighbouring partitions share a task, and empty\n"
+        "ones get none. Every record is in exactly one task, and so is every key unless\n"
+        "--split is given.\n",
     .examples = "  faro plan out --target 256M\n"
                 "  faro plan out > tasks && xargs -a tasks -r -L1 -P8 bash -o pipefail -c \\\n"
                 "      'faro cat out \"$@\" | ./reducer > \"result $*\"' bash\n",

@@ -101,9 +101,11 @@ const struct command sort_command = {
     .type = &sort_job,
     .summary = "sort, merge or check files, with GNU sort's options",
     .usage = "[OPTION]... [FILE]...",
-    .description = "Writes the records of all FILEs in order. This is GNU sort under LC_ALL=C,\n"
-                   "or in the --locale, unless an option such as --by or --header describes the\n"
-                   "records. --by is stable, and knows about CSV's quotes and JSON's paths.\n",
+    .description =
+        "Writes the records of all FILEs in sorted order. It behaves like GNU sort under\n"
+        "LC_ALL=C, or in the locale of --locale, unless an option such as --by or\n"
+        "--header describes the records. With --by, the sort is stable, and understands\n"
+        "CSV quoting and JSON paths.\n",
     .examples = "  faro sort -k1,1 -k2,2n -S 4G -o sorted.bed reads.bed\n"
                 "  faro sort --by country,amount:nr orders.csv\n"
                 "  faro sort --comment '#' --by 1:V,2:n -o sorted.vcf.gz calls.vcf.gz\n"
