@@ -187,7 +187,7 @@ typedef struct faro_job faro_job;
 
 /*
  * `type` is "partition", "sort", "shuf", "uniq", "reduce", "join", "mapreduce" or "cat". "cat"
- * copies its input unchanged. With the option "partition", such as "17" or "3-7", it copies only
+ * copies its input unchanged. With the option "partitions", such as "17" or "3-7", it copies only
  * those partitions of a dataset.
  *
  * With a NULL engine, the job makes one of its own from its options. Jobs that share an engine each

@@ -44,12 +44,12 @@ def datasets() -> None:
         table, path = random_input(seed), f"dataset-{seed}"
         settings = [{}, {"codec": "zstd", "sort_by": "id"}][seed % 2]
         run("partition", table, by="id", partitions=5, output=path, **settings)
-        parts = [pull("cat", path, partition=range_) for range_ in ["0", "1-3", "4"]]
+        parts = [pull("cat", path, partitions=range_) for range_ in ["0", "1-3", "4"]]
         assert by_id(pa.concat_tables(parts)) == by_id(table), seed
         assert_sorted_copy(pull("sort", path, by="id"), table, seed)
     assert len(pull("shuf", path, path)) == 2 * len(table)
     assert "differ" in refusal(pull, "shuf", path, "dataset-0")
-    assert "partition" in refusal(pull, "cat", path, partition=5)
+    assert "partition" in refusal(pull, "cat", path, partitions=5)
 
 
 def golden() -> None:
@@ -71,7 +71,7 @@ def keys() -> None:
         pq.write_table(table, "keys.parquet")
         run("partition", table, by="k", partitions=3, output="a", force=True)
         run("partition", "keys.parquet", by="k", partitions=3, output="b", force=True)
-        assert pull("cat", "a", partition=1)["id"] == pull("cat", "b", partition=1)["id"], kind
+        assert pull("cat", "a", partitions=1)["id"] == pull("cat", "b", partitions=1)["id"], kind
 
 
 def parquet() -> None:
@@ -251,7 +251,7 @@ def intervals() -> None:
     assert pull("reduce", table, max="k")[0].to_pylist() == values[-1:]
     assert len(pull("join", table, table, by="k")) == 4 * len(values)
     run("partition", table, by="k", partitions=2, output="intervals")
-    first, second = (set(pull("cat", "intervals", partition=n)["k"].to_pylist()) for n in [0, 1])
+    first, second = (set(pull("cat", "intervals", partitions=n)["k"].to_pylist()) for n in [0, 1])
     assert first and second and not first & second
     assert "column 'k': Parquet cannot" in refusal(run, "cat", table, output="k.parquet")
     run("cat", keys_of([(1, -2, 35 * 10**8), (0, 0, -(10**10))], table["k"].type), output="k.csv")

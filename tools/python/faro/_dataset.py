@@ -26,7 +26,7 @@ class Dataset:
     path: str
     partitions: int
     records: int
-    stored_bytes: int
+    bytes: int
     statistics: Statistics | None = None  # of the job, if partition() returned this object
 
     def __init__(self, path: Path) -> None:
@@ -36,7 +36,7 @@ class Dataset:
         except _native.Failure as failure:
             status, message = failure.args
             raise error_of(status, message.decode(errors="backslashreplace")) from None
-        self.partitions, self.records, self.stored_bytes = found
+        self.partitions, self.records, self.bytes = found
 
     def read(
         self, partition: int | range | None = None, /, **options: Unpack[CatOptions]
@@ -48,9 +48,9 @@ class Dataset:
         if isinstance(partition, range):
             if not partition or partition.step != 1:
                 raise Error(f"{partition} is empty, or has a step")
-            keywords["partition"] = f"{partition[0]}-{partition[-1]}"
+            keywords["partitions"] = f"{partition[0]}-{partition[-1]}"
         elif partition is not None:
-            keywords["partition"] = operator.index(partition)
+            keywords["partitions"] = operator.index(partition)
         return result_of(Job("cat", [self.path], keywords), keywords)
 
     def __fspath__(self) -> str:
