@@ -41,8 +41,11 @@ static enum next_step take_turn(struct connection *connection, struct server_thr
     thread->may_block = thread->pool && ++connection->stalled_turns > STALLED_TURNS_MAX;
     connection->counts[METRIC_DISK_WAITS] += !!thread->pool;
     enum next_step next = NEXT_NOTHING;
-    const uint64_t *sent_bytes = &connection->counts[METRIC_SENT_BYTES];
-    for (int i = 0; i < TURN_STEPS && *sent_bytes < TURN_BYTES && next == NEXT_NOTHING; i++)
+    const uint64_t *counts = connection->counts;
+    for (int i = 0;
+         i < TURN_STEPS && counts[METRIC_SENT_BYTES] + counts[METRIC_RECEIVED_BYTES] < TURN_BYTES &&
+         next == NEXT_NOTHING;
+         i++)
         next = step(connection, thread, &readable);
 
     if (connection->corked)
