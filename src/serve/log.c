@@ -13,6 +13,7 @@ static const struct {
 } metrics[METRICS] = {
     [METRIC_SENT_BYTES] = {"sent_bytes_total", "Bytes of blocks sent, without framing."},
     [METRIC_ZERO_COPY_BYTES] = {"zero_copy_bytes_total", "Those that were sent without a copy."},
+    [METRIC_RECEIVED_BYTES] = {"received_bytes_total", "Bytes of requests and pushed blocks."},
     [METRIC_CHUNK_REQUESTS] = {"chunk_requests_total", "Blocks asked for as chunks."},
     [METRIC_STREAM_REQUESTS] = {"stream_requests_total", "Blocks and ranges asked for as streams."},
     [METRIC_RPC_REQUESTS] = {"rpc_requests_total", "Requests of every other kind."},

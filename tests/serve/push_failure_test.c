@@ -163,7 +163,11 @@ Test(serve_push_failure, a_finalized_shuffle_stays_readable_and_closed)
             if (way < 2)
                 check_report(fd, done, &report);
         }
-        send_removal(fd, done.shuffle, -1);
+        struct stage later = {0, 2, 128 * KIB, 128 * KIB};
+        cr_assert(push_map(fd, later, 0, 3) == 0);
+        serve_stop();
+        serve(flags, PUSH_FLAGS);
+        send_removal(dial_pusher(), done.shuffle, -1);
         AWAIT(shell("find root -name 'shuffleMerged*'") == 0 && !*shell_out());
         report_free(&report);
         serve_stop();

@@ -190,7 +190,7 @@ faro_status catalog_load_app(struct merge_catalog *catalog, struct block_store *
 
 static int acquire_from(void *budget, size_t bytes)
 {
-    return budget_charge(budget, bytes) == FARO_OK;
+    return merge_check_room(budget, bytes) == FARO_OK && budget_charge(budget, bytes) == FARO_OK;
 }
 
 static void release_to(void *budget, size_t bytes)

@@ -27,36 +27,44 @@ static void free_write(struct merged_writer *writer, struct merged_write *write)
     free(write);
 }
 
-/* Under the mutex. */
-static void keep_spare(struct merged_writer *writer, struct merged_write *write)
-{
-    if (writer->spare_bytes + bytes_of(write) > writer->spare_bytes_max) {
-        free_write(writer, write);
-    } else {
-        writer->spare_bytes += bytes_of(write);
-        STAILQ_INSERT_HEAD(&writer->spares[bit_width(write->capacity - 1)], write, link);
-    }
-}
+/* These three are under the mutex. */
 
 static struct merged_write *take_spare(struct merged_writer *writer, unsigned width)
 {
-    pthread_mutex_lock(&writer->mutex);
     struct merged_write *write = STAILQ_FIRST(&writer->spares[width]);
     if (write) {
         STAILQ_REMOVE_HEAD(&writer->spares[width], link);
         writer->spare_bytes -= bytes_of(write);
     }
-    pthread_mutex_unlock(&writer->mutex);
     return write;
+}
+
+static void trim_spares(struct merged_writer *writer, unsigned width, size_t most_bytes)
+{
+    for (struct merged_write *write;
+         writer->spare_bytes > most_bytes && (write = take_spare(writer, width));)
+        free_write(writer, write);
+}
+
+/* Other sizes go first, as they may never be asked for again. */
+static void keep_spare(struct merged_writer *writer, struct merged_write *write)
+{
+    unsigned width = bit_width(write->capacity - 1), widths = COUNT_OF(writer->spares);
+    writer->spare_bytes += bytes_of(write);
+    STAILQ_INSERT_HEAD(&writer->spares[width], write, link);
+    for (unsigned i = 1; i <= widths && writer->spare_bytes > writer->spare_bytes_max; i++)
+        trim_spares(writer, (width + i) % widths, writer->spare_bytes_max);
 }
 
 void merged_writer_tick(struct merged_writer *writer)
 {
     if (atomic_exchange(&writer->was_used, false))
         return;
-    for (unsigned width = 0; width < COUNT_OF(writer->spares); width++)
-        for (struct merged_write *write; (write = take_spare(writer, width));)
-            free_write(writer, write);
+    for (unsigned width = 0; width < COUNT_OF(writer->spares); width++) {
+        pthread_mutex_lock(&writer->mutex);
+        trim_spares(writer, width, 0);
+        pthread_mutex_unlock(&writer->mutex);
+    }
 }
 
 faro_status merged_write_create(struct merged_writer *writer, struct merged_files *files,
@@ -66,7 +74,9 @@ faro_status merged_write_create(struct merged_writer *writer, struct merged_file
     unsigned width = bit_width(capacity - 1);
     capacity = (size_t)1 << width;
     writer->was_used = true;
+    pthread_mutex_lock(&writer->mutex);
     *write = take_spare(writer, width);
+    pthread_mutex_unlock(&writer->mutex);
     if (!*write) {
         TRY(budget_charge(writer->budget, sizeof **write + capacity));
         *write = malloc(sizeof **write + capacity);

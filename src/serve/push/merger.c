@@ -142,7 +142,9 @@ faro_status merger_push(struct merger *merger, const struct rpc *push, struct by
 {
     struct partition_memory *memory = &merger->catalog.memory;
     if (memory->writer.queued_bytes > memory->buffer_bytes_max) {
-        TRY(require_pool(thread, &merger->waiting));
+        /* Or a push that needs both threads could move between them for ever. */
+        if (thread->pool != &merger->pool)
+            TRY(require_pool(thread, &merger->waiting));
         merged_writer_await_room(&memory->writer, memory->buffer_bytes_max / 2);
     }
     struct merge_app *app;
@@ -220,6 +222,9 @@ faro_status merger_remove(struct merger *merger, const struct rpc *rpc,
         catalog_reset_shuffle(&merger->catalog, shuffle, id.merge, MERGE_CLOSED);
         partitions_finalize(&merger->catalog.memory, app->dirs, id, NULL, &shuffle->pending_writes);
     }
+    /* An earlier server may have left files under a later merge id. */
+    if (rpc->merge.merge == MERGE_UNSPECIFIED)
+        id.merge = INT32_MAX;
     remove_files(merger, app->dirs, id);
     return FARO_OK;
 }

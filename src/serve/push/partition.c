@@ -10,6 +10,13 @@
 /* Enough to make opening the file a small part of each write. */
 #define BUFFER_BYTES_MAX (64 * KIB)
 
+faro_status merge_check_room(const struct budget *budget, size_t bytes)
+{
+    if (budget->used_bytes + bytes > budget->limit_bytes / 8 * 7)
+        return fail(FARO_E_MEMORY, "there is no room for it; raise the server's --memory");
+    return FARO_OK;
+}
+
 static faro_status table_reserve(struct budget *budget, struct merge_table *table, size_t size)
 {
     if (size <= table->capacity)
@@ -111,10 +118,12 @@ static faro_status append_bytes(struct partition_memory *memory, struct merged_p
 {
     struct merged_write *buffer = partition->buffer, *next = NULL;
     struct bytes front = take_front(&block, buffer ? buffer->capacity - buffer->size : 0);
-    if (block.size)
+    if (block.size) {
+        size_t capacity = (size_t)1 << bit_width(MAX(block.size, buffer_capacity(memory)) - 1);
+        TRY(merge_check_room(memory->writer.budget, capacity));
         TRY(merged_write_create(&memory->writer, &partition->files, ".data",
-                                partition->size + front.size,
-                                MAX(block.size, buffer_capacity(memory)), &next));
+                                partition->size + front.size, capacity, &next));
+    }
     if (buffer)
         fill_buffer(memory, partition, front);
     if (next) {

@@ -44,6 +44,9 @@ struct merged_partition {
     TAILQ_ENTRY(merged_partition) in_filling;
 };
 
+/* Fails if a push that took `bytes` more would leave too little of the budget to other requests. */
+faro_status merge_check_room(const struct budget *budget, size_t bytes);
+
 void partition_free_tables(struct partition_memory *memory, struct merged_partition *partition);
 
 bool partition_has(const struct merged_partition *partition, int32_t map);

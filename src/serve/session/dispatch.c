@@ -177,6 +177,7 @@ static faro_status receive(struct connection *connection, bool *readable)
         return size < 0 && errno == EPROTO ? FARO_E_INPUT : FARO_OK;
     }
     connection->input_end += size;
+    connection->counts[METRIC_RECEIVED_BYTES] += size;
     connection->active_ns = machine_now_ns();
     note_arrival(connection, size, *readable);
     return FARO_OK;
