@@ -57,7 +57,8 @@ static void check_rpc(struct bytes body)
     if (rpc_decode(body, &rpc) != FARO_OK)
         return;
     require(is_within(rpc.app, body) && rpc.app.size <= REQUEST_NAME_BYTES_MAX);
-    require(is_within(rpc.executor, body) && rpc.executor.size <= REQUEST_NAME_BYTES_MAX);
+    require((rpc.merged || is_within(rpc.executor, body)) &&
+            rpc.executor.size <= REQUEST_NAME_BYTES_MAX);
     for (uint32_t i = 0; i < rpc.list.count; i++) {
         struct wire_reader *items = &rpc.list.items, before = *items;
         struct bytes name = wire_get_str(items);
