@@ -18,7 +18,8 @@ $(BUILD)/faro-fault-tests: $(call objects,tests/faults tests/support) \
 test-faults: $(BUILD)/faro $(BUILD)/faro-faults $(BUILD)/faro-fault-tests
 	@$(RM) $(BUILD)/fault-counts
 	FARO_FAULT_RUNS=all FARO_FAULT_COUNTS=$(abspath $(BUILD))/fault-counts \
-	    FARO_BUILD=$(abspath $(BUILD)) FARO_SOURCE=$(CURDIR) $(BUILD)/faro-fault-tests $(TEST_FLAGS)
+	    FARO_BUILD=$(abspath $(BUILD)) FARO_SOURCE=$(CURDIR) \
+	    FARO_PYTHON=$(abspath $(TEST_PYTHON)) $(BUILD)/faro-fault-tests $(TEST_FLAGS)
 	@awk '{ scene[$$1] += $$3; kind[$$2] += $$3; all += $$3 } \
 	    END { for (name in scene) printf "scene %-24s %7d\n", name, scene[name]; \
 	          for (name in kind) printf "kind  %-24s %7d\n", name, kind[name]; \

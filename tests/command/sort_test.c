@@ -220,6 +220,8 @@ Test(sort_command, stays_within_the_least_promised_budget)
         "faro sort -m in in > /dev/null",
         "faro shuf -o out in",
         "cat in | faro shuf -n 900000 --shards 9 -o shards",
+        "faro sort -k1.3 --limit 900000 -o out in",
+        "faro shuf --weight in=1.1 --split a=9,b=1 --shard-size 20M -o splits in",
     };
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         assert_shell("%s -S 64M --parallel 4 --stats s.json", commands[i]);

@@ -79,6 +79,7 @@ SCENE(sort_merge, "sort -m c d -o o/out" TWO, "sort a b", .prepare = "sort a >c;
 SCENE(sort_reporting, "sort few --stats stats --trace trace", "sort few", .no_spills = true,
       .prepare = "head a >few; faro sort few --stats stats >/dev/null; " FIELDS " >fields",
       .check = FIELDS " | cmp - fields")
+SCENE(sort_limit, "sort -s -k1,1 --limit 2000 a b" TWO, BY_KEY " a b | sed -n 1,2000p")
 SCENE(sort_resumable, "sort a -o o/out --resume o/kept" ONE, "sort a", .keeps_state = true)
 
 SCENE(shuf, "shuf --seed 7 a" TWO, "faro shuf --seed 7 a")
@@ -120,6 +121,9 @@ SCENE(inspect, "inspect --verify --json set", "faro inspect --verify --json set"
 
 SCENE(reduce, "reduce --by 4 --count --sum 3 --sorted a -o o/out" TWO,
       "awk -v OFS='\\t' '{print $4, 1, $3}' a | sort")
+#define STATISTICS                                                                                 \
+    "reduce --by 2 --median 1 --quantile 3=0.9 --stddev 3 --count-distinct 4 --last 4 --sorted a"
+SCENE(reduce_statistics, STATISTICS TWO, "faro " STATISTICS)
 SCENE(reduce_by_hash, "reduce --by 1 --count keys -o o/out -S 16M --parallel 1",
       "sed 's/$/\\t1/' keys", .prepare = "seq 5000 > keys", .any_order = true, .no_spills = true)
 SCENE(reduce_in_place, "reduce --by 1 --count set" TWO,
@@ -133,6 +137,11 @@ SCENE(join_hash, "join --by 1 --strategy hash --how anti a b" ONE, JOINED("-v1")
 SCENE(join_merge, "join --by 1 --strategy merge --sorted a b" TWO, JOINED(""))
 SCENE(join_aligned, "join --by 1 l r" TWO, JOINED(""), .any_order = true, .no_spills = true,
       .prepare = "faro partition -n 2 --by 1 -o l a; faro partition -n 2 --by 1 -o r b")
+
+SCENE(mapreduce, "mapreduce -n 2 --mapper cat --combiner cat --reducer cat -o o/out a" TWO, "cat a",
+      .any_order = true)
+SCENE(mapreduce_in_place, "mapreduce --reducer cat -o o/out set" TWO,
+      IN_MEMORY("-n 2 --by 1 --sort-by 1"), "faro partition -n 2 --by 1 -o set a")
 
 /* Tables a and b as Parquet, in several row groups. Their columns are f0 to f3. */
 #define AS_PARQUET                                                                                 \
@@ -156,6 +165,29 @@ Test(faults, parquet_join)
     sweep(&(struct scene){"join --by f0 --sorted a.parquet b.parquet" TWO,
                           "echo f0,f1,f2,f3,f1_right,f2_right,f3_right; " JOINED("") AS_CSV,
                           .prepare = AS_PARQUET});
+}
+
+/* Python is slow to start, so these share their tables. */
+#define TO_FILE "uniq --by f0 --row-group-size 40K --parquet-codec zstd a.parquet -o "
+#define TOTALS "reduce --by f3 --sum f2 --median f0 --sorted a.parquet"
+#define SPLITS "shuf --seed 7 --split x=2,y=1 --shards 2 a.parquet -o "
+Test(faults, parquet_files_and_folders)
+{
+    static const struct scene scenes[] = {
+        {TO_FILE "o/out" TWO, .model = "faro " TO_FILE "model && cat model"},
+        {TOTALS TWO,
+         .model = "echo f3,sum_f2,median_f0; awk -v OFS=, '{print $4, $3, $1}' a | sort"},
+        {SPLITS "o/out --resume o/kept" TWO, "faro " SPLITS "splits && faro cat splits",
+         .keeps_state = true},
+        {"partition --partitioner value --by f1 -o o/out lake" TWO,
+         "echo f0,f2,f3,f1; awk -v OFS=, '{print $1, $3, $4, $2}' a",
+         "faro partition --partitioner value --by f1 -o lake a.parquet; rm lake/_manifest.json",
+         .any_order = true},
+    };
+    require_python_packages();
+    assert_shell("%s", AS_PARQUET);
+    for (size_t i = 0; i < COUNT_OF(scenes); i++)
+        sweep(&scenes[i]);
 }
 
 SCENE(library_sorter, "library sort", BY_KEY " a", .input = "a")

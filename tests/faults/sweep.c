@@ -275,7 +275,7 @@ static bool attempt(void *context, struct fault fault)
 void sweep(const struct scene *scene)
 {
     struct sweeping sweeping = {.scene = scene};
-    assert_shell("set -e; mkdir o tmp2; %s\n(%s) >right", scene->prepare ?: "", scene->model);
+    assert_shell("set -e; mkdir -p o tmp2; %s\n(%s) >right", scene->prepare ?: "", scene->model);
     sweeping.right = read_file("right", &sweeping.right_size);
     sweeping.right_digest = digest(scene, sweeping.right, sweeping.right_size);
     reset(scene);

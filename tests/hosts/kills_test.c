@@ -4,10 +4,11 @@
 
 #include "hosts/jobs.h"
 
-SANDBOX_SUITE(kills);
+TestSuite(kills, .init = sandbox_enter, .fini = sandbox_leave, .timeout = 3600);
 
 #define ROWS 5000
-#define KILLS_PER_JOB (sanitized() ? 3 : 18)
+/* Over all jobs, unless KILLS says how many. */
+#define KILLS_USUAL (sanitized() ? 60 : 240)
 /* The commit and its tidying are about so many of a job's last system calls. */
 #define COMMIT_CALLS 50
 
@@ -23,8 +24,23 @@ static const struct way {
     {"-r tmpfile -r exchange", "-S 256K --parallel 2"},
 };
 
+/* These write their outputs as `jobs` do, so they are spared the other tests of those. */
+static const struct host_job text_jobs[] = {
+    {"sort --by text --limit 4000 -o w/out", RESULT_FILE},
+    {"reduce --sorted --by kind --median id --count-distinct text -o w/out", RESULT_FILE},
+    {"shuf --seed 1 --split a=2,b=1 --shards 2 --force -o w/out", RESULT_PLAIN_FILES},
+    {"mapreduce -n 3 --skip-lines 1 --mapper cat --reducer cat --force -o w/out", RESULT_MAPS},
+};
+
+static const struct host_job parquet_jobs[] = {
+    {"sort --by text --row-group-size 40K -o w/out", RESULT_FILE},
+    {"shuf --seed 1 --shards 3 --force -o w/out", RESULT_MAPS},
+    {"partition --partitioner value --by kind --force -o w/out", RESULT_MAPS},
+};
+
 struct trial {
     const struct host_job *job;
+    const char *old_input, *new_input;
     char command[512];
     char old[64], new[64]; /* digests */
     unsigned long calls;
@@ -43,8 +59,8 @@ static void prepare(struct trial *trial, const struct way *way)
     snprintf(trial->command, sizeof trial->command, "%s faro %s %s", way->host,
              trial->job->arguments, way->flags);
     assert_shell("rm -rf w && mkdir w");
-    run_whole(trial, "new.csv", trial->new);
-    run_whole(trial, "old.csv", trial->old);
+    run_whole(trial, trial->new_input, trial->new);
+    run_whole(trial, trial->old_input, trial->old);
     trial->calls = stats_number("report", "calls");
     cr_assert_str_neq(trial->old, trial->new);
 }
@@ -65,8 +81,8 @@ static bool kill_once(const struct trial *trial, int signal, bool replaces, uint
     unsigned long span = random_below(seed, 2) ? trial->calls : MIN(trial->calls, COMMIT_CALLS);
     unsigned long call = trial->calls - random_below(seed, span);
     unsigned long delay = random_below(seed, 2) ? 0 : random_below(seed, 500);
-    int status = shell("%s hard-host -o report -k %d:%lu:%lu %s new.csv",
-                       replaces ? "" : "rm -rf w/*;", signal, call, delay, trial->command);
+    int status = shell("%s hard-host -o report -k %d:%lu:%lu %s %s", replaces ? "" : "rm -rf w/*;",
+                       signal, call, delay, trial->command, trial->new_input);
     cr_assert(status == 0 || status == 128 + signal, "%s: %d %s", shell_command(), status,
               shell_err());
     char story[1024];
@@ -85,32 +101,42 @@ static bool kill_once(const struct trial *trial, int signal, bool replaces, uint
     if (signal != SIGKILL)
         cr_assert(shell(HIDDEN_NAMES) == 0 && !*shell_out(), "%s\nleft %s", story, shell_out());
 
-    cr_assert(shell("hard-host -o report %s old.csv && " HIDDEN_NAMES " && %s", trial->command,
-                    job_digest_command(trial->job)) == 0 &&
+    cr_assert(shell("hard-host -o report %s %s && " HIDDEN_NAMES " && %s", trial->command,
+                    trial->old_input, job_digest_command(trial->job)) == 0 &&
                   !strcmp(shell_out(), trial->old),
               "%s\nthen the next run left %s%s", story, shell_out(), shell_err());
     return status;
 }
 
-static void kill_jobs(enum result result)
+static uint64_t number_from(const char *variable, uint64_t usual)
+{
+    const char *text = getenv(variable);
+    return text ? strtoull(text, NULL, 10) : usual;
+}
+
+static void kill_job(struct trial trial, size_t number)
 {
     static const int signals[] = {SIGKILL, SIGINT, SIGKILL, SIGTERM};
+    size_t all_jobs = job_count + COUNT_OF(text_jobs) + COUNT_OF(parquet_jobs);
+    uint64_t wanted = (number_from("KILLS", KILLS_USUAL) + all_jobs - 1) / all_jobs;
+    uint64_t seed = number + number_from("KILL_SEED", 0) * all_jobs;
+    /* A run may make fewer calls than the last did, and escape. It is checked, but not counted. */
+    for (uint64_t kills = 0, runs = 0, way = UINT64_MAX; kills < wanted; runs++) {
+        cr_assert_lt(runs, 20 * wanted, "%s escapes", trial.command);
+        if (way != kills * COUNT_OF(ways) / wanted)
+            prepare(&trial, &ways[way = kills * COUNT_OF(ways) / wanted]);
+        kills += kill_once(&trial, signals[(kills + number) % COUNT_OF(signals)],
+                           random_below(&seed, 4), &seed);
+    }
+}
+
+static void kill_jobs(enum result result)
+{
     need_launcher();
     jobs_write_inputs(ROWS);
-    for (size_t i = 0; i < job_count; i++) {
-        struct trial trial = {.job = &jobs[i]};
-        uint64_t seed = i + strtoul(getenv("KILL_SEED") ?: "0", NULL, 10) * job_count;
-        /* A run may make fewer calls than the last did, and escape. It is checked, but not counted.
-         */
-        for (unsigned kills = 0, runs = 0, way = UINT_MAX;
-             jobs[i].result == result && kills < KILLS_PER_JOB; runs++) {
-            cr_assert_lt(runs, 20 * KILLS_PER_JOB, "%s escapes", trial.command);
-            if (way != kills * COUNT_OF(ways) / KILLS_PER_JOB)
-                prepare(&trial, &ways[way = kills * COUNT_OF(ways) / KILLS_PER_JOB]);
-            kills += kill_once(&trial, signals[(kills + i) % COUNT_OF(signals)],
-                               random_below(&seed, 4), &seed);
-        }
-    }
+    for (size_t i = 0; i < job_count; i++)
+        if (jobs[i].result == result)
+            kill_job((struct trial){&jobs[i], "old.csv", .new_input = "new.csv"}, i);
 }
 
 Test(kills, leave_the_old_file_or_the_new)
@@ -126,6 +152,27 @@ Test(kills, leave_the_old_maps_or_the_new)
 Test(kills, leave_the_old_plain_files_or_the_new)
 {
     kill_jobs(RESULT_PLAIN_FILES);
+}
+
+Test(kills, leave_the_old_or_the_new_of_other_jobs)
+{
+    need_launcher();
+    jobs_write_inputs(ROWS);
+    for (size_t i = 0; i < COUNT_OF(text_jobs); i++)
+        kill_job((struct trial){&text_jobs[i], "old.csv", .new_input = "new.csv"}, job_count + i);
+}
+
+Test(kills, leave_the_old_parquet_or_the_new)
+{
+    need_launcher();
+    require_python_packages();
+    jobs_write_inputs(ROWS);
+    assert_shell("$FARO_PYTHON -c \"from pyarrow import csv, parquet\n"
+                 "for name in 'old', 'new': parquet.write_table(csv.read_csv(name + '.csv'), "
+                 "name + '.parquet', row_group_size=1000)\"");
+    for (size_t i = 0; i < COUNT_OF(parquet_jobs); i++)
+        kill_job((struct trial){&parquet_jobs[i], "old.parquet", .new_input = "new.parquet"},
+                 job_count + COUNT_OF(text_jobs) + i);
 }
 
 Test(kills, every_output_file_keeps_its_mode_and_links_and_a_fifo_or_device_its_place)

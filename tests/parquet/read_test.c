@@ -107,7 +107,7 @@ Test(parquet_read, columns_whose_pages_do_not_fit_together_go_through_a_temporar
 }
 
 /* `make test-parquet-huge` has the same at full size. */
-Test(parquet_read, a_row_group_larger_than_the_budget_is_sorted_within_it)
+Test(parquet_read, jobs_on_a_row_group_larger_than_the_budget_stay_within_it)
 {
     require_python_packages();
     assert_shell("%s $FARO_PYTHON -B $FARO_SOURCE/tests/parquet/read_huge.py faro tall 100 64",

@@ -57,12 +57,17 @@ Test(parquet_write, refuses_what_cannot_be_written)
 
 Test(parquet_write, resumes_after_a_kill)
 {
-    const char *jobs[] = {"sort --by city -o out/all.parquet", "shuf --seed 1 --shards 3 -o out",
-                          "partition -n 5 --by id -o out",
-                          "partition --partitioner value --by city -o out"};
-    const char *rest = "--row-group-size 50K --io sync -S 512K --stats stats in.parquet";
+    const char *jobs[] = {"sort --by city -o out/all.parquet in.parquet",
+                          "shuf --seed 1 --shards 3 -o out in.parquet",
+                          "partition -n 5 --by id -o out in.parquet",
+                          "partition --partitioner value --by city -o out in.parquet",
+                          "uniq --by id -o out/all.parquet in.parquet",
+                          "shuf --seed 1 --split x=2,y=1 -o out folders"};
+    const char *rest = "--row-group-size 50K --io sync -S 512K --stats stats";
     uint64_t seed = 1;
     check("write_events");
+    assert_shell("faro partition --partitioner value --by city -o folders in.parquet && "
+                 "rm folders/_manifest.json");
     for (size_t i = 0; i < COUNT_OF(jobs); i += case_stride()) {
         assert_shell("rm -rf out expected && mkdir out");
         uint64_t calls =

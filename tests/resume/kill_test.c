@@ -103,6 +103,12 @@ Test(resume_kills, sort_gives_the_same_bytes)
     try_jobs(jobs, COUNT_OF(jobs));
 }
 
+Test(resume_kills, a_limited_sort_gives_the_same_bytes)
+{
+    const char *jobs[] = {"sort --by key --limit 4000" TABLES "a.csv b.csv"};
+    try_jobs(jobs, COUNT_OF(jobs));
+}
+
 Test(resume_kills, shuf_gives_the_same_bytes)
 {
     const char *jobs[] = {

@@ -6,6 +6,7 @@
 #include <liburing.h>
 #include <limits.h>
 #include <poll.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -149,6 +150,11 @@ FALLIBLE(int, openat, opening(flags), -1, (int dir, const char *path, int flags,
          (dir, path, flags, mode))
 FALLIBLE(int, mkostemp, opening(O_CREAT), -1, (char *path, int flags), (path, flags))
 FALLIBLE(int, dup, MAY(EMFILE), -1, (int fd), (fd))
+FALLIBLE(int, pipe2, MAY(EMFILE), -1, (int ends[2], int flags), (ends, flags))
+FALLIBLE(int, posix_spawn, MAY(MEMORY), errno,
+         (pid_t * id, const char *path, const posix_spawn_file_actions_t *actions,
+          const posix_spawnattr_t *attributes, char *const *words, char *const *environment),
+         (id, path, actions, attributes, words, environment))
 FALLIBLE(int, socket, MAY(EMFILE), -1, (int domain, int type, int protocol),
          (domain, type, protocol))
 FALLIBLE(int, accept4, MAY(EMFILE) | MAY(EINTR) | MAY(EAGAIN), -1,
