@@ -23,7 +23,7 @@ OTHER_JOBS = [
     "shuf --split a=9,b=1 --shards 20 -o splits folders",
     "uniq -o out.parquet in.parquet",
     "reduce --by text --median key -o out.parquet in.parquet",
-    "join --by key -o out.csv in.parquet in.parquet",
+    "join --by key --output-format csv -o /dev/null in.parquet in.parquet",
 ]
 
 
