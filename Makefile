@@ -9,7 +9,8 @@
 # make bench      compare with DuckDB, Polars and coreutils; `make profile` runs a case under perf
 # make clean      remove build/
 #
-# The longer checks are test-faults, test-gnu-sort, test-huge, test-ports, check-release and fuzz.
+# The longer checks are test-faults, test-kills, test-push-kills, test-gnu-sort, test-huge,
+# test-ports, check-release and fuzz.
 # Each file in mk/ begins with its own targets and settings.
 # SANITIZE=address,undefined or SANITIZE=thread builds in a directory of its own.
 # V=1 shows the commands in full.
