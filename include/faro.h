@@ -136,6 +136,7 @@ typedef enum faro_codec {
     FARO_CODEC_NONE = 1,
     FARO_CODEC_ZSTD = 2,
     FARO_CODEC_LZ4 = 3,
+    FARO_CODEC_SNAPPY = 4, /* only for writers that end with faro_writer_commit_fd() */
 } faro_codec;
 
 typedef struct faro_engine_options {
@@ -342,6 +343,11 @@ typedef struct faro_writer_options {
     faro_compare_fn *compare;
     faro_combine_fn *combine; /* leaves one record for each key in each of the map's segments */
     void *context;
+    /*
+     * Of FARO_CODEC_ZSTD: from -131072, the fastest, to 22; default: 1. Above 1, each commit takes
+     * up to 18 MiB more of the budget.
+     */
+    int64_t level;
 } faro_writer_options;
 
 typedef struct faro_writer faro_writer;

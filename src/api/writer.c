@@ -53,6 +53,8 @@ faro_status faro_builder_open(faro_engine *engine, const faro_builder_options *g
     *opened = NULL;
     TRY(sized_read(&options, sizeof options, given));
     TRY(writer_options_read(&map_options, maps));
+    if (map_options.codec == FARO_CODEC_SNAPPY)
+        return fail(FARO_E_ARGUMENT, "a dataset cannot hold snappy; use lz4 or zstd");
     if (!options.dirs || !options.dir_count || options.dir_count > MANIFEST_DIRS_MAX)
         return fail(FARO_E_ARGUMENT, "a dataset takes from 1 to %d `dirs`", MANIFEST_DIRS_MAX);
 

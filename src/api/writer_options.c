@@ -1,6 +1,7 @@
 #include "api/writer_options.h"
 
 #include "api/sized_struct.h"
+#include "codec/encoder.h"
 #include "sort/entry.h"
 
 faro_status writer_options_read(faro_writer_options *options, const faro_writer_options *given)
@@ -9,8 +10,14 @@ faro_status writer_options_read(faro_writer_options *options, const faro_writer_
     if (options->partitions > PARTITIONS_MAX)
         return fail(FARO_E_LIMIT, "%u partitions are beyond the limit of %u", options->partitions,
                     PARTITIONS_MAX);
-    if ((unsigned)options->framing > FARO_FRAMING_RAW || (unsigned)options->codec > FARO_CODEC_LZ4)
+    if ((unsigned)options->framing > FARO_FRAMING_RAW ||
+        (unsigned)options->codec > FARO_CODEC_SNAPPY)
         return fail(FARO_E_ARGUMENT, "`framing` or `codec` has an unknown value");
+    if (options->level && options->codec != FARO_CODEC_ZSTD)
+        return fail(FARO_E_ARGUMENT, "`level` needs FARO_CODEC_ZSTD");
+    if (options->level < ENCODER_ZSTD_LEVEL_MIN || options->level > encoder_level_max(CODEC_ZSTD))
+        return fail(FARO_E_ARGUMENT, "`level` must be from %d to %u", ENCODER_ZSTD_LEVEL_MIN,
+                    encoder_level_max(CODEC_ZSTD));
     if (options->numbered && options->partition)
         return fail(FARO_E_ARGUMENT, "set `numbered` or `partition`, not both");
     if ((options->framing == FARO_FRAMING_FIXED) != (options->value_bytes != 0))

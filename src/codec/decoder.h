@@ -18,6 +18,7 @@ enum codec {
     CODEC_XZ,
     CODEC_BZIP2,
     CODEC_LZ4_FRAME, /* as the lz4 tool does, for files */
+    CODEC_SNAPPY,    /* as Spark frames it, for segments; it has no decoder */
 };
 
 /*

@@ -1,10 +1,11 @@
-/* What all encoders share, and the two codecs of segments. The others are in encoder_file.c. */
+/* What all encoders share, and the codecs of segments. The others are in encoder_file.c. */
 #include <lz4.h>
 #include <stdlib.h>
 #include <zstd.h>
 
 #include "codec/encoder.h"
 #include "codec/framing.h"
+#include "codec/snappy.h"
 
 /* Spark's defaults. */
 #define ZSTD_LEVEL 1
@@ -13,7 +14,7 @@
 
 struct encoder {
     enum codec codec;
-    unsigned level;
+    int level;
     const struct encoder_method *method;
     struct budget *budget;
     void *context;
@@ -21,16 +22,16 @@ struct encoder {
 
 unsigned encoder_level_max(enum codec codec)
 {
-    static const unsigned levels[] = {[CODEC_GZIP] = 12,
-                                      [CODEC_ZSTD] = 22,
-                                      [CODEC_XZ] = 9,
-                                      [CODEC_BZIP2] = 9,
-                                      [CODEC_LZ4_FRAME] = 12};
+    static const int levels[CODEC_SNAPPY + 1] = {[CODEC_GZIP] = 12,
+                                                 [CODEC_ZSTD] = 22,
+                                                 [CODEC_XZ] = 9,
+                                                 [CODEC_BZIP2] = 9,
+                                                 [CODEC_LZ4_FRAME] = 12};
     return levels[codec];
 }
 
 /* Measured, and rounded up. No window is larger than a piece, which bounds the high levels. */
-size_t encoder_memory_bytes(enum codec codec, unsigned level)
+size_t encoder_memory_bytes(enum codec codec, int level)
 {
     static const uint16_t zstd_kib[] = {640,  640,  832,   1344,  2688,  3712,  3712,
                                         6912, 6912, 13312, 13312, 13312, 13312, 18432};
@@ -38,9 +39,11 @@ size_t encoder_memory_bytes(enum codec codec, unsigned level)
     case CODEC_GZIP:
         return level < 2 ? 256 * KIB : level < 10 ? 768 * KIB : 9 * MIB;
     case CODEC_ZSTD:
-        return zstd_kib[MIN(level, COUNT_OF(zstd_kib) - 1)] * KIB;
+        return zstd_kib[CLAMP(level, 0, (int)COUNT_OF(zstd_kib) - 1)] * KIB;
     case CODEC_LZ4:
         return 16 * KIB; /* on the stack */
+    case CODEC_SNAPPY:
+        return 32 * KIB; /* likewise */
     case CODEC_XZ:
         return level < 1 ? 3 * MIB : level < 4 ? 9 * MIB : 13 * MIB;
     case CODEC_BZIP2:
@@ -63,12 +66,15 @@ size_t encoder_bound(enum codec codec, size_t size)
         return ZSTD_compressBound(size);
     case CODEC_LZ4:
         return size + (howmany(size, SPARK_PLAIN_BYTES) + 1) * SPARK_HEADER_BYTES;
+    case CODEC_SNAPPY: /* a block has its size, and what snappy_compress() asks for */
+        return SNAPPY_HEADER_BYTES + size + size / 6 + howmany(size, SPARK_PLAIN_BYTES) * (4 + 32) +
+               SLACK_BYTES;
     default: /* bzip2 may add 1% and 600 bytes, and the others add less */
         return size + size / 64 + KIB;
     }
 }
 
-faro_status encoder_start(enum codec codec, unsigned level, const struct encoder_method *method,
+faro_status encoder_start(enum codec codec, int level, const struct encoder_method *method,
                           struct budget *budget, struct encoder **result)
 {
     TRY(budget_charge(budget, encoder_memory_bytes(codec, level)));
@@ -107,11 +113,11 @@ faro_status encoder_run(struct encoder *encoder, struct bytes plain, uint8_t *ou
     return *produced ? FARO_OK : fail_memory();
 }
 
-static void *zstd_open(unsigned level)
+static void *zstd_open(int level)
 {
     ZSTD_CCtx *context = ZSTD_createCCtx();
     if (context) {
-        ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, (int)level ?: ZSTD_LEVEL);
+        ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level ?: ZSTD_LEVEL);
         ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     }
     return context;
@@ -123,8 +129,7 @@ static void zstd_close(void *context)
 }
 
 /* Above the first level, zstd's tables would grow with a longer frame. */
-static size_t zstd_put(void *context, unsigned level, struct bytes plain, uint8_t *out,
-                       size_t capacity)
+static size_t zstd_put(void *context, int level, struct bytes plain, uint8_t *out, size_t capacity)
 {
     size_t size = 0;
     while (plain.size) {
@@ -155,8 +160,7 @@ static size_t put_spark_block(struct bytes plain, uint8_t *out)
     return SPARK_HEADER_BYTES + size;
 }
 
-static size_t spark_put(void *context, unsigned level, struct bytes plain, uint8_t *out,
-                        size_t capacity)
+static size_t spark_put(void *context, int level, struct bytes plain, uint8_t *out, size_t capacity)
 {
     (void)context, (void)level, (void)capacity;
     size_t size = 0;
@@ -165,10 +169,26 @@ static size_t spark_put(void *context, unsigned level, struct bytes plain, uint8
     return size + put_spark_block(plain, out + size);
 }
 
-faro_status encoder_open_segment(enum codec codec, unsigned level, struct budget *budget,
+static size_t snappy_put(void *context, int level, struct bytes plain, uint8_t *out,
+                         size_t capacity)
+{
+    (void)context, (void)level, (void)capacity;
+    uint8_t *end = mempcpy(out, SNAPPY_HEADER, SNAPPY_HEADER_BYTES);
+    while (plain.size) {
+        size_t size = snappy_compress(take_front(&plain, SPARK_PLAIN_BYTES), end + 4);
+        store_be32(end, size);
+        end += 4 + size;
+    }
+    return end - out;
+}
+
+faro_status encoder_open_segment(enum codec codec, int level, struct budget *budget,
                                  struct encoder **encoder)
 {
-    static const struct encoder_method zstd = {zstd_open, zstd_close, zstd_put};
-    static const struct encoder_method spark = {.put = spark_put};
-    return encoder_start(codec, level, codec == CODEC_ZSTD ? &zstd : &spark, budget, encoder);
+    static const struct encoder_method methods[] = {
+        [CODEC_ZSTD] = {zstd_open, zstd_close, zstd_put},
+        [CODEC_LZ4] = {.put = spark_put},
+        [CODEC_SNAPPY] = {.put = snappy_put},
+    };
+    return encoder_start(codec, level, &methods[codec], budget, encoder);
 }

@@ -16,9 +16,9 @@
 /* libbz2 counts in 32 bits. */
 #define BZIP2_STREAM_BYTES GIB
 
-static void *gzip_open(unsigned level)
+static void *gzip_open(int level)
 {
-    return libdeflate_alloc_compressor((int)level ?: DEFLATE_LEVEL);
+    return libdeflate_alloc_compressor(level ?: DEFLATE_LEVEL);
 }
 
 static void gzip_close(void *context)
@@ -51,8 +51,7 @@ static size_t put_bgzf_member(void *context, struct bytes plain, uint8_t *out)
     return size;
 }
 
-static size_t gzip_put(void *context, unsigned level, struct bytes plain, uint8_t *out,
-                       size_t capacity)
+static size_t gzip_put(void *context, int level, struct bytes plain, uint8_t *out, size_t capacity)
 {
     (void)level, (void)capacity;
     size_t size = 0;
@@ -62,7 +61,7 @@ static size_t gzip_put(void *context, unsigned level, struct bytes plain, uint8_
 }
 
 /* The stream keeps its tables from piece to piece. */
-static void *xz_open(unsigned level)
+static void *xz_open(int level)
 {
     (void)level;
     return calloc(1, sizeof(lzma_stream));
@@ -74,8 +73,7 @@ static void xz_close(void *context)
     free(context);
 }
 
-static size_t xz_put(void *context, unsigned level, struct bytes plain, uint8_t *out,
-                     size_t capacity)
+static size_t xz_put(void *context, int level, struct bytes plain, uint8_t *out, size_t capacity)
 {
     lzma_stream *stream = context;
     lzma_options_lzma options;
@@ -91,8 +89,7 @@ static size_t xz_put(void *context, unsigned level, struct bytes plain, uint8_t 
     return lzma_code(stream, LZMA_FINISH) == LZMA_STREAM_END ? capacity - stream->avail_out : 0;
 }
 
-static size_t bzip2_put(void *context, unsigned level, struct bytes plain, uint8_t *out,
-                        size_t capacity)
+static size_t bzip2_put(void *context, int level, struct bytes plain, uint8_t *out, size_t capacity)
 {
     (void)context;
     size_t size = 0;
@@ -100,29 +97,29 @@ static size_t bzip2_put(void *context, unsigned level, struct bytes plain, uint8
         struct bytes front = take_front(&plain, BZIP2_STREAM_BYTES);
         unsigned produced = MIN(capacity - size, 2 * BZIP2_STREAM_BYTES);
         if (BZ2_bzBuffToBuffCompress((char *)out + size, &produced, (char *)front.data, front.size,
-                                     (int)level ?: BZIP2_LEVEL, 0, 0) != BZ_OK)
+                                     level ?: BZIP2_LEVEL, 0, 0) != BZ_OK)
             return 0;
         size += produced;
     }
     return size;
 }
 
-static size_t lz4_frame_put(void *context, unsigned level, struct bytes plain, uint8_t *out,
+static size_t lz4_frame_put(void *context, int level, struct bytes plain, uint8_t *out,
                             size_t capacity)
 {
     (void)context;
     LZ4F_preferences_t preferences = {
         .frameInfo = {.blockMode = LZ4F_blockIndependent,
                       .contentChecksumFlag = LZ4F_contentChecksumEnabled},
-        .compressionLevel = (int)level};
+        .compressionLevel = level};
     size_t size = LZ4F_compressFrame(out, capacity, plain.data, plain.size, &preferences);
     return LZ4F_isError(size) ? 0 : size;
 }
 
-faro_status encoder_open(enum codec codec, unsigned level, struct budget *budget,
+faro_status encoder_open(enum codec codec, int level, struct budget *budget,
                          struct encoder **encoder)
 {
-    static const struct encoder_method methods[] = {
+    static const struct encoder_method methods[CODEC_SNAPPY + 1] = {
         [CODEC_GZIP] = {gzip_open, gzip_close, gzip_put},
         [CODEC_XZ] = {xz_open, xz_close, xz_put},
         [CODEC_BZIP2] = {.put = bzip2_put},

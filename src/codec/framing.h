@@ -1,5 +1,5 @@
 /*
- * The block headers that both the encoder and the decoders know. Integers are little-endian.
+ * The block headers of the encoder and the decoders. Integers are little-endian unless marked.
  *
  * BGZF is gzip in members of at most 64 KiB, each of which tells its own size:
  *
@@ -8,6 +8,11 @@
  * Spark's lz4 is not the standard frame format. A block without bytes ends a stream:
  *
  *     | "LZ4Block" | method, level: 1 | stored size: 4 | plain size: 4 | check: 4 | payload |
+ *
+ * Spark's snappy is the stream of snappy-java. It has no end marker, and its reader skips a header
+ * that comes in the place of a block:
+ *
+ *     | header: 16 | then for each block: | stored size, big-endian: 4 | raw snappy |
  */
 #ifndef CODEC_FRAMING_H
 #define CODEC_FRAMING_H
@@ -43,6 +48,10 @@ enum {
     SPARK_METHOD_LZ4 = 0x20,
     SPARK_LEVEL_MASK = 0x0f, /* a block's plain size is at most 1 KiB << level */
 };
+
+/* A magic number, the format's version, and the oldest version that can read it. */
+#define SNAPPY_HEADER "\x82SNAPPY\0\0\0\0\1\0\0\0\1"
+#define SNAPPY_HEADER_BYTES (sizeof SNAPPY_HEADER - 1)
 
 /* 0 for the block that ends a stream. */
 uint32_t spark_check(struct bytes plain);

@@ -94,7 +94,10 @@ static inline bool needs_codec_by_suffix(enum codec codec)
 
 static inline enum codec segment_codec(faro_codec codec)
 {
-    return codec == FARO_CODEC_ZSTD ? CODEC_ZSTD : codec == FARO_CODEC_LZ4 ? CODEC_LZ4 : CODEC_NONE;
+    return codec == FARO_CODEC_ZSTD     ? CODEC_ZSTD
+           : codec == FARO_CODEC_LZ4    ? CODEC_LZ4
+           : codec == FARO_CODEC_SNAPPY ? CODEC_SNAPPY
+                                        : CODEC_NONE;
 }
 
 /* A map output or a plain file. */

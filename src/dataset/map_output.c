@@ -87,7 +87,7 @@ static faro_status open_buffers(struct map_output *output, struct io_queue *queu
     size_t memory = output->options.memory_bytes;
     memory -= MIN(memory, encoder_memory_bytes(codec, output->options.level));
     if (codec != CODEC_NONE) {
-        /* lz4's blocks stand alone, but zstd finds matches all over its piece. */
+        /* The others' blocks stand alone, but zstd finds matches all over its piece. */
         size_t most = codec == CODEC_ZSTD ? ENCODER_PIECE_BYTES : 256 * KIB;
         output->piece_bytes = whole_blocks(memory / 4, most);
         TRY(encoder_open_segment(codec, output->options.level, budget, &output->encoder));

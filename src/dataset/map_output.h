@@ -18,7 +18,7 @@ struct map_output;
 struct map_output_options {
     uint32_t partitions;
     faro_codec codec;
-    unsigned level;
+    int level;
     size_t memory_bytes; /* for buffers; it takes 128 KiB at least and about 4 MiB at most */
     bool direct;         /* data files bypass the page cache where they can */
     /* Optional: sees every stored byte, in order, in pieces of any size. */

@@ -1,4 +1,7 @@
-/* Writers of raw records with lz4, which compress as they go. liblz4 itself decodes their files. */
+/*
+ * Writers of raw records with lz4 or snappy, which compress as they go. liblz4 itself decodes the
+ * lz4; in tests/spark, Spark decodes both.
+ */
 #include <fcntl.h>
 #include <lz4.h>
 #include <stdlib.h>
@@ -6,17 +9,43 @@
 
 #include "api/model.h"
 #include "codec/framing.h"
+#include "codec/snappy.h"
+#include "ops/partition/partition_buffers.h"
 
 SANDBOX_SUITE(api_partition_buffers);
+
+/* Each test is a process of its own. */
+static faro_codec codec = FARO_CODEC_LZ4;
 
 static faro_writer_options options_for(uint32_t partitions)
 {
     return *SIZED(faro_writer_options, .partitions = partitions, .numbered = 1,
-                  .framing = FARO_FRAMING_RAW, .codec = FARO_CODEC_LZ4);
+                  .framing = FARO_FRAMING_RAW, .codec = codec);
+}
+
+static size_t decode_snappy(struct bytes stored, char *out)
+{
+    static const uint8_t header[] = {0x82, 'S', 'N', 'A', 'P', 'P', 'Y', 0, 0, 0, 0, 1, 0, 0, 0, 1};
+    size_t size = 0;
+    while (stored.size) {
+        if (stored.data[0] == header[0])
+            cr_assert_arr_eq(take_front(&stored, sizeof header).data, header, sizeof header);
+        size_t stored_size = load_be32(take_front(&stored, 4).data), plain = 0;
+        struct bytes body = take_front(&stored, stored_size);
+        for (size_t i = 0; i == 0 || body.data[i - 1] & 0x80; i++)
+            plain |= (size_t)(body.data[i] & 0x7f) << 7 * i;
+        cr_assert(plain <= 32 * KIB && snappy_decompress(body, (uint8_t *)out + size, plain));
+        size += plain;
+    }
+    return size;
 }
 
 static size_t decode(struct bytes stored, char *out)
 {
+    if (codec == FARO_CODEC_SNAPPY) {
+        cr_assert(!stored.size || stored.data[0] == 0x82, "a segment has no header");
+        return decode_snappy(stored, out);
+    }
     size_t size = 0;
     while (stored.size) {
         const uint8_t *header = take_front(&stored, SPARK_HEADER_BYTES).data;
@@ -42,10 +71,11 @@ static void check_commit(faro_writer *writer, uint32_t partitions, struct list *
     faro_writer_close(writer);
     close(fd);
 
-    size_t file_size, at = 0, total = 1;
+    size_t file_size, at = 0, total = SLACK_BYTES;
     for (size_t i = 0; i < list->count; i++)
         total += list->records[i].value.size;
     char *file = read_file("map.data", &file_size), *plain = malloc(total);
+    file = realloc(file, file_size + SLACK_BYTES);
     list_sort(list, NULL);
     size_t next = 0;
     for (uint32_t partition = 0; partition < partitions; at += lengths[partition++]) {
@@ -74,7 +104,7 @@ static void check_recipe(faro_engine *engine, uint32_t partitions, struct recipe
     check_commit(fill_writer(engine, &options, &list), partitions, &list);
 }
 
-Test(api_partition_buffers, match_the_model_in_every_setting)
+static void check_every_setting(void)
 {
     size_t count;
     const struct setting *all = settings(&count);
@@ -86,6 +116,23 @@ Test(api_partition_buffers, match_the_model_in_every_setting)
         cr_assert_eq(usage_of(engine).spill_bytes > 0, all[i].spills, "%s", all[i].flags);
         close_engine(engine);
     }
+}
+
+Test(api_partition_buffers, match_the_model_in_every_setting)
+{
+    check_every_setting();
+}
+
+Test(api_partition_buffers, match_the_model_with_snappy)
+{
+    codec = FARO_CODEC_SNAPPY;
+    check_every_setting();
+    /* Too many partitions for buffers, so that the commit compresses. */
+    faro_engine *engine = open_engine_of(64 * MIB);
+    check_recipe(engine, 100000, (struct recipe){3000, 1, 0, 900, 3});
+    check_recipe(engine, 100000, (struct recipe){3000, 1, 0, 9, 100000});
+    close_engine(engine);
+    cr_assert_leq(encoder_bound(CODEC_SNAPPY, BUFFERED_BLOCK_BYTES), ENCODED_BLOCK_BYTES);
 }
 
 Test(api_partition_buffers, go_on_with_whatever_the_host_grants)

@@ -7,6 +7,25 @@
 /* Records between two checks for cancellation. */
 #define CHECK_RECORDS 2048
 
+/* What a high level's encoder takes beyond the usual one, for which OUTPUT_BYTES has room. */
+static size_t level_bytes(const struct faro_writer *writer)
+{
+    return encoder_memory_bytes(CODEC_ZSTD, (int)writer->options.level) -
+           encoder_memory_bytes(CODEC_ZSTD, 0);
+}
+
+/* Otherwise the batch must be spilled, to make room. */
+static bool encoder_fits_beside_batch(const struct faro_writer *writer)
+{
+    size_t bytes = level_bytes(writer);
+    if (!bytes || !writer->batch.buffer.count)
+        return true;
+    if (budget_charge(writer->job.budget, bytes + OUTPUT_BYTES) != FARO_OK)
+        return false;
+    budget_release(writer->job.budget, bytes + OUTPUT_BYTES);
+    return true;
+}
+
 static faro_status begin_output(struct map_commit *commit, size_t memory_bytes,
                                 uint64_t expected_bytes)
 {
@@ -14,7 +33,8 @@ static faro_status begin_output(struct map_commit *commit, size_t memory_bytes,
     struct map_output_options options = {
         .partitions = writer->options.partitions,
         .codec = writer->buffers.count ? FARO_CODEC_NONE : writer->options.codec,
-        .memory_bytes = MIN(memory_bytes, expected_bytes),
+        .level = (int)writer->options.level,
+        .memory_bytes = MIN(memory_bytes, expected_bytes) + level_bytes(writer),
         /* O_DIRECT would change the caller's descriptor. */
         .direct = commit->builder && engine_goes_direct(writer->job.engine, expected_bytes),
         .observe = commit->sums.kind ? segment_sums_add : NULL,
@@ -107,13 +127,16 @@ faro_status map_commit_run(struct map_commit *commit)
     struct faro_writer *writer = commit->writer;
     struct records parts[2];
     struct selection sorted;
-    bool merges = writer->earlier_records != 0;
+    bool merges = writer->earlier_records != 0 || !encoder_fits_beside_batch(writer);
     if (writer->buffers.count)
         commit->records = writer->buffered_records;
     else if (!writer->options.sorted)
         commit->records = writer->earlier_records + writer->batch.buffer.count;
     TRY(merges ? writer_spill_all(writer) : writer_sort(writer, parts, &sorted));
+    /* The buffers are planned from what a host has left once it has granted the encoder. */
+    TRY(budget_charge(writer->job.budget, level_bytes(writer)));
     size_t memory_bytes = lease_fix(&writer->job.lease, merges ? SIZE_MAX : OUTPUT_BYTES);
+    budget_release(writer->job.budget, level_bytes(writer));
 
     lease_take_permit(&writer->job.lease);
     faro_status status =

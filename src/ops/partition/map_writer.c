@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "dataset/manifest.h"
 #include "key/partition_hash.h"
 #include "sort/partition_sort.h"
 
@@ -102,10 +103,11 @@ static void choose_buffering(struct faro_writer *writer)
     const faro_writer_options *options = &writer->options;
     size_t pool_bytes = pool_limit(options->partitions, lease_allowance(&writer->job.lease));
     bool suits = options->numbered && !options->sorted && options->framing == FARO_FRAMING_RAW &&
-                 options->codec == FARO_CODEC_LZ4 &&
+                 (options->codec == FARO_CODEC_LZ4 || options->codec == FARO_CODEC_SNAPPY) &&
                  pool_bytes / options->partitions >= PARTITION_LEAST_BYTES;
     writer->buffers = (struct partition_buffers){.budget = writer->batch.buffer.budget,
-                                                 .count = suits ? options->partitions : 0};
+                                                 .count = suits ? options->partitions : 0,
+                                                 .codec = segment_codec(options->codec)};
 }
 
 /* The part of `allowance` that is kept for the partition buffers. */

@@ -6,8 +6,8 @@
  * the caller's key if the map is sorted. So one order serves both cases. A map that fits in one
  * batch goes straight to its output; otherwise the batches become runs, and the commit merges them.
  *
- * Raw, unsorted records on their way to lz4 go through partition buffers first, unless partitions
- * are too many for the memory. The batch then holds compressed blocks in the place of records.
+ * Raw, unsorted records on their way to lz4 or snappy go through partition buffers first, unless
+ * partitions are too many for the memory. The batch then holds compressed blocks, not records.
  */
 #ifndef OPS_PARTITION_MAP_WRITER_H
 #define OPS_PARTITION_MAP_WRITER_H

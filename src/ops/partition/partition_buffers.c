@@ -26,7 +26,7 @@ size_t partition_buffers_ample_bytes(uint32_t count)
 faro_status partition_buffers_reserve(struct partition_buffers *buffers, size_t pool_bytes)
 {
     if (!buffers->encoder)
-        TRY(encoder_open_segment(CODEC_LZ4, 0, buffers->budget, &buffers->encoder));
+        TRY(encoder_open_segment(buffers->codec, 0, buffers->budget, &buffers->encoder));
     TRY(region_reserve(&buffers->table, buffers->budget,
                        buffers->count * sizeof(struct partition_buffer)));
     return region_reserve(&buffers->pool, buffers->budget, pool_bytes);
@@ -37,7 +37,8 @@ void partition_buffers_free(struct partition_buffers *buffers)
     encoder_close(buffers->encoder);
     region_free(&buffers->table);
     region_free(&buffers->pool);
-    *buffers = (struct partition_buffers){.budget = buffers->budget, .count = buffers->count};
+    *buffers = (struct partition_buffers){
+        .budget = buffers->budget, .count = buffers->count, .codec = buffers->codec};
 }
 
 /* Spare chunks come first, while they are in the cache. */
@@ -99,7 +100,7 @@ uint32_t partition_buffers_next_filled(struct partition_buffers *buffers)
 faro_status partition_buffers_encode(struct partition_buffers *buffers, uint32_t partition,
                                      uint8_t *out, size_t *size)
 {
-    uint8_t plain[BUFFERED_BLOCK_BYTES];
+    uint8_t plain[BUFFERED_BLOCK_BYTES + SLACK_BYTES];
     struct partition_buffer *buffer = buffer_of(buffers, partition);
     size_t plain_size = partition_buffers_size(buffers, partition);
     for (uint32_t at = 0, chunk = buffer->first, next; at < plain_size; at += CHUNK_BYTES) {
@@ -116,5 +117,6 @@ faro_status partition_buffers_encode(struct partition_buffers *buffers, uint32_t
     }
     buffers->spare_count += buffer->chunks;
     *buffer = (struct partition_buffer){0};
+    memset(plain + plain_size, 0, SLACK_BYTES);
     return encoder_run(buffers->encoder, (struct bytes){plain, plain_size}, out, size);
 }

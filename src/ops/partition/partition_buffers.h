@@ -1,5 +1,5 @@
 /*
- * Each partition's bytes collect apart until they make an lz4 block. Spark's blocks stand
+ * Each partition's bytes collect apart until they make an lz4 or snappy block. These stand
  * alone, so compressing this early costs no ratio. It copies a record once, with no entry to sort,
  * and leaves only compressed bytes to hold and to spill.
  *
@@ -12,8 +12,8 @@
 #include "codec/encoder.h"
 
 #define BUFFERED_BLOCK_BYTES (32 * KIB)
-/* A block that did not compress, with its header and the end marker. */
-#define ENCODED_BLOCK_BYTES (BUFFERED_BLOCK_BYTES + 64)
+/* Not less than a block's encoder_bound(), with either codec. */
+#define ENCODED_BLOCK_BYTES (BUFFERED_BLOCK_BYTES / 6 * 7 + 128)
 #define POOL_LEAST_BYTES (16 * KIB)
 
 /* Offsets in the pool. All zeroes is an empty buffer. */
@@ -22,10 +22,11 @@ struct partition_buffer {
     uint32_t first, chunks;
 };
 
-/* Set the first two fields and zero the rest. */
+/* Set the first three fields and zero the rest. */
 struct partition_buffers {
     struct budget *budget;
     uint32_t count;
+    enum codec codec;
 
     struct region table, pool;
     struct encoder *encoder;
