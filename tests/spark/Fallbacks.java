@@ -34,14 +34,11 @@ public final class Fallbacks {
     private Fallbacks() {}
 
     static void test() {
-        check("combines on the map side");
         check("serializer is org.apache.spark.serializer.JavaSerializer", "spark.serializer",
               "org.apache.spark.serializer.JavaSerializer");
         check("auto-reset is off", "spark.kryo.registrator", NoAutoReset.class.getName());
         check("encryption.enabled is true", "spark.io.encryption.enabled", "true");
-        check("codec is snappy", "spark.io.compression.codec", "snappy");
-        check("zstd.level is 3", "spark.io.compression.codec", "zstd",
-              "spark.io.compression.zstd.level", "3");
+        check("codec is lzf", "spark.io.compression.codec", "lzf");
         check("plugin.class is", "spark.shuffle.sort.io.plugin.class",
               OtherStorage.class.getName());
         withoutLibrary();
@@ -60,7 +57,7 @@ public final class Fallbacks {
                     conf.set(settings[i], settings[i + 1]);
                 SparkSession spark = Harness.local(conf);
                 try {
-                    Harness.Body job = () -> shuffle(spark, reason.startsWith("combines"));
+                    Harness.Body job = () -> shuffle(spark);
                     if (strict)
                         Harness.expectFailure(reason, job);
                     else
@@ -79,13 +76,12 @@ public final class Fallbacks {
             .count();
     }
 
-    private static void shuffle(SparkSession spark, boolean combine) {
+    private static void shuffle(SparkSession spark) {
         JavaPairRDD<Integer, Integer> pairs =
             JavaSparkContext.fromSparkContext(spark.sparkContext())
                 .parallelize(List.of(1, 2, 3, 4), 4)
-                .mapToPair(n -> new Tuple2<>(n, n * n));
-        pairs = combine ? pairs.reduceByKey(Integer::sum, 2)
-                        : pairs.partitionBy(new HashPartitioner(2));
+                .mapToPair(n -> new Tuple2<>(n, n * n))
+                .partitionBy(new HashPartitioner(2));
         Harness.expectEqual(Map.of(1, 1, 2, 4, 3, 9, 4, 16), pairs.collectAsMap(), "the answer");
     }
 

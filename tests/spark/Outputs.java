@@ -25,8 +25,11 @@ import scala.concurrent.duration.Duration;
 /** One map's files and figures, from faro's writer and from Spark's. */
 final class Outputs {
     private static final int ROWS = 30000;
-    private static final boolean SPARK_3 =
-        org.apache.spark.package$.MODULE$.SPARK_VERSION().startsWith("3.");
+    private static final boolean BEFORE_4_1 =
+        org.apache.spark.package$.MODULE$.SPARK_VERSION().matches("(3|4\\.0)\\..*");
+    private static final String CODEC = "spark.io.compression.codec";
+    private static final String LEVEL = "spark.io.compression.zstd.level";
+    static final String FORCE_SPILL = "spark.shuffle.spill.numElementsForceSpillThreshold";
 
     /** `segments` are decompressed. */
     private record Output(List<ByteBuffer> segments, long dataSize, Object rowChecksum,
@@ -39,9 +42,13 @@ final class Outputs {
         compare("lz4, CRC32, 2,000 partitions", 2000, "CRC32");
         compare("lz4, no checksum, 20,000 partitions", 20000, null);
         compare("no codec", 7, "ADLER32", "spark.shuffle.compress", "false");
-        compare("zstd", 7, "CRC32", "spark.io.compression.codec", "zstd");
-        if (SPARK_3) {
-            Harness.skip("CRC32C and the row checksum", "Spark 3 has neither");
+        compare("zstd", 7, "CRC32", CODEC, "zstd");
+        compareCodec("snappy", CODEC, "snappy");
+        compareCodec("zstd at level 9", CODEC, "zstd", LEVEL, "9");
+        compareCodec("zstd below its least level", CODEC, "zstd", LEVEL, "-999999");
+        Combining.test();
+        if (BEFORE_4_1) {
+            Harness.skip("CRC32C and the row checksum", "they need Spark 4.1");
             return;
         }
         compare("CRC32C and the row checksum", 7, "CRC32C",
@@ -65,13 +72,29 @@ final class Outputs {
         });
     }
 
+    /** The size shows the level. Spills leave several streams in a segment. */
+    private static void compareCodec(String name, String... setting) {
+        Harness.test(name + ", with and without spills", () -> {
+            Output stock = write(Harness.conf(), 7, "CRC32", setting);
+            for (boolean spills : new boolean[] {false, true}) {
+                SparkConf conf = Harness.faroConf().set(FORCE_SPILL, "" + ROWS / (spills ? 3 : 1));
+                Output ours = write(conf, 7, "CRC32", setting);
+                Harness.expect(stock.segments.equals(ours.segments), "the segments differ");
+                Harness.expect(Math.abs(ours.tally.bytes - stock.tally.bytes) <
+                                   stock.tally.bytes * 0.05,
+                               ours.tally.bytes + " bytes, for Spark's " + stock.tally.bytes);
+                Harness.expectEqual(spills, ours.tally.diskSpilled > 0, "whether it spilled");
+            }
+        });
+    }
+
     private static Output write(SparkConf conf, int partitions, String checksum, String... setting)
         throws Exception {
         conf.set("spark.sql.adaptive.enabled", "false")
             .set("spark.shuffle.checksum.enabled", "" + (checksum != null))
             .set("spark.shuffle.checksum.algorithm", checksum == null ? "CRC32" : checksum);
-        if (setting.length > 0)
-            conf.set(setting[0], setting[1]);
+        for (int i = 0; i < setting.length; i += 2)
+            conf.set(setting[i], setting[i + 1]);
         SparkSession spark = Harness.local(conf);
         try {
             Dataset<Row> rows = spark.sql(
@@ -131,6 +154,6 @@ final class Outputs {
     private static Object rowChecksum(ShuffleDependency<?, ?, ?> shuffle) throws Exception {
         MapStatus status = ((MapOutputTrackerMaster)SparkEnv.get().mapOutputTracker())
                                .shuffleStatuses().apply(shuffle.shuffleId()).mapStatuses()[0];
-        return SPARK_3 ? 0L : MapStatus.class.getMethod("checksumValue").invoke(status);
+        return BEFORE_4_1 ? 0L : MapStatus.class.getMethod("checksumValue").invoke(status);
     }
 }

@@ -48,13 +48,16 @@ final class Pairs {
         return new Tuple2<>(key, value(key));
     }
 
-    static JavaPairRDD<Integer, byte[]> shuffle(SparkSession spark, int count, int partitions,
-                                                Hook hook) {
+    static JavaPairRDD<Integer, byte[]> map(SparkSession spark, int count, Hook hook) {
         return JavaSparkContext.fromSparkContext(spark.sparkContext())
             .parallelize(List.of(0), 1)
             .mapPartitionsToPair(
-                none -> IntStream.range(0, count).mapToObj(key -> make(key, hook)).iterator())
-            .partitionBy(new HashPartitioner(partitions));
+                none -> IntStream.range(0, count).mapToObj(key -> make(key, hook)).iterator());
+    }
+
+    static JavaPairRDD<Integer, byte[]> shuffle(SparkSession spark, int count, int partitions,
+                                                Hook hook) {
+        return map(spark, count, hook).partitionBy(new HashPartitioner(partitions));
     }
 
     private static Iterator<Integer> intactKeys(Iterator<Tuple2<Integer, byte[]>> pairs) {

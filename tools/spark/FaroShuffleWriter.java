@@ -63,12 +63,20 @@ final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
 
     @Override
     public void write(Iterator<Product2<K, V>> records) throws IOException {
-        if (records.hasNext())
-            writeFiles(records);
-        else
+        if (!records.hasNext())
             resolver.writeMetadataFileAndCommit(dependency.shuffleId(), mapId, lengths, new long[0],
                                                 null);
+        else if (dependency.mapSideCombine())
+            combineAndWriteFiles(records);
+        else
+            writeFiles(records);
         status = Internals.status(blocks.shuffleServerId(), lengths, mapId, rowChecksums);
+    }
+
+    private void combineAndWriteFiles(Iterator<Product2<K, V>> records) throws IOException {
+        try (Combiner<K, V> combiner = new Combiner<>(dependency, context)) {
+            writeFiles(combiner.combine(records));
+        }
     }
 
     private void writeFiles(Iterator<Product2<K, V>> records) throws IOException {

@@ -44,7 +44,7 @@ final class NativeWriter implements AutoCloseable {
         this.context = context;
         memory = new TaskMemory(context.taskMemoryManager());
         handle = open(memory, settings.memoryBytes, paths.toByteArray(), dirs.size(), partitions,
-                      settings.codec, BATCH_BYTES);
+                      settings.codec, settings.level, BATCH_BYTES);
         at = begin = batch(handle);
         end = begin + BATCH_BYTES;
         memory.attach(() -> spill(handle));
@@ -156,8 +156,8 @@ final class NativeWriter implements AutoCloseable {
     }
 
     private static native long open(TaskMemory memory, long memoryBytes, byte[] paths,
-                                    int pathCount, int partitions, int codec, int batchBytes)
-        throws IOException;
+                                    int pathCount, int partitions, int codec, int level,
+                                    int batchBytes) throws IOException;
     private static native long batch(long handle);
     private static native void put(long handle, int size) throws IOException;
     private static native void spill(long handle);

@@ -19,12 +19,15 @@ final class Settings {
     private static final long LEAST_MEMORY_BYTES = 1 << 20;
     private static final int MOST_PARTITIONS = 1 << 24;
     /** The numbers in faro.h. */
-    private static final int CODEC_UNKNOWN = -1, CODEC_NONE = 1, CODEC_ZSTD = 2, CODEC_LZ4 = 3;
+    private static final int CODEC_UNKNOWN = -1, CODEC_NONE = 1, CODEC_ZSTD = 2, CODEC_LZ4 = 3,
+                             CODEC_SNAPPY = 4;
+    private static final int LEAST_LEVEL = -131072, MOST_LEVEL = 22;
     private static final List<String> CHECKSUMS = List.of("", "ADLER32", "CRC32", "CRC32C");
 
     final boolean strict;
     final long memoryBytes;
     final int codec;
+    final int level; // 0 unless the codec is zstd
     final int checksum; // 0 for none
     final int spillRecords;
     final boolean attemptsShareFiles;
@@ -39,6 +42,7 @@ final class Settings {
         codec = (Boolean)conf.get(SPARK.SHUFFLE_COMPRESS())
                     ? codecNamed(conf.get(SPARK.IO_COMPRESSION_CODEC()))
                     : CODEC_NONE;
+        level = codec == CODEC_ZSTD ? zstdLevel(conf) : 0;
         checksum = (Boolean)conf.get(SPARK.SHUFFLE_CHECKSUM_ENABLED())
                        ? CHECKSUMS.indexOf(conf.get(SPARK.SHUFFLE_CHECKSUM_ALGORITHM()))
                        : 0;
@@ -51,8 +55,15 @@ final class Settings {
         return switch (name.toLowerCase(Locale.ROOT)) {
             case "lz4", "org.apache.spark.io.lz4compressioncodec" -> CODEC_LZ4;
             case "zstd", "org.apache.spark.io.zstdcompressioncodec" -> CODEC_ZSTD;
+            case "snappy", "org.apache.spark.io.snappycompressioncodec" -> CODEC_SNAPPY;
             default -> CODEC_UNKNOWN;
         };
+    }
+
+    /** Spark passes on any number. zstd takes 0 for 3, and the nearest level for one it lacks. */
+    private static int zstdLevel(SparkConf conf) {
+        int level = (Integer)conf.get(SPARK.IO_COMPRESSION_ZSTD_LEVEL());
+        return level == 0 ? 3 : Math.max(LEAST_LEVEL, Math.min(level, MOST_LEVEL));
     }
 
     private String findObstacle(SparkConf conf) {
@@ -60,8 +71,6 @@ final class Settings {
             return describe(conf, SPARK.IO_ENCRYPTION_ENABLED());
         if (codec == CODEC_UNKNOWN)
             return describe(conf, SPARK.IO_COMPRESSION_CODEC());
-        if (codec == CODEC_ZSTD && !conf.get(SPARK.IO_COMPRESSION_ZSTD_LEVEL()).equals(1))
-            return describe(conf, SPARK.IO_COMPRESSION_ZSTD_LEVEL());
         if (checksum < 0)
             return describe(conf, SPARK.SHUFFLE_CHECKSUM_ALGORITHM());
         ConfigEntry<String> storage = SPARK.SHUFFLE_IO_PLUGIN_CLASS();
@@ -78,8 +87,6 @@ final class Settings {
         Serializer serializer = dependency.serializer();
         if (obstacle != null)
             return obstacle;
-        if (dependency.mapSideCombine())
-            return "it combines on the map side";
         if (dependency.partitioner().numPartitions() > MOST_PARTITIONS)
             return "it has more than " + MOST_PARTITIONS + " partitions";
         if (serializer.getClass() == UnsafeRowSerializer.class)

@@ -130,7 +130,7 @@ static void open_engine(JNIEnv *env, jclass class, struct map *map, jlong memory
 
 JNIEXPORT jlong NATIVE(open)(JNIEnv *env, jclass class, jobject memory, jlong memory_bytes,
                              jbyteArray paths, jint path_count, jint partitions, jint codec,
-                             jint batch_bytes)
+                             jint level, jint batch_bytes)
 {
     struct map *map = calloc(1, sizeof *map + batch_bytes);
     if (!map) {
@@ -143,6 +143,7 @@ JNIEXPORT jlong NATIVE(open)(JNIEnv *env, jclass class, jobject memory, jlong me
         .numbered = 1,
         .framing = FARO_FRAMING_RAW,
         .codec = (faro_codec)codec,
+        .level = level,
     };
     if (bind_memory(env, map, memory))
         open_engine(env, class, map, memory_bytes, paths, path_count);
