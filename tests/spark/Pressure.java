@@ -60,6 +60,18 @@ final class Pressure {
         spark.stop();
 
         spark = Harness.local(conf()
+                                  .set("spark.io.compression.codec", "zstd")
+                                  .set("spark.io.compression.zstd.level", "22"));
+        Harness.test("zstd's highest level needs no grant", () -> {
+            Pairs.check(spark, 300, 2, record -> {
+                if (record == 0)
+                    Hog.ofThisTask(false).feed();
+            });
+            Host.expectNothingHeld();
+        });
+        spark.stop();
+
+        spark = Harness.local(conf()
                                   .set("spark.shuffle.spill.numElementsForceSpillThreshold", "300")
                                   .set("spark.memory.offHeap.enabled", "true")
                                   .set("spark.memory.offHeap.size", "200m")

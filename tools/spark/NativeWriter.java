@@ -24,6 +24,8 @@ final class NativeWriter implements AutoCloseable {
     private static final int HEADER_BYTES = 8;
     /** Up to here a loop over words beats a call to copy them. */
     private static final int SHORT_ROW_BYTES = 64;
+    /** What faro.h asks for zstd above its first level. Spark charges nothing for its own. */
+    private static final long HIGH_LEVEL_BYTES = 18 << 20;
     private static final int FARO_E_MEMORY = 4, FARO_E_NO_SPACE = 6;
 
     private static final Charset PATHS = Charset.forName(System.getProperty("sun.jnu.encoding"));
@@ -43,6 +45,8 @@ final class NativeWriter implements AutoCloseable {
             paths.writeBytes((dir.getPath() + '\0').getBytes(PATHS));
         this.context = context;
         memory = new TaskMemory(context.taskMemoryManager());
+        if (settings.level > 1)
+            memory.raiseOverdraft(HIGH_LEVEL_BYTES);
         handle = open(memory, settings.memoryBytes, paths.toByteArray(), dirs.size(), partitions,
                       settings.codec, settings.level, BATCH_BYTES);
         at = begin = batch(handle);

@@ -18,11 +18,16 @@ final class TaskMemory extends MemoryConsumer {
 
     private Runnable spiller;
     private boolean spilling;
-    private long nativeBytes, peakBytes;
+    private long nativeBytes, peakBytes, overdraftBytes = OVERDRAFT_BYTES;
 
     TaskMemory(TaskMemoryManager manager) {
         // Unless off-heap memory is configured, a request for it gets nothing.
         super(manager, manager.pageSizeBytes(), manager.getTungstenMemoryMode());
+    }
+
+    /** Comes before attach(). */
+    void raiseOverdraft(long bytes) {
+        overdraftBytes += bytes;
     }
 
     void attach(Runnable spill) {
@@ -43,7 +48,7 @@ final class TaskMemory extends MemoryConsumer {
             // Spark forbids asking for memory while it waits for a spill.
             if (wanted > getUsed() && !spilling)
                 acquireMemory(wanted - getUsed());
-            if (wanted > getUsed() + OVERDRAFT_BYTES)
+            if (wanted > getUsed() + overdraftBytes)
                 return false;
             nativeBytes = wanted;
             peakBytes = Math.max(peakBytes, wanted);
