@@ -24,6 +24,8 @@ final class NativeWriter implements AutoCloseable {
     private static final int HEADER_BYTES = 8;
     /** Up to here a loop over words beats a call to copy them. */
     private static final int SHORT_ROW_BYTES = 64;
+    /** What faro.h asks for zstd above its first level. Spark charges nothing for its own. */
+    private static final long HIGH_LEVEL_BYTES = 18 << 20;
     private static final int FARO_E_MEMORY = 4, FARO_E_NO_SPACE = 6;
 
     private static final Charset PATHS = Charset.forName(System.getProperty("sun.jnu.encoding"));
@@ -43,8 +45,10 @@ final class NativeWriter implements AutoCloseable {
             paths.writeBytes((dir.getPath() + '\0').getBytes(PATHS));
         this.context = context;
         memory = new TaskMemory(context.taskMemoryManager());
+        if (settings.level > 1)
+            memory.raiseOverdraft(HIGH_LEVEL_BYTES);
         handle = open(memory, settings.memoryBytes, paths.toByteArray(), dirs.size(), partitions,
-                      settings.codec, BATCH_BYTES);
+                      settings.codec, settings.level, BATCH_BYTES);
         at = begin = batch(handle);
         end = begin + BATCH_BYTES;
         memory.attach(() -> spill(handle));
@@ -156,8 +160,8 @@ final class NativeWriter implements AutoCloseable {
     }
 
     private static native long open(TaskMemory memory, long memoryBytes, byte[] paths,
-                                    int pathCount, int partitions, int codec, int batchBytes)
-        throws IOException;
+                                    int pathCount, int partitions, int codec, int level,
+                                    int batchBytes) throws IOException;
     private static native long batch(long handle);
     private static native void put(long handle, int size) throws IOException;
     private static native void spill(long handle);
