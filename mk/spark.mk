@@ -1,7 +1,9 @@
-# make spark        build/faro-spark.jar, for the Spark in SPARK_HOME
-# make test-spark   run real Spark jobs; SPARK_TESTS=ClusterTest picks among tests/spark/*Test.java
-# make bench-spark  compare with Spark's writer; BENCH_FLAGS=--help tells more
-# make deps-spark   install a JDK
+# make spark               build/faro-spark.jar, for the Spark in SPARK_HOME
+# make test-spark          run real Spark jobs; SPARK_TESTS=ClusterTest picks among tests/spark/*Test.java
+# make test-spark-service  a cluster for each way to secure `faro serve`; CLUSTERS=TLS picks by name
+# make bench-spark         compare with Spark's writer; BENCH_FLAGS=--help tells more
+# make bench-push          time a job of tiny blocks with push and without; BENCH_FLAGS likewise
+# make deps-spark          install a JDK
 #
 # Without SPARK_HOME, conda-forge's Spark is installed under build/. SPARK_VERSION=3.5 picks which.
 
@@ -16,7 +18,7 @@ JAVAC = $(JAVA_HOME)/bin/javac -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC --re
 SPARK_JAVA = JAVA_HOME=$(JAVA_HOME) SPARK_HOME=$(abspath $(SPARK_HOME)) \
              FARO_BUILD=$(abspath $(BUILD)) tests/spark/java.sh
 
-.PHONY: deps-spark spark test-spark bench-spark spark-home
+.PHONY: deps-spark spark test-spark test-spark-service bench-spark bench-push spark-home
 deps-spark: deps
 	@tools/install-packages.sh default-jdk-headless
 
@@ -90,6 +92,12 @@ SPARK_TESTS ?= $(basename $(notdir $(wildcard tests/spark/*Test.java)))
 
 test-spark: spark $(BUILD)/faro $(SPARK_BUILD)/tests.jar $(SPARK_BUILD)/libhost.so
 	@set -e; for test in $(SPARK_TESTS); do echo "$$test"; $(SPARK_JAVA) $$test; done
+
+test-spark-service: spark $(BUILD)/faro $(SPARK_BUILD)/tests.jar
+	@$(SPARK_JAVA) ServiceMatrix '$(CLUSTERS)'
+
+bench-push: spark $(BUILD)/faro $(SPARK_BUILD)/tests.jar
+	@FARO_JVM_FLAGS=-Xmx2g $(SPARK_JAVA) PushBench $(BENCH_FLAGS)
 
 bench-spark: spark $(SPARK_BUILD)/tests.jar
 	@FARO_JVM_FLAGS='-Xms4g -Xmx4g' $(SPARK_JAVA) SparkBench $(BENCH_FLAGS)

@@ -198,7 +198,7 @@ public final class SparkBench {
         report(name, target, runs);
     }
 
-    private static double median(List<Run[]> runs, ToDoubleFunction<Run[]> figure) {
+    static <T> double median(List<T> runs, ToDoubleFunction<T> figure) {
         double[] sorted = runs.stream().mapToDouble(figure).sorted().toArray();
         return (sorted[sorted.length / 2] + sorted[(sorted.length - 1) / 2]) / 2;
     }

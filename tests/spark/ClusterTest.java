@@ -1,6 +1,7 @@
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.Dataset;
@@ -57,14 +58,15 @@ public final class ClusterTest {
 
     public static void main(String[] arguments) {
         Harness.run(() -> {
-            stock = Harness.stockAnswers(QUERIES.values());
+            stock = Harness.stockAnswers(
+                Stream.concat(QUERIES.values().stream(), Pushes.QUERIES.stream()).toList());
             spark = Harness.cluster(conf());
             for (String name : QUERIES.keySet())
                 Harness.test(name, () -> check(name));
             Harness.test("Kryo", () -> Pairs.check(spark, 9000, 30, record -> {}));
             Harness.test("a failed task's retry", ClusterTest::retries);
             spark.stop();
-            Harness.test("with faro serve as the service", ClusterTest::withService);
+            withService();
         });
     }
 
@@ -104,12 +106,17 @@ public final class ClusterTest {
         Harness.expectEqual(1L, tally.failures, "failed tasks");
     }
 
+    /** One of ServiceMatrix's clusters, which are too slow to run all of them each time. */
     private static void withService() throws Exception {
-        Service service = new Service();
-        spark = Harness.cluster(Service.use(conf(), service.port));
-        for (String name : List.of("forced spills", "empty maps", "skew join"))
-            check(name);
-        spark.stop();
-        Harness.expect(service.stop() > 1_000_000, "the service sent too little");
+        try (Standalone cluster = new Standalone(Security.AES_V2, true)) {
+            spark = cluster.start(Pushes.use(conf()));
+            for (String name : List.of("forced spills", "empty maps", "skew join"))
+                Harness.test(name + ", with faro serve, AES and push", () -> check(name));
+            Pushes.test(spark, stock);
+            Harness.test("the services sent and merged", () -> {
+                Harness.expect(cluster.stop("faro_sent_bytes_total") > 1_000_000, "too few sent");
+                Harness.expect(cluster.stop("faro_merged_bytes_total") > 1_000_000, "too few merged");
+            });
+        }
     }
 }

@@ -1,5 +1,7 @@
+import java.io.File;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -50,14 +52,23 @@ final class Harness {
 
     /** Two executor processes, both registered by the time this returns. */
     static SparkSession cluster(SparkConf conf) throws InterruptedException {
-        conf.setMaster("local-cluster[" + EXECUTORS + ",1,1024]")
+        SparkSession spark = connect(conf, "local-cluster[" + EXECUTORS + ",1,1024]");
+        awaitExecutors(spark);
+        return spark;
+    }
+
+    static SparkSession connect(SparkConf conf, String master) {
+        conf.setMaster(master)
             .set("spark.executor.extraClassPath",
                  BUILD + "/faro-spark.jar:" + BUILD + "/spark/tests.jar")
-            .set("spark.executor.extraJavaOptions", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
-        SparkSession spark = SparkSession.builder().config(conf).getOrCreate();
-        await("the executors to register",
-              () -> spark.sparkContext().statusTracker().getExecutorInfos().length > EXECUTORS);
-        return spark;
+            .setIfMissing("spark.executor.extraJavaOptions",
+                          "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC");
+        return SparkSession.builder().config(conf).getOrCreate();
+    }
+
+    static void awaitExecutors(SparkSession spark) throws InterruptedException {
+        await("the executors' block managers to register",
+              () -> spark.sparkContext().getExecutorMemoryStatus().size() > EXECUTORS);
     }
 
     /** The rows as text: as they come if the query ends in an ORDER BY, and otherwise sorted. */
@@ -90,6 +101,19 @@ final class Harness {
         faro.command().addAll(List.of(arguments));
         faro.environment().remove("LD_PRELOAD");
         expectEqual(0, faro.start().waitFor(), "the status of " + faro.command());
+    }
+
+    /** How many files in the scratch directory have such a name. */
+    static int countFiles(String pattern) {
+        return countFiles(SCRATCH.toFile(), pattern);
+    }
+
+    /** java.io, since other files come and go meanwhile. */
+    private static int countFiles(File file, String pattern) {
+        File[] children = file.listFiles();
+        if (children == null)
+            return file.getName().matches(pattern) ? 1 : 0;
+        return Arrays.stream(children).mapToInt(child -> countFiles(child, pattern)).sum();
     }
 
     static void expectRows(List<String> expected, List<String> actual) {

@@ -4,6 +4,7 @@ public final class LocalTest {
         Harness.run(() -> {
             Outputs.test();
             Fallbacks.test();
+            Pushes.testSettings();
             Hashes.test();
             Tables.test();
             Harness.expect(Host.watch(), "the plugin has not loaded its library");

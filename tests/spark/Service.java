@@ -2,30 +2,44 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.spark.SparkConf;
 
-/** A `faro serve` on loopback, rooted at the scratch directory. All of them share one state. */
+/** A `faro serve` on loopback, rooted at the scratch directory. */
 final class Service {
-    private static final Pattern ADDRESS = Pattern.compile("listening on 127\\.0\\.0\\.1:(\\d+)\\s");
-    private static final Path METRICS = Harness.SCRATCH.resolve("serve.prom");
+    private static final Pattern ADDRESS = Pattern.compile("listening on [\\d.]+:(\\d+)\\s");
 
     final int port;
     private final Process process;
+    private final Path log, metrics;
 
+    /** All of these share one state. */
     Service() throws IOException, InterruptedException {
-        Path log = Files.createTempFile(Harness.SCRATCH, "serve-", ".log");
-        Path state = Files.createDirectories(Harness.SCRATCH.resolve("serve-state"));
-        process = new ProcessBuilder(Harness.BUILD + "/faro", "serve", "--listen", "127.0.0.1:0",
-                                     "--root", Harness.SCRATCH.toString(),
-                                     "--state", state.toString(), "--metrics", METRICS.toString())
-            .redirectErrorStream(true).redirectOutput(log.toFile()).start();
+        this(Files.createDirectories(Harness.SCRATCH.resolve("serve-state")), "127.0.0.1:0",
+             List.of());
+    }
+
+    /** With a state of its own. */
+    Service(String address, List<String> options) throws IOException, InterruptedException {
+        this(Files.createTempDirectory(Harness.SCRATCH, "serve-state-"), address, options);
+    }
+
+    private Service(Path state, String address, List<String> options)
+        throws IOException, InterruptedException {
+        log = Files.createTempFile(Harness.SCRATCH, "serve-", ".log");
+        metrics = Path.of(state + ".prom");
+        ProcessBuilder faro = new ProcessBuilder(
+            Harness.BUILD + "/faro", "serve", "--listen", address, "--root",
+            Harness.SCRATCH.toString(), "--state", state.toString(), "--metrics", metrics.toString());
+        faro.command().addAll(options);
+        process = faro.redirectErrorStream(true).redirectOutput(log.toFile()).start();
         Runtime.getRuntime().addShutdownHook(new Thread(process::destroyForcibly));
-        Harness.await("faro serve", () -> ADDRESS.matcher(text(log)).find() || !process.isAlive());
-        Matcher address = ADDRESS.matcher(text(log));
-        Harness.expect(address.find(), "faro serve did not start: " + text(log));
-        port = Integer.parseInt(address.group(1));
+        Harness.await("faro serve", () -> ADDRESS.matcher(log()).find() || !process.isAlive());
+        Matcher listening = ADDRESS.matcher(log());
+        Harness.expect(listening.find(), "faro serve did not start: " + log());
+        port = Integer.parseInt(listening.group(1));
     }
 
     /** Makes executors fetch from `port`, though the files are on their own host. */
@@ -43,9 +57,18 @@ final class Service {
     long stop() throws InterruptedException {
         process.destroy();
         Harness.expectEqual(0, process.waitFor(), "the exit status of faro serve");
-        Matcher sent = Pattern.compile("(?m)^faro_sent_bytes_total (\\d+)$").matcher(text(METRICS));
-        Harness.expect(sent.find(), "the metrics lack faro_sent_bytes_total");
-        return Long.parseLong(sent.group(1));
+        return metric("faro_sent_bytes_total");
+    }
+
+    /** Exact only once it has stopped. */
+    long metric(String name) {
+        Matcher line = Pattern.compile("(?m)^" + name + " (\\d+)$").matcher(text(metrics));
+        Harness.expect(line.find(), "the metrics lack " + name);
+        return Long.parseLong(line.group(1));
+    }
+
+    String log() {
+        return text(log);
     }
 
     private static String text(Path file) {

@@ -1,4 +1,3 @@
-import java.io.File;
 import java.lang.ref.Reference;
 import java.util.Arrays;
 import java.util.List;
@@ -90,7 +89,8 @@ public final class ServiceTest {
             context.parallelize(List.of(1, 2), 2).mapToPair(n -> new Tuple2<>(n, n)).groupByKey(2);
         Harness.expectEqual(2L, groups.count(), "groups");
         int shuffle = spark.sparkContext().newShuffleId() - 1;
-        Harness.expectEqual(4, countFiles(Harness.SCRATCH.toFile(), shuffle), "files before");
+        String files = "shuffle_" + shuffle + "_.*\\.(data|index)";
+        Harness.expectEqual(4, Harness.countFiles(files), "files before");
 
         for (String executor : List.of("0", "1"))
             Harness.expect(spark.sparkContext().killExecutor(executor), "no such executor");
@@ -99,15 +99,7 @@ public final class ServiceTest {
         tap.removals.set(0);
         SparkEnv.get().blockManager().master().removeShuffle(shuffle, true);
         Harness.expect(tap.removals.get() > 0, "Spark did not ask the service");
-        Harness.expectEqual(0, countFiles(Harness.SCRATCH.toFile(), shuffle), "files after");
+        Harness.expectEqual(0, Harness.countFiles(files), "files after");
         Reference.reachabilityFence(groups);
-    }
-
-    /** Data and index files. java.io, since other files come and go meanwhile. */
-    private static int countFiles(File file, int shuffle) {
-        File[] children = file.listFiles();
-        if (children == null)
-            return file.getName().matches("shuffle_" + shuffle + "_.*\\.(data|index)") ? 1 : 0;
-        return Arrays.stream(children).mapToInt(child -> countFiles(child, shuffle)).sum();
     }
 }

@@ -1,13 +1,16 @@
 import java.util.concurrent.TimeoutException;
 import org.apache.spark.SparkContext;
+import org.apache.spark.executor.ShuffleReadMetrics;
 import org.apache.spark.executor.TaskMetrics;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerTaskEnd;
 import org.apache.spark.sql.SparkSession;
 
-/** What the map tasks of some jobs reported, as the Spark UI gets it. */
+/** What the tasks of some jobs reported, as the Spark UI gets it. */
 final class Tally extends SparkListener {
     long maps, failures, records, bytes, writeNanos, diskSpilled, memorySpilled, peakMemory;
+    /** Of reading. A merged block was pushed, and is counted among all `blocks` too. */
+    long blocks, localMergedBlocks, remoteMergedBlocks, mergeFallbacks, remoteBytes;
 
     static Tally of(SparkSession spark, Harness.Body jobs) throws Exception {
         SparkContext context = spark.sparkContext();
@@ -30,6 +33,8 @@ final class Tally extends SparkListener {
     @Override
     public void onTaskEnd(SparkListenerTaskEnd end) {
         TaskMetrics task = end.taskMetrics();
+        if (task != null && end.taskInfo().successful())
+            add(task.shuffleReadMetrics());
         if (end.taskInfo().failed()) {
             failures++;
         } else if (task != null && end.taskType().equals("ShuffleMapTask")) {
@@ -41,5 +46,17 @@ final class Tally extends SparkListener {
             memorySpilled += task.memoryBytesSpilled();
             peakMemory += task.peakExecutionMemory();
         }
+    }
+
+    private void add(ShuffleReadMetrics read) {
+        blocks += read.totalBlocksFetched();
+        localMergedBlocks += read.localMergedBlocksFetched();
+        remoteMergedBlocks += read.remoteMergedBlocksFetched();
+        mergeFallbacks += read.mergedFetchFallbackCount() + read.corruptMergedBlockChunks();
+        remoteBytes += read.remoteBytesRead();
+    }
+
+    long mergedBlocks() {
+        return localMergedBlocks + remoteMergedBlocks;
     }
 }

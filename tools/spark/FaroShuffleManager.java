@@ -22,6 +22,7 @@ public final class FaroShuffleManager extends SortShuffleManager {
     private static final Logger LOG = LoggerFactory.getLogger(FaroShuffleManager.class);
 
     private final Settings settings;
+    private final boolean pushes;
     /** By shuffle. The superclass removes only the maps that its own writers made. */
     private final Map<Integer, Set<Long>> maps = new ConcurrentHashMap<>();
     private final Set<Integer> explained = ConcurrentHashMap.newKeySet();
@@ -29,6 +30,7 @@ public final class FaroShuffleManager extends SortShuffleManager {
     public FaroShuffleManager(SparkConf conf) {
         super(conf);
         settings = new Settings(conf);
+        pushes = PushSettings.apply(conf);
     }
 
     /** Runs once, on the driver, so a strict job fails before any task starts. */
@@ -38,6 +40,8 @@ public final class FaroShuffleManager extends SortShuffleManager {
         String obstacle = settings.obstacle(dependency);
         if (obstacle != null)
             fallBack(shuffleId, obstacle);
+        if (pushes)
+            Mergers.install(dependency.rdd().context());
         return super.registerShuffle(shuffleId, dependency);
     }
 

@@ -50,6 +50,17 @@ final class Internals {
         }
     }
 
+    /** Sets a private field of the target's own class, even a final one. */
+    static void setField(Object target, String name, Object value) {
+        try {
+            Field field = target.getClass().getDeclaredField(name);
+            field.setAccessible(true);
+            field.set(target, value);
+        } catch (NoSuchFieldException | IllegalAccessException failure) {
+            throw new IllegalStateException("faro does not know this release of Spark", failure);
+        }
+    }
+
     /** Does what the serializer would have. Adaptive planning picks its joins by this figure. */
     static void addDataSize(Serializer rows, long bytes) {
         try {
