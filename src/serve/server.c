@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "serve/push/merger.h"
 #include "serve/session/event_loop.h"
 #include "serve/transport/listener.h"
 
@@ -48,18 +49,22 @@ static faro_status share_descriptors(struct server *server)
     setrlimit(RLIMIT_NOFILE, &limit);
     getrlimit(RLIMIT_NOFILE, &limit);
     uint64_t reserved = 32 + 4 * options->root_count + server->loop_count * (3 + POLLER_BATCH);
+    if (options->push)
+        reserved += MERGER_DESCRIPTORS + options->root_count * MERGE_WRITER_DESCRIPTORS;
     if (limit.rlim_cur < reserved + 16)
         return fail(FARO_E_LIMIT,
                     "%" PRIu64 " descriptors are too few; raise 'ulimit -n' to %" PRIu64,
                     (uint64_t)limit.rlim_cur, reserved + 16);
     uint64_t spare = limit.rlim_cur - reserved, memory_bytes = server->service.budget->limit_bytes;
-    uint64_t possible = MIN(spare / 3, memory_bytes / 2 / sizeof(struct connection));
+    uint64_t possible =
+        MIN(spare / 3, memory_bytes / 2 / connection_memory_bytes(&server->service));
     if (options->connections_max > possible)
         return fail(FARO_E_LIMIT,
                     "--max-connections: there is room for %" PRIu64
                     "; raise 'ulimit -n' or --memory",
                     possible);
     options->connections_max = options->connections_max ?: MIN(possible, DEFAULT_CONNECTIONS);
+    server->service.policy.handshakes_max = (options->connections_max + 1) / 2;
     server->files_max = MIN(spare - 2 * options->connections_max,
                             MIN(FILES_MAX, memory_bytes / 16 / sizeof(struct open_file)));
     return FARO_OK;
@@ -120,8 +125,12 @@ static faro_status start(struct server *server, const struct io_backend *backend
     options->drain_seconds = options->drain_seconds ?: DEFAULT_DRAIN_SECONDS;
     server->reporting.task.run = report;
     server->pruning.task.run = prune;
+    TRY(security_open_server(&server->service.policy.security, &options->security));
     TRY(share_descriptors(server));
     TRY(open_service(server));
+    if (options->push)
+        TRY(merger_open(&server->service.registry, &server->service.maintenance_pool, backend,
+                        &server->service.merger));
     bool uring = backend == &io_uring_backend;
     for (unsigned i = 0; i < server->loop_count; i++)
         TRY(event_loop_open(&server->loops[i], &server->service, uring, options->connections_max,
@@ -132,10 +141,10 @@ static faro_status start(struct server *server, const struct io_backend *backend
     log_event(log, "%u loops on %s, for up to %" PRIu64 " connections and %zu cached files",
               server->loop_count, uring ? "io_uring" : "epoll", options->connections_max,
               server->files_max);
-    if (!server->listener.loopback)
+    if (!server->listener.loopback && !options->security.secret_path)
         log_event(log,
                   "warning: there is no authentication: whoever can reach %s can read and delete "
-                  "the shuffle files beneath the roots, and read the datasets",
+                  "the shuffle files beneath the roots, and read the datasets; use --secret-file",
                   server->listener.address.text);
     log_event(log, "listening on %s", server->listener.address.text);
     return FARO_OK;
@@ -167,6 +176,7 @@ static void stop_threads(struct server *server)
     for (; server->loop_count; server->loop_count--)
         event_loop_close(&server->loops[server->loop_count - 1]);
     blocking_pool_close(&server->service.registry_pool);
+    merger_stop(server->service.merger);
     blocking_pool_close(&server->service.maintenance_pool);
 }
 
@@ -176,10 +186,12 @@ void server_close(struct server *server)
         return;
     struct service *service = &server->service;
     stop_threads(server);
+    merger_close(service->merger);
     file_cache_close(&service->files);
     dataset_cache_close(&service->datasets);
     registry_close(&service->registry);
     roots_close(&service->roots);
+    security_close(&service->policy.security);
     free(server);
 }
 
@@ -241,6 +253,8 @@ static void tick(struct server *server)
     file_cache_sweep(&service->files);
     dataset_cache_tick(&service->datasets);
     schedule(&server->pruning, &service->registry_pool);
+    if (service->merger)
+        merger_tick(service->merger);
     schedule(&server->reporting, &service->maintenance_pool);
 }
 

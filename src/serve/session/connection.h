@@ -1,7 +1,7 @@
 /*
  * One client, served a turn at a time.
  *
- *     socket --> input --> dispatch.c --> queue of replies --> transmit.c --> socket
+ *     transport --> input --> session or handler --> queue of replies --> transport
  *
  * A connection has one owner at a time: its loop, or a blocking pool while it needs a disk. Replies
  * go out in request order. While the queue is full nothing is read, which slows the client down.
@@ -15,6 +15,7 @@
 #include "serve/fetch/blocks.h"
 #include "serve/fetch/dataset_cache.h"
 #include "serve/fetch/registry.h"
+#include "serve/session/session.h"
 #include "serve/transport/poller.h"
 
 #define CONNECTION_REPLIES POLLER_BATCH
@@ -26,12 +27,14 @@
 struct service {
     struct budget *budget;
     struct log log;
+    struct session_policy policy;
     struct roots roots;
     struct registry registry;
     struct dataset_cache datasets;
     struct file_cache files;
     struct blocking_pool registry_pool;    /* the one thread that changes the registry */
     struct blocking_pool maintenance_pool; /* for work on several disks: removal, diagnosis */
+    struct merger *merger;                 /* NULL without --push */
 };
 
 /* What a connection waits for. */
@@ -65,7 +68,8 @@ struct reply {
     int64_t stream;
     int32_t chunk;
     bool is_stream;
-    bool cold; /* some of it was not in the page cache */
+    bool is_piece; /* `text` lies in the connection's `long_reply` */
+    bool cold;     /* some of it was not in the page cache */
     uint64_t arrived_ns;
     struct block_id block;
     struct block_bytes bytes;
@@ -73,7 +77,8 @@ struct reply {
 
 struct connection {
     struct service *service;
-    int fd;
+    struct transport transport;
+    struct session session;
     char peer[64];
     size_t buffer_bytes;
     uint64_t arrived_ns;      /* all bytes read so far had arrived by then */
@@ -86,6 +91,8 @@ struct connection {
     size_t input_begin, input_end;
     uint64_t skip_bytes;
     bool input_ended;
+    bool pushing;        /* its latest request was an upload */
+    bool upload_dropped; /* there is no room for the next one's block */
 
     TAILQ_HEAD(, fetch) fetches;
     unsigned fetch_count;
@@ -94,6 +101,9 @@ struct connection {
     unsigned first_reply, reply_count;
     uint64_t sent_bytes; /* of the first reply, with its head */
     bool corked;
+    struct connection_buffer
+        long_reply; /* sent in pieces, before any further request is answered */
+    size_t long_reply_queued;
 
     /* For the event loop alone. */
     struct event_loop *loop;
@@ -105,6 +115,9 @@ struct connection {
     struct reply replies[CONNECTION_REPLIES];
     uint8_t input[CONNECTION_INPUT_BYTES];
 };
+
+/* What each connection is charged, besides its buffers. */
+size_t connection_memory_bytes(const struct service *service);
 
 /* On success the socket, which is non-blocking, is the connection's. */
 faro_status connection_open(struct service *service, int fd, const char *peer,
