@@ -7,6 +7,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Random;
 import org.apache.spark.network.shuffle.protocol.ExecutorShuffleInfo;
 import org.apache.spark.network.shuffle.protocol.MergeStatuses;
@@ -79,6 +80,8 @@ public final class SecurityTest {
                 test("the right secret in the clear", () -> refuses(new Client(
                     service, OWNER, Map.of("spark.authenticate.secret", security.secret))));
             }
+            if (security == Security.SASL)
+                testUnofferedEncryption();
             test("the owner is still served", () -> fetches(owner));
         } finally {
             service.stop();
@@ -86,10 +89,25 @@ public final class SecurityTest {
         Harness.expect(!service.log().contains(security.secret), "the log has the secret");
     }
 
-    /** A null value removes the setting. */
-    private Client with(String key, String value) {
+    private void testUnofferedEncryption() {
+        String aes = "spark.network.crypto.enabled";
+        test("a client that asks for AES falls back", () -> {
+            try (Client client = with(aes, "true")) {
+                fetches(client);
+            }
+        });
+        test("one that must not fall back",
+             () -> refuses(with(aes, "true", "spark.network.crypto.saslFallback", "false")));
+        test("one that asks for SASL's encryption",
+             () -> refuses(with("spark.authenticate.enableSaslEncryption", "true")));
+    }
+
+    /** Keys and values. A null value removes the setting. */
+    private Client with(String... changes) {
         Map<String, String> settings = new HashMap<>(security.settings());
-        settings.compute(key, (same, old) -> value);
+        for (int i = 0; i < changes.length; i += 2)
+            settings.put(changes[i], changes[i + 1]);
+        settings.values().removeIf(Objects::isNull);
         return new Client(service, OWNER, settings);
     }
 
