@@ -82,8 +82,8 @@ public final class PushBench {
 
     private Run run(int maps, boolean push) throws Exception {
         long rows = (long)maps * maps * ROWS_PER_BLOCK;
-        var exchange = (ShuffleExchangeExec)spark.sql(
-            "SELECT /*+ REPARTITION(%d, id) */ id FROM range(0, %d, 1, %1$d)".formatted(maps, rows))
+        String sql = "SELECT /*+ REPARTITION(%d, id) */ id FROM range(0, %d, 1, %1$d)";
+        var exchange = (ShuffleExchangeExec)spark.sql(sql.formatted(maps, rows))
                            .queryExecution().executedPlan();
         ShuffleDependency<?, ?, ?> shuffle = exchange.shuffleDependency();
         shuffle.setShuffleMergeAllowed(push);
@@ -95,12 +95,12 @@ public final class PushBench {
             long sum = checksum(exchange.execute().toJavaRDD());
             seconds[0] = (mapped - began) / 1e9;
             seconds[1] = (System.nanoTime() - mapped) / 1e9;
-            Harness.expectEqual(LongStream.range(0, rows).map(PushBench::mix).sum(), sum, "the answer");
+            Harness.expectEqual(LongStream.range(0, rows).map(PushBench::mix).sum(), sum, "sum");
         });
         Harness.expectEqual(0L, tally.failures, "failed tasks");
         Harness.expectEqual(push, tally.mergedBlocks() > 0, "merged blocks were read");
         spark.sparkContext().cleaner().get().doCleanupShuffle(shuffle.shuffleId(), true);
-        Harness.await("the files to go", () -> Harness.countFiles("shuffle(Merged)?_.*\\.data") == 0);
+        Harness.await("cleaning", () -> Harness.countFiles("shuffle(Merged)?_.*\\.data") == 0);
         return new Run(push, seconds[0], seconds[1], tally.bytes, tally.blocks,
                        tally.mergedBlocks(), tally.remoteBytes);
     }

@@ -46,7 +46,8 @@ final class Client extends ExternalBlockStoreClient {
         @Override
         public void onBlockFetchSuccess(String id, ManagedBuffer data) {
             try {
-                blocks.put(id, ByteBuffer.allocate((int)data.size()).put(data.nioByteBuffer()).flip());
+                blocks.put(id,
+                           ByteBuffer.allocate((int)data.size()).put(data.nioByteBuffer()).flip());
                 pending.countDown();
             } catch (IOException failure) {
                 onBlockFetchFailure(id, failure);

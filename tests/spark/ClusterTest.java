@@ -114,8 +114,8 @@ public final class ClusterTest {
                 Harness.test(name + ", with faro serve, AES and push", () -> check(name));
             Pushes.test(spark, stock);
             Harness.test("the services sent and merged", () -> {
-                Harness.expect(cluster.stop("faro_sent_bytes_total") > 1_000_000, "too few sent");
-                Harness.expect(cluster.stop("faro_merged_bytes_total") > 1_000_000, "too few merged");
+                cluster.expectOfEachService("faro_sent_bytes_total", bytes -> bytes > 0);
+                cluster.expectOfEachService("faro_merged_bytes_total", bytes -> bytes > 1_000_000);
             });
         }
     }

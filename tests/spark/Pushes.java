@@ -19,7 +19,7 @@ import org.apache.spark.sql.SparkSession;
 import org.apache.spark.util.Utils;
 import scala.Tuple2;
 
-/** With spark.shuffle.faro.push, reducers read merged blocks and give the answers of stock Spark. */
+/** With spark.shuffle.faro.push, reducers read merged blocks and give the right answers. */
 final class Pushes {
     private static final String ROWS =
         "(SELECT id, id % 1000 AS k, md5(string(id)) AS s FROM range(0, 6000, 1, 4))";
@@ -54,8 +54,8 @@ final class Pushes {
         }
         Harness.test("push: cleaning removes the merged files", () -> cleans(spark));
         Harness.test("push: executors are not in Spark's testing mode", () -> {
-            Harness.expectEqual(List.of(false), numbers(spark, 1).map(n -> Utils.isTesting())
-                                                    .take(1), "testing");
+            Harness.expectEqual(List.of(false),
+                                numbers(spark, 1).map(n -> Utils.isTesting()).take(1), "testing");
         });
     }
 
@@ -106,8 +106,11 @@ final class Pushes {
     /** Spark's writer takes a shuffle that combines, and its blocks are pushed too. */
     static void combines(SparkSession spark) throws Exception {
         expectMerged(MAPS * PARTITIONS, Tally.of(spark, () -> {
-            expectNumbers(numbers(spark, MAPS).mapToPair(n -> new Tuple2<>(n, n))
-                              .reduceByKey(Integer::sum, PARTITIONS).values().collect());
+            expectNumbers(numbers(spark, MAPS)
+                              .mapToPair(n -> new Tuple2<>(n, n))
+                              .reduceByKey(Integer::sum, PARTITIONS)
+                              .values()
+                              .collect());
         }));
     }
 
@@ -119,27 +122,33 @@ final class Pushes {
         JavaRDD<Integer> unrepeatable = shuffle(numbers(spark, MAPS)).values().repartition(3);
         JavaPairRDD<Integer, Integer> pairs = shuffle(unrepeatable);
         int shuffle = shuffleId(pairs);
-        Tally tally = Tally.of(spark, () -> expectNumbers(pairs.values().coalesce(1).map(n -> {
+        JavaRDD<Integer> failingOnce = pairs.values().coalesce(1).map(n -> {
             if (TaskContext.get().stageAttemptNumber() == 0)
                 throw new FetchFailedException(SparkEnv.get().blockManager().shuffleServerId(),
                                                shuffle, 0, 0, 0, "on purpose", null);
             return n;
-        }).collect()));
+        });
+        Tally tally = Tally.of(spark, () -> expectNumbers(failingOnce.collect()));
         Harness.expectEqual(1L, tally.failures, "failed tasks");
         Harness.expect(tally.remoteMergedBlocks > 0, "no merged block was fetched");
         String files = "shuffleMerged_" + spark.sparkContext().applicationId() + "_" + shuffle;
-        Harness.await("the first run's files to go", () -> Harness.countFiles(files + "_1_.*") == 0);
-        Harness.expectEqual(3 * PARTITIONS, Harness.countFiles(files + "_2_.*"), "the rerun's files");
+        Harness.await("the first run's files to go",
+                      () -> Harness.countFiles(files + "_1_.*") == 0);
+        Harness.expectEqual(3 * PARTITIONS, Harness.countFiles(files + "_2_.*"),
+                            "the rerun's files");
     }
 
     /** The first stage is submitted while there is no host to merge on. */
     static void startsBeforeExecutors(Standalone cluster, SparkConf conf) throws Exception {
         // The first maps may push nothing, so only the timeout ends the stage.
-        SparkSession spark = cluster.connect(use(conf).set("spark.shuffle.push.finalize.timeout", "10s"));
+        SparkSession spark =
+            cluster.connect(use(conf).set("spark.shuffle.push.finalize.timeout", "10s"));
         Tally tally = Tally.of(spark, () -> {
-            JavaFutureAction<List<Integer>> job = shuffle(numbers(spark, MAPS)).values().collectAsync();
-            Harness.await("the stage",
-                          () -> spark.sparkContext().statusTracker().getActiveStageIds().length > 0);
+            JavaFutureAction<List<Integer>> job =
+                shuffle(numbers(spark, MAPS)).values().collectAsync();
+            Harness.await(
+                "the stage",
+                () -> spark.sparkContext().statusTracker().getActiveStageIds().length > 0);
             cluster.startWorkers();
             expectNumbers(job.get());
         });
@@ -171,12 +180,15 @@ final class Pushes {
                 expectNumbers(shuffle(numbers(spark, MAPS)).values().collect());
             }
             Harness.expect(Files.readString(Harness.SCRATCH.resolve("driver.log"))
-                               .contains("push has no effect in local mode"), "no warning");
+                               .contains("push has no effect in local mode"),
+                           "no warning");
         });
     }
 
     private static SparkConf driverConf(String master) {
-        return use(Harness.faroConf()).setMaster(master).set("spark.executor.id", "driver")
+        return use(Harness.faroConf())
+            .setMaster(master)
+            .set("spark.executor.id", "driver")
             .set("spark.shuffle.service.enabled", "true");
     }
 

@@ -86,10 +86,13 @@ enum Security {
         throws IOException, InterruptedException, GeneralSecurityException {
         if (Files.exists(KEY))
             return;
-        Process keytool = new ProcessBuilder(
-            System.getProperty("java.home") + "/bin/keytool", "-J-XX:TieredStopAtLevel=1",
-            "-genkeypair", "-keyalg", "EC", "-alias", ALIAS, "-dname", "CN=faro", "-keystore",
-            KEY_STORE.toString(), "-storepass", PASSWORD).inheritIO().start();
+        Process keytool =
+            new ProcessBuilder(System.getProperty("java.home") + "/bin/keytool",
+                               "-J-XX:TieredStopAtLevel=1", "-genkeypair", "-keyalg", "EC",
+                               "-alias", ALIAS, "-dname", "CN=faro", "-keystore",
+                               KEY_STORE.toString(), "-storepass", PASSWORD)
+                .inheritIO()
+                .start();
         Harness.expectEqual(0, keytool.waitFor(), "the status of keytool");
         KeyStore store = KeyStore.getInstance(KEY_STORE.toFile(), PASSWORD.toCharArray());
         writePem(CERTIFICATE, "CERTIFICATE", store.getCertificate(ALIAS).getEncoded());
@@ -98,6 +101,7 @@ enum Security {
 
     private static void writePem(Path file, String kind, byte[] bytes) throws IOException {
         String lines = Base64.getMimeEncoder(64, new byte[] {'\n'}).encodeToString(bytes);
-        Files.writeString(file, "-----BEGIN %s-----\n%s\n-----END %1$s-----\n".formatted(kind, lines));
+        Files.writeString(file,
+                          "-----BEGIN %s-----\n%s\n-----END %1$s-----\n".formatted(kind, lines));
     }
 }

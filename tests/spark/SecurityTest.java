@@ -18,6 +18,8 @@ public final class SecurityTest {
     /** On both sides of the size from which the server stops copying, and of a TLS record's. */
     private static final int[] SIZES = {1, 4096, 16384, 16385, 3_000_001, 77};
     private static final String PUSHED = "shufflePush_0_0_0_1", CHUNK = "shuffleChunk_0_0_1_0";
+    /** Executors send these stray braces too. */
+    private static final String MANAGER = "sort:{\"mergeDir\":\"merge_manager\"}}}";
 
     private final Security security;
     private final Service service;
@@ -38,9 +40,7 @@ public final class SecurityTest {
         Path local = Harness.SCRATCH.resolve(security.name());
         Files.createDirectories(local.resolve("merge_manager/00"));
         Files.createDirectories(local.resolve("blockmgr/00"));
-        executor = new ExecutorShuffleInfo(
-            new String[] {local.resolve("blockmgr").toString()}, 1,
-            "org.apache.spark.shuffle.sort.SortShuffleManager:{\"mergeDir\":\"merge_manager\"}");
+        executor = new ExecutorShuffleInfo(new String[] {local + "/blockmgr"}, 1, MANAGER);
         writeMap(local.resolve("blockmgr/00"));
     }
 
@@ -49,7 +49,8 @@ public final class SecurityTest {
         new Random(security.ordinal()).nextBytes(data);
         ByteBuffer index = ByteBuffer.allocate(8 * (SIZES.length + 1)).putLong(0);
         for (int reduce = 0, offset = 0; reduce < SIZES.length; offset += SIZES[reduce++]) {
-            blocks.put("shuffle_0_0_" + reduce, ByteBuffer.wrap(data, offset, SIZES[reduce]).slice());
+            blocks.put("shuffle_0_0_" + reduce,
+                       ByteBuffer.wrap(data, offset, SIZES[reduce]).slice());
             index.putLong(offset + SIZES[reduce]);
         }
         Files.write(directory.resolve("shuffle_0_0_0.data"), data);
@@ -77,8 +78,11 @@ public final class SecurityTest {
                 }
             });
             if (security.encrypts()) {
-                test("the right secret in the clear", () -> refuses(new Client(
-                    service, OWNER, Map.of("spark.authenticate.secret", security.secret))));
+                test(
+                    "the right secret in the clear",
+                    ()
+                        -> refuses(new Client(
+                            service, OWNER, Map.of("spark.authenticate.secret", security.secret))));
             }
             if (security == Security.SASL)
                 testUnofferedEncryption();
@@ -112,7 +116,7 @@ public final class SecurityTest {
     }
 
     private void fetches(Client client) throws InterruptedException {
-        Client.Results results = client.fetch(blocks.keySet().toArray(String[]::new));
+        Client.Results results = client.fetch(blocks.keySet().toArray(String[] ::new));
         Harness.expectEqual(Map.of(), results.failures, "failures");
         Harness.expectEqual(blocks, results.blocks, "blocks");
     }
@@ -138,8 +142,9 @@ public final class SecurityTest {
     private void refuses(Client client) throws Exception {
         try (client) {
             expectNoData(client);
-            Harness.expectEqual(1, client.push("shufflePush_1_0_0_1", ByteBuffer.allocate(9))
-                                       .failures.size(), "failed pushes");
+            Harness.expectEqual(
+                1, client.push("shufflePush_1_0_0_1", ByteBuffer.allocate(9)).failures.size(),
+                "failed pushes");
             Harness.expectFailure("", () -> client.finish(1));
             Harness.expectFailure("", () -> client.register(executor));
         }

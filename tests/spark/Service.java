@@ -30,9 +30,9 @@ final class Service {
         throws IOException, InterruptedException {
         log = Files.createTempFile(Harness.SCRATCH, "serve-", ".log");
         metrics = Path.of(state + ".prom");
-        ProcessBuilder faro = new ProcessBuilder(
-            Harness.BUILD + "/faro", "serve", "--listen", address, "--root",
-            Harness.SCRATCH.toString(), "--state", state.toString(), "--metrics", metrics.toString());
+        ProcessBuilder faro = new ProcessBuilder(Harness.BUILD + "/faro", "serve", "--listen",
+                                                 address, "--root", Harness.SCRATCH + "",
+                                                 "--state", state + "", "--metrics", metrics + "");
         faro.command().addAll(options);
         process = faro.redirectErrorStream(true).redirectOutput(log.toFile()).start();
         Runtime.getRuntime().addShutdownHook(new Thread(process::destroyForcibly));

@@ -27,13 +27,14 @@ public final class ServiceMatrix {
                     run(security.name(), security, true, ServiceMatrix::fetchesAndPushes);
             run("without the plugin", Security.SASL, false, cluster -> {
                 fetches(cluster.start(streaming(Harness.conf())));
-                Harness.expect(cluster.stop("faro_stream_requests_total") > 0, "no stream");
+                cluster.expectOfEachService("faro_stream_requests_total", count -> count > 0);
             });
             run("a stage before its executors", Security.NONE, true,
                 cluster -> Pushes.startsBeforeExecutors(cluster, Harness.faroConf()));
             run("too few hosts to push", Security.NONE, true, cluster -> {
-                fetches(cluster.start(conf().set("spark.shuffle.push.mergersMinStaticThreshold", "3")));
-                Harness.expectEqual(0L, cluster.stop("faro_merged_bytes_total"), "merged bytes");
+                fetches(
+                    cluster.start(conf().set("spark.shuffle.push.mergersMinStaticThreshold", "3")));
+                cluster.expectOfEachService("faro_merged_bytes_total", bytes -> bytes == 0);
             });
             run("services without --push", Security.NONE, false, cluster -> {
                 fetches(cluster.start(conf().set("spark.shuffle.push.finalize.timeout", "2s")));
@@ -76,11 +77,12 @@ public final class ServiceMatrix {
 
     private static void fetchesAndPushes(Standalone cluster) throws Exception {
         // LARGE's blocks are beyond this size, and no other job's are.
-        SparkSession spark = cluster.start(conf().set("spark.shuffle.push.maxBlockSizeToPush", "500k"));
+        SparkSession spark =
+            cluster.start(conf().set("spark.shuffle.push.maxBlockSizeToPush", "500k"));
         Harness.test("blocks too large to push", () -> fetches(spark, LARGE));
         Pushes.test(spark, stock);
         Harness.test("push: from Spark's writer", () -> Pushes.combines(spark));
         Harness.test("push: a stage that is run again", () -> Pushes.reruns(spark));
-        Harness.expect(cluster.stop("faro_merged_bytes_total") > 1_000_000, "too few merged");
+        cluster.expectOfEachService("faro_merged_bytes_total", bytes -> bytes > 1_000_000);
     }
 }

@@ -1,6 +1,7 @@
 import java.nio.file.Files;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.LongPredicate;
 import org.apache.spark.SparkConf;
 import org.apache.spark.deploy.master.Master;
 import org.apache.spark.deploy.worker.Worker;
@@ -56,18 +57,23 @@ final class Standalone implements AutoCloseable {
 
     void startWorkers() throws Exception {
         for (String host : HOSTS) {
-            String logs = Files.createTempDirectory(
-                Files.createDirectories(Harness.SCRATCH.resolve("work")), host + "-").toString();
+            String logs =
+                Files
+                    .createTempDirectory(Files.createDirectories(Harness.SCRATCH.resolve("work")),
+                                         host + "-")
+                    .toString();
             daemons.add(0, Worker.startRpcEnvAndEndpoint(
-                host, 0, 0, 1, WORKER_MEGABYTES, new String[] {master}, logs,
-                Option.apply(daemons.size()), daemonConf(), Option.empty()));
+                               host, 0, 0, 1, WORKER_MEGABYTES, new String[] {master}, logs,
+                               Option.apply(daemons.size()), daemonConf(), Option.empty()));
         }
     }
 
-    /** Ends everything, and returns the lesser of the two services' values for a metric. */
-    long stop(String metric) {
+    /** Ends everything, since only then are the services' metrics exact. */
+    void expectOfEachService(String metric, LongPredicate holds) {
         close();
-        return services.stream().mapToLong(service -> service.metric(metric)).min().getAsLong();
+        for (Service service : services)
+            Harness.expect(holds.test(service.metric(metric)),
+                           metric + " " + service.metric(metric));
     }
 
     @Override
