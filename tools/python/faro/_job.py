@@ -5,20 +5,18 @@ it can take a signal, report progress and issue warnings.
 """
 
 import _thread
-import atexit
-import contextlib
 import difflib
 import json
 import os
 import re
-import signal
 import time
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from . import _native
 from ._errors import Error, caller_level, error_of, warn
+from ._foreign_threads import unseen_interrupts
 from ._options import OPTIONS
 from ._progress import Progress, Reporter
 from ._values import PATH_TYPES, arguments, path_bytes
@@ -31,8 +29,6 @@ _TICK_SECONDS = 0.1
 # blocked, in a producer or in opening a pipe.
 _CLEAN_UP_SECONDS = 30
 _BLOCKED_SECONDS = 0.5
-
-atexit.register(_native.end_exports)
 
 
 class _Call(Generic[T]):
@@ -85,18 +81,18 @@ class _Closer:
             call.wait(max(deadline - time.monotonic(), 0))
 
 
-@contextlib.contextmanager
-def _unseen_interrupts(is_foreign_thread: bool) -> Iterator[Callable[[], bool]]:
-    """Gives a test for Ctrl-C on a consumer's own thread, where Python would raise nothing."""
-    before = _native.count_interrupts()
-    watches = is_foreign_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler
-    if watches:
-        _native.watch_interrupts(True)
-    try:
-        yield lambda: watches and _native.count_interrupts() != before
-    finally:
-        if watches:
-            _native.watch_interrupts(False)
+def _flattened(inputs: object) -> list[object]:
+    if isinstance(inputs, (list, tuple)):
+        return [source for item in inputs for source in _flattened(item)]
+    return [inputs]
+
+
+def _remedy(source: object) -> str:
+    """For Polars' lazy frames, and pyarrow's datasets and scanners."""
+    for calls in "collect_batches()", "to_reader()", "scanner().to_reader()":
+        if hasattr(source, calls.partition("(")[0]):
+            return f"; give its {calls}"
+    return ""
 
 
 class Job:
@@ -115,8 +111,9 @@ class Job:
             for keyword, value in keywords.items():
                 if keyword != "progress":
                     self._set(keyword, value)
-            for source in inputs:
-                self._add(source)
+            sources = _flattened(inputs)
+            for number, source in enumerate(sources, 1):
+                self._add(source, f" (input {number})" if len(sources) > 1 else "")
         except BaseException:
             self.close()
             raise
@@ -138,20 +135,17 @@ class Job:
             cause = self._worded(message).removeprefix(f'"{name}": ')
             raise error_of(status, f"{keyword}={value!r}: {cause}") from None
 
-    def _add(self, source: object) -> None:
+    def _add(self, source: object, place: str) -> None:
         if isinstance(source, PATH_TYPES):
             self.call(self.native.add_path, path_bytes(source))
         elif hasattr(source, "__arrow_c_stream__"):
             self._closer.has_producer = True
-            name = f"the {type(source).__name__}"
+            name = f"the {type(source).__name__}{place}"
             self.call(self.native.add_stream, source.__arrow_c_stream__(), name)
-        elif isinstance(source, (list, tuple)):
-            for item in source:
-                self._add(item)
         else:
             raise Error(
                 "an input is a path, an object with __arrow_c_stream__ or a list of those, "
-                f"not {type(source).__name__}"
+                f"not {type(source).__name__}{_remedy(source)}"
             )
 
     def _worded(self, message: bytes) -> str:
@@ -190,10 +184,9 @@ class Job:
         return self.call(lambda: self._watch(function))
 
     def _watch(self, function: Callable[[], T]) -> T:
-        call = _Call(function)
-        self._closer.running = call
         try:
-            with _unseen_interrupts(caller_level() is None) as interrupted:
+            with unseen_interrupts(caller_level() is None) as interrupted:
+                call = self._closer.running = _Call(function)
                 while not call.wait(_TICK_SECONDS):
                     if interrupted():
                         raise Error("the job was interrupted", "cancelled")
