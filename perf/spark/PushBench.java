@@ -22,6 +22,9 @@ public final class PushBench {
           --size N     the number of maps, and of partitions (2000)
           --rounds N   timed pairs of runs, after small ones that warm the JVMs (1)
           --json FILE  where every run's figures go, within the build directory (bench-push.json)
+
+        Without push, half of the blocks are the other host's. With it, the map stage includes the
+        pushing, and Spark runs a reducer where its merged file is, so it may fetch nothing.
         """;
     /** With hashing, this leaves 2% of the blocks empty. */
     private static final int ROWS_PER_BLOCK = 4;
