@@ -159,6 +159,7 @@ final class Pushes {
         refuses("spark.shuffle.service.enabled", "false");
         refuses("spark.shuffle.push.enabled", "false");
         refuses("spark.io.encryption.enabled", "true");
+        refuses("spark.testing", "false");
         refuses("spark.serializer", "org.apache.spark.serializer.JavaSerializer");
         Harness.test("push leaves Spark's memory and ports as they were", () -> {
             SparkConf before = driverConf("k8s://host"), after = before.clone();

@@ -9,6 +9,8 @@ import org.apache.spark.scheduler.OutputCommitCoordinator;
 import org.apache.spark.scheduler.ShuffleMapStage;
 import org.apache.spark.scheduler.Stage;
 import org.apache.spark.scheduler.TaskSchedulerImpl;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import scala.Option;
 
 /**
@@ -20,10 +22,14 @@ import scala.Option;
  * mergers after it, and again when it reruns a stage whose output is not repeatable.
  */
 final class Mergers extends OutputCommitCoordinator {
+    private static final Logger LOG = LoggerFactory.getLogger(Mergers.class);
+    private static final long PAUSE_NANOS = 100_000_000;
+
     private final SparkContext context;
     private final DAGScheduler scheduler;
     private final OutputCommitCoordinator coordinator;
     private final int leastHosts;
+    private long askedNanos = System.nanoTime() - PAUSE_NANOS;
 
     private Mergers(SparkContext context) {
         super(context.conf(), true);
@@ -73,6 +79,18 @@ final class Mergers extends OutputCommitCoordinator {
             shuffle.isShuffleMergeFinalizedMarked() || !scheduler.runningStages().contains(stage) ||
             stage.numAvailableOutputs() + endingMaps >= stage.numPartitions())
             return;
+        // Asking holds up the scheduler, so it is not done for each of many short maps.
+        if (endingMaps > 0 && System.nanoTime() - askedNanos < PAUSE_NANOS)
+            return;
+        askedNanos = System.nanoTime();
+        try {
+            askForHosts(shuffle);
+        } catch (Exception failure) { // on this thread it would stop the application
+            LOG.warn("Shuffle {} goes on without mergers", shuffle.shuffleId(), failure);
+        }
+    }
+
+    private void askForHosts(ShuffleDependency<?, ?, ?> shuffle) {
         // Asking for none gives each host that has an executor now, and no former one.
         var mergers = context.env().blockManager().master().getShufflePushMergerLocations(
             0, ((TaskSchedulerImpl)context.taskScheduler()).excludedNodes());

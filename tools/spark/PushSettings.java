@@ -42,6 +42,8 @@ final class PushSettings {
         String enabled = SPARK.PUSH_BASED_SHUFFLE_ENABLED().key();
         if (!conf.getBoolean(enabled, true))
             return enabled + " to be true or unset";
+        if (!isYarn(conf) && !conf.getBoolean(TESTING, true))
+            return TESTING + " to be unset";
         if (!(Boolean)conf.get(SPARK.SHUFFLE_SERVICE_ENABLED()))
             return "spark.shuffle.service.enabled=true, and `faro serve --push` on each host";
         if ((Boolean)conf.get(SPARK.IO_ENCRYPTION_ENABLED()))
