@@ -306,6 +306,11 @@ FARO_API faro_status faro_sorter_finish(faro_sorter *sorter);
 /* Gives 1 to `capacity` records, or none at the end. Their bytes last until the next call. */
 FARO_API faro_status faro_sorter_next(faro_sorter *sorter, faro_record *records, size_t capacity,
                                       size_t *count);
+/*
+ * Gives memory back, at any point: moves the sorter's records to the local dirs, with all else that
+ * the engine has cached. Once finished, it keeps its merge buffers and the records last given out.
+ */
+FARO_API faro_status faro_sorter_spill(faro_sorter *sorter);
 /* Makes later calls, and soon the running one, fail with FARO_E_CANCELLED. */
 FARO_API void faro_sorter_cancel(faro_sorter *sorter);
 /* May come at any point. */

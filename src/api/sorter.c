@@ -27,6 +27,11 @@ faro_status faro_sorter_next(faro_sorter *sorter, faro_record *records, size_t c
     return JOB_CALL(&sorter->job, sorter_next(sorter, records, capacity, count));
 }
 
+faro_status faro_sorter_spill(faro_sorter *sorter)
+{
+    return JOB_CALL(&sorter->job, sorter_spill(sorter));
+}
+
 void faro_sorter_cancel(faro_sorter *sorter)
 {
     sorter->job.cancelled = true;

@@ -60,6 +60,33 @@ Test(api_sorter, lives_on_what_a_host_grants)
     close_engine(engine);
 }
 
+Test(api_sorter, spills_on_request_at_any_point)
+{
+    size_t count, given;
+    const struct setting *all = settings(&count);
+    for (size_t i = 0; i < count; i++) {
+        struct list expected = {0}, found = {0};
+        list_generate(&expected, (struct recipe){9000, 3000, 0, 60, 0}, &(uint64_t){i});
+        faro_engine *engine = open_engine(&all[i]);
+        faro_sorter *sorter = fill_sorter(engine, NULL, &(struct list){0});
+        assert_ok(faro_sorter_spill(sorter));
+        assert_ok(faro_sorter_put(sorter, expected.records, 3000));
+        assert_ok(faro_sorter_spill(sorter));
+        cr_assert(usage_of(engine).spill_bytes > 0 && usage_of(engine).memory_bytes < 16 * KIB);
+        assert_ok(faro_sorter_put(sorter, expected.records + 3000, 6000));
+        assert_ok(faro_sorter_finish(sorter));
+        for (faro_record records[300]; !faro_sorter_next(sorter, records, 300, &given) && given;) {
+            assert_ok(faro_sorter_spill(sorter));
+            for (size_t j = 0; j < given; j++)
+                list_add(&found, &records[j]);
+        }
+        faro_sorter_close(sorter);
+        close_engine(engine);
+        list_sort(&expected, ascending);
+        assert_lists_equal(&found, &expected, true);
+    }
+}
+
 static size_t refuse(void *context, faro_bytes key, const faro_bytes *values, size_t count,
                      void *result, size_t capacity)
 {

@@ -235,6 +235,13 @@ faro_status sorter_next(struct faro_sorter *sorter, faro_record *records, size_t
     return FARO_OK;
 }
 
+faro_status sorter_spill(struct faro_sorter *sorter)
+{
+    if (!sorter->merge)
+        TRY(drain(sorter));
+    return slab_cache_empty(&sorter->job.engine->cache, true);
+}
+
 faro_status sorter_open(struct faro_engine *engine, const faro_sorter_options *options,
                         struct faro_sorter **opened)
 {

@@ -47,6 +47,7 @@ faro_status sorter_put(struct faro_sorter *sorter, const faro_record *records, s
 faro_status sorter_finish(struct faro_sorter *sorter);
 faro_status sorter_next(struct faro_sorter *sorter, faro_record *records, size_t capacity,
                         size_t *count);
+faro_status sorter_spill(struct faro_sorter *sorter);
 void sorter_close(struct faro_sorter *sorter);
 
 #endif
