@@ -56,11 +56,11 @@ $(SPARK_BUILD)/obj/%.o: %.c
 	    -MMD -MP -c $< -o $@
 
 # Executors need nothing but libc.
-$(SPARK_BUILD)/native/$(SPARK_LIBRARY): tools/spark/glue.c tools/spark/glue.map $(SPARK_OBJECTS) \
-                                        $(SPARK_BUILD)/classes.stamp
+$(SPARK_BUILD)/native/$(SPARK_LIBRARY): $(wildcard tools/spark/*.[ch]) tools/spark/glue.map \
+                                        $(SPARK_OBJECTS) $(SPARK_BUILD)/classes.stamp
 	@mkdir -p $(@D)
-	$(COMPILE) $(JNI_FLAGS) -include $(SPARK_BUILD)/*_NativeWriter.h $(LDFLAGS) -shared \
-	    $< $(SPARK_OBJECTS) -Wl,--version-script,tools/spark/glue.map,--gc-sections \
+	$(COMPILE) $(JNI_FLAGS) $$(printf -- '-include %s ' $(SPARK_BUILD)/*_Native*.h) $(LDFLAGS) \
+	    -shared $(filter %.c %.o,$^) -Wl,--version-script,tools/spark/glue.map,--gc-sections \
 	    -Wl,--no-undefined,--as-needed,--strip-debug -static-libgcc \
 	    -Wl,-Bstatic $(SPARK_LIBS) -Wl,-Bdynamic -lm -o $@
 

@@ -26,7 +26,7 @@ final class NativeWriter implements AutoCloseable {
     private static final int SHORT_ROW_BYTES = 64;
     private static final int FARO_E_MEMORY = 4, FARO_E_NO_SPACE = 6;
 
-    private static final Charset PATHS = Charset.forName(System.getProperty("sun.jnu.encoding"));
+    static final Charset PATHS = Charset.forName(System.getProperty("sun.jnu.encoding"));
 
     /** Why the library cannot be used in this JVM, or null. */
     static final String UNAVAILABLE = load();
@@ -143,7 +143,7 @@ final class NativeWriter implements AutoCloseable {
     }
 
     /** Called by glue.c. The library's own remedy names its options, so ours takes its place. */
-    private static void fail(int status, byte[] message) throws IOException {
+    static void fail(int status, byte[] message) throws IOException {
         String text = new String(message, PATHS);
         String remedy = switch (status) {
             case FARO_E_MEMORY -> "check " + Settings.MEMORY + " and spark.executor.memoryOverhead";

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "faro.h"
+#include "glue.h"
 
 #define NATIVE(name) JNICALL Java_org_apache_spark_shuffle_faro_NativeWriter_##name
 #define RECORDS_PER_PUT 256
@@ -39,7 +39,7 @@ static struct map *map_of(jlong handle)
 }
 
 /* The message goes as bytes, because a path in it need not be the UTF-8 that JNI expects. */
-static void throw_failure(JNIEnv *env, jclass class, faro_status status, const char *message)
+void throw_failure(JNIEnv *env, jclass class, faro_status status, const char *message)
 {
     if ((*env)->ExceptionCheck(env))
         return;
@@ -52,7 +52,7 @@ static void throw_failure(JNIEnv *env, jclass class, faro_status status, const c
     (*env)->CallStaticVoidMethod(env, class, fail, (jint)status, bytes);
 }
 
-static void check(JNIEnv *env, jclass class, faro_status status)
+void check(JNIEnv *env, jclass class, faro_status status)
 {
     if (status != FARO_OK)
         throw_failure(env, class, status, faro_message());
@@ -100,9 +100,8 @@ static int bind_memory(JNIEnv *env, struct map *map, jobject memory)
            (map->release = (*env)->GetMethodID(env, class, "release", "(J)V"));
 }
 
-/* `paths` are `count` strings, each with its NUL. */
-static void open_engine(JNIEnv *env, jclass class, struct map *map, jlong memory_bytes,
-                        jbyteArray paths, jint count)
+void open_engine(JNIEnv *env, jclass class, faro_engine_options options, jlong memory_bytes,
+                 jbyteArray paths, jint count, faro_engine **engine)
 {
     jsize size = (*env)->GetArrayLength(env, paths);
     const char **dirs = malloc(count * sizeof *dirs + size);
@@ -114,17 +113,12 @@ static void open_engine(JNIEnv *env, jclass class, struct map *map, jlong memory
     (*env)->GetByteArrayRegion(env, paths, 0, size, (jbyte *)path);
     for (jint i = 0; i < count; i++, path += strlen(path) + 1)
         dirs[i] = path;
-    faro_engine_options options = {
-        .size = sizeof options,
-        .memory_bytes = memory_bytes,
-        .local_dirs = dirs,
-        .local_dir_count = count,
-        .threads = 1,
-        .acquire = acquire,
-        .release = release,
-        .context = map,
-    };
-    check(env, class, faro_engine_open(&options, &map->engine));
+    options.size = sizeof options;
+    options.memory_bytes = memory_bytes;
+    options.local_dirs = dirs;
+    options.local_dir_count = count;
+    options.threads = 1;
+    check(env, class, faro_engine_open(&options, engine));
     free(dirs);
 }
 
@@ -144,8 +138,9 @@ JNIEXPORT jlong NATIVE(open)(JNIEnv *env, jclass class, jobject memory, jlong me
         .framing = FARO_FRAMING_RAW,
         .codec = (faro_codec)codec,
     };
+    faro_engine_options host = {.acquire = acquire, .release = release, .context = map};
     if (bind_memory(env, map, memory))
-        open_engine(env, class, map, memory_bytes, paths, path_count);
+        open_engine(env, class, host, memory_bytes, paths, path_count, &map->engine);
     else
         throw_failure(env, class, FARO_E_MEMORY, "out of memory");
     if (map->engine)
