@@ -8,7 +8,9 @@ public final class LocalTest {
             Tables.test();
             Harness.expect(Host.watch(), "the plugin has not loaded its library");
             Pressure.test();
+            Sorts.test();
             Failures.test();
+            Sorts.testWithoutUring();
         });
     }
 }
