@@ -9,6 +9,7 @@ import java.util.function.ToDoubleFunction;
 import java.util.regex.Pattern;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.shuffle.faro.FaroExtensions;
 import org.apache.spark.shuffle.faro.FaroShuffleManager;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -17,23 +18,30 @@ import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec;
 import scala.concurrent.Await;
 import scala.concurrent.duration.Duration;
 
-/** Spark's writer against faro's, with lz4. A ratio is the median of those of alternating runs. */
+/**
+ * Stock Spark against faro's writer and sort, with lz4. A ratio is the median of those of
+ * alternating runs.
+ */
 public final class SparkBench {
     private static final String USAGE = """
         make bench-spark BENCH_FLAGS='[--rounds N] [--scale X] [--cpu] [--json FILE] [PATTERN]'
 
           --rounds N   timed pairs of runs for each case, after those that warm the JVM (5)
           --scale X    multiplies the rows; at 1 a map writes about 100 MB
-          --cpu        times the writer alone by its thread's CPU time, for a busy machine
+          --cpu        for a busy machine: times the writer alone by its thread's CPU time, and the
+                       cases sorter, query and tpch by the JVM's
           --json FILE  where every run's figures go, within the build directory (bench-spark.json)
-          PATTERN      a regular expression for the start of the cases' names
+          PATTERN      a regular expression for the start of the cases' names: writer, map, join,
+                       group-by and sort-, which differ in the writer; sorter, query and tpch
         """;
-    private static final String FORCE_SPILL = "spark.shuffle.spill.numElementsForceSpillThreshold";
-    private static final int SPILLS = 4;
+    static final String FORCE_SPILL = "spark.shuffle.spill.numElementsForceSpillThreshold";
+    static final String MEMORY = "spark.shuffle.faro.memory";
+    static final String BROADCAST = "spark.sql.autoBroadcastJoinThreshold";
+    static final int SPILLS = 4;
     private static final double NEVER_SLOWER = 1 / 1.05;
 
     private record Shape(String name, long rows, String columns) {}
-    private record Run(double seconds, long storedBytes) {}
+    record Run(double seconds, long storedBytes) {}
 
     private static final String KEY = "pmod(xxhash64(id), 1000000)";
     private static final List<Shape> SHAPES = List.of(
@@ -44,9 +52,9 @@ public final class SparkBench {
                       + "concat('catalogue/summer/items/', hex(hash(id))) AS item"));
 
     private final List<Map<String, Object>> results = new ArrayList<>();
-    private int rounds = 5;
-    private double scale = 1;
-    private boolean cpu;
+    int rounds = 5;
+    double scale = 1;
+    boolean cpu;
     private Path json = Harness.BUILD.resolve("bench-spark.json");
     private Pattern chosen = Pattern.compile("");
     private SparkSession spark;
@@ -75,7 +83,8 @@ public final class SparkBench {
         spark = Harness.local(Harness.conf()
                                   .setMaster("local[*]")
                                   .set("spark.shuffle.manager", "EitherShuffleManager")
-                                  .set("spark.sql.autoBroadcastJoinThreshold", "-1"));
+                                  .set("spark.sql.extensions", FaroExtensions.class.getName())
+                                  .set(BROADCAST, "-1"));
         int cores = spark.sparkContext().defaultParallelism();
         System.out.printf("Spark %s, %d cores%n%-30s %9s %9s %7s %7s%n", spark.version(), cores,
                           "case", "Spark", "faro", "ratio", "target");
@@ -91,6 +100,7 @@ public final class SparkBench {
                     queries(suffix, shape, cores);
                 }
             }
+            new SortBench(this, spark).run();
             new ObjectMapper().writerWithDefaultPrettyPrinter().writeValue(
                 json.toFile(), Map.of("spark", spark.version(), "cores", cores, "scale", scale,
                                       "writer_clock", cpu ? "cpu" : "wall", "cases", results));
@@ -121,8 +131,7 @@ public final class SparkBench {
         };
         SparkConf conf = SparkEnv.get().conf();
         EitherShuffleManager.alone = true;
-        compare("writer" + suffix, 3, rounds, conf.clone().set("spark.shuffle.faro.memory", "1g"),
-                write);
+        compare("writer" + suffix, 3, rounds, conf.clone().set(MEMORY, "1g"), write);
         conf.set(FORCE_SPILL, Long.toString(rows(shape) / SPILLS + 1));
         compare("writer-spills" + suffix, 3, rounds, conf, write);
         conf.remove(FORCE_SPILL);
@@ -170,21 +179,22 @@ public final class SparkBench {
         return new Run((System.nanoTime() - began) / 1e9, 0);
     }
 
-    private boolean isChosen(String name) {
+    boolean isChosen(String name) {
         return chosen.matcher(name).lookingAt();
     }
 
-    private static Run runWith(FaroShuffleManager faro, Callable<Run> job) throws Exception {
+    private Run runWith(FaroShuffleManager faro, Callable<Run> job) throws Exception {
         EitherShuffleManager.faro = faro;
+        spark.conf().set("spark.shuffle.faro.sort.enabled", faro != null);
         EitherShuffleManager.removeShuffles();
         return job.call();
     }
 
-    /** A `target` of 0 is none. */
-    private void compare(String name, double target, int pairs, SparkConf conf, Callable<Run> job)
+    /** A `target` of 0 is none. Returns the ratio, or NaN for a case that was not chosen. */
+    double compare(String name, double target, int pairs, SparkConf conf, Callable<Run> job)
         throws Exception {
         if (!isChosen(name))
-            return;
+            return Double.NaN;
         FaroShuffleManager faro =
             new FaroShuffleManager(conf.clone().set("spark.shuffle.faro.strict", "true"));
         List<Run[]> runs = new ArrayList<>();
@@ -196,6 +206,16 @@ public final class SparkBench {
                 runs.add(both);
         }
         report(name, target, runs);
+        return ratio(runs);
+    }
+
+    private static double ratio(List<Run[]> runs) {
+        return median(runs, pair -> pair[0].seconds / pair[1].seconds);
+    }
+
+    void reportMean(String name, double ratio) {
+        results.add(Map.of("name", name, "ratio", ratio));
+        System.out.printf("%-50s %6.2fx%n", name, ratio);
     }
 
     private static double median(List<Run[]> runs, ToDoubleFunction<Run[]> figure) {
@@ -204,7 +224,7 @@ public final class SparkBench {
     }
 
     private void report(String name, double target, List<Run[]> runs) {
-        double ratio = median(runs, pair -> pair[0].seconds / pair[1].seconds);
+        double ratio = ratio(runs);
         Map<String, Object> result = new LinkedHashMap<>();
         result.put("name", name);
         result.put("spark_seconds", runs.stream().map(pair -> pair[0].seconds).toList());
