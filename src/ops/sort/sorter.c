@@ -167,7 +167,7 @@ static faro_status make_room(struct faro_sorter *sorter, size_t key_size, size_t
 
 static faro_status check_unfinished(const struct faro_sorter *sorter)
 {
-    return sorter->merge ? fail(FARO_E_ARGUMENT, "the sorter has already finished") : FARO_OK;
+    return sorter->finished ? fail(FARO_E_ARGUMENT, "the sorter has already finished") : FARO_OK;
 }
 
 faro_status sorter_put(struct faro_sorter *sorter, const faro_record *records, size_t count)
@@ -200,9 +200,26 @@ static faro_status lend_slices(struct worker *worker, void *sorter)
     return merge_each_slice(((struct faro_sorter *)sorter)->merge, worker, lend_slice, sorter);
 }
 
+/* Records that never filled a batch need no thread, no copy into a run and no merge. */
+static faro_status sort_in_place(struct faro_sorter *sorter)
+{
+    struct records batch = record_buffer_records(&sorter->filling->buffer);
+    sorter->alone = (struct worker){.job = &sorter->job, .folded.budget = sorter->job.budget};
+    if (batch.count)
+        TRY(runs_sort(&sorter->runs, &sorter->alone, &batch, sorter->parts, &sorter->rest));
+    lease_set_held(&sorter->job.lease, caller_batch_peak_bytes(sorter->filling));
+    lease_fix(&sorter->job.lease, 0);
+    return FARO_OK;
+}
+
 faro_status sorter_finish(struct faro_sorter *sorter)
 {
     TRY(check_unfinished(sorter));
+    sorter->finished = true;
+    /* It cannot give this memory back, so it keeps no more than a merge would. */
+    if (!sorter->records &&
+        caller_batch_peak_bytes(sorter->filling) <= lease_allowance(&sorter->job.lease) / 4)
+        return sort_in_place(sorter);
     TRY(drain(sorter));
     unsigned useful = job_workers_for(&sorter->job, sorter->runs.bytes);
     TRY(merge_open(&sorter->runs, NULL, lease_fix(&sorter->job.lease, SIZE_MAX), &sorter->merge));
@@ -214,13 +231,14 @@ faro_status sorter_next(struct faro_sorter *sorter, faro_record *records, size_t
                         size_t *count)
 {
     struct selection *rest = &sorter->rest;
-    if (!sorter->merge)
+    if (!sorter->finished)
         return fail(FARO_E_ARGUMENT, "call faro_sorter_finish() before faro_sorter_next()");
     if (!capacity)
         return fail(FARO_E_ARGUMENT, "`capacity` is 0");
     if (!rest->count) {
-        const void *slice;
-        TRY(team_borrow(sorter->team, &slice));
+        const void *slice = NULL;
+        if (sorter->team)
+            TRY(team_borrow(sorter->team, &slice));
         if (!slice)
             return FARO_OK;
         *rest = *(const struct selection *)slice;
@@ -237,7 +255,7 @@ faro_status sorter_next(struct faro_sorter *sorter, faro_record *records, size_t
 
 faro_status sorter_spill(struct faro_sorter *sorter)
 {
-    if (!sorter->merge)
+    if (!sorter->finished)
         TRY(drain(sorter));
     return slab_cache_empty(&sorter->job.engine->cache, true);
 }
@@ -274,6 +292,7 @@ void sorter_close(struct faro_sorter *sorter)
     pthread_cond_broadcast(&sorter->changed);
     team_abandon(&sorter->team);
     merge_close(sorter->merge);
+    worker_close(&sorter->alone);
     runs_free(&sorter->runs);
     free_batches(sorter);
     job_close(&sorter->job);

@@ -3,7 +3,8 @@
  *
  * Going in, it fills a ring of batches, and a team turns each full one into a run. Coming out, the
  * team merges a slice each, and lends the slices to the caller in order. Between the two, and when
- * the sorter has had to spill for another handle, there is no team.
+ * the sorter has had to spill for another handle, there is no team. Nor is there one for records
+ * that fit the first batch: the caller's thread sorts them where they lie.
  */
 #ifndef OPS_SORT_SORTER_H
 #define OPS_SORT_SORTER_H
@@ -31,8 +32,11 @@ struct faro_sorter {
     size_t memory_bytes; /* the most that the plan allows */
     size_t batch_bytes;
     uint64_t records;
-    struct merge *merge;   /* once finished */
-    struct selection rest; /* of the slice on loan */
+    bool finished;
+    struct merge *merge;
+    struct worker alone; /* in place of the merge, has the space in which one batch is sorted */
+    struct records parts[2];
+    struct selection rest; /* of the slice on loan, or of that batch */
 
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t changed;
