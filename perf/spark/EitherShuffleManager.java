@@ -7,6 +7,8 @@ import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.scheduler.MapStatus;
 import org.apache.spark.shuffle.ShuffleHandle;
+import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
+import org.apache.spark.shuffle.ShuffleReader;
 import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
 import org.apache.spark.shuffle.ShuffleWriter;
 import org.apache.spark.shuffle.faro.FaroShuffleManager;
@@ -38,6 +40,17 @@ public final class EitherShuffleManager extends SortShuffleManager {
         ShuffleWriter<K, V> writer = faro == null ? super.getWriter(handle, mapId, context, metrics)
                                                   : faro.getWriter(handle, mapId, context, metrics);
         return alone ? new Timed<>(writer, context) : writer;
+    }
+
+    @Override
+    public <K, C> ShuffleReader<K, C> getReader(ShuffleHandle handle, int startMap, int endMap,
+                                                int startPartition, int endPartition,
+                                                TaskContext context,
+                                                ShuffleReadMetricsReporter metrics) {
+        return faro == null ? super.getReader(handle, startMap, endMap, startPartition,
+                                              endPartition, context, metrics)
+                            : faro.getReader(handle, startMap, endMap, startPartition,
+                                             endPartition, context, metrics);
     }
 
     /** Removes the files of every shuffle so far, whichever writer made them. */

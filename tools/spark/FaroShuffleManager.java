@@ -8,6 +8,8 @@ import org.apache.spark.SparkConf;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.BaseShuffleHandle;
 import org.apache.spark.shuffle.ShuffleHandle;
+import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
+import org.apache.spark.shuffle.ShuffleReader;
 import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
 import org.apache.spark.shuffle.ShuffleWriter;
 import org.apache.spark.shuffle.sort.SortShuffleManager;
@@ -64,6 +66,15 @@ public final class FaroShuffleManager extends SortShuffleManager {
                                                     " to leave it to Spark's writer");
         if (explained.add(shuffleId))
             LOG.warn("Shuffle {} goes to Spark's writer: {}", shuffleId, why);
+    }
+
+    @Override
+    public <K, C> ShuffleReader<K, C> getReader(ShuffleHandle handle, int startMap, int endMap,
+                                                int startPartition, int endPartition,
+                                                TaskContext context,
+                                                ShuffleReadMetricsReporter metrics) {
+        return super.getReader(ReadingHandles.of(handle), startMap, endMap, startPartition,
+                               endPartition, context, metrics);
     }
 
     @Override
