@@ -24,6 +24,7 @@ import org.apache.spark.util.TaskCompletionListener;
 /** The sort's memory and its failures: what it is charged, gives back, and leaves behind. */
 final class SortPressure {
     private static final int VALUE_BYTES = 1000, LIMIT_BYTES = 64 << 20, OVERDRAFT_BYTES = 16 << 20;
+    private static final String MEMORY = "spark.shuffle.faro.memory";
     private static final Hook NOTHING = row -> {};
     private static final AtomicInteger SEEN = new AtomicInteger();
 
@@ -42,6 +43,7 @@ final class SortPressure {
         Harness.test("a sort is charged and limited; spills use every dir", SortPressure::limited);
         Harness.test("a sort spills when Spark asks, also while it is read", SortPressure::asked);
         Harness.test("a sort goes on when Spark grants nothing", SortPressure::starved);
+        Harness.test("a sort in 1m, which takes several merges", SortPressure::cramped);
         Harness.test("a join frees the sort that it has not read", SortPressure::unread);
         Harness.test("a sort that is killed", SortPressure::killed);
         Harness.test("the system refuses a sort its memory", SortPressure::noMemory);
@@ -168,6 +170,16 @@ final class SortPressure {
             Harness.expect(Host.mappedBytes() <= 2.5 * OVERDRAFT_BYTES,
                            Host.mappedBytes() + " bytes are mapped");
         }, NOTHING);
+    }
+
+    private static void cramped() {
+        SparkEnv.get().conf().set(MEMORY, "1m");
+        try {
+            long spilled = metric(check(15_000, NOTHING, NOTHING), "spillSize");
+            Harness.expect(spilled > 1.5 * 15_000 * VALUE_BYTES, spilled + " bytes spilled");
+        } finally {
+            SparkEnv.get().conf().remove(MEMORY);
+        }
     }
 
     private static void unread() {

@@ -50,9 +50,11 @@ final class Sorts {
         Harness.test(CASES + " random schemas and sort orders", Sorts::random);
         Harness.test("joins, windows, aggregates and subqueries", Sorts::queries);
         Harness.test("equal sorts are computed once", Sorts::reuse);
+        Harness.test("a write that sorts by its partition column", Sorts::writing);
         Harness.test("sorts that stay with Spark", Sorts::staying);
         Harness.test("Spark's sort takes over in the middle", Sorts::handingOver);
         SortPressure.test(spark);
+        Reading.test(spark);
         spark.stop();
 
         open(conf().set("spark.io.encryption.enabled", "true"));
@@ -142,6 +144,19 @@ final class Sorts {
                                   " y ON string(x.id) = string(y.id) ORDER BY x.r, x.id",
                               NEVER);
         Harness.expect(plan.matches("(?s).*ReusedExchange[^\n]*hashpartitioning\\(cast.*"), plan);
+    }
+
+    /** The writer opens a file whenever that column changes, and fails if the file exists. */
+    private static void writing() {
+        String path = Harness.SCRATCH.resolve("written").toString();
+        Dataset<Row> rows = spark.sql("SELECT id, concat('p', id % 3) p FROM range(0, 3000, 1, 1)");
+        spark.udf().register("watched", (UDF1<Long, Long>)id -> {
+            Harness.expect(id < 2999 || Host.heapBlocks() > 0, "faro is not sorting");
+            return id;
+        }, DataTypes.LongType);
+        rows.selectExpr("watched(id) id", "p").write().partitionBy("p").csv(path);
+        Dataset<Row> written = spark.read().schema(rows.schema()).csv(path);
+        Harness.expectRows(Harness.rows(rows, ""), Harness.rows(written, ""));
     }
 
     private static long linesWith(String words) throws IOException {
