@@ -20,8 +20,8 @@ import scala.collection.Iterator;
 
 /** SparkBench's cases for the sort: alone, in whole queries, and in queries like TPC-H's. */
 final class SortBench {
-    private static final long ALONE_ROWS = 2_000_000, QUERY_ROWS = 4_000_000;
-    private static final double WAREHOUSE_SIZE = 1;
+    private static final long ALONE_ROWS = 1_500_000, QUERY_ROWS = 4_000_000;
+    private static final double WAREHOUSE_SIZE = 0.75;
     private static final String[] SALES = {
         "concat('customer-', " + Warehouse.draw("id", 1, 1_000_000) + ") customer",
         "date_add(date'2020-01-01', int(" + Warehouse.draw("id", 2, 1500) + ")) day",
