@@ -54,7 +54,7 @@ public final class FaroExtensions extends AbstractFunction1<SparkSessionExtensio
             List<SortOrder> order = Seqs.get(sort, "sortOrder");
             if (conf().enableRadixSort() && order.size() == 1 &&
                 SortPrefixUtils.canSortFullyWithPrefix(order.get(0))) {
-                LOG.info("The sort by {} stays with Spark: its radix sort is as fast", order);
+                LOG.info("The sort by {} stays with Spark: its radix sort is faster", order);
                 return sort;
             }
             String obstacle = obstacle(order);
