@@ -42,7 +42,8 @@
  * Callbacks may run on any thread that uses the engine, or on the library's own, and on several at
  * once. They must return normally. Of the functions that take a handle, they may call only
  * *_cancel(), faro_job_progress() and faro_writer_spill(). A job's read function may also take
- * records from another job, with faro_job_next() and faro_job_header().
+ * records from another job, with faro_job_next() and faro_job_header(). A writer's memory callbacks
+ * may call faro_sorter_spill() and faro_engine_usage() for another engine.
  *
  * Limits. 16,777,216 partitions. A key and its value together may take an eighth of the budget,
  * though 8 MiB is always allowed and 1 GiB is the most.

@@ -254,8 +254,10 @@ void fetch_all(const char *port, char **arguments)
     for (size_t i = 0; i < load.threads; i++)
         pthread_join(workers[i].thread, NULL);
     report(workers);
-    for (size_t i = 0; i < load.connections; i++)
+    for (size_t i = 0; i < load.connections; i++) {
         free(connections[i].output.data);
+        transport_close(&connections[i].transport);
+    }
     free(connections);
     free(workers);
 }

@@ -73,6 +73,7 @@ static void register_dir(const char *port, const char *dir)
     end_rpc(&output, start);
     free((void *)call(&transport, &output).data);
     free(output.data);
+    transport_close(&transport);
 }
 
 static void read_shape(char **arguments)

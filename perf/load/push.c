@@ -120,7 +120,9 @@ void push_all(const char *port, char **arguments)
     if (finalise(pushers) != accepted * shape.block_bytes)
         errx(1, "what was merged is not what was accepted");
     printf("{\"merged_blocks\": %" PRIu64 ", \"seconds\": %.6f}\n", accepted, now() - began);
-    for (uint64_t i = 0; i < count; i++)
+    for (uint64_t i = 0; i < count; i++) {
         free(pushers[i].output.data);
+        transport_close(&pushers[i].transport);
+    }
     free(pushers);
 }

@@ -35,7 +35,8 @@ final class Sorts {
 
     private static SparkSession spark;
 
-    private Sorts() {}
+    private Sorts() {
+    }
 
     static SparkConf conf() {
         return Harness.faroConf()
@@ -74,13 +75,16 @@ final class Sorts {
 
     private static void open(SparkConf conf) {
         spark = Harness.local(conf);
-        spark.sql("SELECT id, nullif(string(hash(id % 150)), string(hash(7L))) k "
-                  + "FROM range(0, 900, 1, 2)").createOrReplaceTempView("a");
+        spark
+            .sql("SELECT id, nullif(string(hash(id % 150)), string(hash(7L))) k "
+                 + "FROM range(0, 900, 1, 2)")
+            .createOrReplaceTempView("a");
         spark.sql("SELECT string(hash(id % 99 * 2)) k, id other FROM range(0, 200, 1, 2)")
             .createOrReplaceTempView("b");
     }
 
-    private record Answer(InternalRow[] rows, String plan) {}
+    private record Answer(InternalRow[] rows, String plan) {
+    }
 
     private static Answer run(String sql) {
         Dataset<Row> query = spark.sql(sql);
@@ -117,7 +121,8 @@ final class Sorts {
         long handedOver = linesWith("goes to Spark's sort");
         for (int seed = 0; seed < CASES; seed++) {
             RandomTable table = new RandomTable(seed);
-            spark.createDataFrame(table.rows, table.schema).coalesce(1)
+            spark.createDataFrame(table.rows, table.schema)
+                .coalesce(1)
                 .createOrReplaceTempView("t");
             try {
                 compare("SELECT * FROM t SORT BY " + table.order, NEVER, 50 + seed % 99);
@@ -160,7 +165,8 @@ final class Sorts {
     }
 
     private static long linesWith(String words) throws IOException {
-        return Files.readAllLines(Harness.SCRATCH.resolve("driver.log")).stream()
+        return Files.readAllLines(Harness.SCRATCH.resolve("driver.log"))
+            .stream()
             .filter(line -> line.contains("FaroSort: ") && line.contains(words))
             .count();
     }
@@ -175,6 +181,7 @@ final class Sorts {
     private static void staying() throws IOException {
         expectStays("SELECT * FROM a SORT BY id DESC", null);
         expectStays("SELECT * FROM a SORT BY k, array(id)", "a key is of type array<bigint>");
+        expectStays("SELECT explode(array(string(id), 'b')) x FROM a SORT BY x", "or an explode");
         if (!spark.version().startsWith("3."))
             expectStays("SELECT * FROM a SORT BY k COLLATE UTF8_LCASE", "collate UTF8_LCASE");
         spark.conf().set(ENABLED, "maybe");
@@ -190,6 +197,16 @@ final class Sorts {
                         ") FROM range(0, 99, 1, 1) SORT BY k",
                     NEVER);
         Harness.expectEqual(2L, linesWith("need more than 4 MiB"), "log lines");
+
+        // Together, the partitions' batches would not fit in the heap.
+        spark.range(0, 300, 1, 300)
+            .selectExpr("string(id) k", "repeat(string(id % 10), 2200000) v")
+            .sortWithinPartitions("k")
+            .coalesce(1)
+            .write()
+            .format("noop")
+            .mode("overwrite")
+            .save();
 
         spark.udf().register("fussy", (UDF1<Long, Long>)id -> 1 / (id - 50), DataTypes.LongType);
         compare("SELECT id FROM range(0, 99, 1, 1) SORT BY string(id), fussy(id)", NEVER);

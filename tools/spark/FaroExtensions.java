@@ -6,10 +6,14 @@ import org.apache.spark.internal.config.package$;
 import org.apache.spark.sql.SparkSessionExtensions;
 import org.apache.spark.sql.catalyst.expressions.SortOrder;
 import org.apache.spark.sql.catalyst.rules.Rule;
+import org.apache.spark.sql.execution.BlockingOperatorWithCodegen;
+import org.apache.spark.sql.execution.CodegenSupport;
 import org.apache.spark.sql.execution.ColumnarRule;
+import org.apache.spark.sql.execution.GenerateExec;
 import org.apache.spark.sql.execution.SortExec;
 import org.apache.spark.sql.execution.SortPrefixUtils;
 import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.joins.BaseJoinExec;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import scala.runtime.AbstractFunction1;
@@ -57,7 +61,7 @@ public final class FaroExtensions extends AbstractFunction1<SparkSessionExtensio
                 LOG.info("The sort by {} stays with Spark: its radix sort is faster", order);
                 return sort;
             }
-            String obstacle = obstacle(order);
+            String obstacle = obstacle(order, sort.child());
             if (obstacle != null) {
                 LOG.warn("The sort by {} stays with Spark: {}", order, obstacle);
                 return sort;
@@ -67,7 +71,7 @@ public final class FaroExtensions extends AbstractFunction1<SparkSessionExtensio
             return ours;
         }
 
-        private static String obstacle(List<SortOrder> order) {
+        private static String obstacle(List<SortOrder> order, SparkPlan child) {
             var encryption = package$.MODULE$.IO_ENCRYPTION_ENABLED();
             if ((Boolean)SparkEnv.get().conf().get(encryption))
                 return encryption.key() + " is true, and faro does not encrypt its spills";
@@ -77,7 +81,21 @@ public final class FaroExtensions extends AbstractFunction1<SparkSessionExtensio
                 if (!key.deterministic())
                     return "a key is not deterministic";
             }
-            return null;
+            return multipliesRows(child) ? "its rows come straight from a join or an explode"
+                                         : null;
+        }
+
+        /**
+         * Spark's sort takes such rows one by one, within the generated code. Before any other
+         * node, all that come of one input row pile up on the heap, where they cannot spill.
+         */
+        private static boolean multipliesRows(SparkPlan node) {
+            if (!(node instanceof CodegenSupport) || node instanceof BlockingOperatorWithCodegen)
+                return false;
+            return node instanceof GenerateExec || node instanceof BaseJoinExec ||
+                Seqs.<SparkPlan>get(node, "children")
+                    .stream()
+                    .anyMatch(ReplaceSorts::multipliesRows);
         }
     }
 }

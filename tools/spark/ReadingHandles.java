@@ -3,6 +3,7 @@ package org.apache.spark.shuffle.faro;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.Stream;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.serializer.Serializer;
@@ -12,19 +13,24 @@ import org.apache.spark.shuffle.ShuffleHandle;
 import org.apache.spark.sql.execution.UnsafeRowSerializer;
 import org.apache.spark.unsafe.Platform;
 import org.objenesis.ObjenesisStd;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Makes Spark's own reader cut SQL rows with a RowCutter. The reader takes its serializer from the
  * shuffle's dependency, so it gets a copy of that. The constructor would register a new shuffle.
  */
 final class ReadingHandles {
+    private static final Logger LOG = LoggerFactory.getLogger(ReadingHandles.class);
+    private static final AtomicBoolean WARNED = new AtomicBoolean();
     private static final ObjenesisStd BLANKS = new ObjenesisStd();
     private static final List<Field> FIELDS =
         Stream.of(ShuffleDependency.class.getDeclaredFields())
             .filter(field -> !Modifier.isStatic(field.getModifiers()) && field.trySetAccessible())
             .toList();
 
-    private ReadingHandles() {}
+    private ReadingHandles() {
+    }
 
     /** Any other kind of shuffle keeps its handle. */
     static ShuffleHandle of(ShuffleHandle handle) {
@@ -42,7 +48,9 @@ final class ReadingHandles {
                 field.set(copy, field.get(dependency) == rows ? cutting : field.get(dependency));
             return new BaseShuffleHandle<>(handle.shuffleId(), copy);
         } catch (ReflectiveOperationException failure) {
-            throw new IllegalStateException("faro does not know this release of Spark", failure);
+            if (!WARNED.getAndSet(true))
+                LOG.warn("Spark reads its own rows, as faro does not know this release", failure);
+            return handle;
         }
     }
 

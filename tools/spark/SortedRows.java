@@ -25,7 +25,7 @@ import scala.collection.Iterator;
  * that has been freed. As with Spark's sorter, a row lasts until the next call of next().
  *
  * <p>At a row that faro cannot take, Spark's sorter gets the rows so far, in order, and then the
- * rest. Ties keep their order that way too.
+ * rest. Ties then keep their order as far as Spark's sorter keeps it.
  */
 final class SortedRows extends AbstractIterator<InternalRow> {
     private static final Logger LOG = LoggerFactory.getLogger(FaroSort.class);
@@ -37,30 +37,27 @@ final class SortedRows extends AbstractIterator<InternalRow> {
     private static final long BEGIN = Platform.BYTE_ARRAY_OFFSET;
 
     private final TaskContext context = TaskContext.get();
-    private final SortExec plan;
+    private final Sorters held;
     private final SortKeys keys;
     private final UnsafeRow row;
-    private final AtomicBoolean closed = new AtomicBoolean();
 
     private Iterator<InternalRow> input; // null once it has been read
-    private volatile NativeSorter sorter;
+    private NativeSorter sorter;
     private byte[] batch;
     private long at = BEGIN, end = BEGIN, count;
 
-    private volatile UnsafeExternalRowSorter sparkSorter;
     private Iterator<InternalRow> sparkRows;
 
     SortedRows(SortExec plan, SortKeys keys, int fieldCount, Iterator<InternalRow> input) {
-        this.plan = plan;
+        held = new Sorters(plan);
         this.keys = keys;
         this.input = input;
         row = new UnsafeRow(fieldCount);
-        context.addTaskCompletionListener((TaskCompletionListener)task -> close());
     }
 
     @Override
     public boolean hasNext() {
-        if (closed.get())
+        if (held.closed.get())
             return false;
         if (input != null)
             sort();
@@ -98,8 +95,8 @@ final class SortedRows extends AbstractIterator<InternalRow> {
         Settings settings = new Settings(SparkEnv.get().conf());
         UnsafeProjection projection = keys.newProjection();
         batch = new byte[BATCH_BYTES];
-        sorter = new NativeSorter(context, settings.memoryBytes);
-        if (closed.get())
+        sorter = held.faro = new NativeSorter(context, settings.memoryBytes);
+        if (held.closed.get())
             sorter.close(); // the task ended meanwhile, on another thread
         for (int unspilled = 0; rows.hasNext(); unspilled++) {
             if (unspilled == settings.spillRecords) {
@@ -178,7 +175,7 @@ final class SortedRows extends AbstractIterator<InternalRow> {
         LOG.warn("A partition goes to Spark's sort: {}", why);
         UnsafeRow first = next.copy();
         TaskMetrics task = context.taskMetrics();
-        sparkSorter = plan.createSorter();
+        UnsafeExternalRowSorter sparkSorter = held.spark = held.plan.createSorter();
         long spilledBefore = task.memoryBytesSpilled();
         if (sorter != null) {
             for (finish(); count > 0; sparkSorter.insertRow(row))
@@ -189,28 +186,46 @@ final class SortedRows extends AbstractIterator<InternalRow> {
         while (rest.hasNext())
             sparkSorter.insertRow((UnsafeRow)rest.next());
         sparkRows = sparkSorter.sort();
-        report(sparkSorter.getSortTimeNanos(), sparkSorter.getPeakMemoryUsage(),
-               task.memoryBytesSpilled() - spilledBefore);
-    }
-
-    private void report(long nanos, long peakBytes, long spilledBytes) {
-        plan.longMetric("sortTime").add(nanos / 1_000_000);
-        plan.longMetric("peakMemory").add(peakBytes);
-        plan.longMetric("spillSize").add(spilledBytes);
-        context.taskMetrics().incPeakExecutionMemory(peakBytes);
+        held.report(sparkSorter.getSortTimeNanos(), sparkSorter.getPeakMemoryUsage(),
+                    task.memoryBytesSpilled() - spilledBefore);
     }
 
     /** Drops the rows that are left. May come from any thread, and more than once. */
     void close() {
-        if (closed.getAndSet(true))
-            return;
-        if (sparkSorter != null)
-            sparkSorter.cleanupResources();
-        if (sorter == null)
-            return;
-        sorter.close();
-        report(sorter.nanos(), sorter.peakBytes(), sorter.spilledBytes());
-        context.taskMetrics().incMemoryBytesSpilled(sorter.spilledBytes());
-        context.taskMetrics().incDiskBytesSpilled(sorter.spilledBytes());
+        held.close();
+    }
+
+    /** What the task's end must free. It is apart so that the task does not keep every batch. */
+    private static final class Sorters {
+        final TaskMetrics task = TaskContext.get().taskMetrics();
+        final AtomicBoolean closed = new AtomicBoolean();
+        final SortExec plan;
+        volatile NativeSorter faro;
+        volatile UnsafeExternalRowSorter spark;
+
+        Sorters(SortExec plan) {
+            this.plan = plan;
+            TaskContext.get().addTaskCompletionListener((TaskCompletionListener)ended -> close());
+        }
+
+        void report(long nanos, long peakBytes, long spilledBytes) {
+            plan.longMetric("sortTime").add(nanos / 1_000_000);
+            plan.longMetric("peakMemory").add(peakBytes);
+            plan.longMetric("spillSize").add(spilledBytes);
+            task.incPeakExecutionMemory(peakBytes);
+        }
+
+        void close() {
+            if (closed.getAndSet(true))
+                return;
+            if (spark != null)
+                spark.cleanupResources();
+            if (faro == null)
+                return;
+            faro.close();
+            report(faro.nanos(), faro.peakBytes(), faro.spilledBytes());
+            task.incMemoryBytesSpilled(faro.spilledBytes());
+            task.incDiskBytesSpilled(faro.spilledBytes());
+        }
     }
 }
