@@ -10,7 +10,7 @@
 # make clean      remove build/
 #
 # The longer checks are test-faults, test-kills, test-push-kills, test-gnu-sort, test-huge,
-# test-ports, check-release and fuzz.
+# test-ports, test-sanitizers, check-release and fuzz.
 # Each file in mk/ begins with its own targets and settings.
 # SANITIZE=address,undefined or SANITIZE=thread builds in a directory of its own.
 # V=1 shows the commands in full.
@@ -95,16 +95,6 @@ $(BUILD)/libfaro.so: $(LIBRARY_OBJECTS) src/libfaro.map
 
 $(BUILD)/faro-tests: $(TEST_OBJECTS) $(BUILD)/internal.a
 	$(BRIEFLY) $(LINK) $^ $(LIBS) -lcriterion -lsqlite3 -lz -o $@
-
-# ThreadSanitizer is slow. It is spared the suites that have one thread, or repeat a job many ways.
-ifeq ($(SANITIZE),thread)
-ONE_THREAD := format_*|key_*|plain_keys|codecs|kernels|table|block_list|fuzz|manual|install|layers
-REPETITIVE := kills|hard_hosts|disks|misreads|misreads_in_random_tables
-TEST_FLAGS ?= --filter '!($(ONE_THREAD)|$(REPETITIVE))/*'
-# It does not see liburing map a ring, so whoever used those addresses before would seem to race
-# with these two files. It still watches each queue from src/io/queue.c.
-$(BUILD)/obj/src/io/uring.o $(BUILD)/obj/src/serve/transport/poller.o: SANITIZER :=
-endif
 
 test: all $(BUILD)/faro-tests
 	FARO_BUILD=$(abspath $(BUILD)) FARO_SOURCE=$(CURDIR) FARO_PYTHON=$(abspath $(TEST_PYTHON)) \
