@@ -37,16 +37,18 @@ static faro_status open_first_dir(struct dataset *dataset, bool *kept)
                     "%s is not a dataset: it has no " MANIFEST_NAME
                     "; name the first {output} directory of a job that has finished",
                     path);
+    dataset->in_kept[0] = *kept;
     TRY_AT(manifest_read(&dataset->manifest, dataset->dir_fds[0], MANIFEST_NAME), "%s", path);
     return FARO_OK;
 }
 
-static int open_if_claimed(const struct dataset *dataset, unsigned dir, bool kept, const char *path)
+static int open_if_claimed(struct dataset *dataset, unsigned dir, bool kept, const char *path)
 {
     struct stat about;
     struct short_text claim = manifest_claim_name(dataset->manifest.id, dir);
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || (kept && enter_kept(&fd, claim.text)) || !directory_stat(fd, claim.text, &about))
+    dataset->in_kept[dir] = fd >= 0 && kept && enter_kept(&fd, claim.text);
+    if (fd < 0 || dataset->in_kept[dir] || !directory_stat(fd, claim.text, &about))
         return fd;
     close(fd);
     errno = ENOENT;

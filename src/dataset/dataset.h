@@ -35,6 +35,7 @@ struct dataset {
     uint32_t partitions, maps;
     int dir_fds[MANIFEST_DIRS_MAX];
     char *dir_paths[MANIFEST_DIRS_MAX]; /* where they are now; the first is `path` */
+    bool in_kept[MANIFEST_DIRS_MAX];    /* the files, and the descriptor, are in its KEPT_NAME */
     unsigned dir_count;
     struct remote_files *remote; /* if set, there are no descriptors, and paths are for messages */
     uint32_t missing_count, first_missing; /* see dataset_open_remaining() */

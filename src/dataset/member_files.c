@@ -350,9 +350,11 @@ faro_status member_files_fetch(struct member_files *files, uint32_t member, uint
     if (!files->checks)
         return fetch(files, member, MAP_DATA, NULL, UINT64_MAX, offset, size, bytes);
     struct map_state *state = state_of(files, member);
-    uint64_t check_from = unchecked_from(files, member, offset);
+    /* A block that was checked before is checked again, since it may be read differently now. */
+    uint64_t check_from = offset & ~(MAP_BLOCK_BYTES - 1);
     TRY(fetch(files, member, MAP_DATA, &state->checksums, check_from, offset, size, bytes));
-    state->checked_until = MAX(check_from, round_up(offset + bytes->size, MAP_BLOCK_BYTES));
+    state->checked_until =
+        MAX(state->checked_until, round_up(offset + bytes->size, MAP_BLOCK_BYTES));
     return FARO_OK;
 }
 

@@ -114,7 +114,7 @@ faro_status dialect_decode(struct source *source, const struct worker *worker)
     const char *encoding = known ? known->kind : source->input->state->options.encoding;
     if (encoding)
         TRY(source_transcode(source, worker, encoding));
-    else if (looks_like_utf16(format, text))
+    else if (text.data && looks_like_utf16(format, text))
         return fail(FARO_E_INPUT,
                     "%s is UTF-16 text without a mark; read it with {encoding} UTF-16%s", name,
                     *text.data ? "LE" : "BE");

@@ -393,7 +393,8 @@ static faro_status peek_as(struct source *source, const struct worker *worker,
         }
         if (!source->drained) {
             TRY(source_look_further(source, worker));
-        } else if (format_is_text(format) && ahead.data[ahead.size - 1] != format->terminator) {
+        } else if (format_is_text(format) && ahead.size &&
+                   ahead.data[ahead.size - 1] != format->terminator) {
             source->ahead.data[source->ahead_end++] = format->terminator;
         } else {
             uint64_t lines = 0;

@@ -14,3 +14,11 @@ Test(golden_settings, samples_are_read_and_new_datasets_match_them)
                   "cmp <(faro cat -p $p $name) <(faro cat -p $p $name.new) || exit; done; "
                   "echo $name; done <options | wc -l");
 }
+
+/* As a kill leaves it, when it has moved in some of the files that replace it. */
+Test(golden_settings, parquet_is_read_from_the_kept_copy)
+{
+    assert_shell("cp -r \"$FARO_SOURCE\"/tests/data/golden-settings/. . && mkdir out && "
+                 "mv parquet out/.faro-kept && cp input.parquet out/part-00000.parquet && "
+                 "faro cat out | cmp - parquet.expected && faro inspect --verify out");
+}

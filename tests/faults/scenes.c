@@ -140,6 +140,9 @@ SCENE(join_aligned, "join --by 1 l r" TWO, JOINED(""), .any_order = true, .no_sp
 
 SCENE(mapreduce, "mapreduce -n 2 --mapper cat --combiner cat --reducer cat -o o/out a" TWO, "cat a",
       .any_order = true)
+/* Small batches end within a block of the map output, whose rest is then read again. */
+SCENE(sort_dataset_in_pieces, "sort set" TWO, "sort a",
+      .prepare = "faro partition -n 3 --by 1 -o set a")
 SCENE(mapreduce_in_place, "mapreduce --reducer cat -o o/out set" TWO,
       IN_MEMORY("-n 2 --by 1 --sort-by 1"), "faro partition -n 2 --by 1 -o set a")
 

@@ -210,6 +210,8 @@ static faro_status write_preamble(struct layout_draft *draft, const struct join_
 static faro_status write_members(struct layout_draft *draft)
 {
     const struct row_layout *layout = draft->layout;
+    if (!draft->samples[SIDE_RIGHT].size)
+        return FARO_OK;
     struct field_cursor cursor = fields_of(layout->formats[SIDE_RIGHT], draft->samples[SIDE_RIGHT]);
     struct field field;
     struct bytes name;

@@ -84,13 +84,15 @@ static faro_status add_file(struct input *input, struct operand *operand, size_t
 
 static faro_status add_member(struct input *input, const struct dataset *dataset, uint32_t index)
 {
-    const char *dir = dataset->dir_paths[manifest_member(&dataset->manifest, index)->dir];
+    unsigned dir = manifest_member(&dataset->manifest, index)->dir;
+    const char *name = manifest_member_name(&dataset->manifest, index);
     struct operand operand;
     char *path;
-    if (asprintf(&path, "%s/%s", dir, manifest_member_name(&dataset->manifest, index)) < 0)
+    if (asprintf(&path, "%s/%s%s", dataset->dir_paths[dir],
+                 dataset->in_kept[dir] ? KEPT_NAME "/" : "", name) < 0)
         return fail_memory();
     faro_status status = operand_describe(&(struct operand_origin){path, .fd = -1}, &operand)
-                             ?: add_file(input, &operand, strlen(dir));
+                             ?: add_file(input, &operand, strlen(path) - strlen(name) - 1);
     free(path);
     return status;
 }
