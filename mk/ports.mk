@@ -4,6 +4,8 @@
 
 ARM64_CC := aarch64-linux-gnu-gcc
 SYSROOT  := build/arm64-sysroot
+# Debian keeps two of OpenSSL's headers with the host's. They suit any 64-bit processor.
+ARM64_CPPFLAGS = '-idirafter /usr/include/$(shell $(CC) -print-multiarch)'
 
 .PHONY: deps-ports objects check-release check-clang check-arm64 test-ports test-arm64 test-flags
 deps-ports: deps
@@ -26,7 +28,8 @@ check-clang:
 
 # The libraries' headers are the same for every processor, so only linking needs arm64's packages.
 check-arm64:
-	$(MAKE) --silent BUILD=build/arm64-objects WERROR=1 CC=$(ARM64_CC) objects
+	$(MAKE) --silent BUILD=build/arm64-objects WERROR=1 CC=$(ARM64_CC) \
+	    CPPFLAGS=$(ARM64_CPPFLAGS) objects
 
 $(SYSROOT):
 	tools/fetch-sysroot.sh arm64 $@ libc6 libgcc-s1 liburing-dev liburing2 libjemalloc-dev \
@@ -37,7 +40,8 @@ $(SYSROOT):
 ARM64_LDFLAGS := -L$(abspath $(SYSROOT))/usr/lib/aarch64-linux-gnu
 
 test-arm64: | $(SYSROOT)
-	$(call try_build,arm64,CC=$(ARM64_CC) LDFLAGS='$(ARM64_LDFLAGS)',qemu-aarch64 -L $(SYSROOT))
+	$(call try_build,arm64,CC=$(ARM64_CC) CPPFLAGS=$(ARM64_CPPFLAGS) \
+	    LDFLAGS='$(ARM64_LDFLAGS)',qemu-aarch64 -L $(SYSROOT))
 
 test-flags:
 	$(call try_build,gcc-lto,CC=gcc CFLAGS='-O3 -flto=auto' CPPFLAGS=-D_FORTIFY_SOURCE=3)
