@@ -62,7 +62,16 @@ static faro_status add_file(struct listing *listing, const char *path)
     return FARO_OK;
 }
 
-/* What cannot be looked at is added as a file, for whoever opens it to report. */
+/* Whoever opens it reports a lasting error, in the order of names. Another may be gone by then. */
+static faro_status add_unreadable(struct listing *listing, const char *path)
+{
+    if (errno == ENOMEM)
+        return fail_memory();
+    return errno == ENOENT || errno == EACCES || errno == ELOOP
+               ? add_file(listing, path)
+               : fail_errno("cannot read %s", path);
+}
+
 static faro_status add_entry(struct listing *listing, const char *parent,
                              const struct dirent *entry)
 {
@@ -70,11 +79,14 @@ static faro_status add_entry(struct listing *listing, const char *parent,
     char *path;
     if (asprintf(&path, "%s%s%s", parent, slash, entry->d_name) < 0)
         return fail_memory();
-    struct stat about;
-    faro_status status =
-        entry->d_type != DT_REG && stat(path, &about) == 0 && S_ISDIR(about.st_mode)
-            ? operand_list_add(&listing->directories, &(struct operand_origin){path, .fd = -1})
-            : add_file(listing, path);
+    struct stat about = {.st_mode = S_IFREG};
+    faro_status status;
+    if (entry->d_type != DT_REG && stat(path, &about) != 0)
+        status = add_unreadable(listing, path);
+    else if (S_ISDIR(about.st_mode))
+        status = operand_list_add(&listing->directories, &(struct operand_origin){path, .fd = -1});
+    else
+        status = add_file(listing, path);
     free(path);
     return status;
 }
@@ -108,7 +120,7 @@ static faro_status read_directory(void *listing, const struct operand_origin *or
 {
     DIR *dir = opendir(origin->name);
     if (!dir)
-        return errno == ENOMEM ? fail_memory() : add_file(listing, origin->name);
+        return add_unreadable(listing, origin->name);
     faro_status status = add_entries(listing, origin->name, dir);
     closedir(dir);
     return status;

@@ -140,6 +140,8 @@ SCENE(join_aligned, "join --by 1 l r" TWO, JOINED(""), .any_order = true, .no_sp
 
 SCENE(mapreduce, "mapreduce -n 2 --mapper cat --combiner cat --reducer cat -o o/out a" TWO, "cat a",
       .any_order = true)
+SCENE(sort_folders, "sort --by 1 tree" TWO, BY_KEY " few few", .no_spills = true,
+      .prepare = "head a >few; mkdir -p tree/x tree/y; cp few tree/x; cp few tree/y")
 /* Small batches end within a block of the map output, whose rest is then read again. */
 SCENE(sort_dataset_in_pieces, "sort set" TWO, "sort a",
       .prepare = "faro partition -n 3 --by 1 -o set a")
