@@ -13,8 +13,9 @@ struct cat_request {
 };
 
 static const struct option_spec options[] = {
-    {"partitions", 0, "N[-M]", "one partition or an inclusive range, numbered from 0 (default: all)",
-     option_range, offsetof(struct cat_request, cat.partitions)},
+    {"partitions", 0, "N[-M]",
+     "one partition or an inclusive range, numbered from 0 (default: all)", option_range,
+     offsetof(struct cat_request, cat.partitions)},
     {"output", 'o', "FILE", "the file to write", option_output_file,
      REQUEST(operation.output.paths), .incidental = true},
     {0},
@@ -37,7 +38,8 @@ static faro_status plan_cat(struct operation *operation)
     if (!cat->partitions.given)
         return FARO_OK;
     if (!whole->dataset)
-        return fail(FARO_E_ARGUMENT, "only one dataset of faro's has partitions; drop {partitions}");
+        return fail(FARO_E_ARGUMENT,
+                    "only one dataset of faro's has partitions; drop {partitions}");
     if (cat->partitions.last >= UINT32_MAX)
         return fail(FARO_E_ARGUMENT, "no dataset has that many partitions");
     faro_range range = {cat->partitions.first, cat->partitions.last + 1, 0, whole->dataset->maps};
