@@ -20,7 +20,7 @@ static bool enter_kept(int *fd, const char *claim)
     return found;
 }
 
-static faro_status open_first_dir(struct dataset *dataset, bool *kept)
+static faro_status open_first_dir(struct dataset *dataset)
 {
     const char *path = dataset->dir_paths[0];
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -31,23 +31,22 @@ static faro_status open_first_dir(struct dataset *dataset, bool *kept)
     dataset->dir_fds[0] = fd;
 
     struct stat about;
-    *kept = directory_stat(fd, MANIFEST_NAME, &about) != 0 && errno == ENOENT;
-    if (*kept && !enter_kept(&dataset->dir_fds[0], MANIFEST_NAME))
+    dataset->in_kept[0] = directory_stat(fd, MANIFEST_NAME, &about) != 0 && errno == ENOENT;
+    if (dataset->in_kept[0] && !enter_kept(&dataset->dir_fds[0], MANIFEST_NAME))
         return fail(FARO_E_ARGUMENT,
                     "%s is not a dataset: it has no " MANIFEST_NAME
                     "; name the first {output} directory of a job that has finished",
                     path);
-    dataset->in_kept[0] = *kept;
     TRY_AT(manifest_read(&dataset->manifest, dataset->dir_fds[0], MANIFEST_NAME), "%s", path);
     return FARO_OK;
 }
 
-static int open_if_claimed(struct dataset *dataset, unsigned dir, bool kept, const char *path)
+static int open_if_claimed(struct dataset *dataset, unsigned dir, const char *path)
 {
     struct stat about;
     struct short_text claim = manifest_claim_name(dataset->manifest.id, dir);
     int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    dataset->in_kept[dir] = fd >= 0 && kept && enter_kept(&fd, claim.text);
+    dataset->in_kept[dir] = fd >= 0 && dataset->in_kept[0] && enter_kept(&fd, claim.text);
     if (fd < 0 || dataset->in_kept[dir] || !directory_stat(fd, claim.text, &about))
         return fd;
     close(fd);
@@ -56,16 +55,16 @@ static int open_if_claimed(struct dataset *dataset, unsigned dir, bool kept, con
 }
 
 /* Looks where the directory was written, then beside the first one, in case both were moved. */
-static faro_status open_further_dir(struct dataset *dataset, unsigned dir, bool kept)
+static faro_status open_further_dir(struct dataset *dataset, unsigned dir)
 {
     const char *recorded = manifest_dir(&dataset->manifest, dir), *path = recorded;
     char beside[PATH_MAX];
-    int fd = open_if_claimed(dataset, dir, kept, path);
+    int fd = open_if_claimed(dataset, dir, path);
     if (fd < 0 && errno != ENOENT && errno != ENOTDIR)
         return fail_errno("cannot open %s", path);
     if (fd < 0) {
         snprintf(beside, sizeof beside, "%s/..%s", dataset->dir_paths[0], strrchr(recorded, '/'));
-        fd = open_if_claimed(dataset, dir, kept, path = beside);
+        fd = open_if_claimed(dataset, dir, path = beside);
     }
     if (fd < 0)
         return fail(FARO_E_CORRUPT,
@@ -161,14 +160,13 @@ static faro_status check_shards(struct dataset *dataset)
 static faro_status open_local(struct dataset *dataset, const char *path, bool takes_remaining)
 {
     const struct manifest *manifest = &dataset->manifest;
-    bool kept = false;
     dataset->dir_fds[dataset->dir_count++] = -1;
     if (!(dataset->path = dataset->dir_paths[0] = strdup(path)))
         return fail_memory();
-    TRY(open_first_dir(dataset, &kept));
+    TRY(open_first_dir(dataset));
     count_parts(dataset);
     for (unsigned dir = 1; dir < manifest->dirs.count; dir++)
-        TRY(open_further_dir(dataset, dir, kept));
+        TRY(open_further_dir(dataset, dir));
     if (takes_remaining && holds_shards(&manifest->schema))
         return check_shards(dataset);
     for (size_t i = 0; i < manifest->member_count; i++)

@@ -196,18 +196,21 @@ static faro_status check_block(struct member_files *files, uint32_t map, enum ma
                 block * MAP_BLOCK_BYTES + bytes.size - 1);
 }
 
-/* Reads the first bytes of a range, and whole blocks from `check_from` on, which it checks. */
+/*
+ * Reads the first bytes of a range. To check them it reads whole blocks, even one that was checked
+ * before, since a second read may give other bytes.
+ */
 static faro_status fetch(struct member_files *files, uint32_t member, enum map_file file,
-                         struct checksum_window *window, uint64_t check_from, uint64_t offset,
-                         uint64_t size, struct bytes *bytes)
+                         struct checksum_window *window, uint64_t offset, uint64_t size,
+                         struct bytes *bytes)
 {
-    uint64_t from = MIN(offset, check_from);
+    uint64_t from = files->checks ? offset & ~(MAP_BLOCK_BYTES - 1) : offset;
     uint64_t to = MIN(offset + size, (from + files->buffer_bytes) & ~(MAP_BLOCK_BYTES - 1));
     *bytes = (struct bytes){files->buffer.data + (offset - from), to - offset};
-    if (to > check_from)
+    if (files->checks && to > from)
         to = MIN(round_up(to, MAP_BLOCK_BYTES), size_of(files, member, file));
     TRY(read_exactly(files, member, file, files->buffer.data, to - from, from));
-    for (uint64_t at = check_from; at < to; at += MAP_BLOCK_BYTES) {
+    for (uint64_t at = from; files->checks && at < to; at += MAP_BLOCK_BYTES) {
         struct bytes block = {files->buffer.data + (at - from), MIN(MAP_BLOCK_BYTES, to - at)};
         TRY(check_block(files, member, file, window, at / MAP_BLOCK_BYTES, block));
     }
@@ -267,9 +270,7 @@ static faro_status read_index(struct member_files *files, uint32_t map, uint32_t
     for (size_t done = 0; done < count;) {
         struct bytes bytes;
         uint64_t at = (partition + done) * MAP_WORD_BYTES;
-        TRY(fetch(files, map, MAP_INDEX, &window,
-                  files->checks ? at & ~(MAP_BLOCK_BYTES - 1) : UINT64_MAX, at,
-                  (count - done) * MAP_WORD_BYTES, &bytes));
+        TRY(fetch(files, map, MAP_INDEX, &window, at, (count - done) * MAP_WORD_BYTES, &bytes));
         for (size_t i = 0; i < bytes.size; i += MAP_WORD_BYTES)
             offsets[done++] = load_be64(bytes.data + i);
     }
@@ -348,11 +349,9 @@ faro_status member_files_fetch(struct member_files *files, uint32_t member, uint
     if (files->dataset->remote)
         return fetch_remote(files, member, offset, size, bytes);
     if (!files->checks)
-        return fetch(files, member, MAP_DATA, NULL, UINT64_MAX, offset, size, bytes);
+        return fetch(files, member, MAP_DATA, NULL, offset, size, bytes);
     struct map_state *state = state_of(files, member);
-    /* A block that was checked before is checked again, since it may be read differently now. */
-    uint64_t check_from = offset & ~(MAP_BLOCK_BYTES - 1);
-    TRY(fetch(files, member, MAP_DATA, &state->checksums, check_from, offset, size, bytes));
+    TRY(fetch(files, member, MAP_DATA, &state->checksums, offset, size, bytes));
     state->checked_until =
         MAX(state->checked_until, round_up(offset + bytes->size, MAP_BLOCK_BYTES));
     return FARO_OK;

@@ -80,7 +80,7 @@ static struct scaled scale_float(struct bytes value)
     return number;
 }
 
-static __int128 int96_nanoseconds(struct bytes value)
+__int128 scalar_int96_nanoseconds(struct bytes value)
 {
     int64_t days = (int64_t)(int32_t)load_le32(value.data + 8) - JULIAN_DAY_OF_1970;
     __int128 nanoseconds =
@@ -114,7 +114,7 @@ static bool load_wide(struct scalar_type type, struct bytes value, uint64_t word
 {
     uint8_t bytes[SCALAR_DECIMAL_BYTES_MAX] = {0};
     if (type.kind == SCALAR_INT96) {
-        unsigned __int128 nanoseconds = int96_nanoseconds(value);
+        unsigned __int128 nanoseconds = scalar_int96_nanoseconds(value);
         store_le64(bytes, nanoseconds);
         store_le64(bytes + 8, nanoseconds >> 64);
         value.size = sizeof nanoseconds;
@@ -247,7 +247,7 @@ static uint8_t *print_date(int64_t days, uint8_t *out)
 static uint8_t *print_temporal(struct scalar_type type, struct bytes value, uint8_t *out)
 {
     bool is_int96 = type.kind == SCALAR_INT96;
-    __int128 ticks = is_int96 ? int96_nanoseconds(value) : scalar_load_signed(value);
+    __int128 ticks = is_int96 ? scalar_int96_nanoseconds(value) : scalar_load_signed(value);
     int64_t second = (int64_t)powers_of_ten[is_int96 ? NANOSECOND_SCALE : type.scale];
     int64_t day = second * SECONDS_PER_DAY, days = (int64_t)(ticks / day) - (ticks % day < 0);
     int64_t within = (int64_t)(ticks - (__int128)days * day), seconds = within / second;

@@ -55,6 +55,9 @@ static inline int64_t scalar_load_signed(struct bytes value)
     return (int64_t)(load_le64(value.data) << unused_bits) >> unused_bits;
 }
 
+/* Since 1970. */
+__int128 scalar_int96_nanoseconds(struct bytes value);
+
 struct interval {
     int32_t months, days;
     int64_t nanoseconds;

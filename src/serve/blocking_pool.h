@@ -9,6 +9,7 @@
 #define SERVE_BLOCKING_POOL_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/memory.h"
 
@@ -56,6 +57,19 @@ faro_status blocking_pool_open(struct blocking_pool *pool, struct budget *budget
 void blocking_pool_close(struct blocking_pool *pool);
 /* `task` is the pool's until it runs. From any thread. */
 void blocking_pool_submit(struct blocking_pool *pool, struct blocking_task *task);
+
+/* Work for a pool at each tick, unless the last tick's is not done. It clears `pending`. */
+struct periodic_task {
+    struct blocking_task task;
+    _Atomic bool pending;
+};
+
+static inline void periodic_task_schedule(struct periodic_task *periodic,
+                                          struct blocking_pool *pool)
+{
+    if (!atomic_exchange(&periodic->pending, true))
+        blocking_pool_submit(pool, &periodic->task);
+}
 
 /* With a small stack, and a buffer that is there for just as long as the thread is. */
 faro_status server_thread_start(struct server_thread *thread, struct budget *budget,

@@ -22,12 +22,6 @@
 #define PRUNED_PER_TICK 1024
 #define PAUSE_MS 20
 
-/* Work for a pool at each tick, unless the last tick's is not done. */
-struct periodic_task {
-    struct blocking_task task;
-    _Atomic bool pending;
-};
-
 struct server {
     struct server_options options;
     struct service service;
@@ -239,12 +233,6 @@ static void close_connections(struct server *server, enum close_scope which)
         event_loop_close_connections(&server->loops[i], which);
 }
 
-static void schedule(struct periodic_task *periodic, struct blocking_pool *pool)
-{
-    if (!atomic_exchange(&periodic->pending, true))
-        blocking_pool_submit(pool, &periodic->task);
-}
-
 static void tick(struct server *server)
 {
     struct service *service = &server->service;
@@ -252,10 +240,10 @@ static void tick(struct server *server)
     log_tick(&service->log);
     file_cache_sweep(&service->files);
     dataset_cache_tick(&service->datasets);
-    schedule(&server->pruning, &service->registry_pool);
+    periodic_task_schedule(&server->pruning, &service->registry_pool);
     if (service->merger)
         merger_tick(service->merger);
-    schedule(&server->reporting, &service->maintenance_pool);
+    periodic_task_schedule(&server->reporting, &service->maintenance_pool);
 }
 
 static void drain(struct server *server, int stop_fd)

@@ -6,8 +6,6 @@
 #include "format/row.h"
 
 #define BUFFERS_MAX 4
-#define JULIAN_DAY_OF_1970 2440588
-#define NANOSECONDS_PER_DAY (MILLISECONDS_PER_DAY * INT64_C(1000000))
 
 faro_status heap_buffer_grow(struct heap_buffer *buffer, size_t more)
 {
@@ -54,10 +52,9 @@ static bool put_reversed(struct bytes cell, uint32_t width, uint8_t *out)
     return fits;
 }
 
-static bool put_int96(const uint8_t *cell, uint8_t *out)
+static bool put_int96(struct bytes cell, uint8_t *out)
 {
-    int64_t days = (int64_t)(int32_t)load_le32(cell + 8) - JULIAN_DAY_OF_1970;
-    __int128 nanoseconds = (__int128)days * NANOSECONDS_PER_DAY + (int64_t)load_le64(cell);
+    __int128 nanoseconds = scalar_int96_nanoseconds(cell);
     store_le64(out, nanoseconds);
     return nanoseconds == (int64_t)nanoseconds;
 }
@@ -70,7 +67,7 @@ static ALWAYS_INLINE bool put_fixed(const struct arrow_type *type, struct bytes 
     if (type->form == CELL_BIG_ENDIAN)
         return put_reversed(cell, type->width, out);
     if (type->form == CELL_INT96)
-        return put_int96(cell.data, out);
+        return put_int96(cell, out);
     int64_t number = arrow_load_integer(cell.data, type->cell_width, type->form != CELL_UNSIGNED);
     if (type->form == CELL_MILLISECONDS)
         number /= 1000;

@@ -11,8 +11,7 @@ struct merger {
     struct blocking_pool *removals;
     struct blocking_pool pool;    /* the merger's own thread */
     struct blocking_pool waiting; /* where a push waits for the disks to catch up */
-    struct blocking_task pruning;
-    _Atomic bool is_pruning;
+    struct periodic_task pruning;
     struct merge_catalog catalog;
 };
 
@@ -271,16 +270,15 @@ void merger_register(struct merger *merger, const struct rpc *registration)
 static void run_pruning(struct blocking_task *task, struct server_thread *thread)
 {
     (void)thread;
-    struct merger *merger = CONTAINER_OF(task, struct merger, pruning);
+    struct merger *merger = CONTAINER_OF(task, struct merger, pruning.task);
     prune_apps(merger);
     merged_writer_tick(&merger->catalog.memory.writer);
-    merger->is_pruning = false;
+    merger->pruning.pending = false;
 }
 
 void merger_tick(struct merger *merger)
 {
-    if (!atomic_exchange(&merger->is_pruning, true))
-        blocking_pool_submit(&merger->pool, &merger->pruning);
+    periodic_task_schedule(&merger->pruning, &merger->pool);
 }
 
 faro_status merger_open(struct registry *registry, struct blocking_pool *removals,
@@ -292,7 +290,7 @@ faro_status merger_open(struct registry *registry, struct blocking_pool *removal
         return fail_memory();
     merger->registry = registry;
     merger->removals = removals;
-    merger->pruning.run = run_pruning;
+    merger->pruning.task.run = run_pruning;
     TRY(catalog_open(&merger->catalog, registry, backend));
     TRY(blocking_pool_open(&merger->pool, budget, 1));
     return blocking_pool_open(&merger->waiting, budget, 1);
