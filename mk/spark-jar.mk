@@ -34,6 +34,18 @@ $(BUILD)/spark-versions/%/spark/tests.jar: $(wildcard tests/spark/*.java) $(BUIL
 	    $(filter %.java,$^)
 	$(JAVA_HOME)/bin/jar --create --file $@ -C $(@D)/tests .
 
+# One jar serves every Spark only if it links to the same methods whichever it is compiled against.
+LIST_LINKS = find $(1) -name '*.class' -exec $(JAVA_HOME)/bin/javap -v -p {} + | \
+             sed -n 's|.* = [A-Za-z]*ref .*// *||p' | sort -u
+
+.PHONY: check-spark-jar
+check-spark-jar: $(BUILD)/faro-spark.jar | build/conda/spark-3.5/pyspark/jars
+	$(RM) -r $(BUILD)/spark/oldest
+	$(JAVAC) -cp 'build/conda/spark-3.5/pyspark/jars/*' -d $(BUILD)/spark/oldest tools/spark/*.java
+	$(call LIST_LINKS,$(BUILD)/spark/oldest) >$(BUILD)/spark/oldest/links
+	test -s $(BUILD)/spark/oldest/links
+	$(call LIST_LINKS,$(BUILD)/spark/classes) | diff $(BUILD)/spark/oldest/links -
+
 # Naming Spark's jars here keeps make from removing them as intermediate files.
 .PHONY: spark-pom test-spark-versions
 test-spark-versions: $(BUILD)/faro $(BUILD)/spark/libhost.so \

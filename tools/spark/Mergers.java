@@ -1,6 +1,5 @@
 package org.apache.spark.shuffle.faro;
 
-import org.apache.spark.MapOutputTrackerMaster;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkContext;
 import org.apache.spark.TaskEndReason;
@@ -92,13 +91,14 @@ final class Mergers extends OutputCommitCoordinator {
 
     private void askForHosts(ShuffleDependency<?, ?, ?> shuffle) {
         // Asking for none gives each host that has an executor now, and no former one.
-        var mergers = context.env().blockManager().master().getShufflePushMergerLocations(
-            0, ((TaskSchedulerImpl)context.taskScheduler()).excludedNodes());
+        var mergers = (scala.collection.Seq<?>)Seqs.call(
+            context.env().blockManager().master(), "getShufflePushMergerLocations", 0,
+            ((TaskSchedulerImpl)context.taskScheduler()).excludedNodes());
         if (mergers.isEmpty() || mergers.size() < leastHosts)
             return;
-        shuffle.setMergerLocs(mergers);
+        Seqs.call(shuffle, "setMergerLocs", mergers);
         // Spark's cleaner finds them here, and has them remove the merged files.
-        ((MapOutputTrackerMaster)context.env().mapOutputTracker())
-            .registerShufflePushMergerLocations(shuffle.shuffleId(), mergers);
+        Seqs.call(context.env().mapOutputTracker(), "registerShufflePushMergerLocations",
+                  shuffle.shuffleId(), mergers);
     }
 }

@@ -4,6 +4,7 @@ import org.apache.spark.SparkConf;
 import org.apache.spark.internal.config.package$;
 import org.apache.spark.serializer.Serializer;
 import org.apache.spark.util.Utils;
+import org.apache.spark.util.Utils$;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -21,7 +22,7 @@ final class PushSettings {
     static boolean apply(SparkConf conf) {
         if (!conf.getBoolean(PUSH, false) || !conf.get("spark.executor.id", "").equals("driver"))
             return false;
-        if (Utils.isLocalMaster(conf)) {
+        if ((Boolean)Seqs.call(Utils$.MODULE$, "isLocalMaster", conf)) {
             LOG.warn("{} has no effect in local mode, which uses no shuffle service", PUSH);
             return false;
         }
@@ -61,7 +62,8 @@ final class PushSettings {
      * only changes two defaults, which are put back here.
      */
     private static void allowOutsideYarn(SparkConf conf) {
-        conf.setIfMissing("spark.port.maxRetries", Integer.toString(Utils.portMaxRetries(conf)));
+        conf.setIfMissing("spark.port.maxRetries",
+                          Seqs.call(Utils$.MODULE$, "portMaxRetries", conf).toString());
         conf.setIfMissing("spark.testing.reservedMemory", Long.toString(300L << 20));
         conf.set(TESTING, "true");
     }

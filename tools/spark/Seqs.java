@@ -10,7 +10,8 @@ import scala.collection.immutable.Nil$;
 
 /**
  * Scala's Seq is scala.collection.Seq in 2.12 and scala.collection.immutable.Seq in 2.13, so what
- * takes or returns one cannot be linked to under both. These reach it by reflection.
+ * takes or returns one cannot be linked to under both. These reach it by reflection. call()
+ * also serves for methods whose parameters differ between releases of Spark.
  */
 final class Seqs {
     private Seqs() {}
