@@ -7,7 +7,6 @@
 #include "api/sized_struct.h"
 #include "api/writer_options.h"
 #include "dataset/read_plan.h"
-
 #include "dataset/reader.h"
 #include "ops/callbacks.h"
 
@@ -99,7 +98,6 @@ faro_status faro_reader_open(const faro_dataset *handle, const faro_reader_optio
         .unmerged = options.unmerged,
         .memory_bytes = lease_fix(&reader->job.lease, READER_BYTES),
         .order = callbacks_order(&reader->callbacks),
-
     };
     faro_status status = reader_open(&reader->job, dataset, &settings, &reader->source);
     if (status)
@@ -125,7 +123,6 @@ void faro_reader_close(faro_reader *reader)
 
 static faro_status choose_mode(struct faro_reader *reader, enum read_mode mode)
 {
-
     if (reader->mode != MODE_UNCHOSEN && reader->mode != mode)
         return fail(FARO_E_ARGUMENT, "a reader reads in one way only; open another");
     reader->mode = mode;

@@ -45,7 +45,6 @@ faro_status faro_engine_open(const faro_engine_options *given, faro_engine **eng
 
 void faro_engine_close(faro_engine *engine)
 {
-
     engine_close(engine);
 }
 

@@ -18,9 +18,13 @@
         outcome;                                                                                   \
     })
 
-/* It does nothing but fail once the job has failed or is cancelled. */
-#define CALL(handle, call)                                                                         \
-    failure_keep(&(handle)->failure, failure_raise(&(handle)->failure) ?: job_check(&(handle)->job) ?: WITH_OPTION_NAMES(call))
+static faro_status check_usable(faro_job *job)
+{
+    return failure_raise(&job->failure) ?: job_check(&job->job);
+}
+
+/* Makes the call unless the job has failed or is cancelled, and keeps the first failure. */
+#define CALL(job, call) failure_keep(&(job)->failure, check_usable(job) ?: WITH_OPTION_NAMES(call))
 
 static faro_status check_new(const faro_job *job)
 {
@@ -39,18 +43,12 @@ faro_status faro_job_create(faro_engine *engine, const char *type, faro_job **jo
 
 static faro_status set(faro_job *job, const char *name, const char *value)
 {
-    const struct option_spec *tables[JOB_TABLES];
-    job_type_tables(job->type, tables);
-    for (size_t i = 0; i < JOB_TABLES; i++) {
-        for (const struct option_spec *option = tables[i]; option && option->set; option++) {
-            if (!option->name || strcmp(option->name, name) != 0)
-                continue;
-            faro_status status = job_set_option(job, option, value);
-            return status ? fail_at(status, "\"%s\"", name) : FARO_OK;
-        }
-    }
-    return fail(FARO_E_ARGUMENT, "%s has no option \"%s\"%s", job->type->name, name,
-                *name == '-' ? "; give an option's long name, without its dashes" : "");
+    const struct option_spec *option = job_type_option(job->type, name);
+    if (!option)
+        return fail(FARO_E_ARGUMENT, "%s has no option \"%s\"%s", job->type->name, name,
+                    *name == '-' ? "; give an option's long name, without its dashes" : "");
+    TRY_AT(job_set_option(job, option, value), "\"%s\"", name);
+    return FARO_OK;
 }
 
 faro_status faro_job_set(faro_job *job, const char *option, const char *value)

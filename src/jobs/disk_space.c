@@ -40,8 +40,10 @@ static uint64_t least_when_packed(uint64_t bytes, faro_codec codec)
     return codec == FARO_CODEC_ZSTD ? 0 : bytes / LZ4_BEST_RATIO;
 }
 
-static faro_status judge(const struct job *job, struct need need, struct space space,
-                         const char *purpose, const char *first, size_t count, const char *remedy)
+/* Refuses what certainly cannot fit, and warns of what may not. */
+static faro_status check_need(const struct job *job, struct need need, struct space space,
+                              const char *purpose, const char *first, size_t count,
+                              const char *remedy)
 {
     if (need.likely_bytes <= space.free_bytes)
         return FARO_OK;
@@ -80,12 +82,12 @@ static faro_status check_scratch(const struct operation *operation)
     /* A run that was killed before its first checkpoint has left files that will be reused. */
     if (operation->resumable)
         space.most_bytes = UINT64_MAX;
-    /* Compression is the job's one chance, so it does not wait for the disks to be slow. */
+    /* The spills can fit only if they are compressed, so `auto` compresses from the start. */
     if (need.likely_bytes > space.free_bytes && job->spills.codec == FARO_CODEC_AUTO)
         job->spills.codec = FARO_CODEC_LZ4;
-    return judge(job, need, space, "spills", scratch_dir_path(job->spills.scratch, 0), count,
-                 operation->resumable ? "make room there"
-                                      : "name another directory with {temporary-directory}");
+    return check_need(job, need, space, "spills", scratch_dir_path(job->spills.scratch, 0), count,
+                      operation->resumable ? "make room there"
+                                           : "name another directory with {temporary-directory}");
 }
 
 static struct space space_for_output(const char *path)
@@ -122,13 +124,13 @@ static faro_status check_output(const struct operation *operation)
         total.most_bytes += MIN(one.most_bytes, UINT64_MAX - total.most_bytes);
     }
     struct need need = {operation->plan.input_bytes, least_record_bytes(operation)};
-    return judge(operation->job, need, total, "the output", *output->paths.items,
-                 output->paths.count, "make room, or name another place with {output}");
+    return check_need(operation->job, need, total, "the output", *output->paths.items,
+                      output->paths.count, "make room, or name another place with {output}");
 }
 
 faro_status disk_space_check(const struct operation *operation)
 {
-    /* A job that carries on has taken some of its space already. */
+    /* A resumed job has taken some of its space already. */
     if (operation->checkpoints && operation->checkpoints->exist)
         return FARO_OK;
     if (operation->plan.held_bytes == INPUT_SIZE_UNKNOWN || operation->plan.may_hold_far_less ||

@@ -1,13 +1,12 @@
 #include "jobs/job.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "format/arrow/schema_export.h"
 #include "jobs/disk_space.h"
 #include "jobs/output_options.h"
+#include "jobs/resume_settings.h"
 #include "jobs/typed_output.h"
 #include "sink/arrow_sink.h"
 #include "sink/dataset_sink.h"
@@ -16,37 +15,10 @@
 #include "sink/output_name.h"
 #include "sink/parquet_sink.h"
 
-static const struct job_type *const job_types[] = {&partition_job, &sort_job,     &shuf_job,
-                                                   &uniq_job,      &reduce_job,   &join_job,
-                                                   &cat_job,       &mapreduce_job};
-
-struct given_option {
-    const struct option_spec *option;
-    char *text;
-};
-
 struct input_stream {
     struct ArrowArrayStream stream;
     struct input_stream *next;
 };
-
-const struct job_type *job_type_named(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(job_types); i++)
-        if (strcmp(job_types[i]->name, name) == 0)
-            return job_types[i];
-    return NULL;
-}
-
-void job_type_tables(const struct job_type *type, const struct option_spec *tables[JOB_TABLES])
-{
-    tables[0] = type->options;
-    tables[1] = type->methods ? record_options : NULL;
-    tables[2] = resource_options;
-    tables[3] = type->resumes ? resume_options : NULL;
-    tables[4] = shard_options_of(type);
-    tables[5] = type->methods ? level_options : NULL;
-}
 
 faro_status job_create(struct faro_engine *engine, const struct job_type *type,
                        struct faro_job **created)
@@ -69,16 +41,17 @@ faro_status job_create(struct faro_engine *engine, const struct job_type *type,
 faro_status job_set_option(struct faro_job *handle, const struct option_spec *option,
                            const char *text)
 {
+    struct job_request *request = handle->request;
     struct given_option *given =
-        reallocarray(handle->given, handle->given_count + 1, sizeof *given);
+        reallocarray(request->given, request->given_count + 1, sizeof *given);
     if (!given)
         return fail_memory();
-    handle->given = given;
+    request->given = given;
     char *copy = text ? strdup(text) : NULL;
     if (text && !copy)
         return fail_memory();
-    given[handle->given_count++] = (struct given_option){option, copy};
-    return option_set(option, handle->request, copy);
+    given[request->given_count++] = (struct given_option){option, copy};
+    return option_set(option, request, copy);
 }
 
 faro_status job_add_input(struct faro_job *handle, const struct operand_origin *origin)
@@ -126,7 +99,7 @@ static bool may_wait_on(const char *path)
     return path && stat(path, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode);
 }
 
-/* As far as the options tell. Opening an input takes this back if an operand is a pipe. */
+/* Whether it can end without help from its caller or another job. A piped input clears this. */
 static bool ends_unaided(const struct faro_job *handle)
 {
     const struct job_request *request = handle->request;
@@ -172,10 +145,7 @@ static faro_status open_inputs(struct faro_job *handle)
 {
     struct job_request *request = handle->request;
     struct operation *operation = &request->operation;
-    struct sink_options *output = &operation->output;
-    request->reading->output = output->is_dataset    ? output->suffix
-                               : output->paths.count ? *output->paths.items
-                                                     : NULL;
+    request->reading->output = output_name_of(&operation->output);
     TRY(output_check_name(request->reading->output));
     TRY(output_plan_check(&request->output_plan));
     for (int i = 0; i <= handle->type->has_two_inputs; i++) {
@@ -243,73 +213,11 @@ faro_status job_plan(struct faro_job *handle)
     return output_check_format(request->reading->output, &operation->output);
 }
 
-/* An option's values in the order given, or "on" for one that takes none. */
-static void note_option(const struct faro_job *handle, const struct option_spec *option,
-                        struct packer *settings)
-{
-    char name[64];
-    snprintf(name, sizeof name, "{%s}", option->name);
-    pack_string(settings, bytes_of_string(name));
-    struct packer values = {.budget = settings->budget};
-    for (size_t i = 0; i < handle->given_count; i++) {
-        const struct given_option *given = &handle->given[i];
-        if (!given->option->name || strcmp(given->option->name, option->name) != 0)
-            continue;
-        pack_bytes(&values, bytes_of_string(values.size ? "\n" : ""));
-        pack_bytes(&values, bytes_of_string(!given->text   ? "on"
-                                            : *given->text ? given->text
-                                                           : "\"\""));
-    }
-    pack_string(settings, packed_bytes(&values));
-    settings->status = settings->status ?: values.status;
-    region_free(&values.space);
-}
-
-/* A list and a locale count by what they hold, and not by their names alone. */
-static void note_rules(const struct faro_job *handle, struct packer *settings)
-{
-    static const char *const names[] = {"date-format", "order", "locale", "hash", "hash-types"};
-    const struct key_rules *rules = &handle->request->rules;
-    if (!rules->date_format && !rules->order_count && !rules->locale && !rules->hash)
-        return;
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        note_option(handle, &(struct option_spec){.name = names[i]}, settings);
-    identity_note(settings, "the digest of {order}'s files", "%.0" PRIx64,
-                  key_rules_digest_orders(rules));
-    identity_note(settings, "the locale's digest", "%.0" PRIx64,
-                  rules->locale ? key_locale_digest(rules->locale) : 0);
-}
-
-static bool is_rule(const struct option_spec *option)
-{
-    return option->offset - REQUEST(rules) < sizeof(struct key_rules);
-}
-
-/* What must stay the same from one attempt at the job to the next. */
-static void note_settings(const struct faro_job *handle, struct packer *settings)
-{
-    const struct job_request *request = handle->request;
-    const struct option_spec *tables[] = {handle->type->options, shard_options_of(handle->type),
-                                          record_options};
-    identity_note(settings, "faro's release", "%s", FARO_VERSION);
-    identity_note(settings, "the command", "%s", handle->type->name);
-    for (size_t i = 0; i < COUNT_OF(tables); i++)
-        for (const struct option_spec *option = tables[i]; option && option->set; option++)
-            if (option->name && !option->incidental && !is_rule(option))
-                note_option(handle, option, settings);
-    identity_note(settings, "the format", "%s",
-                  request->reading->raw ? ""
-                                        : format_name(&request->operation.inputs[0]->format).text);
-    identity_note(settings, "the seed", "%.0" PRIx64,
-                  request->seed_given ? request->operation.seed : 0);
-    note_rules(handle, settings);
-}
-
 static faro_status open_resume(struct faro_job *handle)
 {
     struct operation *operation = &handle->request->operation;
     struct packer settings = {.budget = handle->job.budget};
-    note_settings(handle, &settings);
+    resume_settings_pack(handle->type, handle->request, &settings);
     faro_status status = settings.status
                              ?: resume_open(operation, handle->request->resume_dir,
                                             packed_bytes(&settings), &handle->resume);
@@ -411,11 +319,17 @@ static faro_status start(struct faro_job *handle)
     return team_start(&handle->job, 1, run_on_pool, handle, &handle->iterator.team);
 }
 
+static faro_status run_and_wait(struct faro_job *handle)
+{
+    TRY(start(handle));
+    return team_join(&handle->iterator.team);
+}
+
 faro_status job_run(struct faro_job *handle)
 {
     if (handle->stage >= JOB_RUNNING)
         return fail(FARO_E_ARGUMENT, "the job has already been started");
-    faro_status status = handle->whole_process ? run_to_end(handle) : start(handle) ?: team_join(&handle->iterator.team);
+    faro_status status = handle->whole_process ? run_to_end(handle) : run_and_wait(handle);
     release(handle); /* in case its thread could not start */
     handle->stage = JOB_ENDED;
     return status;
@@ -484,7 +398,7 @@ void job_stop(struct faro_job *handle)
 
 void job_destroy(struct faro_job *handle)
 {
-    const struct option_spec *tables[JOB_TABLES];
+    struct job_request *request = handle->request;
     if (--handle->holders)
         return;
     job_stop(handle);
@@ -494,13 +408,12 @@ void job_destroy(struct faro_job *handle)
     if (!handle->shared_engine)
         engine_close(handle->job.engine);
 
-    job_type_tables(handle->type, tables);
-    for (size_t i = 0; i < JOB_TABLES; i++)
-        option_table_free(tables[i], handle->request);
-    free(handle->request->operation.output.paths.items);
-    for (size_t i = 0; i < handle->given_count; i++)
-        free(handle->given[i].text);
-    free(handle->given);
+    for (enum job_table table = 0; table < JOB_TABLES; table++)
+        option_table_free(job_type_table(handle->type, table), request);
+    free(request->operation.output.paths.items);
+    for (size_t i = 0; i < request->given_count; i++)
+        free(request->given[i].text);
+    free(request->given);
     free(handle->report);
     free(handle);
 }

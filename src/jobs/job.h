@@ -4,17 +4,15 @@
  *
  *     create; { set_option | add_input }; [ plan ]; run | next ... | next_batch ...; destroy
  *
- * Each later step takes the earlier ones that were left out.
+ * Running a job plans it first, if that has not been done.
  */
 #ifndef JOBS_JOB_H
 #define JOBS_JOB_H
 
 #include "format/arrow/fields.h"
-#include "jobs/request.h"
+#include "jobs/job_types.h"
 #include "jobs/resume/resume.h"
 #include "sink/iterator_sink.h"
-
-#define JOB_TABLES 6
 
 enum job_stage {
     JOB_NEW,
@@ -30,15 +28,13 @@ struct faro_job {
     struct faro_engine *shared_engine; /* NULL if it has its own */
     bool whole_process;                /* as in struct engine_options */
     _Atomic enum job_stage stage;
-    bool released;              /* its inputs, its operator and its memory lease */
-    struct given_option *given; /* in order; it owns their texts */
-    size_t given_count;
+    bool released; /* its inputs and operator are closed, and its memory is given back */
 
     struct input_stream *streams; /* the Arrow streams that it has been given */
     _Atomic unsigned holders;     /* the handle, and the stream of its result */
     bool gives_arrow;
     struct arrow_fields fields; /* of that stream, until the job is released */
-    struct ArrowSchema schema;  /* the same, for good */
+    struct ArrowSchema schema;  /* the same, until it is destroyed */
 
     bool iterates;
     struct iterator iterator;
@@ -49,14 +45,9 @@ struct faro_job {
     char *report;
 };
 
-/* The type of that name, or NULL. */
-const struct job_type *job_type_named(const char *name);
-/* Its own options come first, since they override shared ones. Tables that it lacks are NULL. */
-void job_type_tables(const struct job_type *type, const struct option_spec *tables[JOB_TABLES]);
-
 faro_status job_create(struct faro_engine *engine, const struct job_type *type,
                        struct faro_job **handle);
-/* Only the last of its holders really does. */
+/* Drops one of the job's `holders`, and frees the job after the last. */
 void job_destroy(struct faro_job *handle);
 
 /* `option` is a row of one of the type's tables. `text` is copied. */

@@ -50,7 +50,7 @@ static faro_status leave_json_alone(struct input_options *reading,
     return FARO_OK;
 }
 
-/* The record options hold for both sides, as far as they can. */
+/* The record options apply to both sides, except where the right one has its own. */
 static faro_status configure(struct job_request *request)
 {
     const struct join_request *own = (struct join_request *)request;
@@ -70,5 +70,11 @@ static faro_status configure(struct job_request *request)
 }
 
 const struct job_type join_job = {
-    "join",    sizeof(struct join_request), AT(join),          options, &join_operator,
-    configure, .has_two_inputs = true,      .makes_rows = true};
+    .name = "join",
+    JOB_REQUEST(struct join_request, join),
+    .options = options,
+    .methods = &join_operator,
+    .configure = configure,
+    .has_two_inputs = true,
+    .makes_rows = true,
+};

@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "jobs/request.h"
+#include "jobs/output_options.h"
 #include "ops/mapreduce/mapreduce.h"
 #include "source/dialect.h"
 
@@ -38,13 +38,7 @@ static const struct option_spec options[] = {
     {"sort-by", 0, "COLS",
      "sort each key's lines by these columns, written as for --by (default: input order)",
      option_sole_text, AT(sort_by)},
-    {"hash", 0, KEY_HASH_CHOICES,
-     "the hash function; spark, kafka and hadoop give the same partitions as Spark SQL, Kafka's "
-     "Java client and Hadoop's Text (default: xxh3)",
-     option_choice, REQUEST(rules.hash)},
-    {"hash-types", 0, "TYPE,...",
-     "for --hash spark: the key's Spark types, like int,long (default: string)", option_sole_text,
-     REQUEST(rules.hash_types)},
+    HASH_OPTIONS,
     {"suffix", 0, "TEXT",
      "the output files' name extension; .gz, .zst, .xz, .bz2 and .lz4 compress them", option_text,
      REQUEST(operation.output.suffix)},
@@ -55,14 +49,8 @@ static const struct option_spec options[] = {
 
 static faro_status check(const struct job_request *request)
 {
-    const struct text_list *paths = &request->operation.output.paths;
-    if (!paths->count)
-        return fail(FARO_E_ARGUMENT, "name a directory for the results with {output}");
-    for (size_t i = 0; i < paths->count; i++)
-        if (strcmp(paths->items[i], "-") == 0)
-            return fail(FARO_E_ARGUMENT,
-                        "the results cannot go to standard output; name a directory with {output}");
     const struct mapreduce *mapreduce = request->operation.state;
+    TRY(output_require_dirs(&request->operation.output, "results"));
     if (request->output_plan.select &&
         (mapreduce->commands[ROLE_MAPPER] || mapreduce->commands[ROLE_REDUCER]))
         return fail(FARO_E_ARGUMENT, "the commands choose what is written; drop {select}, and end "
@@ -100,7 +88,7 @@ static faro_status configure(struct job_request *request)
     reading->raw = reading->as_hadoop = !input_options_describe_records(reading) &&
                                         !reading->column_count &&
                                         (has_mapper || !is_one_dataset(request->operands));
-    /* Every mapper gets the header, so a line that only might be one would be read many times. */
+    /* Every mapper gets the header. A data line that was mistaken for one would be repeated. */
     if (has_mapper && !reading->raw && !reading->format &&
         reading->header == INPUT_HEADER_BY_FORMAT)
         reading->header = INPUT_HEADER_ABSENT;
@@ -108,10 +96,10 @@ static faro_status configure(struct job_request *request)
     return has_mapper ? mapreduce_bind_keys(mapreduce) : FARO_OK;
 }
 
-const struct job_type mapreduce_job = {.name = "mapreduce",
-                                       .request_bytes = sizeof(struct mapreduce_request),
-                                       .state_offset =
-                                           offsetof(struct mapreduce_request, mapreduce),
-                                       .options = options,
-                                       .methods = &mapreduce_operator,
-                                       .configure = configure};
+const struct job_type mapreduce_job = {
+    .name = "mapreduce",
+    JOB_REQUEST(struct mapreduce_request, mapreduce),
+    .options = options,
+    .methods = &mapreduce_operator,
+    .configure = configure,
+};

@@ -91,6 +91,17 @@ faro_status option_range(const struct option_spec *option, void *field, const ch
     return FARO_OK;
 }
 
+faro_status number_range_narrow(struct number_range range, uint32_t *begin, uint32_t *end)
+{
+    if (!range.given)
+        return FARO_OK;
+    if (range.last >= UINT32_MAX)
+        return fail(FARO_E_ARGUMENT, "no dataset has that many partitions or maps");
+    *begin = range.first;
+    *end = range.last + 1;
+    return FARO_OK;
+}
+
 faro_status option_choice(const struct option_spec *option, void *field, const char *text)
 {
     const char *word = option->argument;
@@ -103,6 +114,13 @@ faro_status option_choice(const struct option_spec *option, void *field, const c
         word += length + (word[length] == '|');
     }
     return fail(FARO_E_ARGUMENT, "'%s' is not one of %s", text, option->argument);
+}
+
+bool name_is_among(const char *const *names, const char *name)
+{
+    while (*names && strcmp(*names, name) != 0)
+        names++;
+    return *names != NULL;
 }
 
 bool option_needs_argument(const struct option_spec *option)
@@ -121,7 +139,7 @@ faro_status option_set(const struct option_spec *option, void *settings, const c
 
 void option_table_free(const struct option_spec *table, void *settings)
 {
-    for (const struct option_spec *option = table; option && option->set; option++) {
+    FOR_EACH_OPTION (option, table) {
         if (option->set != option_texts)
             continue;
         struct text_list *list = (struct text_list *)((char *)settings + option->offset);

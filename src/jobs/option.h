@@ -39,6 +39,10 @@ struct option_spec {
     bool incidental;    /* it does not shape the result, so a resumed job may change it */
 };
 
+/* `table` may be NULL. */
+#define FOR_EACH_OPTION(option, table)                                                             \
+    for (const struct option_spec *option = (table); option && option->set; option++)
+
 struct number_range {
     bool given;
     uint64_t first, last; /* inclusive */
@@ -57,9 +61,14 @@ option_fn option_choice; /* an int or enum: the word's place, from 0, in an `arg
 /* A number with b, K, M, G ... for powers of 1024, or with % for a share of the memory. */
 faro_status parse_size(const char *text, uint64_t bare_unit_bytes, uint64_t *bytes);
 
+/* For partitions or maps. If `range` is given, sets *begin, and *end to one past its last. */
+faro_status number_range_narrow(struct number_range range, uint32_t *begin, uint32_t *end);
+
 /* Calls the row's setter, unless it has an argument too many or too few. */
 faro_status option_set(const struct option_spec *option, void *settings, const char *text);
 bool option_needs_argument(const struct option_spec *option);
+/* `names` ends with NULL. */
+bool name_is_among(const char *const *names, const char *name);
 /* Frees the lists that option_texts() has made. */
 void option_table_free(const struct option_spec *table, void *settings);
 

@@ -21,7 +21,7 @@ faro_status option_shard_size(const struct option_spec *option, void *field, con
     return FARO_OK;
 }
 
-/* Types that cannot count their records go without the first row. */
+/* The first row is only for types that know how many records they will write. */
 static const struct option_spec shard_options[] = {
     {"shards", 0, "N",
      "write the result as N files (shards) with equal numbers of records: part-00000 ...",
@@ -81,15 +81,14 @@ static faro_status check_shards(struct sink_options *output)
     return FARO_OK;
 }
 
-/* The output's name or suffix, or NULL. */
-static const char *name_of(const struct sink_options *output)
+const char *output_name_of(const struct sink_options *output)
 {
     return output->is_dataset ? output->suffix : output->paths.count ? *output->paths.items : NULL;
 }
 
 static enum codec codec_of(const struct sink_options *output)
 {
-    return segment_codec(output->schema.codec) ?: codec_of_name(name_of(output) ?: "", NULL);
+    return segment_codec(output->schema.codec) ?: codec_of_name(output_name_of(output) ?: "", NULL);
 }
 
 static faro_status refuse_level(const struct sink_options *output)
@@ -115,7 +114,7 @@ static faro_status check_level(struct job *job, const struct sink_options *outpu
     enum codec codec = codec_of(output);
     unsigned most = encoder_level_max(codec);
     if (codec == CODEC_NONE)
-        return may_be_parquet(name_of(output)) ? FARO_OK : refuse_level(output);
+        return may_be_parquet(output_name_of(output)) ? FARO_OK : refuse_level(output);
     if (!most)
         return fail(FARO_E_ARGUMENT,
                     "{codec lz4} has no levels; use {codec zstd}, or drop {level}");
@@ -124,11 +123,23 @@ static faro_status check_level(struct job *job, const struct sink_options *outpu
                     "{level %" PRIu64 "} is beyond the output's codec; the highest is {level %u}",
                     output->level, most);
 
-    /* Encoders may have two thirds of the memory, which the work then does without. */
+    /* Encoders may take up to two thirds of the memory. The operator gets the rest. */
     size_t encoder_bytes = encoder_memory_bytes(codec, output->level);
     job->workers = CLAMP(job->work_bytes / 3 * 2 / encoder_bytes, 1, job->workers);
     if (segment_codec(output->schema.codec)) /* a sink of files does this itself */
         job_set_aside(job, job->workers * encoder_bytes);
+    return FARO_OK;
+}
+
+faro_status output_require_dirs(const struct sink_options *output, const char *what)
+{
+    if (!output->paths.count)
+        return fail(FARO_E_ARGUMENT, "name a directory for the %s with {output}", what);
+    for (size_t i = 0; i < output->paths.count; i++)
+        if (strcmp(output->paths.items[i], "-") == 0)
+            return fail(FARO_E_ARGUMENT,
+                        "the %s cannot go to standard output; name a directory with {output}",
+                        what);
     return FARO_OK;
 }
 

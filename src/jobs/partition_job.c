@@ -20,14 +20,7 @@ static const struct option_spec options[] = {
     {"partitioner", 0, "hash|range|round-robin|value",
      "how records are assigned to partitions (default: hash)", option_choice,
      offsetof(struct partition_request, partitioner)},
-    {"hash", 0, KEY_HASH_CHOICES,
-     "the hash function; spark, kafka and hadoop give the same partitions as Spark SQL, Kafka's "
-     "Java client and Hadoop's Text (default: xxh3)",
-     option_choice, REQUEST(rules.hash)},
-    {"hash-types", 0, "TYPE,...",
-     "for --hash spark: the key's Spark types, like int,long,string (default: the Parquet types, "
-     "or string)",
-     option_sole_text, REQUEST(rules.hash_types)},
+    HASH_OPTIONS,
     {"sort-by", 0, "COLS",
      "sort each partition by these columns, written as for --by; list the key first to keep its "
      "records together",
@@ -49,12 +42,7 @@ static faro_status check(const struct partition *partition, const struct sink_op
                          bool keyed)
 {
     bool by_value = partition->partitioner == PARTITIONER_VALUE;
-    if (!output->paths.count)
-        return fail(FARO_E_ARGUMENT, "name a directory for the partitions with {output}");
-    for (size_t i = 0; i < output->paths.count; i++)
-        if (strcmp(output->paths.items[i], "-") == 0)
-            return fail(FARO_E_ARGUMENT,
-                        "partitions cannot go to standard output; name a directory with {output}");
+    TRY(output_require_dirs(output, "partitions"));
     if (by_value && !keyed)
         return fail(FARO_E_ARGUMENT, "{partitioner value} needs the columns: give {by}");
     if (by_value && partition->count)
@@ -88,14 +76,14 @@ static bool holds_parquet(struct job *job, const char *path)
     return is_typed;
 }
 
-/* Parquet always makes files. If the first operand does not tell, the operator sees to it later. */
+/* Parquet implies {files}. If it cannot be recognized here, the operator does so when it plans. */
 static bool reads_parquet(const struct job_request *request)
 {
     const struct sink_options *output = &request->operation.output;
     const char *format = request->reading->format, *name = request->operands->first_name;
     if (format || !name)
         return format && strcasecmp(format, "parquet") == 0;
-    /* Only the options of files need the answer so soon that it is worth listing a directory. */
+    /* Listing a directory is slow, so it is done only when an option has to be checked now. */
     return output->suffix || sink_limits_shards(output)
                ? holds_parquet(request->operation.job, name)
                : path_has_extension(name, ".parquet");
@@ -122,10 +110,11 @@ static faro_status configure(struct job_request *request)
     return check(partition, output, reading->by);
 }
 
-const struct job_type partition_job = {"partition",
-                                       sizeof(struct partition_request),
-                                       offsetof(struct partition_request, partition),
-                                       options,
-                                       &partition_operator,
-                                       configure,
-                                       .resumes = true};
+const struct job_type partition_job = {
+    .name = "partition",
+    JOB_REQUEST(struct partition_request, partition),
+    .options = options,
+    .methods = &partition_operator,
+    .configure = configure,
+    .resumes = true,
+};

@@ -92,11 +92,11 @@ static faro_status configure(struct job_request *request)
     return FARO_OK;
 }
 
-const struct job_type reduce_job = {"reduce",
-                                    sizeof(struct reduce_request),
-                                    offsetof(struct reduce_request, reduce),
-                                    options,
-                                    &reduce_operator,
-                                    configure,
-                                    .resumes = false,
-                                    .makes_rows = true};
+const struct job_type reduce_job = {
+    .name = "reduce",
+    JOB_REQUEST(struct reduce_request, reduce),
+    .options = options,
+    .methods = &reduce_operator,
+    .configure = configure,
+    .makes_rows = true,
+};

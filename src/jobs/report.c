@@ -52,15 +52,19 @@ static json_t *report_setting(const struct faro_job *handle, const struct notes 
                      "io_backend", job->engine->backend->name, "local_dirs", dirs, "notes", texts);
 }
 
+/* A rough share: the workers' buffers take the rest. A resumable job writes every run to disk. */
+uint64_t report_unspilled_bytes(const struct faro_job *handle)
+{
+    return handle->request->resume_dir ? 0 : handle->job.budget->plan_bytes / 4 * 3;
+}
+
 json_t *report_plan(const struct faro_job *handle)
 {
     const struct plan *plan = &handle->request->operation.plan;
     json_t *report =
         report_setting(handle, &plan->notes, job_workers_for(&handle->job, plan->input_bytes));
-    /* A rough share: the workers' buffers take the rest. A resumable job caches nothing. */
-    uint64_t cached = handle->request->resume_dir ? 0 : handle->job.budget->plan_bytes / 4 * 3;
+    uint64_t cached = report_unspilled_bytes(handle);
     add(&report, "input_bytes", json_of_count(plan->input_bytes));
-    add(&report, "cached_bytes", json_of_count(cached));
     add(&report, "spill_bytes",
         json_of_count(plan->held_bytes == UINT64_MAX
                           ? UINT64_MAX

@@ -1,5 +1,4 @@
-/* A job's plan and statistics, as JSON. docs/commands.md lists the fields. NULL is a lack of
- * memory. */
+/* A job's plan (docs/library.md) and statistics (docs/commands.md). NULL means out of memory. */
 #ifndef JOBS_REPORT_H
 #define JOBS_REPORT_H
 
@@ -7,6 +6,8 @@
 
 #include "jobs/job.h"
 
+/* About how much of its data a job can hold before it spills. */
+uint64_t report_unspilled_bytes(const struct faro_job *handle);
 json_t *report_plan(const struct faro_job *handle);
 json_t *report_statistics(const struct faro_job *handle);
 

@@ -8,8 +8,16 @@
 #include "jobs/option.h"
 #include "jobs/output_plan.h"
 
+struct given_option {
+    const struct option_spec *option;
+    char *text;
+};
+
 struct job_request {
-    /* The engine's, unless the job shares one. Then the first two bound its part of that. */
+    struct given_option *given; /* in order. It owns their texts, which the fields below point to */
+    size_t given_count;
+
+    /* For the job's own engine. With a shared one, the first two limit the job's share of it. */
     uint64_t memory_bytes, workers;
     struct text_list local_dirs;
     faro_io io;
@@ -28,10 +36,13 @@ struct job_request {
 
 #define REQUEST(field) offsetof(struct job_request, field)
 
+/* In a job_type: its struct, which begins with the request, and the operator's field in that. */
+#define JOB_REQUEST(type, state)                                                                   \
+    .request_bytes = sizeof(type), .state_offset = offsetof(type, state)
+
 /* A row in the table of jobs. */
 struct job_type {
     const char *name;
-    /* Its own struct begins with the request, and holds the operator's state. */
     size_t request_bytes, state_offset;
     const struct option_spec *options;
     const struct operator_methods *methods;
@@ -51,6 +62,19 @@ extern const struct job_type partition_job, sort_job, shuf_job, uniq_job, reduce
 
 /* The tables that the types share. */
 extern const struct option_spec record_options[], resource_options[], resume_options[];
+
+/* The rows of the jobs that write a partition for each hash of a key. */
+/* clang-format off */
+#define HASH_OPTIONS \
+    {"hash", 0, KEY_HASH_CHOICES, \
+     "the hash function; spark, kafka and hadoop give the same partitions as Spark SQL, Kafka's " \
+     "Java client and Hadoop's Text (default: xxh3)", \
+     option_choice, REQUEST(rules.hash)}, \
+    {"hash-types", 0, "TYPE,...", \
+     "for --hash spark: the key's Spark types, like int,long,string (default: the Parquet types, " \
+     "or string)", \
+     option_sole_text, REQUEST(rules.hash_types)}
+/* clang-format on */
 
 /* A setter for an output that is one file. Its field is a struct text_list. */
 option_fn option_output_file;

@@ -65,7 +65,7 @@ const struct option_spec record_options[] = {
      "the format in which to write Parquet rows (default: by the output's extension, else parquet; "
      "csv on standard output)",
      option_text, REQUEST(output_plan.format)},
-    {"format", 0, "lines|lines:N|csv|jsonl|fasta|fixed:N",
+    {"format", 0, "lines|lines:N|csv|jsonl|parquet|fasta|fixed:N",
      "the input's format (default: by the file's extension, else lines)", option_text, AT(format)},
     {"field-separator", 't', "CHAR", "the character between fields", set_separator,
      REQUEST(reading)},

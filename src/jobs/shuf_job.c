@@ -225,13 +225,14 @@ static faro_status bind_inputs(struct job_request *request)
     return own->glob_count ? weigh_operands(own, request->operation.inputs[0]) : FARO_OK;
 }
 
-const struct job_type shuf_job = {"shuf",
-                                  sizeof(struct shuf_request),
-                                  offsetof(struct shuf_request, shuf),
-                                  options,
-                                  &shuf_operator,
-                                  configure,
-                                  .bind_inputs = bind_inputs,
-                                  .resumes = true,
-                                  .writes_shards = true,
-                                  .counts_records = true};
+const struct job_type shuf_job = {
+    .name = "shuf",
+    JOB_REQUEST(struct shuf_request, shuf),
+    .options = options,
+    .methods = &shuf_operator,
+    .configure = configure,
+    .bind_inputs = bind_inputs,
+    .resumes = true,
+    .writes_shards = true,
+    .counts_records = true,
+};

@@ -15,7 +15,7 @@ struct word {
     int value;
 };
 
-/* A word may be cut short, as long as that leaves one meaning.  */
+/* A word may be abbreviated, as long as that is not ambiguous. */
 static faro_status match_word(struct sort_request *request, const struct word *words,
                               const char *text, int *matched)
 {
@@ -104,7 +104,7 @@ static faro_status add_obsolete_key(const struct option_spec *option, void *fiel
     return status ?: append_key(field, &key);
 }
 
-/* A resumed job takes it for one more "key". */
+/* Named "key", so that --resume compares it between attempts as it does -k. */
 const struct option_spec sort_obsolete_key_option = {
     "key", 0, "+POS", NULL, add_obsolete_key, offsetof(struct sort_request, sort)};
 
@@ -231,12 +231,13 @@ static faro_status configure(struct job_request *request)
     return request->seed_given ? read_salt(own->random_source, &request->operation.seed) : FARO_OK;
 }
 
-const struct job_type sort_job = {"sort",
-                                  sizeof(struct sort_request),
-                                  offsetof(struct sort_request, sort),
-                                  options,
-                                  &sort_operator,
-                                  configure,
-                                  .resumes = true,
-                                  .writes_shards = true,
-                                  .counts_records = true};
+const struct job_type sort_job = {
+    .name = "sort",
+    JOB_REQUEST(struct sort_request, sort),
+    .options = options,
+    .methods = &sort_operator,
+    .configure = configure,
+    .resumes = true,
+    .writes_shards = true,
+    .counts_records = true,
+};

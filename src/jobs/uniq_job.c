@@ -59,12 +59,13 @@ static faro_status configure(struct job_request *request)
     return FARO_OK;
 }
 
-const struct job_type uniq_job = {"uniq",
-                                  sizeof(struct uniq_request),
-                                  offsetof(struct uniq_request, uniq),
-                                  options,
-                                  &uniq_operator,
-                                  configure,
-                                  .resumes = true,
-                                  .writes_shards = true,
-                                  .counts_records = true};
+const struct job_type uniq_job = {
+    .name = "uniq",
+    JOB_REQUEST(struct uniq_request, uniq),
+    .options = options,
+    .methods = &uniq_operator,
+    .configure = configure,
+    .resumes = true,
+    .writes_shards = true,
+    .counts_records = true,
+};

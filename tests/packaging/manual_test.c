@@ -52,7 +52,7 @@ Test(manual, bash_completes_commands_options_and_arguments)
     assert_prints("join\n", BASH "offers help j");
     assert_prints("range\nround-robin\n", BASH "offers partition --partitioner r");
     assert_prints("uring\n", BASH "offers sort --io = u");
-    assert_prints("csv\nfasta\njsonl\nlines\n", BASH "offers sort --format ''");
+    assert_prints("csv\nfasta\njsonl\nlines\nparquet\n", BASH "offers sort --format ''");
     assert_prints("data\ndata one.csv\n", BASH "offers sort -u d");
     assert_prints("data\n", BASH "offers partition -o d");
     assert_prints("data\n", BASH "offers plan d");

@@ -105,12 +105,28 @@ class Paths(Case):
             ("progress= takes", {"progress": 1}),
             ("shard_size=", {"shards": 2, "shard_size": "1M", "output": "o"}),
             ("all_comments=True", {"all_comments": True}),
+            ("no keyword no_header=; try header=", {"no_header": True}),
+            ("no keyword batch_size=", {"batch_size": 2}),
         ]:
             with self.subTest(words), self.assertRaisesRegex(faro.Error, re.escape(words)):
                 faro.sort("a.csv", **keywords)
         self.assertRaisesRegex(faro.Error, "no input", faro.sort, [])
         self.assertRaisesRegex(faro.Error, "not int", faro.sort, 3)
         self.assertRaisesRegex(faro.Error, "one input", faro.join, ["a.csv", "b.csv"], [])
+
+    def test_header_false_reads_the_first_row_as_data(self) -> None:
+        with open("bare.csv", "w") as file:
+            file.write("2,b\n1,a\n")
+        self.assertEqual(list(faro.sort("bare.csv", by=1, header=False)), [b"1,a\n", b"2,b\n"])
+        with self.assertWarnsRegex(faro.Warning, "say header=False"):
+            self.assertEqual(list(faro.sort("bare.csv", by=1)), [b"1,a\n"])
+
+    def test_read_takes_only_the_keywords_that_mean_something(self) -> None:
+        parts = faro.partition("a.csv", by="city", partitions=1, output="parts")
+        self.assertEqual(parts.read(0, select="city", memory="64M").header, b"city\n")
+        for keyword in "by", "format", "output", "partitions":
+            with self.subTest(keyword), self.assertRaisesRegex(faro.Error, re.escape("read()")):
+                parts.read(**{keyword: "1"})
 
     def test_a_failure_has_a_kind_and_stays(self) -> None:
         with self.assertRaises(faro.Error) as caught:
@@ -140,4 +156,5 @@ class Paths(Case):
             )
             keywords = re.findall(r"(?m)^  (\w+)=", getattr(faro, name).__doc__)
             missing = {flag.replace("-", "_") for flag in flags} - set(keywords)
+            missing -= {"no_header", "batch_size", "compress_program"}
             self.assertEqual(missing, {"quiet", "stats", "trace", "explain", "help", "version"})

@@ -1,10 +1,11 @@
 /* faro cat: sends partitions of a dataset, or the rows of Parquet, to standard output. */
+#include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "command.h"
 #include "dataset/reader.h"
 #include "io/file.h"
-#include "jobs/print_rows.h"
 #include "serve/client/client.h"
 
 #define TIMEOUT_SECONDS 120 /* as in Spark */
@@ -48,17 +49,6 @@ static const struct option_spec options[] = {
     {0},
 };
 
-static faro_status narrow(struct number_range wanted, uint32_t *begin, uint32_t *end)
-{
-    if (!wanted.given)
-        return FARO_OK;
-    if (wanted.last >= UINT32_MAX)
-        return fail(FARO_E_ARGUMENT, "no dataset has that many partitions or maps");
-    *begin = wanted.first;
-    *end = wanted.last + 1;
-    return FARO_OK;
-}
-
 static faro_status send_all(struct job *job, const struct dataset *dataset, struct reader *reader,
                             bool with_header)
 {
@@ -83,8 +73,9 @@ static faro_status cat(struct job *job, const struct dataset *dataset,
         .skip_checks = settings->no_verify,
         .memory_bytes = job->work_bytes,
     };
-    TRY(narrow(settings->partitions, &reading.range.partition_begin, &reading.range.partition_end));
-    TRY(narrow(settings->maps, &reading.range.map_begin, &reading.range.map_end));
+    TRY(number_range_narrow(settings->partitions, &reading.range.partition_begin,
+                            &reading.range.partition_end));
+    TRY(number_range_narrow(settings->maps, &reading.range.map_begin, &reading.range.map_end));
     TRY(dataset_warn_of_missing(dataset, job));
     if (settings->partitions.given)
         TRY(dataset_check_present(dataset, reading.range));
@@ -102,54 +93,30 @@ static faro_status cat(struct job *job, const struct dataset *dataset,
     return status;
 }
 
-static faro_status print_range(struct input *whole, const struct cat_settings *settings,
-                               struct output_plan *plan)
-{
-    if (!settings->partitions.given)
-        return print_rows(whole, plan, !settings->no_header, STDOUT_FILENO);
-    if (!whole->dataset)
-        return fail(FARO_E_ARGUMENT, "only a dataset of faro's has partitions; drop -p");
-    uint32_t begin = 0, end = 0;
-    struct input *part;
-    TRY(narrow(settings->partitions, &begin, &end));
-    TRY(input_open_partitions(whole, begin, end, &part));
-    faro_status status = print_rows(part, plan, !settings->no_header, STDOUT_FILENO);
-    input_close(part);
-    return status;
-}
-
-static faro_status print_input(struct input *input, const struct cat_settings *settings)
-{
-    if (!input->dataset && input->format.kind != FORMAT_TYPED)
-        return fail(FARO_E_ARGUMENT,
-                    "%s is not a dataset or Parquet; name those, or the first -o directory of "
-                    "'faro partition'",
-                    input->name);
-    if (settings->maps.given)
-        return fail(FARO_E_ARGUMENT, "--maps is for records as they are stored; use -p instead");
-    struct output_plan plan = {.select = settings->select, .format = settings->output_format};
-    faro_status status = print_range(input, settings, &plan);
-    output_plan_close(&plan);
-    return status;
-}
-
-/* Reads the operands as a job would. With `raw`, what is not Parquet is left uninterpreted. */
-static faro_status cat_rows(const struct invocation *invocation, bool raw)
+/* Runs the library's cat job. With `raw`, what is not Parquet is left uninterpreted. */
+static faro_status cat_rows(struct invocation *invocation, bool raw)
 {
     const struct cat_settings *settings = invocation->settings;
-    struct input_options reading = {.select = settings->select,
-                                    .reads_only_columns = settings->select != NULL,
-                                    .raw = raw,
-                                    .sequential = true};
-    struct operand_list *operands = invocation->handle->request->operands;
-    for (size_t i = 0; i < invocation->operands.count; i++)
-        TRY(operand_list_add(operands,
-                             &(struct operand_origin){invocation->operands.items[i], .fd = -1}));
-    struct input *input;
-    TRY(input_open(invocation->job, operands, &reading, &input));
-    faro_status status = print_input(input, settings);
-    input_close(input);
-    return status;
+    struct job_request *request = invocation->handle->request;
+    struct schema *result = &request->operation.output.schema;
+    request->output_plan.select = settings->select;
+    request->output_plan.format = settings->output_format;
+    request->reading->raw = raw;
+    if (settings->partitions.given) {
+        char range[48];
+        snprintf(range, sizeof range, "%" PRIu64 "-%" PRIu64, settings->partitions.first,
+                 settings->partitions.last);
+        TRY(faro_job_set(invocation->handle, "partitions", range));
+    }
+    TRY(plan_job(invocation));
+    if (settings->maps.given)
+        return fail(FARO_E_ARGUMENT, "--maps is for records as they are stored; use -p instead");
+    if (result->format.kind == FORMAT_TYPED)
+        return fail(FARO_E_ARGUMENT,
+                    "rows are printed as text; use --output-format csv, tsv or jsonl");
+    if (settings->no_header)
+        result->header.size = 0;
+    return finish_job(invocation);
 }
 
 static bool converts(const struct cat_settings *settings, const struct dataset *dataset)
@@ -158,7 +125,7 @@ static bool converts(const struct cat_settings *settings, const struct dataset *
            dataset->manifest.schema.format.kind == FORMAT_TYPED;
 }
 
-static faro_status cat_local(const struct invocation *invocation)
+static faro_status cat_local(struct invocation *invocation)
 {
     const struct text_list *operands = &invocation->operands;
     struct dataset *dataset;
@@ -221,6 +188,7 @@ const struct command cat_command = {
                 "  faro cat out -p 3 --maps 0-7\n"
                 "  faro cat --select id,user.name --output-format jsonl events.parquet\n"
                 "  faro cat --connect node3:7337 /data/out -p 17\n",
+    .type = &cat_job,
     .options = options,
     .settings_bytes = sizeof(struct cat_settings),
     .run = run,

@@ -138,18 +138,17 @@ void command_line_init(struct command_line *line)
     static const char options[] = "Options", resources[] = "Resources";
     const struct command *command = line->command;
     struct invocation *invocation = &line->invocation;
-    const struct option_spec *tables[JOB_TABLES];
     line->type = (struct job_type){command->name, sizeof(struct job_request)};
-    job_type_tables(command->type ?: &line->type, tables);
+    const struct job_type *type = command->type && !command->options ? command->type : &line->type;
     const struct option_group groups[] = {
-        {options, tables[0] ?: command->options, tables[0] ? NULL : invocation->settings},
-        {options, tables[4]},
-        {options, tables[5]},
-        {"Records", tables[1]},
-        {resources, tables[2]},
+        {options, type->options ?: command->options, type->options ? NULL : invocation->settings},
+        {options, job_type_table(type, TABLE_SHARDS)},
+        {options, job_type_table(type, TABLE_LEVEL)},
+        {"Records", job_type_table(type, TABLE_RECORDS)},
+        {resources, job_type_table(type, TABLE_RESOURCES)},
         {resources, reporting_options, invocation},
-        {resources, command->type ? explain_options : NULL, invocation},
-        {resources, tables[3]},
+        {resources, type->methods ? explain_options : NULL, invocation},
+        {resources, job_type_table(type, TABLE_RESUME)},
         {"Help", help_options, line},
     };
     memcpy(line->groups, groups, sizeof groups);

@@ -20,7 +20,7 @@ faro_status refuse_command(const char *name);
 struct command_line {
     const struct command *command;
     struct invocation invocation;
-    struct job_type type; /* for a command that is no job */
+    struct job_type type; /* has only the resource options, for a command that has its own */
     struct option_group groups[JOB_TABLES + 3];
     struct option_parser parser;
 };

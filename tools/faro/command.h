@@ -22,12 +22,12 @@ struct invocation {
 
 struct command {
     const char *name;
-    const char *summary;     /* a phrase, for the list of commands */
-    const char *usage;       /* what follows "faro NAME " */
-    const char *description; /* whole lines of at most 80 columns, as is `examples` */
-    const char *examples;    /* indented by two spaces */
-    /* Either a type of job, which has its options, or options and settings of its own. */
-    const struct job_type *type;
+    const char *summary;         /* a phrase, for the list of commands */
+    const char *usage;           /* what follows "faro NAME " */
+    const char *description;     /* whole lines of at most 80 columns, as is `examples` */
+    const char *examples;        /* indented by two spaces */
+    const struct job_type *type; /* optional: the job that it runs */
+    /* Its own options and settings. If it has none, it takes those of its `type`. */
     const struct option_spec *options;
     size_t settings_bytes;
     operand_fn *claim;           /* optional */

@@ -1,4 +1,7 @@
-/* A handler may do little, and a worker may be blocked on a pipe, so a thread cleans up. */
+/*
+ * Removes unfinished output after a signal. For a dataset a thread does it, since a handler may
+ * call few functions, and the workers may be blocked on a pipe.
+ */
 #include "interrupt.h"
 
 #include <pthread.h>
@@ -46,7 +49,7 @@ void interrupts_catch(void)
 
 static void note_signal(int number)
 {
-    /* Here and not in the thread: Ctrl-C also ends our input, which must not pass for whole. */
+    /* At once: Ctrl-C also ends a piped input, and the short result must not be published. */
     dataset_builder_interrupt();
     arrived_signal = number;
     sem_post(&arrived);

@@ -4,6 +4,7 @@
 
 #include "command.h"
 #include "interrupt.h"
+#include "jobs/report.h"
 
 static faro_status add_operand(faro_job *job, const char *operand)
 {
@@ -32,8 +33,9 @@ static struct short_text size_in(const json_t *plan, const char *name)
     return size_text((uint64_t)json_integer_value(json_object_get(plan, name)));
 }
 
-static void explain_spills(const json_t *plan, const char *resume_dir)
+static void explain_spills(const json_t *plan, const faro_job *job)
 {
+    const char *resume_dir = job->request->resume_dir;
     const json_t *spill_bytes = json_object_get(plan, "spill_bytes"), *dir;
     size_t i;
     if (resume_dir) {
@@ -42,7 +44,8 @@ static void explain_spills(const json_t *plan, const char *resume_dir)
         return;
     }
     if (json_is_null(spill_bytes)) {
-        print_field("spills", "whatever exceeds about %s", size_in(plan, "cached_bytes").text);
+        print_field("spills", "whatever exceeds about %s",
+                    size_text(report_unspilled_bytes(job)).text);
     } else if (json_integer_value(spill_bytes)) {
         print_field("spills", "about %s of scratch space", size_in(plan, "spill_bytes").text);
     } else {
@@ -68,7 +71,7 @@ static faro_status explain_plan(const struct invocation *invocation)
     print_field("workers", "%lld", json_integer_value(json_object_get(plan, "workers")));
     print_field("memory", "%s", size_in(plan, "memory_bytes").text);
     print_field("io", "%s", json_string_value(json_object_get(plan, "io_backend")));
-    explain_spills(plan, invocation->handle->request->resume_dir);
+    explain_spills(plan, invocation->handle);
     json_decref(plan);
     return FARO_OK;
 }

@@ -25,7 +25,7 @@ static bool is_overridden(const struct option_parser *parser, struct option_row 
 {
     if (!row.group || !row.option->name)
         return false;
-    for (const struct option_spec *own = parser->groups[0].options; own && own->set; own++)
+    FOR_EACH_OPTION (own, parser->groups[0].options)
         if (own->name && strcmp(own->name, row.option->name) == 0)
             return true;
     return false;
@@ -57,19 +57,13 @@ static const char *const later_options[] = {
     "push",          "secret-file",    "tls-cert",    "tls-key",        NULL,
 };
 
-static bool is_among(const char *const *names, const char *name)
-{
-    while (*names && strcmp(*names, name) != 0)
-        names++;
-    return *names != NULL;
-}
-
 /* An abbreviation stands for the name of the highest rank that it fits. */
 static int rank_of(const struct option_parser *parser, struct option_row row)
 {
-    if (is_among(later_options, row.option->name))
+    if (name_is_among(later_options, row.option->name))
         return -1;
-    return parser->favoured && (row.group == 0 || is_among(parser->favoured, row.option->name));
+    return parser->favoured &&
+           (row.group == 0 || name_is_among(parser->favoured, row.option->name));
 }
 
 static faro_status find_name(const struct option_parser *parser, const char *name, size_t length,

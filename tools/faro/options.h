@@ -28,9 +28,7 @@ struct option_parser {
     /* Optional, and ends with NULL: these and the first group's names win every abbreviation. */
     const char *const *favoured;
 
-    /* Results. */
-
-    bool stopped; /* a setter may say so, to leave the remaining arguments unread */
+    bool stopped; /* set by a setter, to leave the remaining arguments unread */
 };
 
 /* A row, with the group that it is in. All zeroes stands before the first row. */

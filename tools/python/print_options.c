@@ -6,10 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "jobs/job.h"
+#include "jobs/job_types.h"
 
-static const char *const job_names[] = {"sort",   "shuf", "partition", "uniq",
-                                        "reduce", "join", "mapreduce", "cat"};
+/* The first two only let GNU sort's command lines run, and the third is header=False. */
+static const char *const command_only[] = {"batch-size", "compress-program", "no-header", NULL};
+/* Dataset.read() runs the cat job. A dataset describes its own records, and nothing is written. */
+static const char *const read_keywords[] = {"partitions", "select",   "output-format",
+                                            "memory",     "parallel", "temporary-directory",
+                                            "io",         "direct",   NULL};
 
 /* One of the types in faro/_values.py, which also tells how a value becomes the option's text. */
 static const char *type_of(const struct option_spec *option)
@@ -45,7 +49,8 @@ static void print_string(const char *text)
 
 static void print_hint(const struct option_spec *option)
 {
-    if (strcmp(option->name, "output") == 0) /* it decides the return type, so jobs name it */
+    /* Functions name these themselves: `output` decides the return type, and read() has a range. */
+    if (strcmp(option->name, "output") == 0 || option->set == option_range)
         return;
     printf("    ");
     print_keyword(option->name);
@@ -63,23 +68,20 @@ static void print_row(const struct option_spec *option)
     printf("),\n");
 }
 
-/* The row that faro_job_set() would use: a job's own overrides a shared one. */
-static const struct option_spec *first_named(const struct option_spec **tables, const char *name)
+static bool is_keyword(const struct job_type *type, const struct option_spec *option)
 {
-    for (size_t i = 0; i < JOB_TABLES; i++)
-        for (const struct option_spec *option = tables[i]; option && option->set; option++)
-            if (option->name && strcmp(option->name, name) == 0)
-                return option;
-    return NULL;
+    /* A job's own row overrides a shared one of the same name. */
+    if (!option->name || !option->help || option != job_type_option(type, option->name))
+        return false;
+    return type == &cat_job ? name_is_among(read_keywords, option->name)
+                            : !name_is_among(command_only, option->name);
 }
 
 static void print_each(const struct job_type *type, void (*print)(const struct option_spec *))
 {
-    const struct option_spec *tables[JOB_TABLES];
-    job_type_tables(type, tables);
-    for (size_t i = 0; i < JOB_TABLES; i++)
-        for (const struct option_spec *option = tables[i]; option && option->set; option++)
-            if (option->name && option->help && option == first_named(tables, option->name))
+    for (enum job_table table = 0; table < JOB_TABLES; table++)
+        FOR_EACH_OPTION (option, job_type_table(type, table))
+            if (is_keyword(type, option))
                 print(option);
 }
 
@@ -90,13 +92,9 @@ int main(void)
          "from ._values import Columns, Count, Flag, FlagOrText, Joined, Option, Repeated, Size, "
          "Value\n\n"
          "OPTIONS: dict[str, dict[str, Option]] = {}");
-    for (size_t i = 0; i < COUNT_OF(job_names); i++) {
-        const char *name = job_names[i];
-        const struct job_type *type = job_type_named(name);
-        if (!type) {
-            fprintf(stderr, "print-options: there is no job named %s\n", name);
-            return EXIT_FAILURE;
-        }
+    for (size_t i = 0; job_types[i]; i++) {
+        const struct job_type *type = job_types[i];
+        const char *name = type->name;
         printf("\n\nclass %c%sOptions(ProgressOptions, total=False):\n", toupper(*name), name + 1);
         print_each(type, print_hint);
         printf("\n\nOPTIONS[\"%s\"] = {\n", name);

@@ -9,7 +9,7 @@
 #include "codec/checksum.h"
 #include "source/input_state.h"
 
-/* The journal lists so many operands. For the rest, it has a checksum of each group. */
+/* The journal lists this many operands singly. For the rest, it has a checksum of each group. */
 #define OPERANDS_LISTED 16384
 #define OPERANDS_PER_GROUP 1024
 

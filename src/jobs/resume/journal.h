@@ -1,6 +1,6 @@
 /*
  * The journal in a --resume directory: a locked file of checksummed entries (docs/formats.md).
- * It ends at the first entry that is not whole and sound, so a kill in mid-write loses only that.
+ * It ends at the first entry that is incomplete or damaged, so a kill in mid-write loses only that.
  *
  *     open; { read }; cut; { begin, pack into `entry`, append }; [ remove ]; close
  */

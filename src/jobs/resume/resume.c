@@ -11,7 +11,7 @@
 #include "ops/phases.h"
 #include "source/input_checkpoint.h"
 
-/* A kill loses one round at most. But the workers idle at the end of each, so there are few. */
+/* A kill loses at most one round of reading. Workers idle between rounds, so there are few. */
 #define ROUNDS_MIN 32
 #define ROUND_BUDGETS_MAX 4
 
@@ -21,7 +21,6 @@ struct resume {
     const char *published; /* the file whose appearance publishes the result, or NULL */
     char manifest_path[PATH_MAX + sizeof MANIFEST_NAME];
     struct journal journal;
-
     bool finished;
 
     /* Where the checkpoints of earlier runs are in the journal. */
@@ -45,7 +44,6 @@ static faro_status advise_starting_over(const struct resume *resume, faro_status
 static faro_status name_spills(struct resume *resume, uint64_t id)
 {
     struct job *job = resume->input->job;
-
     char stem[32];
     snprintf(stem, sizeof stem, RESUME_PREFIX "%016" PRIx64 ".", id);
     return scratch_open_named(job->engine->scratch, resume->journal.dir, stem,

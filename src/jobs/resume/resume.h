@@ -7,7 +7,7 @@
  * One journal entry then records all three. Journalling each run as it ends would spare the workers
  * that pause, but runs end out of order, and the input would have holes to be read around.
  *
- * The merge is the usual one, and is done again after a kill: it just releases no space.
+ * The merge is the usual one, except that it frees no scratch space. After a kill it starts again.
  *
  *     open; unless finished { read; merge; publish }; close
  */

@@ -41,10 +41,14 @@ class Dataset:
     def read(
         self, partition: int | range | None = None, /, **options: Unpack[CatOptions]
     ) -> Result:
-        """Returns one partition, a range of them, or all: a Stream of rows, or Records of text."""
+        """Returns one partition, a range of them, or all: a Stream of rows, or Records of text.
+
+        The keywords are select, output_format, memory, parallel, temporary_directory, io, direct
+        and progress, as for any job.
+        """
         keywords: dict[str, object] = dict(options)
-        if "output" in keywords:
-            raise Error("read() returns the rows; drop output=")
+        if "partitions" in keywords:
+            raise Error("give read() the partition, or a range, without a keyword")
         if isinstance(partition, range):
             if not partition or partition.step != 1:
                 raise Error(f"{partition} is empty, or has a step")

@@ -25,8 +25,8 @@ Statistics: TypeAlias = dict[str, Any]
 T = TypeVar("T")
 
 _TICK_SECONDS = 0.1
-# How long to wait for a cancelled job, which then ends unwatched. The second is for one that may be
-# blocked, in a producer or in opening a pipe.
+# How long to wait for a cancelled job before leaving it to end in the background. The shorter time
+# is for one that may be blocked, in the caller's Arrow stream or in opening a pipe.
 _CLEAN_UP_SECONDS = 30
 _BLOCKED_SECONDS = 0.5
 
@@ -123,9 +123,10 @@ class Job:
         if keyword not in options:
             near = difflib.get_close_matches(keyword, options, 1, 0.7)
             remedy = f"try {near[0]}=" if near else "help() lists them"
-            raise Error(f"{self._type} has no keyword {keyword}=; {remedy}")
-        if value is False and f"no_{keyword}" in options:
-            keyword, value = f"no_{keyword}", True
+            function = "read()" if self._type == "cat" else self._type
+            raise Error(f"{function} has no keyword {keyword}=; {remedy}")
+        if keyword == "header" and value is False:
+            self.native.set("no-header")
         name = keyword.replace("_", "-")
         try:
             for text in [] if value is None else arguments(keyword, options[keyword], value):
@@ -152,6 +153,7 @@ class Job:
         """The library does not know which keywords are flags, and quotes as for a shell."""
         flags = "|".join(key for key, row in OPTIONS[self._type].items() if row.type == "Flag")
         text = message.decode(errors="backslashreplace")
+        text = re.sub(r"(?<![^ (])no_header=(?![^ ,;:.)])", "header=False", text)
         text = re.sub(rf"(?<![^ (])({flags})=(?![^ ,;:.)])", r"\1=True", text)
         return re.sub(r"""(?<=\w=)"\$?('[^']*'|"[^"]*")"(?=[ ,;]|$)""", r"\1", text)
 

@@ -1,9 +1,8 @@
-#include "jobs/print_rows.h"
+#include "ops/cat/cat.h"
 
 #include "ops/phases.h"
-#include "sink/file_sink.h"
 
-/* With its text. More would only leave the processor's cache, and delay the first rows. */
+/* Including the printed text. A larger batch would not fit the processor's cache. */
 #define PRINTED_BATCH_BYTES (16 * MIB)
 
 static size_t batch_bytes(void *context)
@@ -33,41 +32,42 @@ static faro_status work(struct read_phase *phase, struct worker *worker)
     return sink_writer_close(&writer, status ?: read_batches(phase, worker, &writer));
 }
 
-faro_status send_rows(struct operation *operation, struct input *input)
+static faro_status plan_cat(struct operation *operation)
 {
+    struct cat *cat = operation->state;
+    const struct input *whole = operation->inputs[0];
+    operation->plan.early_conversion = EARLY_ALL;
+    operation->plan.held_bytes = 0;
+    if (!cat->partition_end)
+        return FARO_OK;
+    if (!whole->dataset)
+        return fail(FARO_E_ARGUMENT,
+                    "only one dataset of faro's has partitions; drop {partitions}");
+    faro_range range = {cat->partition_begin, cat->partition_end, 0, whole->dataset->maps};
+    operation->plan.writes_every_record = false;
+    operation->output.expected_bytes = 0;
+    TRY(input_open_partitions(whole, range.partition_begin, range.partition_end, &cat->part));
+    return dataset_check_present(whole->dataset, range);
+}
+
+static faro_status run_cat(struct operation *operation)
+{
+    const struct cat *cat = operation->state;
     if (operation->sink->extends_input)
         return fail(FARO_E_ARGUMENT, "the output is an input too; send it to another file");
     struct read_phase phase = {.name = "send",
-                               .input = input,
+                               .input = cat->part ?: operation->inputs[0],
                                .conversion = operation->conversion,
                                .context = operation->sink,
                                .add = write_batch,
                                .batch_bytes = batch_bytes,
                                .work = work};
-    TRY(read_phase_run(&phase, NULL));
-    return job_check(operation->job);
+    return read_phase_run(&phase, NULL);
 }
 
-faro_status print_rows(struct input *input, struct output_plan *plan, bool with_header, int fd)
+static void close_cat(struct operation *operation)
 {
-    struct operation operation = {
-        .job = input->job,
-        .inputs = {input},
-        .plan.early_conversion = EARLY_ALL,
-        .output = {.fd = fd,
-                   .inputs = operation.inputs,
-                   .schema = {.layout = LAYOUT_FILES,
-                              .format = input->format,
-                              .header = input->preamble}},
-    };
-    TRY(output_plan_open(plan, &operation, NULL));
-    if (operation.output.schema.format.kind == FORMAT_TYPED)
-        return fail(FARO_E_ARGUMENT,
-                    "rows are printed as text; use {output-format} csv, tsv or jsonl");
-    if (!with_header)
-        operation.output.schema.header.size = 0;
-    faro_status status = file_sink_open(input->job, &operation.output, &operation.sink);
-    status = status ?: send_rows(&operation, input) ?: sink_commit(operation.sink);
-    sink_close(operation.sink);
-    return status;
+    input_close(((struct cat *)operation->state)->part);
 }
+
+const struct operator_methods cat_operator = {plan_cat, run_cat, close_cat};
