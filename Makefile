@@ -36,8 +36,9 @@ LINK       = $(CC) -pthread $(SANITIZER) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed
 
 LIBS      := -luring -lzstd -llz4 -lisal -ldeflate -llzma -lbz2 -lbrotlienc -lbrotlidec \
              -ljansson -lm
-# libfaro.a has zlib in place of ISA-L; src/codec/inflater.h says why.
-STATIC_LIBS := $(subst -lbrotlidec,-lbrotlidec -lbrotlicommon,$(LIBS:-lisal=-lz))
+# libfaro.a has zlib in place of ISA-L; src/codec/inflater.h says why. An archive does not name
+# the libraries that it needs in turn: Brotli's needs its common part, and Debian 13's lz4 needs xxHash.
+STATIC_LIBS := $(subst -lbrotlidec,-lbrotlidec -lbrotlicommon,$(LIBS:-lisal=-lz)) -lxxhash
 # A sanitizer brings its own allocator.
 ALLOCATOR := $(if $(SANITIZE),,-l:libjemalloc_pic.a -lm)
 

@@ -45,7 +45,7 @@ SPARK_LIBRARY := org/apache/spark/shuffle/faro/libfaro-spark.so
 
 # A section for each function lets the linker drop datasets and the codecs of files, and with them
 # ISA-L, Jansson and libbz2, which have no archives that can go into a shared object.
-SPARK_LIBS    := -luring -lzstd -llz4 -ldeflate
+SPARK_LIBS    := -luring -lzstd -llz4 -lxxhash -ldeflate
 SPLIT_OBJECTS := $(patsubst $(BUILD)/%,$(SPARK_BUILD)/%, \
                      $(filter $(call objects,src/api src/codec src/dataset),$(LIBRARY_OBJECTS)))
 SPARK_OBJECTS := $(SPLIT_OBJECTS) \

@@ -44,11 +44,11 @@ Test(bench_tools, the_digest_knows_folded_order_and_long_lines)
 
 Test(bench_tools, a_fifth_of_the_documents_repeat_a_text)
 {
-    assert_prints("1000|1000|800\n",
-                  TOOLS "generate documents 1000 5000 1 >d && sqlite3 :memory: "
-                        "'CREATE TABLE d (j)' '.mode ascii' '.separator \\t \\n' '.import d d' "
-                        "'.mode list' \"SELECT count(DISTINCT j->>'id'), "
-                        "count(DISTINCT j->>'url'), count(DISTINCT j->>'text') FROM d\"");
+    assert_prints("1000|1000|800\n", TOOLS
+                  "generate documents 1000 5000 1 >d && sqlite3 :memory: "
+                  "'CREATE TABLE d (j)' '.mode ascii' '.separator \"\\t\" \"\\n\"' '.import d d' "
+                  "'.mode list' \"SELECT count(DISTINCT j->>'id'), "
+                  "count(DISTINCT j->>'url'), count(DISTINCT j->>'text') FROM d\"");
 }
 
 Test(bench_tools, the_stream_is_the_same_through_a_pipe_as_in_a_file)
