@@ -28,7 +28,7 @@ BENCH_PEERS  = $(if $(filter --faro-only --baseline% --list --help,$(BENCH_FLAGS
 
 $(BUILD)/perf/%: perf/%.c perf/tool.h src/base/bytes.h
 	@mkdir -p $(@D)
-	$(COMPILE) $(LDFLAGS) $< -lm -o $@
+	$(BRIEFLY) $(COMPILE) $(LDFLAGS) $< -lm -o $@
 
 .PHONY: bench
 bench: $(BUILD)/faro $(BENCH_TOOLS) test-locales $(filter build/conda/%,$(BENCH_PEERS))

@@ -14,7 +14,7 @@ JAVA_HOME     ?= $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
 SPARK_BUILD := $(BUILD)/spark
 # Spark's jars name annotations and other jars that are not shipped with them.
 JAVAC = $(JAVA_HOME)/bin/javac -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC --release 17 \
-        -proc:none -Xlint:all,-path,-classfile -Werror
+        -proc:none -Xlint:all,-path,-classfile $(if $(WERROR),-Werror)
 SPARK_JAVA = JAVA_HOME=$(JAVA_HOME) SPARK_HOME=$(abspath $(SPARK_HOME)) \
              FARO_BUILD=$(abspath $(BUILD)) tests/spark/java.sh
 
@@ -54,7 +54,7 @@ SPARK_OBJECTS := $(SPLIT_OBJECTS) \
 
 $(SPARK_BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(COMPILE) $(if $(filter %_avx2.c,$<),$(AVX2)) -ffunction-sections -fdata-sections \
+	$(BRIEFLY) $(COMPILE) $(if $(filter %_avx2.c,$<),$(AVX2)) -ffunction-sections -fdata-sections \
 	    -MMD -MP -c $< -o $@
 
 # Executors need nothing but libc.
