@@ -10,7 +10,7 @@
 # make clean      remove build/
 #
 # The longer checks are test-faults, test-kills, test-push-kills, test-gnu-sort, test-huge,
-# test-ports, test-sanitizers, check-release and fuzz.
+# test-ports, test-sanitizers, test-fresh-debian, check-release and fuzz.
 # Each file in mk/ begins with its own targets and settings.
 # SANITIZE=address,undefined or SANITIZE=thread builds in a directory of its own.
 # V=1 shows the commands in full.
