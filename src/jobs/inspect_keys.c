@@ -1,7 +1,7 @@
 /*
- * Finds the heaviest keys in two passes and fixed memory. The first nominates them by Misra and
- * Gries's rule, in small buckets: a key that finds its bucket full takes one from every count
- * there, so only frequent keys last. The second counts the best nominees exactly.
+ * Finds the heaviest keys in two passes and fixed memory. The first picks candidates with the
+ * Misra-Gries algorithm, in small buckets: a key that finds its bucket full subtracts one from
+ * every count there, so only frequent keys remain. The second counts the best candidates exactly.
  */
 #include "jobs/inspect.h"
 
@@ -12,7 +12,7 @@
 #define SEARCH_BYTES (256 * MIB)
 #define BUCKETS 4096
 #define WAYS 8
-#define NOMINEES 256
+#define CANDIDATES 256
 #define VALUE_BYTES_MAX (size_t)1024
 
 struct tally {
@@ -29,10 +29,10 @@ struct key_search {
     struct key_buffer keys;
     struct region table, spare;
     uint32_t map_step; /* between the maps that are read */
-    bool counting;     /* the second pass: the table is the nominees, by hash */
+    bool counting;     /* the second pass: the table is the candidates, by hash */
 };
 
-static void nominate(struct tally *bucket, uint64_t hash)
+static void add_candidate(struct tally *bucket, uint64_t hash)
 {
     struct tally *free_way = NULL;
     for (struct tally *way = bucket; way < bucket + WAYS; way++) {
@@ -89,10 +89,10 @@ static faro_status add_records(void *context, const struct selection *records, u
         struct tally wanted = {.hash = checksum_xxh3(key.data, key.size)};
         if (!search->counting) {
             /* The low bits may be the partition's number. */
-            nominate(table + (wanted.hash >> 32) % BUCKETS * WAYS, wanted.hash);
+            add_candidate(table + (wanted.hash >> 32) % BUCKETS * WAYS, wanted.hash);
             continue;
         }
-        struct tally *found = bsearch(&wanted, table, NOMINEES, sizeof *table, by_hash);
+        struct tally *found = bsearch(&wanted, table, CANDIDATES, sizeof *table, by_hash);
         if (found && !found->key.records++) {
             found->key = (struct heavy_key){partition, 1, search->survey->values.count};
             TRY(keep_values(search, record));
@@ -140,13 +140,13 @@ static faro_status run_search(struct key_search *search)
     TRY(run_pass(search));
 
     qsort(table, BUCKETS * WAYS, sizeof *table, by_weight);
-    qsort(table, NOMINEES, sizeof *table, by_hash);
-    for (size_t i = 0; i < NOMINEES; i++)
+    qsort(table, CANDIDATES, sizeof *table, by_hash);
+    for (size_t i = 0; i < CANDIDATES; i++)
         table[i].key.records = 0;
     search->counting = true;
     TRY(run_pass(search));
 
-    qsort(table, NOMINEES, sizeof *table, by_weight);
+    qsort(table, CANDIDATES, sizeof *table, by_weight);
     uint32_t maps = search->dataset->maps, maps_read = (maps - 1) / search->map_step + 1;
     for (; survey->key_count < INSPECT_KEYS && table->key.records > 1; table++) {
         table->key.records = table->key.records * maps / maps_read;

@@ -120,7 +120,7 @@ static void advise_on_dir(struct host_survey *survey, const struct local_dir *di
 {
     const char *type = dir->volume.file_system.text;
     if (dir->failure.status) {
-        advise(survey, "%s cannot take spills; mend it, or name another with -T", dir->path);
+        advise(survey, "%s cannot take spills; fix that, or name another with -T", dir->path);
         return;
     }
     if (strcmp(type, "tmpfs") == 0 || strcmp(type, "ramfs") == 0)
@@ -132,7 +132,7 @@ static void advise_on_dir(struct host_survey *survey, const struct local_dir *di
         advise(survey, "%s has only %s free; a job may spill as much as it reads", dir->path,
                size_text(dir->free_bytes).text);
     if (dir->write_rate && dir->write_rate < SLOW_BYTES_PER_SECOND)
-        advise(survey, "%s is slower than one core; add disks with -T, or try --codec zstd",
+        advise(survey, "%s is slow enough to limit a job; add disks with -T, or try --codec zstd",
                dir->path);
     for (const struct local_dir *other = survey->dirs; other < dir; other++) {
         if (!other->failure.status && share_a_disk(other, dir)) {

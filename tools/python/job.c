@@ -212,7 +212,7 @@ static PyObject *job_open_stream(struct job_object *job, PyObject *Py_UNUSED(non
     const char *plan;
     if (!begin_call(job))
         return NULL;
-    /* The one failure that leaves a job with a plan is that its result is text. */
+    /* If the job still has a plan after a failure, the only trouble is that its result is text. */
     faro_status status = WITHOUT_GIL(faro_job_output_arrow(job->handle, &job->output));
     if (status && faro_job_report(job->handle, FARO_REPORT_PLAN, &plan))
         return end_call(job, none_or_failure(status));
@@ -286,10 +286,9 @@ static PyObject *job_close(struct job_object *job, PyObject *Py_UNUSED(none))
     return Py_NewRef(Py_None);
 }
 
-#define METHOD(name, flags)                                                                        \
-    {                                                                                              \
-#name, (PyCFunction)job_##name, flags, NULL                                                \
-    }
+/* clang-format off */
+#define METHOD(name, flags) {#name, (PyCFunction)job_##name, flags, NULL}
+/* clang-format on */
 
 static PyMethodDef methods[] = {
     METHOD(set, METH_VARARGS),

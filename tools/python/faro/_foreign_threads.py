@@ -37,7 +37,7 @@ def unseen_interrupts(is_foreign_thread: bool) -> Iterator[Callable[[], bool]]:
 
 @atexit.register
 def _let_threads_leave() -> None:
-    """One that is still in Python after this never wakes, and its owner would wait for ever."""
+    """A consumer's thread that stays in Python past exit never wakes, and the consumer hangs."""
     _exiting.set()
     deadline = time.monotonic() + _EXIT_SECONDS
     while _threads and time.monotonic() < deadline:
