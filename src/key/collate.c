@@ -1,5 +1,6 @@
 #include "key/collate.h"
 
+#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -108,13 +109,14 @@ faro_status collate_read_number(struct bytes text, const char *column, struct de
 }
 
 /*
- * Reads a number as `sort -n` does. GNU sort takes 0x80 for the thousands separator that the C
- * locale lacks, and skips it before the point; so a Windows-1252 euro sign is skipped here too.
+ * `number` was parsed from the first `read` bytes of `text`. If it stopped at a 0x80 before the
+ * point, this parses it again without those bytes. GNU sort uses 0x80 for the thousands separator
+ * that the C locale lacks, and so skips a Windows-1252 euro sign.
  */
-static faro_status read_gnu_number(struct bytes text, struct key_buffer *buffer,
-                                   struct decimal *number)
+static faro_status skip_gnu_separators(struct bytes text, size_t read, struct key_buffer *buffer,
+                                       struct decimal *number)
 {
-    size_t read = decimal_parse_prefix(text, number), size = 0;
+    size_t size = 0;
     if (LIKELY(read == text.size || text.data[read] != 0x80) || memchr(text.data, '.', read))
         return FARO_OK;
     TRY(reserve_spare(buffer, text.size));
@@ -147,7 +149,7 @@ faro_status collate_any_number(struct bytes text, const char *column, uint8_t na
     if (column)
         TRY(collate_read_number(text, column, &number, &empty));
     else
-        TRY(read_gnu_number(text, buffer, &number));
+        TRY(skip_gnu_separators(text, decimal_parse_prefix(text, &number), buffer, &number));
     if (empty)
         return key_buffer_put(buffer, without_outer_blanks(text).size ? na : KEY_EMPTY_CELL);
     return append_number(&number, buffer);
@@ -200,7 +202,8 @@ static faro_status collate_human(struct bytes text, const char *units, struct ke
         rank = unit ? unit - units + 1 : 0;
     }
     TRY(key_buffer_put(buffer, 0x80 + (number.negative ? -rank : rank)));
-    return collate_any_number(text, NULL, 0, buffer);
+    TRY(skip_gnu_separators(text, size, buffer, &number));
+    return append_number(&number, buffer);
 }
 
 faro_status collate_human_for_hash(struct bytes text, struct key_buffer *buffer)
@@ -254,13 +257,23 @@ static uint8_t *encode_magnitude(long double magnitude, uint8_t *out)
     return out;
 }
 
-/* -g: what strtold() makes of it. The command leaves the locale at C. */
+/* For "C", glibc returns a static object, so this neither fails nor leaks. */
+static locale_t c_locale(void)
+{
+    static _Atomic(locale_t) cached;
+    locale_t locale = cached;
+    if (UNLIKELY(!locale))
+        cached = locale = newlocale(LC_ALL_MASK, "C", 0);
+    return locale;
+}
+
+/* -g: as strtold() reads it in the C locale. A program that calls the library may set another. */
 static faro_status collate_general(struct bytes text, struct key_buffer *buffer)
 {
     TRY(reserve_spare(buffer, text.size));
     char *string = memmove(buffer->spare.data, text.data, text.size), *stop;
     string[text.size] = '\0';
-    long double value = strtold(string, &stop);
+    long double value = strtold_l(string, &stop, c_locale());
     uint8_t *out;
     TRY(key_buffer_room(buffer, 32, &out));
     uint8_t *end = out + 1;

@@ -65,13 +65,17 @@ static faro_status apply_number_format(const struct key_spec *spec, const struct
     return FARO_OK;
 }
 
-static void note_grouping(struct key_note *note, struct bytes value)
+/* Counts a value like 1,234.5 or 1,5K, of which the flags g and h read only the first digits. */
+static void note_grouping(struct key_note *note, unsigned flags, struct bytes value)
 {
     uint64_t marks =
         match64(value.data, ',') | match64(value.data, ' ') | match64(value.data, '\'');
     uint64_t points = match64(value.data, '.') & low_bits(value.size);
     if (!(marks & low_bits(value.size)) && !(points & (points - 1)))
         return;
+    value = without_outer_blanks(value);
+    while (flags & KEY_HUMAN && value.size && is_letter(value.data[value.size - 1]))
+        value.size--;
     unsigned formats = number_formats_reading(value);
     note->grouped += formats != 0;
     note->wrong_formats |= formats ? ~formats : 0;
@@ -86,8 +90,8 @@ static faro_status filtered_value(const struct key_spec *spec, const struct key_
     if (UNLIKELY(spec->columns.format.numbers) && part->flags & KEY_NUMBERS &&
         field->type != FIELD_NUMBER)
         TRY(apply_number_format(spec, part, buffer, value));
-    if (part->flags & KEY_GENERAL && part->name)
-        note_grouping(&buffer->notes[part - spec->parts], *value);
+    if (part->flags & (KEY_GENERAL | KEY_HUMAN) && part->name)
+        note_grouping(&buffer->notes[part - spec->parts], part->flags, *value);
     if (part->flags & KEY_BLANKS_START)
         *value = without_leading_blanks(*value);
     if (part->flags & KEY_TIME)
@@ -114,13 +118,6 @@ static ALWAYS_INLINE bool is_own_key(const struct key_part *part, const struct f
     return field->type == FIELD_SCALAR && part->is_binary;
 }
 
-static faro_status append(struct key_buffer *buffer, const void *data, size_t size)
-{
-    uint8_t *out;
-    TRY(key_buffer_room(buffer, size, &out));
-    return key_buffer_end_at(buffer, mempcpy(out, data, size));
-}
-
 /* A value that has been filtered. */
 static faro_status encode_value(const struct key_spec *spec, const struct key_part *part,
                                 struct bytes value, struct key_buffer *buffer)
@@ -144,8 +141,11 @@ static faro_status encode_value(const struct key_spec *spec, const struct key_pa
 static faro_status encode_ascending(const struct key_spec *spec, const struct key_part *part,
                                     const struct field *field, struct key_buffer *buffer)
 {
-    if (part->kind == PART_BYTES)
-        return append(buffer, field->raw.data, field->raw.size);
+    if (part->kind == PART_BYTES) {
+        uint8_t *out;
+        TRY(key_buffer_room(buffer, field->raw.size, &out));
+        return key_buffer_end_at(buffer, mempcpy(out, field->raw.data, field->raw.size));
+    }
     if (part->kind == PART_CELLS)
         return typed_key_add_cells(spec->columns.format.schema, part->node, field->raw, buffer);
     if (UNLIKELY(field->type == FIELD_MISSING))

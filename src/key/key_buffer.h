@@ -7,7 +7,7 @@
 /* Suspicious values in one column, in the keys made since a caller last cleared this. */
 struct key_note {
     uint32_t missing;      /* JSON records that lack it */
-    uint32_t grouped;      /* numbers such as 1,234.5, of which the flag g read only the start */
+    uint32_t grouped;      /* numbers such as 1,234.5, of which g or h read only the start */
     uint8_t wrong_formats; /* the set of number formats that would not read them all */
 };
 

@@ -1,10 +1,13 @@
 /* The keys of --by: their order, and the encoding and hash that are kept for good. */
+#include <locale.h>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "format/ascii.h"
 #include "format/fixture.h"
 #include "key/collate.h"
+#include "support/locales.h"
 
 static struct key_buffer buffer = {.budget = &roomy_budget};
 
@@ -110,6 +113,13 @@ Test(key_spec, columns_and_flags)
     check_chain("lines", "1:M", "x=<jan= JANUARY<Dec", 1);
     check_chain("lines", NULL, "a=a\r<a\tb", 1);
     check_chain("fixed:4", "1+2:r", "zab=aab<aba", -1);
+}
+
+Test(key_spec, general_numbers_ignore_the_programs_locale)
+{
+    require_locales();
+    cr_assert(setlocale(LC_ALL, "de_DE.UTF-8"));
+    check_chain("lines", "1:g", "1=1,75<1.25<1.5<2", 1);
 }
 
 Test(key_spec, json_types_have_an_order)
