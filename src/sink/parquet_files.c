@@ -1,9 +1,6 @@
 #include "sink/parquet_files.h"
 
 #include "format/parquet/footer_write.h"
-#include "io/queue.h"
-
-#define DIRECT_WRITE_BYTES MIB
 
 struct file_total {
     uint64_t bytes, group_count, row_count;
@@ -22,45 +19,16 @@ struct file_writer {
     struct file_total *total;
 };
 
-static faro_status write_at(const struct file_writer *file, struct bytes bytes, uint64_t offset,
-                            bool direct)
-{
-    struct sink *target = file->files->target;
-    struct io_op op = {.write = true,
-                       .direct = direct,
-                       .data = (uint8_t *)bytes.data,
-                       .size = bytes.size,
-                       .offset = offset};
-    TRY(target->methods->begin_write(target, file->number, &op.fd));
-    io_start(file->worker->queue, &op);
-    io_finish(file->worker->queue, &op);
-    return target->methods->end_write(target, file->number, &op, false);
-}
-
-/* `append->head` is `blocks`. The sink keeps the partial block in which the bytes end. */
-static faro_status write_whole_blocks(const struct file_writer *file, const struct append *append)
-{
-    uint64_t end = (append->offset + append->size) & -IO_ALIGN;
-    size_t head = append->offset % IO_ALIGN;
-    for (uint64_t at = append->offset - head, size; at < end; at += size, head = 0) {
-        size = MIN(end - at, DIRECT_WRITE_BYTES);
-        memcpy(append->head + head, append->data + (at + head - append->offset), size - head);
-        TRY(write_at(file, (struct bytes){append->head, size}, at, true));
-    }
-    return FARO_OK;
-}
-
 static faro_status append_bytes(const struct file_writer *file, struct bytes bytes, uint64_t rows)
 {
-    struct parquet_files *files = file->files;
-    struct sink *target = files->target;
+    struct append_writer *out = &file->files->out;
+    struct sink *target = out->sink;
     TRY(worker_check(file->worker));
-    if (target->direct)
-        TRY(region_reserve(&files->blocks, target->job->budget, DIRECT_WRITE_BYTES));
+    uint8_t head[IO_ALIGN];
     struct append append = {.file = file->number,
                             .records = rows,
                             .size = bytes.size,
-                            .head = files->blocks.data,
+                            .head = head,
                             .data = bytes.data};
     TRY(target->methods->place(target, &append, 1));
     file->total->bytes += bytes.size;
@@ -68,8 +36,11 @@ static faro_status append_bytes(const struct file_writer *file, struct bytes byt
     target->job->stats.bytes_out += bytes.size;
     if (target->is_stream || !bytes.size)
         return FARO_OK;
-    return append.direct ? write_whole_blocks(file, &append)
-                         : write_at(file, bytes, append.offset, false);
+    /* The ring is idle between calls, so each worker can use it with its own queue. */
+    out->ring.queue = file->worker->queue;
+    TRY(append.direct ? append_write_copy(out, &append, NULL)
+                      : append_write_borrowed(out, &append, bytes.data));
+    return write_ring_drain(&out->ring);
 }
 
 /* Set all but `total`. */
@@ -109,7 +80,7 @@ static faro_status read_summary(void *file, uint64_t *cursor, const struct group
     struct parquet_files *files = ((struct file_writer *)file)->files;
     struct summary_link link;
     TRY(spooled_read(&files->summaries, *cursor, &link, sizeof link));
-    TRY(region_grow(&files->summary, files->target->job->budget, link.size));
+    TRY(region_grow(&files->summary, files->out.sink->job->budget, link.size));
     TRY(spooled_read(&files->summaries, *cursor + sizeof link, files->summary.data, link.size));
     *cursor = link.next;
     *summary = (const struct group_summary *)files->summary.data;
@@ -143,5 +114,5 @@ void parquet_files_free(struct parquet_files *files)
     region_free(&files->totals);
     spooled_free(&files->summaries);
     region_free(&files->summary);
-    region_free(&files->blocks);
+    write_ring_close(&files->out.ring);
 }

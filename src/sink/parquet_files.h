@@ -6,18 +6,17 @@
 #define SINK_PARQUET_FILES_H
 
 #include "format/parquet/group_encoder.h"
-#include "sink/sink.h"
+#include "sink/append_writer.h"
 #include "source/spooled_bytes.h"
 
-/* Set the first two fields and zero the rest. */
+/* Set `plan`, zero the rest, and initialize `out` for the other sink. */
 struct parquet_files {
-    struct sink *target;
     const struct write_plan *plan;
+    struct append_writer out;
 
     struct region totals;           /* of each file */
     struct spooled_bytes summaries; /* of all groups, in a chain for each file */
     struct region summary;          /* the one that was read last */
-    struct region blocks;           /* for direct I/O */
 };
 
 /* `summary` is as the encoder left it, and gets the group's offset. */

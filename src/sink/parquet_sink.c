@@ -217,7 +217,8 @@ faro_status parquet_sink_open(struct sink **sink)
     created->target = target;
     created->is_stream = true;
     created->extends_input = target->extends_input;
-    parquet->files = (struct parquet_files){.target = target, .plan = &parquet->settings.plan};
+    parquet->files.plan = &parquet->settings.plan;
+    append_writer_init(&parquet->files.out, target, NULL, 1, DIRECT_WRITE_BYTES);
     TRY(parquet_settings_choose(target->job, target->options, &parquet->settings));
     return make_buffers(parquet);
 }

@@ -19,7 +19,6 @@
 #define FIRST_BUFFER_BYTES (64 * KIB)
 /* A ring of these fits a second-level cache, and a write is long enough to hide its system call. */
 #define CACHED_WRITE_BYTES (128 * KIB)
-#define DIRECT_WRITE_BYTES MIB
 /* A piece of typed rows is taken to grow this much as text. One that grows more only waits. */
 #define TEXT_GROWTH 4
 
@@ -42,12 +41,6 @@ static faro_status set_capacity(struct sink_writer *writer, size_t filled, size_
     return FARO_OK;
 }
 
-static faro_status end_write(void *context, struct ring_write *write, bool dropped)
-{
-    struct sink *sink = context;
-    return sink->methods->end_write(sink, write->tag.number, &write->op, dropped);
-}
-
 static size_t buffer_count(const struct sink *sink)
 {
     return 1 + !sink->is_stream + (sink->codec != CODEC_NONE);
@@ -61,37 +54,29 @@ size_t sink_writer_bytes(const struct sink *sink, size_t piece_bytes)
     return (buffer_count(sink) + 1) * piece_bytes * (conversion->text ? TEXT_GROWTH : 1);
 }
 
-static void divide_memory(struct sink_writer *writer, size_t memory_bytes)
+/* Returns the size of each buffer that is being written. */
+static size_t divide_memory(struct sink_writer *writer, size_t memory_bytes)
 {
     const struct sink *sink = writer->sink;
+    size_t plain_bytes = !sink->builder ? memory_bytes / buffer_count(sink)
+                         : sink->codec  ? MIN(memory_bytes / 4, ENCODER_PIECE_BYTES)
+                                        : memory_bytes / 2;
+    writer->plain_bytes = round_up(MAX(plain_bytes, 1), PAGE_BYTES);
+    if (!sink->builder)
+        return writer->plain_bytes + IO_ALIGN;
 
-    if (sink->builder) {
-        size_t most = sink->direct ? DIRECT_WRITE_BYTES : CACHED_WRITE_BYTES;
-        size_t ring_bytes = sink->codec || sink->direct ? memory_bytes / 4 : memory_bytes;
-        writer->write_bytes = round_up(CLAMP(ring_bytes / sink->write_depth, 1, most), IO_ALIGN);
-        writer->plain_bytes =
-            sink->codec ? MIN(memory_bytes / 4, ENCODER_PIECE_BYTES) : memory_bytes / 2;
-        writer->encoded_bytes_max = memory_bytes / 2;
-    } else {
-        writer->plain_bytes = memory_bytes / buffer_count(sink);
-    }
-    writer->plain_bytes = round_up(MAX(writer->plain_bytes, 1), PAGE_BYTES);
-    writer->write_bytes = writer->write_bytes ?: writer->plain_bytes + IO_ALIGN;
+    writer->encoded_bytes_max = memory_bytes / 2;
+    size_t most = sink->direct ? DIRECT_WRITE_BYTES : CACHED_WRITE_BYTES;
+    size_t ring_bytes = sink->codec || sink->direct ? memory_bytes / 4 : memory_bytes;
+    return round_up(CLAMP(ring_bytes / sink->write_depth, 1, most), IO_ALIGN);
 }
 
-static faro_status open_direct(struct sink_writer *writer, struct sink *sink, struct worker *worker,
-                               size_t memory_bytes)
+static faro_status open_without_conversion(struct sink_writer *writer, struct sink *sink,
+                                           struct worker *worker, size_t memory_bytes)
 {
-    *writer = (struct sink_writer){
-        .worker = worker,
-        .sink = sink,
-        .counts_records = true,
-        .ring = {.queue = worker->queue,
-                 .count = sink->write_depth,
-                 .ended = end_write,
-                 .context = sink},
-    };
-    divide_memory(writer, memory_bytes);
+    *writer = (struct sink_writer){.worker = worker, .sink = sink, .counts_records = true};
+    size_t write_bytes = divide_memory(writer, memory_bytes);
+    append_writer_init(&writer->out, sink, worker->queue, sink->write_depth, write_bytes);
     if (sink->codec)
         TRY(encoder_open(sink->codec, sink->options->level, sink->job->budget, &writer->encoder));
     return set_capacity(writer, 0, MIN(writer->plain_bytes, FIRST_BUFFER_BYTES));
@@ -102,7 +87,7 @@ faro_status sink_writer_open(struct sink_writer *writer, struct sink *sink, stru
 {
     struct conversion *conversion = sink->options->conversion;
     if (!conversion)
-        return open_direct(writer, sink, worker, memory_bytes);
+        return open_without_conversion(writer, sink, worker, memory_bytes);
     size_t own_bytes = memory_bytes / (buffer_count(sink) + 1);
     *writer = (struct sink_writer){
         .worker = worker,
@@ -114,7 +99,7 @@ faro_status sink_writer_open(struct sink_writer *writer, struct sink *sink, stru
     };
     if (!writer->converted)
         return fail_memory();
-    TRY(open_direct(writer->converted, sink, worker, memory_bytes - own_bytes));
+    TRY(open_without_conversion(writer->converted, sink, worker, memory_bytes - own_bytes));
     return set_capacity(writer, 0, writer->plain_bytes);
 }
 
@@ -164,64 +149,6 @@ static faro_status place_appends(struct sink_writer *writer, bool last)
     return FARO_OK;
 }
 
-static faro_status start_write(struct sink_writer *writer, struct ring_write *write,
-                               const struct append *append, const uint8_t *data, uint64_t offset,
-                               size_t size)
-{
-    int fd;
-    TRY(writer->sink->methods->begin_write(writer->sink, append->file, &fd));
-    write->tag.number = append->file;
-    write->op = (struct io_op){.write = true,
-                               .direct = append->direct,
-                               .fd = fd,
-                               .data = (uint8_t *)data,
-                               .size = size,
-                               .offset = offset};
-    io_start(writer->ring.queue, &write->op);
-    return FARO_OK;
-}
-
-/* Writes an append from its `data`, or else from `records`. Direct I/O leaves a partial block. */
-static faro_status write_through_ring(struct sink_writer *writer, const struct append *append,
-                                      const struct selection *records)
-{
-    size_t head_size = append->direct ? append->offset % IO_ALIGN : 0;
-    uint64_t end = (append->offset + append->size) & (append->direct ? -IO_ALIGN : UINT64_MAX);
-    struct gather progress = {0};
-    for (uint64_t at = append->offset - head_size, size; at < end; at += size, head_size = 0) {
-        struct ring_write *write;
-        size = MIN(end - at, writer->write_bytes);
-        TRY(write_ring_take(&writer->ring, &write));
-        TRY(region_grow(&write->buffer, writer->sink->job->budget, size));
-        uint8_t *to = write->buffer.data;
-        if (head_size)
-            to = mempcpy(to, append->head, head_size);
-        if (records)
-            gather_values(records, &progress, to, size);
-        else
-            memcpy(to, append->data + (at + head_size - append->offset), size - head_size);
-        TRY(start_write(writer, write, append, write->buffer.data, at, size));
-    }
-    return FARO_OK;
-}
-
-/* Gives the ring a whole buffer in exchange for its own, which saves a copy. */
-static faro_status write_buffer(struct sink_writer *writer, const struct append *append,
-                                struct region *buffer)
-{
-    struct ring_write *write;
-    TRY(write_ring_take(&writer->ring, &write));
-    struct region spare = write->buffer;
-    write->buffer = *buffer;
-    *buffer = spare;
-    TRY(start_write(writer, write, append, write->buffer.data, append->offset, append->size));
-    if (append->size > writer->write_bytes) { /* an oversize record must not keep its memory */
-        TRY(write_ring_drain(&writer->ring));
-        region_free(&write->buffer);
-    }
-    return FARO_OK;
-}
-
 /* Places and writes the listed bytes. */
 static faro_status send_appends(struct sink_writer *writer, bool last)
 {
@@ -237,8 +164,9 @@ static faro_status send_appends(struct sink_writer *writer, bool last)
     TRY(place_appends(writer, last));
     writer->append_count = writer->listed_bytes = 0;
     for (size_t i = 0; i < count && !sink->is_stream; i++)
-        TRY(sink->builder || sink->direct ? write_through_ring(writer, append_at(writer, i), NULL)
-                                          : write_buffer(writer, append_at(writer, i), buffer));
+        TRY(sink->builder || sink->direct
+                ? append_write_copy(&writer->out, append_at(writer, i), NULL)
+                : append_write_buffer(&writer->out, append_at(writer, i), buffer));
     return FARO_OK;
 }
 
@@ -329,10 +257,10 @@ faro_status sink_writer_close(struct sink_writer *writer, faro_status status)
         return close_converting(writer, status);
     if (!status && filled_bytes(writer))
         status = flush(writer, true);
-    status = status ?: write_ring_drain(&writer->ring);
+    status = status ?: write_ring_drain(&writer->out.ring);
     if (writer->has_turn && !writer->in_piece)
         pass_turn(writer);
-    write_ring_close(&writer->ring);
+    write_ring_close(&writer->out.ring);
     encoder_close(writer->encoder);
     region_free(&writer->plain);
     region_free(&writer->encoded);
@@ -481,7 +409,7 @@ static faro_status gather_files(struct sink_writer *writer, const struct selecti
     for (size_t i = 0, begin = 0, end; begin < records->count; begin = end) {
         end = next_file(context, records, begin, &writer->file);
         struct selection range = selection_range(records, begin, end);
-        TRY(write_through_ring(writer, append_at(writer, i++), &range));
+        TRY(append_write_copy(&writer->out, append_at(writer, i++), &range));
     }
     return FARO_OK;
 }
@@ -510,18 +438,6 @@ faro_status sink_write_partitions(struct sink_writer *writer, const struct selec
     return sink_write_files(writer, sorted, next_partition, NULL);
 }
 
-static faro_status start_segments(struct sink_writer *writer, const void *space, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        const struct append *append = append_at(writer, i);
-        struct ring_write *write;
-        TRY(write_ring_take(&writer->ring, &write));
-        TRY(start_write(writer, write, append, segments_get(space, append->file).data,
-                        append->offset, append->size));
-    }
-    return write_ring_drain(&writer->ring);
-}
-
 faro_status sink_write_segments(struct sink_writer *writer, const void *space, uint32_t count)
 {
     assert(!writer->converted);
@@ -532,10 +448,15 @@ faro_status sink_write_segments(struct sink_writer *writer, const void *space, u
             TRY(add_append(writer, segments_get(space, writer->file).size));
     }
     TRY(place_appends(writer, true));
-    size_t append_count = writer->append_count;
+    faro_status status = FARO_OK;
+    for (size_t i = 0; i < writer->append_count && !status; i++) {
+        const struct append *append = append_at(writer, i);
+        status =
+            append_write_borrowed(&writer->out, append, segments_get(space, append->file).data);
+    }
     writer->append_count = writer->listed_bytes = 0;
-    faro_status status = start_segments(writer, space, append_count);
+    status = status ?: write_ring_drain(&writer->out.ring);
     if (status) /* no write may go on reading `space` */
-        write_ring_close(&writer->ring);
+        write_ring_close(&writer->out.ring);
     return status;
 }

@@ -14,9 +14,7 @@
 #ifndef SINK_SINK_WRITER_H
 #define SINK_SINK_WRITER_H
 
-#include "io/write_ring.h"
-#include "sink/sink.h"
-#include "sort/entry.h"
+#include "sink/append_writer.h"
 
 /* Enough for records that are written outside pieces. */
 #define UNORDERED_PIECE_BYTES (256 * KIB)
@@ -32,12 +30,12 @@ struct sink_writer {
     struct region plain, encoded, appends, heads;
     size_t listed_bytes; /* of `plain` or `encoded`, which the appends cover */
     size_t append_count;
-    size_t encoded_bytes_max, write_bytes;
+    size_t encoded_bytes_max;
     uint64_t records; /* not yet in an append */
     uint32_t file;
     bool counts_records, within_record;
     struct encoder *encoder;
-    struct write_ring ring;
+    struct append_writer out;
     bool in_piece, has_turn;
     uint64_t ticket, next_ticket;
 
