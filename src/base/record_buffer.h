@@ -24,6 +24,12 @@ struct records record_buffer_records(const struct record_buffer *buffer);
 void record_buffer_clear(struct record_buffer *buffer);
 void record_buffer_free(struct record_buffer *buffer);
 
+static inline struct bytes record_buffer_value(const struct record_buffer *buffer, size_t ordinal)
+{
+    const uint32_t *at = (const uint32_t *)buffer->value_at.data + ordinal;
+    return (struct bytes){buffer->values.data + at[0], at[1] - at[0]};
+}
+
 /* What the records take, with their offsets and `extra_bytes` for each. */
 static inline size_t record_buffer_bytes(const struct record_buffer *buffer, size_t extra_bytes)
 {

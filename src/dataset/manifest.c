@@ -76,8 +76,7 @@ static faro_status add_text(struct manifest *manifest, struct record_buffer *buf
 
 static const char *text_at(const struct record_buffer *buffer, size_t index)
 {
-    struct records texts = record_buffer_records(buffer);
-    return (const char *)records_value(&texts, index).data;
+    return (const char *)record_buffer_value(buffer, index).data;
 }
 
 faro_status manifest_set_schema(struct manifest *manifest, const struct schema *schema)

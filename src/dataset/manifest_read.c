@@ -304,9 +304,8 @@ static faro_status get_texts(struct manifest_parser *parser, const json_t *parti
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         TRY(bytes_of_json(&parser->texts, json_object_get(fields[i].object, fields[i].name),
                           fields[i].name));
-    struct records texts = record_buffer_records(&parser->texts);
     for (size_t i = 0; i < COUNT_OF(fields); i++)
-        *fields[i].text = records_value(&texts, i);
+        *fields[i].text = record_buffer_value(&parser->texts, i);
     return FARO_OK;
 }
 

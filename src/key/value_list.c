@@ -9,7 +9,6 @@
 #include "key/partition_hash.h"
 
 #define READ_BYTES (64 * KIB)
-#define FIRST_SLOTS 1024
 
 struct list_reader {
     struct value_list *list;
@@ -18,50 +17,22 @@ struct list_reader {
     struct region text, unquoted;
 };
 
-/* The slot that has `value`, or the empty one where it belongs. */
-static uint32_t *slot_of(const struct value_list *list, struct bytes value)
-{
-    struct records values = record_buffer_records(&list->values);
-    uint32_t *slots = (uint32_t *)list->slots.data;
-    for (size_t at = partition_hash(value, 0);; at++) {
-        uint32_t *slot = &slots[at & (list->slot_count - 1)];
-        if (!*slot || bytes_equal(records_value(&values, *slot - 1), value))
-            return slot;
-    }
-}
-
 bool value_list_find(struct value_list *list, struct bytes value, uint32_t *place)
 {
-    *place = *slot_of(list, value) - 1;
-    bool found = *place != UINT32_MAX;
+    *place = string_index_find(&list->index, &list->values, value);
+    bool found = *place != STRING_ABSENT;
     _Atomic bool *outcome = found ? &list->has_found : &list->has_missed;
     if (!*outcome) /* so that the threads can share its cache line */
         *outcome = true;
     return found;
 }
 
-static faro_status grow_slots(struct value_list *list)
-{
-    list->slot_count = MAX(2 * list->slot_count, FIRST_SLOTS);
-    region_free(&list->slots);
-    TRY(region_reserve(&list->slots, list->values.budget, list->slot_count * sizeof(uint32_t)));
-    struct records values = record_buffer_records(&list->values);
-    for (uint32_t i = 0; i < values.count; i++)
-        *slot_of(list, records_value(&values, i)) = i + 1;
-    return FARO_OK;
-}
-
 static faro_status add_value(struct value_list *list, struct bytes value)
 {
-    if (list->values.count >= list->slot_count / 2)
-        TRY(grow_slots(list));
-    uint32_t *slot = slot_of(list, value);
-    if (*slot)
+    if (string_index_find(&list->index, &list->values, value) != STRING_ABSENT)
         return FARO_OK;
-    TRY(record_buffer_append(&list->values, (struct bytes){0}, value));
-    *slot = list->values.count;
     list->digest = partition_hash(value, list->digest);
-    return FARO_OK;
+    return string_index_add(&list->index, &list->values, value);
 }
 
 /* `line` has its CR or LF. */
@@ -131,11 +102,11 @@ faro_status value_list_read(struct value_list *list, const char *path, struct bu
 
 size_t value_list_bytes(const struct value_list *list)
 {
-    return record_buffer_bytes(&list->values, 0) + list->slots.size;
+    return record_buffer_bytes(&list->values, 0) + list->index.slots.size;
 }
 
 void value_list_free(struct value_list *list)
 {
     record_buffer_free(&list->values);
-    region_free(&list->slots);
+    region_free(&list->index.slots);
 }

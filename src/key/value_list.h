@@ -2,13 +2,12 @@
 #ifndef KEY_VALUE_LIST_H
 #define KEY_VALUE_LIST_H
 
-#include "base/record_buffer.h"
+#include "key/string_index.h"
 
 /* Starts as zeroes. */
 struct value_list {
     struct record_buffer values; /* in order, without repeats */
-    struct region slots;         /* a hash table of their places, plus 1 */
-    size_t slot_count;
+    struct string_index index;
     uint64_t digest; /* of the values and their order, however the file spelled them */
     _Atomic bool has_found, has_missed;
 };

@@ -6,6 +6,7 @@
 
 #include "codec/checksum.h"
 #include "io/file.h"
+#include "key/string_index.h"
 #include "sink/dataset_sink.h"
 #include "sink/hive_path.h"
 #include "sink/shard_names.h"
@@ -13,7 +14,6 @@
 
 #define KEPT_FDS_MAX 65536
 #define WRITE_DEPTH_MAX 8
-#define FIRST_SLOT_COUNT 1024
 /* Fewer are finished sooner than a thread starts. */
 #define FILES_PER_FINISHER 64
 
@@ -34,8 +34,7 @@ struct files_sink {
     uint32_t highest_shard;     /* in any name */
     struct region totals;       /* a struct part_total for each file */
     struct record_buffer paths; /* of named files, as the values */
-    struct region slots;        /* open addressing by path: a file's number plus one, or 0 */
-    size_t slot_count;
+    struct string_index by_path;
 };
 
 struct part_total {
@@ -94,13 +93,6 @@ static unsigned dir_of(const struct files_sink *files, uint32_t file, const char
     return (files->by_value ? checksum_xxh3(path, strlen(path)) : file) % files->dir_count;
 }
 
-/* With the mutex held. */
-static struct bytes path_of(const struct files_sink *files, uint32_t file)
-{
-    struct records paths = record_buffer_records(&files->paths);
-    return records_value(&paths, file);
-}
-
 static void locate(struct files_sink *files, uint32_t file, struct location *location)
 {
     if (!files->named) {
@@ -109,7 +101,7 @@ static void locate(struct files_sink *files, uint32_t file, struct location *loc
         return;
     }
     pthread_mutex_lock(&files->mutex);
-    struct bytes path = path_of(files, file);
+    struct bytes path = record_buffer_value(&files->paths, file);
     memcpy(location->path, path.data, path.size);
     pthread_mutex_unlock(&files->mutex);
     location->path[path.size] = '\0';
@@ -121,33 +113,6 @@ static faro_status fail_to_write(const struct files_sink *files, const struct lo
 {
     return fail_system(error, "cannot write %s/%s",
                        dataset_builder_path(files->sink.builder, location->dir), location->path);
-}
-
-/* The slot that holds `path`, or the free one where it belongs. */
-static uint32_t *slot_of(const struct files_sink *files, struct bytes path)
-{
-    uint32_t *slots = (uint32_t *)files->slots.data;
-    for (size_t at = checksum_xxh3(path.data, path.size) >> 32;; at++) {
-        uint32_t *slot = &slots[at & (files->slot_count - 1)];
-        if (!*slot || bytes_equal(path_of(files, *slot - 1), path))
-            return slot;
-    }
-}
-
-static faro_status make_room_for_name(struct files_sink *files)
-{
-    struct budget *budget = files->sink.job->budget;
-    TRY(region_grow(&files->totals, budget, (files->count + 1) * sizeof(struct part_total)));
-    if (files->count < files->slot_count / 2)
-        return FARO_OK;
-
-    size_t slot_count = MAX(2 * files->slot_count, FIRST_SLOT_COUNT);
-    TRY(region_reserve(&files->slots, budget, slot_count * sizeof(uint32_t)));
-    memset(files->slots.data, 0, slot_count * sizeof(uint32_t));
-    files->slot_count = slot_count;
-    for (uint32_t file = 0; file < files->count; file++)
-        *slot_of(files, path_of(files, file)) = file + 1;
-    return FARO_OK;
 }
 
 /*
@@ -172,21 +137,21 @@ static faro_status create_named(struct files_sink *files, const struct location 
 
 static faro_status find_or_add(struct files_sink *files, struct location *location, uint32_t *file)
 {
-    TRY(make_room_for_name(files));
-    struct bytes path = {(const uint8_t *)location->path, strlen(location->path)};
-    uint32_t *slot = slot_of(files, path);
-    if (!*slot) {
-        if (files->count == PARTITIONS_MAX && sink_has_shards(files->sink.options))
-            return fail(FARO_E_LIMIT, "more than %u shards; make them larger", PARTITIONS_MAX);
-        if (files->count == PARTITIONS_MAX)
-            return fail(FARO_E_LIMIT, "more than %u distinct values; use {partitioner hash}",
-                        PARTITIONS_MAX);
-        location->dir = dir_of(files, files->count, location->path);
-        TRY(create_named(files, location));
-        TRY(record_buffer_append(&files->paths, (struct bytes){path.data, 0}, path));
-        *slot = ++files->count;
-    }
-    *file = *slot - 1;
+    struct bytes path = bytes_of_string(location->path);
+    *file = string_index_find(&files->by_path, &files->paths, path);
+    if (*file != STRING_ABSENT)
+        return FARO_OK;
+    if (files->count == PARTITIONS_MAX && sink_has_shards(files->sink.options))
+        return fail(FARO_E_LIMIT, "more than %u shards; make them larger", PARTITIONS_MAX);
+    if (files->count == PARTITIONS_MAX)
+        return fail(FARO_E_LIMIT, "more than %u distinct values; use {partitioner hash}",
+                    PARTITIONS_MAX);
+    TRY(region_grow(&files->totals, files->sink.job->budget,
+                    (files->count + 1) * sizeof(struct part_total)));
+    location->dir = dir_of(files, files->count, location->path);
+    TRY(create_named(files, location));
+    TRY(string_index_add(&files->by_path, &files->paths, path));
+    *file = files->count++;
     return FARO_OK;
 }
 
@@ -256,7 +221,7 @@ void files_sink_save(const struct sink *sink, struct packer *packer)
     pack_number(packer, files->count);
     for (uint32_t file = 0; file < files->count; file++) {
         if (files->named)
-            pack_string(packer, path_of(files, file));
+            pack_string(packer, record_buffer_value(&files->paths, file));
         pack_number(packer, total_of(files, file)->records);
     }
 }
@@ -436,7 +401,7 @@ static void close_files(struct sink *sink)
     free(files->kept_fds);
     region_free(&files->partial_blocks);
     region_free(&files->totals);
-    region_free(&files->slots);
+    region_free(&files->by_path.slots);
     record_buffer_free(&files->paths);
 }
 
