@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/utf8.h"
+
 struct short_text size_text(uint64_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
@@ -44,9 +46,7 @@ size_t utf8_cut(const char *text, size_t size)
     for (size_t held = 1; held <= MIN(size, 3); held++) {
         if (continues_character(text[size - held]))
             continue;
-        uint8_t first = text[size - held];
-        size_t whole = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : first >= 0xc0 ? 2 : 1;
-        return held < whole ? size - held : size;
+        return held < utf8_size(text[size - held]) ? size - held : size;
     }
     return size;
 }

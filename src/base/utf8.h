@@ -4,6 +4,12 @@
 
 #include "base/bytes.h"
 
+/* The size that a character's first byte announces, or 1 for any other byte. */
+static inline unsigned utf8_size(uint8_t first)
+{
+    return 1 + (first >= 0xc0) + (first >= 0xe0) + (first >= 0xf0);
+}
+
 /* The size of the valid character of several bytes that `text` starts with, or 0. */
 static inline size_t utf8_sequence_size(struct bytes text)
 {

@@ -192,12 +192,9 @@ static faro_status check_claims(struct dataset_builder *builder, const struct ou
 static faro_status check_dir(struct dataset_builder *builder, const struct output_dir *dir)
 {
     struct output_dir kept;
-    faro_status status = output_dir_open_kept(dir, &kept);
-    if (status == FARO_OK)
-        status = check_claims(builder, dir, &kept);
+    faro_status status = output_dir_open_kept(dir, &kept) ?: check_claims(builder, dir, &kept);
     output_dir_close(&kept);
-    TRY(status);
-    return check_claims(builder, dir, dir);
+    return status ?: check_claims(builder, dir, dir);
 }
 
 static faro_status prepare(struct dataset_builder *builder)
@@ -370,22 +367,6 @@ static faro_status number_parts(struct dataset_builder *builder, enum layout lay
     return FARO_OK;
 }
 
-static faro_status complete_schema(struct manifest *manifest, struct schema schema)
-{
-    uint32_t written = manifest_count_partitions(manifest);
-    if (schema.layout == LAYOUT_HIVE)
-        schema.partitioning.count = written;
-    if (schema.layout != LAYOUT_MAPS && schema.partitioning.count != written)
-        return fail(FARO_E_ARGUMENT, "%u files were written for %u partitions",
-                    manifest->member_count, schema.partitioning.count);
-    if (schema.partitioning.count > PARTITIONS_MAX)
-        return fail(FARO_E_LIMIT, "a dataset has at most %u partitions", PARTITIONS_MAX);
-    schema.codec_by_suffix =
-        schema.layout != LAYOUT_MAPS && manifest->member_count &&
-        needs_codec_by_suffix(codec_of_name(manifest_member_name(manifest, 0), NULL));
-    return manifest_set_schema(manifest, &schema);
-}
-
 /* A nested file moves with its topmost directory, which an earlier file may have taken along. */
 static faro_status move_parts_out(struct dataset_builder *builder)
 {
@@ -478,7 +459,7 @@ static faro_status call_publish_hook(const struct dataset_builder *builder)
 static faro_status commit(struct dataset_builder *builder, const struct schema *schema)
 {
     TRY(number_parts(builder, schema->layout));
-    TRY(complete_schema(&builder->manifest, *schema));
+    TRY(manifest_finish(&builder->manifest, *schema));
     for (unsigned i = 0; i < builder->dir_count; i++) {
         const struct output_dir *dir = &builder->dirs[i];
         TRY_AT(manifest_write(&builder->manifest, dir->staging_fd, MANIFEST_NAME), "%s", dir->path);

@@ -106,6 +106,22 @@ faro_status manifest_set_schema(struct manifest *manifest, const struct schema *
     return FARO_OK;
 }
 
+faro_status manifest_finish(struct manifest *manifest, struct schema schema)
+{
+    uint32_t written = manifest_count_partitions(manifest);
+    if (schema.layout == LAYOUT_HIVE)
+        schema.partitioning.count = written;
+    if (schema.layout != LAYOUT_MAPS && schema.partitioning.count != written)
+        return fail(FARO_E_ARGUMENT, "%u files were written for %u partitions",
+                    manifest->member_count, schema.partitioning.count);
+    if (schema.partitioning.count > PARTITIONS_MAX)
+        return fail(FARO_E_LIMIT, "a dataset has at most %u partitions", PARTITIONS_MAX);
+    schema.codec_by_suffix =
+        schema.layout != LAYOUT_MAPS && manifest->member_count &&
+        needs_codec_by_suffix(codec_of_name(manifest_member_name(manifest, 0), NULL));
+    return manifest_set_schema(manifest, &schema);
+}
+
 faro_status manifest_add_dir(struct manifest *manifest, const char *path)
 {
     return add_text(manifest, &manifest->dirs, bytes_of_string(path));

@@ -129,6 +129,8 @@ void manifest_free(struct manifest *manifest);
 faro_status manifest_draw_id(struct manifest *manifest);
 /* Copies what `schema` points to, with a NUL after each text. Once for each manifest. */
 faro_status manifest_set_schema(struct manifest *manifest, const struct schema *schema);
+/* The same for a writer that has added all the members. Checks that they fit the schema. */
+faro_status manifest_finish(struct manifest *manifest, struct schema schema);
 faro_status manifest_add_dir(struct manifest *manifest, const char *path);
 /* A plain file begins the next partition, unless manifest_continue_partition() follows. */
 faro_status manifest_add_member(struct manifest *manifest, const char *name, uint32_t dir,

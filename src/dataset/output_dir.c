@@ -468,10 +468,7 @@ void output_dir_clear_swapped(const struct output_dir *dir)
         return;
     struct output_dir aside;
     faro_status status = output_dir_open(&aside, dir->budget, path, false);
-    if (status == FARO_OK)
-        status = output_dir_lock(&aside);
-    if (status == FARO_OK)
-        status = output_dir_drop_kept(&aside);
+    status = status ?: output_dir_lock(&aside) ?: output_dir_drop_kept(&aside);
     while (status == FARO_OK && aside.claim_count)
         status = output_dir_purge(&aside, aside.claims[0].id);
     lock_drop(aside.fd, &aside.lock_fd);

@@ -10,7 +10,7 @@
 
 #include <locale.h>
 
-#include "base/bytes.h"
+#include "base/utf8.h"
 
 enum level {
     LEVEL_LETTERS,
@@ -27,11 +27,6 @@ void weights_split(struct bytes weights, struct bytes levels[LEVELS]);
 /* The levels of a few characters. They are empty if they do not fit. */
 void weights_probe(locale_t locale, const char *text,
                    uint8_t weights[static PROBE_BYTES + SLACK_BYTES], struct bytes levels[LEVELS]);
-
-static inline unsigned utf8_size(uint8_t first)
-{
-    return 1 + (first >= 0xc0) + (first >= 0xe0) + (first >= 0xf0);
-}
 
 enum direction {
     DIRECTION_UNKNOWN,
