@@ -60,7 +60,7 @@ static void apply_v2(struct machine *machine, const char *dir)
 
 static void apply_v1_memory(struct machine *machine, const char *dir)
 {
-    /* The second counts the ancestors that a container cannot see. */
+    /* The hierarchical limit includes ancestors that a container cannot see. */
     uint64_t own = read_number(dir, "memory.limit_in_bytes", "");
     uint64_t inherited = read_number(dir, "memory.stat", "hierarchical_memory_limit ");
     uint64_t limit = MIN(own, inherited);

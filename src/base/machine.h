@@ -8,7 +8,7 @@ struct machine {
     unsigned cores;        /* by affinity and CPU quota */
     uint64_t memory_bytes; /* the tightest of RAM, the cgroups and the rlimits */
     uint64_t free_bytes;   /* what could be page cache now */
-    bool small_cgroup;     /* so small that the host's limit on dirty pages does not protect it */
+    bool small_cgroup;     /* so small that it fills with dirty pages before the host flushes */
     unsigned descriptors;  /* the soft limit */
 };
 

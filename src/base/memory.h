@@ -19,7 +19,7 @@
 #define PAGE_BYTES (4 * KIB)
 #define HUGE_PAGE_BYTES (2 * MIB)
 
-/* A host program that must approve each charge. `acquire` returns nonzero to grant it whole. */
+/* A program that must approve each charge, such as Spark. `acquire` returns nonzero to grant it. */
 struct memory_host {
     int (*acquire)(void *context, size_t bytes);
     void (*release)(void *context, size_t bytes);

@@ -23,7 +23,7 @@ static const struct {
     {"merge", "-m", NULL},
 };
 
-/* `value` is empty, or a space and a word for the shell, and has a brace after it. */
+/* `value` is empty, or a space and a word in the shell's quoting. The closing brace follows it. */
 static int spell_keyword(char *out, size_t capacity, struct bytes name, struct bytes value)
 {
     const char *text = (const char *)value.data + (value.size > 0);

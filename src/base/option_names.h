@@ -1,7 +1,7 @@
 /*
- * A message names the option that would cure its cause in braces, as {memory} or {format csv}. Each
- * front end has its own spelling of that, which is filled in as the message is formatted. Only a
- * format string is looked at, so users' text stays as it is.
+ * A message writes an option's name in braces, as {memory} or {format csv}. When the message is
+ * formatted, that becomes the spelling of the front end in use, such as --memory. Only the format
+ * string is searched for braces, so users' text stays as it is.
  */
 #ifndef BASE_OPTION_NAMES_H
 #define BASE_OPTION_NAMES_H

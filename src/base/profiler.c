@@ -16,7 +16,7 @@ static _Thread_local struct thread_profile {
     unsigned holds;
     enum hold hold;
     uint64_t held_since_cpu_ns;
-    uint64_t clock_ns; /* what reading the CPU time costs, which is more than many a hold */
+    uint64_t clock_ns; /* the cost of reading the CPU clock, which is subtracted from each hold */
 } self;
 
 static const char *const wait_names[WAIT_CAUSES] = {

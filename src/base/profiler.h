@@ -1,10 +1,9 @@
 /*
- * Where a job's time goes: what each thread waits for, when each disk has work, and how much is
- * done while other workers are shut out. It serves --stats and --trace.
+ * Where a job's time goes: what each thread waits for, when each disk is busy, and how much work is
+ * done under locks that block other workers. It serves --stats and --trace.
  *
  * A thread is profiled between profiler_join() and profiler_leave(). On any other thread, each hook
- * below is one test of a thread-local pointer. Hooks belong around system calls, never around
- * records.
+ * below only tests a thread-local pointer. Put hooks around system calls, never around records.
  */
 #ifndef BASE_PROFILER_H
 #define BASE_PROFILER_H
@@ -25,7 +24,7 @@ enum wait_cause {
     WAIT_WORKERS,
     WAIT_CAUSES
 };
-/* What only one worker at a time can hold. */
+/* The locks and turns that only one worker at a time can hold. */
 enum hold {
     HOLD_INPUT,
     HOLD_MERGE,
@@ -93,7 +92,7 @@ void profiler_leave(void);
 void profiler_pause(void);
 void profiler_resume(enum wait_cause cause, struct profiled_disk *disk);
 
-/* Around work that shuts other workers out. An inner pair counts towards the outer one. */
+/* Around work that blocks other workers. An inner pair counts towards the outer one. */
 void profiler_hold(enum hold hold);
 void profiler_release(void);
 /* The same around holding a mutex. */

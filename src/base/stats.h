@@ -29,7 +29,7 @@ struct stats {
     _Atomic uint64_t spills;              /* runs with bytes on a disk */
     _Atomic uint64_t spill_bytes;
     _Atomic uint64_t merge_passes;
-    _Atomic uint64_t resumed_records, resumed_bytes; /* of input that an earlier run dealt with */
+    _Atomic uint64_t resumed_records, resumed_bytes; /* of input that --resume did not read again */
 
     /* Progress, for any thread to read. Reading input and merging add to `done_bytes`. */
     const char *_Atomic phase;

@@ -10,7 +10,7 @@ __attribute__((format(printf, 2, 0))) static void compose(const char *cause, con
     char text[MESSAGE_BYTES];
     text_vprint(text, sizeof text, format, arguments);
     if (cause) {
-        /* The cause is worth more than the end of a very long path. */
+        /* If a very long path leaves no room, cut the path and keep the cause. */
         size_t room = sizeof text - strnlen(cause, sizeof text / 2) - sizeof ": ";
         size_t used = strlen(text) > room ? utf8_cut(text, room) : strlen(text);
         text_print(text + used, sizeof text - used, ": %s", cause);

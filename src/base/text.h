@@ -11,7 +11,7 @@ struct short_text {
     char text[96];
 };
 
-/* With its options spelled (base/option_names.h). */
+/* A copy of `text`, with the options in braces spelled out (base/option_names.h). */
 struct short_text short_text_of(const char *text);
 /* "512 B", "1.5 MiB". */
 struct short_text size_text(uint64_t bytes);

@@ -29,7 +29,7 @@ enum codec codec_of_name(const char *name, size_t *stem_size);
 /* Where a compression suffix starts, in any letter case, or else the end of `path`. */
 const char *codec_suffix_start(const char *path);
 
-/* The largest window that leaves a job enough of a budget, which is 64 MiB or more. */
+/* The largest window that leaves a job enough memory. `memory_bytes` is 64 MiB or more. */
 size_t decoder_window_limit(size_t memory_bytes);
 /* The window of a stream that starts with `head`, for planning: a later frame may want more. */
 size_t decoder_window_bytes(enum codec codec, struct bytes head);

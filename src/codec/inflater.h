@@ -19,8 +19,8 @@ struct inflater *inflater_open(void);
 void inflater_close(struct inflater *inflater);
 
 /*
- * Goes on until the input or the room is used up, or the member has ended, which sets *has_ended.
- * It is then ready for another. `decoder` words its failures.
+ * Decodes until the input or the room is used up, or the member ends, which sets *has_ended. It is
+ * then ready for another member. `decoder` is only for error messages.
  */
 faro_status inflater_run(struct inflater *inflater, const struct decoder *decoder,
                          struct bytes *input, struct room *room, bool *has_ended);

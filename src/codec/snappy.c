@@ -85,8 +85,9 @@ static const uint8_t *decode_element(const uint8_t *in, const uint8_t *in_end, c
 }
 
 /*
- * For each tag: the size, less the bits of the offset that the tag holds. Less the rest of the
- * offset, that is positive only for an element that needs decode_element().
+ * For each tag: the element's size, minus the part of the offset that the tag holds. Subtract the
+ * rest of the offset, and the result is positive only for an element that needs decode_element(): a
+ * copy that overlaps its source, a far copy or a long literal.
  */
 #define TAG_ENTRY(tag)                                                                             \
     ((tag) % 4 == NEAR_COPY ? (tag) / 4 % 8 + MATCH_BYTES_MIN - (tag) / 32 * 256                   \
@@ -126,7 +127,7 @@ bool snappy_decompress(struct bytes stored, uint8_t *out, size_t size)
         }
         const uint8_t *copied = out - offset, *past_copy = in + 1 + kind;
         const uint8_t *literal = in + 1, *past_literal = in + 2 + (tag >> 2);
-        /* These hide from gcc that it could branch on `kind` once, and compute less. */
+        /* These stop gcc from branching on `kind`, which would often be mispredicted. */
         __asm__("" : "+r"(copied), "+r"(past_copy), "+r"(past_literal), "+r"(literal));
         const uint8_t *from = kind ? copied : literal;
         __asm__("" : "+r"(kind));

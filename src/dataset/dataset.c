@@ -121,7 +121,7 @@ static bool holds_shards(const struct schema *schema)
            (partitioner == PARTITIONER_CUSTOM || partitioner == PARTITIONER_SPLIT);
 }
 
-/* Files also go when their dataset is replaced, but then its manifest has gone before them. */
+/* Tells shards that were moved away from those of a replaced dataset, whose manifest goes first. */
 static bool is_still_published(const struct dataset *dataset)
 {
     struct manifest now = {.budget = dataset->manifest.budget};

@@ -116,8 +116,8 @@ static faro_status open_dirs(struct dataset_builder *builder)
 }
 
 /*
- * A manifest goes before any of its files. The first directory's files go last: its claim is the
- * evidence that the others may go.
+ * Removes a dataset: its manifest first, and the first directory's files last. After a kill, that
+ * directory's claim shows the next job that the other directories' files may be removed.
  */
 static faro_status purge_everywhere(struct dataset_builder *builder, struct claim claim)
 {
@@ -128,7 +128,7 @@ static faro_status purge_everywhere(struct dataset_builder *builder, struct clai
     return FARO_OK;
 }
 
-/* A first directory's claim that is not its manifest was never published, or has been replaced. */
+/* Removes killed jobs' datasets: those that have a claim as directory 0, but no manifest. */
 static faro_status clear_leftovers(struct dataset_builder *builder, struct output_dir *dir)
 {
     output_dir_clear_swapped(dir);
@@ -275,7 +275,7 @@ void dataset_builder_close(struct dataset_builder *builder)
 unsigned dataset_builder_place(struct dataset_builder *builder, uint64_t expected_bytes)
 {
     pthread_mutex_lock(&builder->mutex);
-    /* Until then the page cache takes every write at once, whatever the disk. */
+    /* A disk's speed shows only once the writes bypass the page cache. */
     bool paced = engine_goes_direct(builder->engine, builder->placement.finished_bytes);
     unsigned best = placement_begin(&builder->placement, builder->dir_count, expected_bytes, paced,
                                     machine_now_ns());

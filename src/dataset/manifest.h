@@ -12,7 +12,7 @@
 #include "dataset/stored_schema.h"
 #include "key/key.h"
 
-/* The "codec" of a schema with `codec_by_suffix`. Releases that would misread it refuse it. */
+/* The manifest's "codec" if `codec_by_suffix` is set. Early releases then refuse the dataset. */
 #define CODEC_BY_SUFFIX "by-suffix"
 #define MANIFEST_NAME "_manifest.json"
 #define PRIVATE_PREFIX ".faro-" /* of every other name that a directory has for our own use */

@@ -1,16 +1,16 @@
 /*
- * One reader's access to the files of a dataset: descriptors, checks and read-ahead.
+ * One reader's access to the files of a dataset: descriptors, checksums and read-ahead.
  *
  * A reader goes through each data file from front to back, though it alternates between files. So
- * one offset per file says what has been checked, and no block is hashed twice, however small the
- * segments are. Reads block and use the page cache, where splice needs the bytes anyway; the kernel
- * is told what comes next in every file, which keeps all the disks busy.
+ * one offset for each file says how much member_files_check() may skip, however small the segments
+ * are. Reads block and use the page cache, where splice needs the bytes anyway. The kernel is told
+ * what comes next in every file, which keeps all the disks busy.
  *
- * It visits the files in a cycle, for which closing the least recently used is the worst policy.
+ * The files are visited in a cycle, for which closing the least recently used is the worst policy.
  * The first files stay open instead, and the rest share one descriptor.
  *
- * A remote dataset gets the same reads and hints, and the same checks. Bytes that fail one are
- * fetched again, since it may be the network that damaged them.
+ * A remote dataset gets the same reads, hints and checks. Bytes that fail a check are fetched
+ * again, since the network may have damaged them.
  */
 #ifndef DATASET_MEMBER_FILES_H
 #define DATASET_MEMBER_FILES_H

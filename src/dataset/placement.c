@@ -6,9 +6,9 @@ static double rate_of(const struct dir_load *load)
 }
 
 /*
- * How long a directory will take over its open parts, in units of the fastest one's time for a
- * part. The ratio is rounded down: a busy directory measures a little faster, and would otherwise
- * get ever more.
+ * How long a directory will take to finish its open parts, where the fastest directory takes 1 for
+ * a part. The ratio of speeds is rounded down: a busy directory measures a little faster, and would
+ * otherwise get more and more of the parts.
  */
 static uint64_t backlog_of(const struct dir_load *load, double best_rate)
 {

@@ -30,20 +30,20 @@ static const struct dataset *dataset_of(const struct record_stream *stream)
     return stream->context->segments->files.dataset;
 }
 
-static faro_status blame_segment(const struct record_stream *stream, faro_status status)
+static faro_status fail_in_segment(const struct record_stream *stream, faro_status status)
 {
     const char *name = member_files_name(&stream->context->segments->files, stream->segment.member);
     return fail_at(status, "%s: partition %u", name, stream->segment.partition);
 }
 
-/* Reads on, after what is left of a record, into a buffer that doubles if that record fills it. */
+/* Reads more bytes after the partial record. The buffer doubles if that record fills it. */
 static faro_status refill(struct record_stream *stream)
 {
     struct faro_engine *engine = dataset_of(stream)->engine;
     size_t left = stream->end - stream->begin, done;
     size_t most = engine->record_limit_bytes + STORED_KEY_AT;
     if (left >= most)
-        return blame_segment(stream, engine_refuse_record(engine));
+        return fail_in_segment(stream, engine_refuse_record(engine));
     size_t size = MIN(MAX(stream->context->batch_bytes / 2, 2 * left), most);
     stream->context->met_long_record |= size > stream->context->batch_bytes;
     if (left)
@@ -58,7 +58,7 @@ static faro_status refill(struct record_stream *stream)
     return FARO_OK;
 }
 
-/* Cuts whole records off the front of the pending bytes. They have half of a batch, or are one. */
+/* Takes whole records from the pending bytes: up to half of a batch, or one longer record. */
 static faro_status cut(struct record_stream *stream, struct records *records)
 {
     struct stream_context *context = stream->context;
@@ -83,7 +83,7 @@ static faro_status cut(struct record_stream *stream, struct records *records)
     faro_status status = rows ? stored_rows_check(rows, (struct bytes){rest.data, size}) : FARO_OK;
     status = status ?: cutter_next(cutter, context->batch_bytes / 3, records);
     if (status != FARO_OK)
-        return blame_segment(stream, status);
+        return fail_in_segment(stream, status);
     /* Only the start of the next shows that a FASTA record has ended. */
     if (format->kind == FORMAT_FASTA && records->count > 1)
         records->count--;
@@ -100,7 +100,7 @@ static faro_status add_stored_keys(const struct record_stream *stream, struct re
         struct bytes record = records_value(records, keys->count);
         size_t size = load_be32(record.data + LENGTH_PREFIX_BYTES);
         if (STORED_KEY_AT + size > record.size)
-            return blame_segment(stream, fail(FARO_E_CORRUPT, "a key is longer than its record"));
+            return fail_in_segment(stream, fail(FARO_E_CORRUPT, "a key is longer than its record"));
         TRY(record_buffer_append(keys, (struct bytes){record.data + STORED_KEY_AT, size},
                                  (struct bytes){record.data, 0}));
     }
@@ -136,7 +136,7 @@ faro_status record_stream_next(struct record_stream *stream, struct region *buff
         TRY(cut(stream, records));
     }
     if (!records->count && stream->begin < stream->end)
-        return blame_segment(stream, fail(FARO_E_CORRUPT, "it ends within a record"));
+        return fail_in_segment(stream, fail(FARO_E_CORRUPT, "it ends within a record"));
     if (!records->count)
         return FARO_OK;
     if (stream->keyed && !stream->context->key)

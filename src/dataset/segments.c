@@ -183,7 +183,7 @@ static faro_status read_some(struct segment_stream *stream, struct member_files 
     size_t used = input.size;
     if (stream->decoder) {
         faro_status status = decode(stream, &input, data, size, done);
-        /* We wrote the stream, so advice on foreign ones would mislead. */
+        /* faro wrote this stream, so advice about other programs' streams would mislead. */
         if (status == FARO_E_INPUT)
             status = fail(FARO_E_CORRUPT, "the compressed data is damaged");
         if (status != FARO_OK)

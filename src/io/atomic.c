@@ -13,11 +13,14 @@
 
 /* As many as the kernel follows. */
 #define LINKS_MAX 40
-/* Each job that writes one output takes a hidden name. There are few, so leftovers are found. */
+/*
+ * Jobs that write the same output each take one of these names. Later jobs reuse them, and so find
+ * and remove what a killed job has left.
+ */
 #define HIDDEN_NAMES 64
 #define HIDDEN_STEM_BYTES 200
 
-/* The file whose `hidden_name` is, or is about to be, in its directory. A command has one. */
+/* For atomic_abandon(): the file that has a hidden name, or is about to get one. */
 static const struct atomic_file *_Atomic file_to_abandon;
 
 /* Sets `dir_fd` and `name` from `path`, which is relative to the present `dir_fd`. */
@@ -72,7 +75,7 @@ static faro_status open_in_place(struct atomic_file *file)
 {
     file->in_place = true;
     file->replaces = false;
-    /* Behind /dev/stdout the shell has already truncated the file, or has asked us not to. */
+    /* For /dev/stdout, the shell has already truncated the file (>) or wants it kept (>>). */
     int append = S_ISREG(file->old.st_mode) ? O_APPEND : 0;
     file->fd = open(file->path, O_WRONLY | O_NOCTTY | O_CLOEXEC | append);
     return file->fd < 0 ? fail_errno("cannot write %s", file->path) : FARO_OK;
@@ -96,7 +99,7 @@ static void remove_if_abandoned(const struct atomic_file *file, const char *name
     close(fd);
 }
 
-/* Nobody else may read the new bytes before they have the old file's mode. */
+/* A replacement is private until the commit gives it the old file's mode. */
 static mode_t first_mode(const struct atomic_file *file)
 {
     return file->replaces ? 0600 : 0666;
@@ -209,7 +212,10 @@ static faro_status inherit_permissions(const struct atomic_file *file)
         mode &= ~(S_ISGID | S_IRWXG) | (mode & S_IRWXO) << 3;
     if (fchown(file->fd, file->old.st_uid, -1) != 0)
         mode &= ~S_ISUID;
-    /* Before the mode, whose group bits are an ACL's mask, and would otherwise be the group's. */
+    /*
+     * The ACL comes first. With an ACL, the mode's group bits are its mask; without one, they would
+     * give the group those rights.
+     */
     if (!file_copy_acl(file->path, file->fd))
         return fail_errno("cannot keep the ACL of %s", file->path);
     /* Some file systems have no modes. */

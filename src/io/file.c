@@ -135,7 +135,7 @@ bool file_may_be_truncated(const struct stat *file)
            !file_is_open_as(file, STDERR_FILENO);
 }
 
-/* Linux 6.1 and later can tell. On older ones, the first transfer fails and the queue adapts. */
+/* Linux 6.1 and later can tell. On older ones, the queue drops O_DIRECT when a transfer fails. */
 static bool wants_larger_alignment(int fd)
 {
 #ifdef STATX_DIOALIGN

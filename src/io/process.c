@@ -127,7 +127,7 @@ static int spawn_with_pipes(struct process *process, const struct process_option
         int size = fcntl(*ours[fd], F_GETPIPE_SZ);
         process->pipe_bytes = MIN(process->pipe_bytes, (size_t)MAX(size, 1));
     }
-    if (!error && pipe2(process->lifeline, O_CLOEXEC) != 0)
+    if (!error && pipe2(process->kill_pipe, O_CLOEXEC) != 0)
         error = errno;
     error = error ?: spawn(&process->id, options, theirs);
     for (int fd = 0; fd < STREAMS; fd++)
@@ -136,21 +136,21 @@ static int spawn_with_pipes(struct process *process, const struct process_option
 }
 
 /*
- * When one end of a pipe closes, the kernel signals the owner of the other. We hold both ends of
- * the lifeline, so however we die, the first to close sends SIGKILL to the whole group. That needs
- * no handler and no watching process, and PR_SET_PDEATHSIG would miss the grandchildren.
+ * Makes the kernel kill the child's group when this process dies, in any way. We hold both ends of
+ * a pipe that carries no data. When one end closes, the kernel sends a signal to the owner of the
+ * other; here that is SIGKILL, to the group. PR_SET_PDEATHSIG would miss the grandchildren.
  */
-static void arm_lifeline(const struct process *process)
+static void arm_kill_pipe(const struct process *process)
 {
-    for (const int *end = process->lifeline; end < process->lifeline + 2; end++)
+    for (const int *end = process->kill_pipe; end < process->kill_pipe + 2; end++)
         if (fcntl(*end, F_SETOWN, -process->id) == 0 && fcntl(*end, F_SETSIG, SIGKILL) == 0)
             fcntl(*end, F_SETFL, O_ASYNC);
 }
 
 static void close_pipes(struct process *process)
 {
-    close_fd(&process->lifeline[0]);
-    close_fd(&process->lifeline[1]);
+    close_fd(&process->kill_pipe[0]);
+    close_fd(&process->kill_pipe[1]);
     close_fd(&process->input);
     close_fd(&process->output);
     close_fd(&process->errors);
@@ -165,7 +165,7 @@ faro_status process_start(struct process *process, const struct process_options 
         close_pipes(process);
         return fail_system(error, "cannot start /bin/sh");
     }
-    arm_lifeline(process);
+    arm_kill_pipe(process);
     return FARO_OK;
 }
 
@@ -173,7 +173,7 @@ void process_close(struct process *process)
 {
     if (!process->id)
         return;
-    /* Until the shell is reaped its number cannot pass to another, unless the program reaped it. */
+    /* The process ID is ours to kill only until it is reaped, which the program may have done. */
     siginfo_t info;
     if (waitid(P_PID, process->id, &info, WEXITED | WNOHANG | WNOWAIT) == 0) {
         kill(-process->id, SIGKILL);

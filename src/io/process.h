@@ -28,7 +28,7 @@ struct process_options {
     const struct process_variable *variables;
     size_t variable_count;
     const cpu_set_t *cores;
-    size_t pipe_bytes; /* a wish, for standard input and output */
+    size_t pipe_bytes; /* the size to ask for, for standard input and output */
 };
 
 /* All zeroes is one that has been closed. */
@@ -36,7 +36,7 @@ struct process {
     pid_t id;
     int input, output, errors; /* our ends; -1 once closed */
     size_t pipe_bytes;         /* the lesser of what input and output hold */
-    int lifeline[2];
+    int kill_pipe[2];
 };
 
 struct process_exit {

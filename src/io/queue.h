@@ -23,7 +23,8 @@ struct io_op {
     void *data;
     size_t size;
     uint64_t offset;
-    _Atomic uint64_t *load; /* optional: raised by `size` while the operation runs */
+    _Atomic uint64_t
+        *load; /* optional: a count of bytes in flight, which includes `size` while busy */
 
     /* Results. */
     bool busy;

@@ -10,7 +10,7 @@
 #include "io/file.h"
 #include "io/space.h"
 
-/* Added to what each dir has taken, so that the first few writes do not rank the dirs. */
+/* Added to each dir's bytes written, so that the first few writes do not rank the dirs. */
 #define SMOOTHING_BYTES (4 * MIB)
 /* As in io/stream.c: direct writes that extend a file run one at a time. */
 #define PREALLOCATE_BYTES (64 * MIB)
@@ -163,7 +163,7 @@ static void set_aside(struct scratch *scratch, struct scratch_dir *dir, int erro
     warn(scratch);
 }
 
-/* When no other is left, a dir that was full is tried again if a merge has since made room. */
+/* If no dir is usable, one that was full is tried again, provided that space was freed there. */
 static struct scratch_dir *choose_dir(struct scratch *scratch, size_t size)
 {
     struct scratch_dir *best = least_busy(scratch, size);
@@ -323,7 +323,7 @@ void scratch_retain(struct scratch *scratch, struct extent extent)
     profiler_unlock(&scratch->mutex);
 }
 
-/* With the mutex, which it lets go of for a while. */
+/* Called with the mutex, which it releases while it punches the hole. */
 static void free_chunk(struct scratch *scratch, struct scratch_file *file, uint32_t index,
                        bool was_written)
 {

@@ -44,8 +44,8 @@ struct extent {
 
 struct scratch_dir {
     char *path;
-    int error;        /* why it was set aside */
-    bool gained_room; /* since then */
+    int error;        /* the errno value that took it out of use, or 0 */
+    bool gained_room; /* space has been freed in it since that error */
     bool warned;
     _Atomic uint64_t queued_bytes;
     _Atomic uint64_t written_bytes;

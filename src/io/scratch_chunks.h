@@ -10,7 +10,7 @@
 
 #include "base/status.h"
 
-/* Twice this many chunks have the smallest size, and this many have each double of it. */
+/* The chunk size doubles after every so many chunks, and at first after twice as many. */
 #define CHUNKS_PER_SIZE 8192
 
 struct scratch_chunk {

@@ -29,7 +29,7 @@ bool scratch_reaches(struct scratch *scratch, const struct scratch_mark *mark);
 /* Opens the files, and drops what was written after the mark. */
 faro_status scratch_recall(struct scratch *scratch, const struct scratch_mark *mark);
 
-/* Truncates a file where it was found damaged, so that marks beyond there are not reached. */
+/* Truncates a file at its damage, so that scratch_reaches() fails for any mark beyond that. */
 void scratch_cut_damage(struct scratch *scratch);
 faro_status scratch_remove(struct scratch *scratch);
 

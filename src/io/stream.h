@@ -1,5 +1,7 @@
 /*
- * Writes a file from front to back. One stream serves many files in turn, and keeps its buffers.
+ * Writes a file that has no other writer, from front to back, in buffers of one size. One stream
+ * serves many files in turn, and keeps its buffers. Files that workers share are written by
+ * sink/append_writer.h instead.
  *
  *     open, { begin, { room + advance | write }, end }, close
  */

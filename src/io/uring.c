@@ -27,9 +27,9 @@ static faro_status ring_open(bool movable, struct io_queue **queue)
     if (!ring)
         return fail_memory();
     /*
-     * Completions that wait until we ask for them (IORING_SETUP_DEFER_TASKRUN) would leave a chain
-     * of retries idle through a long sort, and tie the ring to one thread. The cooperative form,
-     * from Linux 5.19, saves the same interrupts.
+     * IORING_SETUP_COOP_TASKRUN, from Linux 5.19, saves an interrupt for each completion. So would
+     * IORING_SETUP_DEFER_TASKRUN, but it ties the ring to one thread, and the kernel would not
+     * retry a transfer until we next entered the ring, perhaps after a long sort.
      */
     unsigned flags = movable ? 0 : IORING_SETUP_COOP_TASKRUN | IORING_SETUP_TASKRUN_FLAG;
     int result = io_uring_queue_init(RING_ENTRIES, &ring->uring, flags);
@@ -39,7 +39,7 @@ static faro_status ring_open(bool movable, struct io_queue **queue)
         free(ring);
         return fail_system(-result, "io_uring is refused here; use {io sync}");
     }
-    /* The kernel's helper threads copy buffered writes, and do so fastest where they were made. */
+    /* The kernel's helper threads copy buffered writes. That is fastest on the writer's core. */
     cpu_set_t cores;
     if (!movable && sched_getaffinity(0, sizeof cores, &cores) == 0 && CPU_COUNT(&cores) == 1)
         io_uring_register_iowq_aff(&ring->uring, sizeof cores, &cores);

@@ -32,6 +32,9 @@ int write_behind(int fd, size_t size)
         sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
         return 0;
     }
-    /* Unlike the call above, this reaches through overlayfs. It reports an error only once. */
+    /*
+     * Unlike sync_file_range(), this works on overlayfs. The kernel reports a failed write only
+     * once, so the error must be passed on.
+     */
     return fdatasync(fd) == 0 || errno == EINVAL || errno == EINTR ? 0 : errno;
 }

@@ -1,10 +1,10 @@
 /*
- * Keeps this process's dirty page cache within a small cgroup. The kernel holds writers back by the
- * size of the host, and under cgroup v1 a group that fills with dirty pages is killed.
+ * Keeps this process's dirty page cache within a small cgroup. The kernel throttles writers by the
+ * host's memory, and under cgroup v1 it kills a group that fills with dirty pages.
  *
- * The first bytes cost nothing. After them, each write is sent on to its disk at once, and every so
- * often a writer waits for its own file, which is behind all the others in that disk's queue.
- * The setting is the process's, as its cgroup is. Safe from any thread.
+ * Nothing is done for the first bytes. After those, writeback starts with each write, and now and
+ * then a writer syncs its file, which also waits for the writes queued before it on that disk. The
+ * setting is for the whole process, as the cgroup is. Safe from any thread.
  */
 #ifndef IO_WRITE_BEHIND_H
 #define IO_WRITE_BEHIND_H

@@ -156,7 +156,7 @@ faro_status collate_seconds(struct bytes *text, const char *date_format, const c
 /* A listed value is its place, as a number. Any other comes after those, as text. */
 faro_status collate_listed(struct value_list *list, struct bytes text, struct key_buffer *buffer);
 
-/* What is hashed for a size. R and Q count as no unit here, since a hash may never change. */
+/* What is hashed under the flag h. It ignores the units R and Q, as the first release did. */
 faro_status collate_human_for_hash(struct bytes text, struct key_buffer *buffer);
 
 /* For `flags` with one of KEY_COLLATIONS. */

@@ -238,7 +238,7 @@ faro_status collation_add(struct collation *collation, struct bytes text, bool b
         TRY(add_stretches(collation, text, buffer));
         return breaks_ties ? key_buffer_put(buffer, 1) ?: collate_text(text, buffer) : FARO_OK;
     }
-    /* No two texts of the table are equal, so these need not be repeated. */
+    /* Different texts from the table never tie, so the text itself need not follow. */
     out[0] = END_OF_TEXT;
     out[1] = 0;
     return key_buffer_end_at(buffer, out + 1 + breaks_ties);

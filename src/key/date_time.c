@@ -177,7 +177,7 @@ static bool take_epoch(struct time_parser *parser, char next)
     if (!digits.size || digits.size > 18)
         return false;
     parser->instant.seconds = (negative ? -1 : 1) * (int64_t)value_of_digits(digits);
-    /* An instant's fraction counts forwards, so that of -1.25 would have to become 75. */
+    /* A negative time may have no fraction, because -1.25 would have to be stored as -2 and .75. */
     return negative ? next != '.' && next != ',' : take_fraction_before(parser, next);
 }
 
@@ -191,7 +191,7 @@ static bool take_conversion(struct time_parser *parser, char conversion, char ne
     unsigned number;
     skip_blanks(parser);
     switch (conversion) {
-    case 'Y': /* 1/2/24 is not of the year 24 */
+    case 'Y': /* four digits, so that 1/2/24 is refused */
         return take_number(parser, 4, 4, &parser->year);
     case 'y':
         if (!take_number(parser, 2, 2, &number))
@@ -322,7 +322,9 @@ static bool count_seconds(struct time_parser *parser)
 {
     int64_t days;
     unsigned hour = parser->hour;
-    /* A time of day counts from midnight. A day without its year may be February 29. */
+    /*
+     * Without a year, a bare time is on 1970-01-01, and a date is in a leap year, for February 29.
+     */
     if (parser->year == YEAR_UNSTATED)
         parser->year = parser->month > 1 || parser->day > 1 || parser->day_of_year ? 1972 : 1970;
     if (parser->half && (parser->twelve_hours || hour <= 12))

@@ -43,8 +43,8 @@ bool spark_type_of_node(const struct row_node *node, struct spark_type *type);
 void spark_type_print(FILE *out, struct spark_type type);
 
 /*
- * Takes *hash on over a value that is not null, given as text. A date or a timestamp is given as
- * its seconds. False if the type has no such value.
+ * Updates *hash with a value that is not null, given as text. A date or a timestamp is given as its
+ * seconds. False if the type has no such value.
  */
 bool spark_hash(struct spark_type type, struct bytes text, uint32_t *hash);
 

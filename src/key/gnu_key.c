@@ -46,7 +46,7 @@ struct gnu_position {
     unsigned flags;
 };
 
-/* As strtoumax() reads it, but never negative. A count too large to hold is as good as endless. */
+/* As strtoumax() reads it, but never negative. A count that is too large is capped. */
 static faro_status take_count(const char **text, const char *complaint, size_t *count)
 {
     const uint8_t *at = (const uint8_t *)*text + strspn(*text, " \t\n\v\f\r");

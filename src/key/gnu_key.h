@@ -20,14 +20,14 @@ enum key_flag {
     KEY_VERSION = 1 << 11,     /* V */
     KEY_TIME = 1 << 12,        /* t, which GNU sort lacks */
 
-    /* These have no letter. They come of a job's rules (key/key_rules.h). */
+    /* These have no letter. A job's rules set them (key/key_rules.h). */
     KEY_LISTED = 1 << 13,
     KEY_LOCALE = 1 << 14,
 };
 
 /* The flags of one of the letters bdfghiMnRrV, or 0. 'b' gives both of its flags. */
 unsigned key_flags_of_letter(int letter);
-/* Writes the letters of `flags`, which are not all twelve, in the order above, and a NUL. */
+/* Writes the letters of `flags` in the order above, and a NUL. There are eleven at most. */
 void key_flags_spell(unsigned flags, char letters[static 12]);
 /* Refuses flags that exclude each other, in GNU's words. */
 faro_status key_flags_check(unsigned flags);

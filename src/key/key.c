@@ -14,7 +14,7 @@
 #include "key/partition_hash.h"
 #include "key/typed_key.h"
 
-/* Where the shortcut took fewer records than this, it is left alone for this many. */
+/* If the shortcut takes fewer than the first number of records, it is skipped for the second. */
 #define SHORTCUT_LEAST_RECORDS 4
 #define SHORTCUT_PAUSE_RECORDS 64
 
@@ -131,7 +131,7 @@ static faro_status encode_value(const struct key_spec *spec, const struct key_pa
         return key_buffer_put(buffer, key_locale_month(locale, value));
     if (part->flags & KEY_COLLATIONS)
         return collate_special(part->flags, spec->salt, value, buffer);
-    /* A locale orders a column's values. Which of them are equal is not up to it. */
+    /* For a column, ties are broken, so that only identical values have equal keys. */
     if (locale && key_locale_collation(locale))
         return collation_add(key_locale_collation(locale), value, spec->source != KEY_FROM_GNU,
                              buffer);
@@ -489,7 +489,8 @@ faro_status key_of_record(const struct key_spec *spec, struct bytes record,
                           struct key_buffer *buffer, struct bytes *key)
 {
     buffer->used = 0;
-    if (UNLIKELY(spec->hash == HASH_SPARK)) /* whoever checks a record must meet this failure too */
+    if (UNLIKELY(spec->hash ==
+                 HASH_SPARK)) /* so that --rejects finds a value that cannot be hashed */
         TRY(foreign_partition(spec, record, 1, buffer, &(uint32_t){0}));
     TRY(encode_record(shape_of(spec), spec, record, buffer));
     *key = (struct bytes){buffer->keys.data, buffer->used};

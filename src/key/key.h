@@ -31,7 +31,7 @@ struct key_options {
     uint64_t salt;       /* for R */
     /* For matching JSON with other formats: 17 is "17", and null and missing are "". */
     bool json_as_text;
-    /* For a join: NA under n equals no key of a spec with the other side's number, 1 or 2. */
+    /* For a join: 1 or 2. Under the flag n, NA gets a key that the other side's NA does not. */
     uint8_t side;
     /* A key with a column that is missing, null, or NA under n has no bytes. No other is empty. */
     bool null_is_empty;
@@ -81,8 +81,7 @@ const char *key_spec_description(const struct key_spec *spec);
  * "user.id". It is "" for a whole record, and for GNU's keys.
  */
 const char *key_spec_by(const struct key_spec *spec);
-/* The hash of key_partition(): KEY_HASH_NAME, "kafka", "hadoop" or, with types, "spark:int,date".
- */
+/* The hash of key_partition(): KEY_HASH_NAME, "kafka", "hadoop", or such as "spark:int,date". */
 const char *key_spec_hash(const struct key_spec *spec);
 /* Whether the keys depend on rules, so that the format and key_spec_by() cannot make them again. */
 bool key_spec_has_rules(const struct key_spec *spec);

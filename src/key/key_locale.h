@@ -7,7 +7,7 @@
 
 #include "key/collation.h"
 
-/* What the C library maps for a locale's collation, and reads here and there. */
+/* The memory that the C library maps, and partly reads, for a locale's collation. */
 #define LOCALE_BYTES (3 * MIB)
 
 struct key_locale;
@@ -20,11 +20,11 @@ void key_locale_close(struct key_locale *locale);
 /* What the environment names for a category, such as "LC_COLLATE". */
 const char *locale_in_environment(const char *category);
 
-/* Tells it from any locale that might order differently. */
+/* A digest that differs between any two locales that might order differently. */
 uint64_t key_locale_digest(const struct key_locale *locale);
 /* NULL if text compares as bytes. */
 struct collation *key_locale_collation(const struct key_locale *locale);
-/* Whether a key with these flags is other than it is in the C locale. */
+/* Whether a key with these flags differs from what it would be in the C locale. */
 bool key_locale_affects(const struct key_locale *locale, unsigned flags);
 
 /*

@@ -90,7 +90,7 @@ void part_print_rules(FILE *out, const struct key_spec *spec, const struct key_p
                 partition_hash(bytes_of_string(spec_date_format(spec)), 0));
 }
 
-/* For want of --hash-types. */
+/* Used when --hash-types is not given. */
 static faro_status infer_spark_type(const struct key_spec *spec, struct key_part *part)
 {
     const struct format *format = &spec->columns.format;

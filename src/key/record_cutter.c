@@ -272,6 +272,6 @@ faro_status cutter_extend(struct record_cutter *cutter, size_t size, size_t memo
         batch->keys = cutter->keys.keys.data;
         batch->key_at = (const uint32_t *)cutter->key_at.data;
     }
-    /* Only a bad record is sure to be met again. */
+    /* A bad record fails again in the next call, so the records before it are returned first. */
     return status == FARO_E_INPUT || status == FARO_E_LIMIT ? FARO_OK : status;
 }

@@ -2,8 +2,7 @@
 
 #include "format/calendar.h"
 
-/* In a repeated cell, an element starts with this plus its repetition level, and 0 ends the cell.
- */
+/* Each element of a repeated cell starts with this plus its repetition level. 0 ends the cell. */
 #define ELEMENT_MARK 1
 
 /* By length, with 30 days to a month as in SQL. Months and days then tell unequal ones apart. */

@@ -22,7 +22,7 @@ bool value_list_find(struct value_list *list, struct bytes value, uint32_t *plac
     *place = string_index_find(&list->index, &list->values, value);
     bool found = *place != STRING_ABSENT;
     _Atomic bool *outcome = found ? &list->has_found : &list->has_missed;
-    if (!*outcome) /* so that the threads can share its cache line */
+    if (!*outcome) /* a write for every record would make threads fight for the line */
         *outcome = true;
     return found;
 }

@@ -7,7 +7,7 @@
 #include "codec/decoder.h"
 #include "io/write_behind.h"
 
-/* Below this a budget is only a wish, because the largest record must still fit. */
+/* A smaller budget may be exceeded, because the largest record must still fit. */
 #define FIRM_BUDGET_BYTES (64 * MIB)
 #define LEAST_PLAN_BYTES (128 * KIB)
 /* Code, libraries and the small heap; then a stack and a ring for each worker. */
@@ -15,7 +15,7 @@
 #define THREAD_BYTES (256 * KIB)
 /* A worker with less would spend its time on tiny runs. */
 #define WORKER_LEAST_BYTES (16 * MIB)
-/* Streams, inputs and directories; then a ring, a map output's three files and one to spare. */
+/* A job: streams, inputs, directories. A worker: a ring, a map output's three files, one spare. */
 #define JOB_DESCRIPTORS 16
 #define WORKER_DESCRIPTORS 5
 #define CODEC_STATE_BYTES (1 * MIB)
@@ -37,7 +37,7 @@ static size_t plan_memory(struct faro_engine *engine, unsigned most_workers)
     engine->budget.limit_bytes = limit;
     engine->budget.plan_bytes = plan;
 
-    /* A sixteenth of a worker's share is in flight to the disks, a huge page a write at most. */
+    /* A sixteenth of a worker's share may be in flight to the disks, in slabs of up to 2 MiB. */
     size_t share = MAX(engine->memory_bytes, plan) / engine->workers / (16 * SPILL_BUFFERS);
     size_t slab = CLAMP((size_t)1 << bit_width(share / 2), 16 * KIB, SLAB_BYTES_MAX);
     size_t spilling = engine->workers * ((SPILL_BUFFERS + 2) * slab + CODEC_STATE_BYTES);
@@ -52,12 +52,12 @@ static uint64_t cached_bytes(const struct faro_engine *engine)
 {
     if (engine->direct != FARO_DIRECT_AUTO)
         return engine->direct == FARO_DIRECT_ON ? 0 : UINT64_MAX;
-    /* The other half is for the input, and for the neighbours. */
+    /* The other half of the page cache is left for the input, and for other processes. */
     uint64_t ours = MIN(engine->budget.plan_bytes, engine->machine.free_bytes / 2);
     return (engine->machine.free_bytes - ours) / 2;
 }
 
-/* A library's host writes files of its own, and has its own view of them. */
+/* Only the command does this. A program that uses the library manages its own dirty pages. */
 static void bound_dirty_pages(const struct faro_engine *engine)
 {
     uint64_t room = engine->machine.free_bytes;
@@ -100,7 +100,7 @@ static faro_status open_default_scratch(struct faro_engine *engine,
     return status;
 }
 
-/* Libraries, stacks, the heap's reserves and a region that is moving take addresses, not memory. */
+/* Half of the address space is left for libraries, stacks, the heap and regions being moved. */
 static uint64_t mappable_bytes(void)
 {
     uint64_t addresses = machine_soft_limit(RLIMIT_AS), data = machine_soft_limit(RLIMIT_DATA);

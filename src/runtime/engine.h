@@ -33,7 +33,7 @@ struct faro_engine {
      */
     size_t work_bytes;
     size_t record_limit_bytes;
-    size_t window_limit_bytes; /* for a decoder, and for all that is set aside */
+    size_t window_limit_bytes; /* for a decoder's window, and for all of job_set_aside() */
 
     size_t reserve_bytes; /* what the largest record can count on */
     unsigned workers;

@@ -35,7 +35,7 @@ faro_status job_lease_memory(struct job *job, size_t memory_bytes)
 {
     const struct leases *all = &job->engine->leases;
     size_t bytes = lease_await(&job->lease, MIN(memory_bytes, all->work_bytes), &job->cancelled);
-    /* Half of the memory, which a lone job gets, has all of the workers. */
+    /* Workers are in proportion to memory. A lone job gets half of that, and all the workers. */
     job->workers = CLAMP(howmany(2 * bytes, all->work_bytes / all->workers + 1), 1, job->workers);
     /* The engine has spill buffers for one job's workers only, so the lease pays for these. */
     job->work_bytes = MAX(bytes - MIN(job->workers * all->spill_buffer_bytes, bytes / 2), 96 * KIB);
@@ -46,7 +46,7 @@ void job_set_aside(struct job *job, size_t bytes)
 {
     bytes = MIN(bytes, job->engine->window_limit_bytes - job->aside_bytes);
     job->aside_bytes += bytes;
-    /* The work gives way first. Once it is no larger than the reserve, both do. */
+    /* Take from `work_bytes` until it is as small as the reserve, and then from both equally. */
     size_t left = job->work_bytes + job->reserve_bytes - bytes;
     size_t work = left - MIN(job->reserve_bytes, left / 2);
     job->work_bytes = MIN(job->work_bytes, work);

@@ -2,9 +2,9 @@
 
 #include "base/thread.h"
 
-/* Less is of no use. The budget's reserve for a large record covers the excess. */
+/* The least useful share. If shares add up to too much, the reserve for a large record pays. */
 #define SHARE_MIN_BYTES (32 * KIB)
-/* A job would rather wait than run in a smaller part of the memory than this. */
+/* A job waits for others to end if it would get less than the memory divided by this. */
 #define JOB_SHARES_MAX 8
 /* A host may evict its own caches to grant a request, so we ask about no more than we can use. */
 #define HOST_PROBE_BYTES (128 * MIB)
@@ -17,7 +17,7 @@ void leases_open(struct leases *leases)
     sem_init(&leases->permits, 0, leases->workers);
 }
 
-/* With the mutex. An elastic lease's share, were there `more` of them. */
+/* With the mutex. The share of each elastic lease, if `more` of them were added. */
 static size_t equal_share(const struct leases *all, size_t more)
 {
     size_t left = all->work_bytes, elastic = more;
@@ -97,7 +97,7 @@ void lease_close(struct memory_lease *lease)
     pthread_cond_broadcast(&all->returned);
     pthread_mutex_unlock(&all->mutex);
 
-    /* A newcomer's thread may still be spilling for it. */
+    /* Another thread may still be spilling for it. */
     pthread_mutex_lock(&lease->busy);
     pthread_mutex_unlock(&lease->busy);
     lease_set_held(lease, 0);
@@ -137,7 +137,7 @@ size_t lease_request_spill(struct memory_lease *lease)
     return pthread_mutex_trylock(&lease->busy) == 0 ? spill_and_unlock(lease) : 0;
 }
 
-/* Takes the mutex over from the caller. */
+/* Called with the mutex, and unlocks it. */
 static size_t grant(struct memory_lease *lease, size_t bytes)
 {
     lease->fixed_bytes = lease->held_bytes + bytes;
@@ -176,7 +176,7 @@ size_t lease_await(struct memory_lease *lease, size_t wanted_bytes, const _Atomi
     }
 }
 
-/* A host does its own rationing, and may hold a lock while it asks us to spill. */
+/* With a host, there are no permits: it limits memory itself, and may hold a lock meanwhile. */
 void lease_take_permit(const struct memory_lease *lease)
 {
     if (!lease_has_host(lease) && permit_depth++ == 0)

@@ -2,11 +2,12 @@
  * How the jobs of one engine divide its working memory. Each holds a lease, of one of two kinds.
  *
  * An elastic lease is for a handle that is taking in a caller's records. It may grow to an equal
- * share of what the fixed leases leave. When a newcomer makes that share smaller, the handle spills
- * what it holds: on the newcomer's thread if it is idle, because waiting for it would hang a thread
- * that feeds two handles.
+ * share of what the fixed leases leave. When a new lease makes that share smaller, the handle
+ * spills what it holds. An idle handle is spilled by the thread that opens the new lease, because a
+ * thread that feeds both handles would otherwise wait for itself.
  *
- * A fixed lease cannot be taken back, so it gets half of a share, which always leaves some.
+ * A fixed lease cannot be taken back, so it gets only half of a share, to leave some for later
+ * jobs.
  *
  *     open; { enter, [ fix ], leave }; close
  */
@@ -40,7 +41,7 @@ struct memory_lease {
     _Atomic bool must_spill;
     _Atomic size_t share_bytes; /* while it is elastic */
     _Atomic size_t held_bytes;  /* as last told to lease_set_held() */
-    /* Its job ends without the program's help, so other jobs may wait for its memory. */
+    /* Its job ends without further calls from the program, so others may wait for its memory. */
     _Atomic bool ends_unaided;
 
     pthread_mutex_t busy; /* held in each call on the handle, and while it spills for another */
@@ -61,7 +62,7 @@ void lease_open(struct memory_lease *lease, struct leases *all, lease_spill_fn *
 /* After this no other thread touches the handle. May be repeated. */
 void lease_close(struct memory_lease *lease);
 
-/* Around a call on the handle. Entering fails with the first failure that any call left with. */
+/* Around a call on the handle. Once any call has failed, lease_enter() returns that failure. */
 faro_status lease_enter(struct memory_lease *lease);
 faro_status lease_leave(struct memory_lease *lease, faro_status status);
 
@@ -87,9 +88,10 @@ static inline bool lease_has_host(const struct memory_lease *lease)
 }
 
 /*
- * Beyond the shares, the budget has spill buffers for as many workers as the engine has, and
- * handles may be many more. So a thread takes a permit to spill or commit. If handles outnumber
- * workers, it frees those buffers before it returns the permit. No lease_fix() comes in between.
+ * The budget has one set of spill buffers for each of the engine's workers, but there may be many
+ * more handles. So a thread takes a permit before it spills or commits. If handles outnumber
+ * workers, it frees its buffers before it returns the permit. It must not call lease_fix()
+ * meanwhile.
  */
 void lease_take_permit(const struct memory_lease *lease);
 void lease_return_permit(const struct memory_lease *lease);

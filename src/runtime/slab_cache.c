@@ -4,11 +4,11 @@
 
 #include "base/profiler.h"
 
-/* Each eviction ends with the disks running dry, which a few slabs for each make rarer. */
+/* The disks are idle between evictions, so each writes a few slabs for every disk. */
 #define EVICTIONS_PER_DIR 3
 #define EVICTIONS_MAX 48
 
-/* It lies at the start of its own region. */
+/* A free slab's memory. This header is stored at its start. */
 struct idle_memory {
     struct region region;
     struct idle_memory *next;
@@ -58,7 +58,7 @@ faro_status slab_new(struct slab_owner *owner, size_t cached_bytes, struct slab 
     return FARO_OK;
 }
 
-static void list(struct slab_cache *cache, struct slab *slab)
+static void add_evictable(struct slab_cache *cache, struct slab *slab)
 {
     profiler_lock(&cache->mutex, HOLD_CACHE);
     TAILQ_INSERT_TAIL(&cache->evictable, slab, link);
@@ -70,10 +70,10 @@ void slab_seal(struct slab *slab)
 {
     if (!slab->owner->reuses_memory)
         region_shrink(&slab->memory, round_up(slab->size, IO_ALIGN));
-    list(slab->owner->cache, slab);
+    add_evictable(slab->owner->cache, slab);
 }
 
-static void unlist(struct slab_cache *cache, struct slab *slab)
+static void remove_evictable(struct slab_cache *cache, struct slab *slab)
 {
     if (slab->evictable)
         TAILQ_REMOVE(&cache->evictable, slab, link);
@@ -87,7 +87,7 @@ void slab_release(struct slab *slab)
         return;
     if (slab->memory.data) {
         profiler_lock(&cache->mutex, HOLD_CACHE);
-        unlist(cache, slab);
+        remove_evictable(cache, slab);
         profiler_unlock(&cache->mutex);
     }
     if (slab->extent.file)
@@ -148,7 +148,7 @@ static unsigned take_oldest(struct slab_cache *cache, struct slab **slabs, unsig
 {
     unsigned count = 0;
     for (struct slab *slab; count < most && (slab = TAILQ_FIRST(&cache->evictable));) {
-        unlist(cache, slab);
+        remove_evictable(cache, slab);
         if (!increment_unless_zero(&slab->references))
             continue;
         slab->owner->evicting++;
@@ -182,10 +182,12 @@ static void end_eviction(struct slab_cache *cache, struct slab **slabs, unsigned
     struct slab_owner *owners[EVICTIONS_MAX];
     for (unsigned i = 0; i < count; i++) {
         owners[i] = slabs[i]->owner; /* NOLINT(clang-analyzer-unix.Malloc): none repeats */
-        /* It may be another job's, which goes on. Any extent that it had goes when that job closes.
+        /*
+         * After a failed write, it stays cached: it may belong to a job that goes on. Any extent
+         * that it was given is released when that job closes.
          */
         if (!slabs[i]->on_disk)
-            list(cache, slabs[i]);
+            add_evictable(cache, slabs[i]);
         slab_release(slabs[i]);
     }
     profiler_lock(&cache->mutex, HOLD_CACHE);

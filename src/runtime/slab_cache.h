@@ -17,7 +17,7 @@
 #define SLAB_BYTES_MAX HUGE_PAGE_BYTES
 /* Slabs that one worker may have on their way to the disks. */
 #define SPILL_BUFFERS 4
-/* With several disks, a run must change disks often for a merge to find work for them all. */
+/* With several disks, slabs are this many times smaller, so that a merge reads from them all. */
 #define STRIPES_MAX 4
 
 /* Set the first group and call slab_cache_open(). */

@@ -27,7 +27,7 @@ struct worker {
     faro_status (*close_spill_writer)(struct spill_writer *writer, bool finish);
     struct region sort_space;
     struct record_buffer folded;
-    /* A merge's, while this worker may be reading ahead for others. Call it before long work. */
+    /* Set while this worker reads ahead for a merge. Call it before long work, as others wait. */
     faro_status (*finish_reading_ahead)(struct slice *slice);
     struct slice *slice;
 
@@ -47,7 +47,7 @@ faro_status team_start(struct job *job, unsigned count, worker_fn *task, void *c
                        struct team **team);
 /* The team's failure so far. */
 faro_status team_check(struct team *team);
-/* Waits for the workers, returning whatever they lend, and frees the team. *team may be NULL. */
+/* Waits for the workers, skipping any items that they lend, and frees *team, which may be NULL. */
 faro_status team_join(struct team **team);
 /* The same for a job that has been cancelled. It leaves this thread's message as it is. */
 void team_abandon(struct team **team);

@@ -87,7 +87,7 @@ static faro_status add_thread(struct worker_pool *pool, struct pool_task *task)
         return fail_memory();
     *thread = (struct pool_thread){.pool = pool, .woken = PTHREAD_COND_INITIALIZER, .task = task};
 
-    /* The program's signals are for its own threads. Faults stay open, for its handlers of them. */
+    /* The program's signals go to its own threads. Faults are not blocked, so its handlers run. */
     sigset_t blocked, before;
     sigfillset(&blocked);
     sigdelset(&blocked, SIGSEGV);

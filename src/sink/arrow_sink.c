@@ -9,7 +9,7 @@
 #include "format/arrow/rows_export.h"
 #include "format/row.h"
 
-/* Of rows. Larger batches cost their consumer less, but leave the processor's cache. */
+/* Of the rows in a batch. Larger batches cost their consumer less, but do not fit the cache. */
 #define BUFFER_BYTES_MAX (4 * MIB)
 #define BUFFER_BYTES_MIN (64 * KIB)
 
@@ -28,7 +28,7 @@ struct arrow_sink {
     struct team *team;
     size_t buffer_bytes;
     struct turn delivery;
-    bool has_warned; /* for the worker whose delivery it is */
+    bool has_warned; /* guarded by `delivery` */
 
     /* For the writer that has the turn. */
     struct row_buffer *filling, *all;
@@ -58,7 +58,7 @@ static faro_status hand_over(struct arrow_sink *arrow, const struct row_buffer *
 static faro_status deliver(struct arrow_sink *arrow, struct worker *worker,
                            struct row_buffer *buffer)
 {
-    /* The other workers would soon need those blocks, and wait for the caller too. */
+    /* Other workers need the blocks being read ahead, and must not wait for the caller too. */
     if (worker->finish_reading_ahead)
         TRY(worker->finish_reading_ahead(worker->slice));
     for (struct bytes rest = {buffer->rows.data, buffer->size}; rest.size;) {
@@ -104,7 +104,7 @@ static faro_status seal(struct arrow_sink *arrow, struct worker *worker)
     arrow->filling = NULL;
     full->ticket = arrow->sealed_count++;
     TRY(replace_sealed(arrow, worker, full));
-    /* The budget has room for one such row. */
+    /* The budget has room for only one oversize row, so it is delivered at once. */
     return is_oversize ? replace_sealed(arrow, worker, NULL) : FARO_OK;
 }
 

@@ -7,10 +7,13 @@
 #include "io/directory.h"
 #include "io/file.h"
 
-/* Direct writes that extend a file take turns; those within its allocated length do not. */
+/* Direct writes that extend a file run one at a time, so its size is set this far ahead. */
 #define PREALLOCATION_BYTES (64 * MIB)
 
-/* Unless it is a stream or our own file, it is the caller's file, whose cursor others may share. */
+/*
+ * The output is a stream, a new file of our own, or the caller's regular file. Others may share the
+ * last one's cursor, so space in it is claimed with lseek().
+ */
 struct file_sink {
     struct sink sink;
     struct atomic_file file;
@@ -35,7 +38,9 @@ static faro_status write_at_cursor(struct file_sink *file, struct bytes bytes)
     return file_write(file->fd, file->name, bytes.data, bytes.size, FILE_CURSOR);
 }
 
-/* Our own file has left room for it instead. */
+/*
+ * Does nothing for our own file, which starts with room for the preamble and gets it at the commit.
+ */
 static faro_status write_preamble_once(struct file_sink *file)
 {
     struct sink *sink = &file->sink;

@@ -14,7 +14,7 @@
 
 #define KEPT_FDS_MAX 65536
 #define WRITE_DEPTH_MAX 8
-/* Fewer are finished sooner than a thread starts. */
+/* Finishing fewer files than this takes less time than starting a thread. */
 #define FILES_PER_FINISHER 64
 
 struct files_sink {
@@ -87,7 +87,7 @@ static faro_status divide_descriptors(struct files_sink *files)
     return FARO_OK;
 }
 
-/* By the path for a value's file, because its number depends on timing. */
+/* A value's file is placed by its path, because its number depends on the workers' timing. */
 static unsigned dir_of(const struct files_sink *files, uint32_t file, const char *path)
 {
     return (files->by_value ? checksum_xxh3(path, strlen(path)) : file) % files->dir_count;

@@ -13,7 +13,7 @@
 /* Leaves room for the dataset's own directory in front. */
 #define HIVE_PATH_BYTES (PATH_MAX - KIB)
 
-/* Counts on beyond the buffer, so that the caller checks once. */
+/* `size` may exceed the buffer, so that the caller checks for overflow only once. */
 struct name {
     char text[NAME_MAX];
     size_t size;
@@ -44,7 +44,7 @@ static void put_escaped(struct name *name, struct bytes text, bool escape_first)
 static struct name directory_name(struct bytes column, struct bytes value)
 {
     const struct bytes empty = {(const uint8_t *)EMPTY_VALUE, sizeof EMPTY_VALUE - 1};
-    /* Readers skip names that begin so, and the dataset's own files have such names. */
+    /* Readers skip names that start with . or _, and faro's own files have such names. */
     bool hidden = column.size && (column.data[0] == '.' || column.data[0] == '_');
 
     struct name name = {.size = 0};

@@ -4,7 +4,7 @@
 
 /* Rows are counted while they are still in the cache. */
 #define COPY_BYTES (256 * KIB)
-/* This much is worth a worker's while, so the next file gets a buffer of its own. */
+/* Small files share a buffer until it holds this much, which is enough work for one worker. */
 #define SHARED_BYTES_MAX MIB
 /* Bounds the memory for the summaries of a buffer's groups. */
 #define SHARED_CHUNKS_MAX 1024
@@ -45,7 +45,7 @@ void group_buffer_begin_group(struct group_buffer *buffer, uint32_t file)
     buffer->groups[buffer->group_count++] = (struct buffered_group){file, .begin = buffer->size};
 }
 
-/* That of a group, or of one longer row. */
+/* The size of a row group, or that of the first row if it is longer. */
 static size_t capacity_of(const struct group_buffer *buffer)
 {
     size_t first = buffer->size < ROW_SIZE_BYTES ? 0 : ROW_SIZE_BYTES + load_be32(rows_of(buffer));

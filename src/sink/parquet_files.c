@@ -7,7 +7,7 @@ struct file_total {
     uint64_t first_link, last_link; /* offsets in `summaries` */
 };
 
-/* It comes before each summary. */
+/* Stored before each group's summary. `next` is the offset of the file's next one. */
 struct summary_link {
     uint64_t next, size;
 };
@@ -43,7 +43,7 @@ static faro_status append_bytes(const struct file_writer *file, struct bytes byt
     return write_ring_drain(&out->ring);
 }
 
-/* Set all but `total`. */
+/* Sets `file->total`, and starts the file with the magic number if it is new. */
 static faro_status open_file(struct file_writer *file)
 {
     struct region *totals = &file->files->totals;

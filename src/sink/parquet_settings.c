@@ -3,7 +3,7 @@
 #include "format/parquet/group_encoder.h"
 
 #define GROUP_BYTES_DEFAULT (128 * MIB)
-/* Readers share out a file by its groups, so short rows must not make them few. */
+/* Readers give each thread a row group, so a file of short rows needs several groups too. */
 #define GROUP_ROWS_DEFAULT ((size_t)1 << 20)
 /* Fewer groups are encoded at once, if they would otherwise be smaller than this. */
 #define GROUP_GOOD_BYTES (16 * MIB)
@@ -57,7 +57,7 @@ static size_t fit_groups(struct parquet_settings *settings, size_t most_bytes, s
     }
 }
 
-/* `open_files` is how many get their rows side by side. */
+/* `open_files` is how many files receive rows at the same time. */
 static faro_status divide_memory(struct job *job, size_t asked_bytes, unsigned open_files,
                                  struct parquet_settings *settings)
 {
@@ -121,12 +121,14 @@ static void find_sorting(const struct key_spec *key, struct write_plan *plan)
         uint32_t column = 0;
         while (column < plan->column_count && plan->columns[column].leaf != node->first_leaf)
             column++;
-        if (column == plan->column_count) /* it names a folder, and so is the same throughout */
+        if (column == plan->column_count) /* a Hive column, constant in each file */
             continue;
         if (plan->columns[column].order == ORDER_UNDEFINED)
             return;
         plan->sorting[plan->sorting_count++] = (struct sorting_column){column, flags & KEY_REVERSE};
-        /* Our keys tell a null struct from a null field, so later columns start again in between.
+        /*
+         * Our keys put a null struct before a null field. To Parquet both are one null, within
+         * which the later columns would not be in order.
          */
         if (node->max_definition > 1)
             return;
@@ -145,7 +147,9 @@ faro_status parquet_settings_choose(struct job *job, const struct sink_options *
     if (options->row_group_bytes > ROW_GROUP_BYTES_MAX)
         return fail(FARO_E_ARGUMENT, "{row-group-size} is 1G at most");
     size_t asked_bytes = options->row_group_bytes;
-    /* With one to spare, a split's next shard takes the place of an ended one, and cuts no other.
+    /*
+     * With a spare buffer, a split's next shard displaces a finished shard, and does not end
+     * another split's row group early.
      */
     unsigned open_files =
         options->keys_name_splits

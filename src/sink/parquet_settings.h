@@ -5,7 +5,7 @@
 #include "format/parquet/write_plan.h"
 #include "sink/sink.h"
 
-/* What sink_options.parquet_codec is a place in. */
+/* sink_options.parquet_codec is an index into these. */
 #define PARQUET_CODEC_CHOICES "auto|snappy|zstd|gzip|lz4|brotli|none|uncompressed"
 /* Keeps a page's sizes within the format's 31 bits. */
 #define ROW_GROUP_BYTES_MAX GIB

@@ -22,8 +22,7 @@ struct parquet_sink {
 
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t changed;
-    /* The other buffers, in a ring: those that are sealed, from `written` on, and then idle ones.
-     */
+    /* The other buffers, in a ring: from `written` on, the sealed ones and then the idle ones. */
     struct group_buffer **queue;
     uint64_t written, claimed, sealed;
     struct failure failure;
@@ -42,12 +41,12 @@ static faro_status await_change(struct parquet_sink *parquet, struct worker *wor
 }
 
 /* Encodes and writes the next sealed buffer. The mutex is held only before and after. */
-static faro_status claim_buffer(struct parquet_sink *parquet, struct worker *worker)
+static faro_status write_next_buffer(struct parquet_sink *parquet, struct worker *worker)
 {
     uint64_t number = parquet->claimed++;
     struct group_buffer *buffer = *queued(parquet, number);
     pthread_mutex_unlock(&parquet->mutex);
-    /* The other workers would soon need those blocks, and wait for all of the encoding. */
+    /* Other workers need the blocks being read ahead, and must not wait for the encoding. */
     faro_status status =
         worker->finish_reading_ahead ? worker->finish_reading_ahead(worker->slice) : FARO_OK;
     status = status ?: group_buffer_encode(buffer);
@@ -70,8 +69,8 @@ static faro_status await_writes(struct parquet_sink *parquet, struct worker *wor
     faro_status status = FARO_OK;
     pthread_mutex_lock(&parquet->mutex);
     while (!status && parquet->sealed - parquet->written > most)
-        status =
-            (parquet->claimed < parquet->sealed ? claim_buffer : await_change)(parquet, worker);
+        status = (parquet->claimed < parquet->sealed ? write_next_buffer : await_change)(parquet,
+                                                                                         worker);
     pthread_mutex_unlock(&parquet->mutex);
     return status;
 }
@@ -82,7 +81,7 @@ static faro_status after_turn(struct sink *sink, struct worker *worker)
     faro_status status = FARO_OK;
     pthread_mutex_lock(&parquet->mutex);
     while (!status && parquet->claimed < parquet->sealed)
-        status = claim_buffer(parquet, worker);
+        status = write_next_buffer(parquet, worker);
     pthread_mutex_unlock(&parquet->mutex);
     return status;
 }
@@ -116,7 +115,8 @@ static faro_status seal(struct parquet_sink *parquet, struct worker *worker,
 }
 
 /* Makes the first buffer the file's: the one that has it already, or else the longest unused. */
-static faro_status turn_to_file(struct parquet_sink *parquet, struct worker *worker, uint32_t file)
+static faro_status switch_to_file(struct parquet_sink *parquet, struct worker *worker,
+                                  uint32_t file)
 {
     struct group_buffer **filling = parquet->filling;
     unsigned count = parquet->settings.open_file_count, at = 0;
@@ -127,7 +127,10 @@ static faro_status turn_to_file(struct parquet_sink *parquet, struct worker *wor
     *filling = buffer;
     if (group_buffer_fills(buffer, file))
         return FARO_OK;
-    /* With several, an earlier file could go on in another, and that be written first. */
+    /*
+     * Files share a buffer only if one is filled at a time. Otherwise a file's later rows could go
+     * to another buffer, which might be written first.
+     */
     if (buffer->group_count && (count > 1 || !group_buffer_can_share(buffer)))
         return seal(parquet, worker, filling, file);
     group_buffer_begin_group(buffer, file);
@@ -139,7 +142,7 @@ static faro_status take(struct sink *sink, struct worker *worker, const struct a
 {
     struct parquet_sink *parquet = (struct parquet_sink *)sink;
     for (const struct append *append = appends; count--; append++) {
-        TRY(turn_to_file(parquet, worker, append->file));
+        TRY(switch_to_file(parquet, worker, append->file));
         for (struct bytes rest = {append->data, append->size}; rest.size;) {
             TRY(group_buffer_add(*parquet->filling, &rest));
             if (group_buffer_is_full(*parquet->filling))

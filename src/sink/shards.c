@@ -61,7 +61,7 @@ static faro_status group_by_partition(struct cut_piece *piece)
     return FARO_OK;
 }
 
-/* Its entries name their splits, in any order. */
+/* Each entry's partition is the number of its split. They come in any order. */
 static faro_status group_by_split(struct cut_piece *piece)
 {
     size_t count = piece->records.count;
@@ -225,7 +225,7 @@ static faro_status number_and_write(struct sink_writer *writer, struct selection
 faro_status sink_write_slice(struct sink_writer *writer, struct selection records)
 {
     const struct sink_options *options = writer->sink->options;
-    /* In place, and now: converted records keep their entries' partitions, but have no keys. */
+    /* Copy each split's number from the key to the entry now: conversion drops the keys. */
     for (size_t i = 0; options->keys_name_splits && i < records.count; i++) {
         struct bytes key = selection_key(&records, i);
         ((uint64_t *)records.entries)[i] |= entry_make(key.data[key.size - 1], 0, 0);

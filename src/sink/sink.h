@@ -43,7 +43,7 @@ struct sink_options {
     struct publish_hook publish_hook; /* of the file whose appearance publishes the result */
     uint64_t row_group_bytes;         /* of Parquet; 0 for the default */
     int parquet_codec;                /* a place in PARQUET_CODEC_CHOICES */
-    /* A result that replaces one of their files is always synced, or a crash could take both. */
+    /* A result that replaces an input file is always synced, or a crash could lose both. */
     struct input *const *inputs; /* two, of which the second may be NULL */
 
     /* The result, or each split or partition, is cut in order into plain files: sink/shards.h. */
@@ -126,14 +126,17 @@ struct sink {
     struct region last_shards; /* of each split or partition */
 };
 
-/* For the kinds: makes a zeroed struct of `size`, which begins with the sink. */
+/* For each kind's open function: makes a zeroed struct of `size`, which begins with the sink. */
 faro_status sink_create(struct job *job, struct sink_options *options,
                         const struct sink_methods *methods, size_t size, struct sink **sink);
 /* Sets `codec` by a file's name or suffix, and `preamble`. */
 faro_status sink_set_codec(struct sink *sink, const char *name);
-/* Gives an append the partial `block` before it, and leaves there the one that it ends in. */
+/*
+ * For direct I/O. `block` is the file's last partial block. Copies it to the append's `head`, and
+ * replaces it with the partial block that the append ends in.
+ */
 void sink_exchange_block(uint8_t block[IO_ALIGN], struct append *append);
-/* Adds what writers leave out of a file whose records end at `end`. `block` is for direct I/O. */
+/* Writes a file's preamble, its last partial `block` of direct I/O, and its trailer at *end. */
 faro_status sink_complete_file(struct sink *sink, int fd, const char *name, const uint8_t *block,
                                uint64_t *end);
 /* Whether `file` is one of the inputs. */

@@ -19,7 +19,7 @@
 #define FIRST_BUFFER_BYTES (64 * KIB)
 /* A ring of these fits a second-level cache, and a write is long enough to hide its system call. */
 #define CACHED_WRITE_BYTES (128 * KIB)
-/* A piece of typed rows is taken to grow this much as text. One that grows more only waits. */
+/* How much typed rows are assumed to grow as text. If they grow more, the writer waits longer. */
 #define TEXT_GROWTH 4
 
 static struct append *append_at(const struct sink_writer *writer, size_t index)
@@ -133,7 +133,7 @@ static faro_status place_appends(struct sink_writer *writer, bool last)
         sink->target
             ? sink->methods->take(sink, writer->worker, append_at(writer, 0), writer->append_count)
             : sink->methods->place(sink, append_at(writer, 0), writer->append_count);
-    /* After a failure no later piece may follow, but a mutex cannot be left locked. */
+    /* After a failure, keep a piece's turn so that no later piece follows, but unlock the mutex. */
     if (status ? !writer->in_piece : last)
         pass_turn(writer);
     TRY(status);

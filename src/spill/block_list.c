@@ -76,7 +76,9 @@ static unsigned level_of(const struct spill_block *block)
     return block->kind < BLOCK_PAGE ? 0 : block->kind - BLOCK_PAGE + 1;
 }
 
-/* All must be on a disk. The first and last must be of the highest level, or the tree grows deep.
+/*
+ * Whether the next PAGE_ENTRIES can become a page. All must be on a disk, and none may have a
+ * higher level than the first and the last, or the tree of pages would grow deep.
  */
 static bool makes_page(const struct spill_block *entries)
 {
@@ -87,7 +89,7 @@ static bool makes_page(const struct spill_block *entries)
     return level_of(&entries[PAGE_ENTRIES - 1]) == level && BLOCK_PAGE + level < BLOCK_KINDS;
 }
 
-/* The blocks of a page hold on to their space themselves, which lets their slabs go. */
+/* Each block in a page takes its own reference to its extent, so that its slab can be freed. */
 static faro_status write_page(struct worker *worker, const struct spill_block *entries,
                               struct spill_block *page)
 {

@@ -27,7 +27,7 @@ static inline size_t block_list_length(const struct block_list *list)
     return list->end - list->begin;
 }
 
-/* A second way through `list`, which releases no block. `list` must not change meanwhile. */
+/* A view reads the same blocks, and releases none. `list` must not change meanwhile. */
 struct block_list block_list_view(const struct block_list *list);
 /* The blocks in a page that was never read are released when the job closes. */
 void block_list_free(struct job *job, struct block_list *list);

@@ -2,7 +2,7 @@
 
 #include "spill/spill_writer.h"
 
-/* Of the key, and of the value. Both fit in the smallest block. */
+/* A head has this much of the key, and as much of the value. Both fit in the smallest block. */
 #define HEAD_BYTES 512
 
 struct record_sizes {
@@ -59,31 +59,31 @@ struct record_head large_record_head(const struct records *block, const struct b
     return (struct record_head){key, value, sizes.key, sizes.value, list};
 }
 
-/* Goes through a key, and then perhaps the value. */
+/* Reads the pieces of a key, and then perhaps those of the value. */
 struct piece_reader {
     struct worker *worker;
     struct block_list *list;
     struct region *buffer;
-    struct bytes at_hand;
+    struct bytes unread;
 };
 
-/* There is more of the key or value. */
-static faro_status fill_hand(struct piece_reader *reader)
+/* Loads the next piece if this one is used up. The caller knows that there is one. */
+static faro_status refill(struct piece_reader *reader)
 {
-    if (reader->at_hand.size)
+    if (reader->unread.size)
         return FARO_OK;
     struct records piece;
     TRY(block_list_read(reader->worker, reader->list, reader->buffer, &piece));
-    reader->at_hand = records_value(&piece, 0);
+    reader->unread = records_value(&piece, 0);
     return FARO_OK;
 }
 
 static faro_status copy_pieces(struct piece_reader *reader, uint8_t *out, size_t size)
 {
-    for (size_t at = HEAD_BYTES; at < size; at += reader->at_hand.size) {
-        reader->at_hand.size = 0;
-        TRY(fill_hand(reader));
-        memcpy(out + at, reader->at_hand.data, reader->at_hand.size);
+    for (size_t at = HEAD_BYTES; at < size; at += reader->unread.size) {
+        reader->unread.size = 0;
+        TRY(refill(reader));
+        memcpy(out + at, reader->unread.data, reader->unread.size);
     }
     return FARO_OK;
 }
@@ -113,10 +113,10 @@ faro_status large_record_read(struct worker *worker, struct block_list *list, st
 static faro_status compare_pieces(struct piece_reader readers[2], size_t a_bytes, size_t b_bytes,
                                   int *sign)
 {
-    struct bytes *a = &readers[0].at_hand, *b = &readers[1].at_hand;
+    struct bytes *a = &readers[0].unread, *b = &readers[1].unread;
     for (size_t left = MIN(a_bytes, b_bytes), size; left; left -= size) {
-        TRY(fill_hand(&readers[0]));
-        TRY(fill_hand(&readers[1]));
+        TRY(refill(&readers[0]));
+        TRY(refill(&readers[1]));
         size = MIN(MIN(a->size, b->size), left);
         *sign = memcmp(a->data, b->data, size);
         if (*sign)
@@ -139,8 +139,8 @@ faro_status large_record_compare(struct worker *worker, const struct order *orde
                                      {worker, &views[1], &writer->pieces[1], b->key}};
     faro_status status = compare_pieces(readers, a->key_bytes, b->key_bytes, sign);
     if (!status && !*sign && order->by_value) {
-        readers[0].at_hand = a->value;
-        readers[1].at_hand = b->value;
+        readers[0].unread = a->value;
+        readers[1].unread = b->value;
         status = compare_pieces(readers, a->value_bytes - order->value_trim,
                                 b->value_bytes - order->value_trim, sign);
     }

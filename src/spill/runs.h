@@ -37,9 +37,9 @@ struct runs {
     struct order order;
     struct fold fold;
     bool to_disk;            /* as in struct spill */
-    bool is_growing;         /* more is to come: its merges go to the disks, and are no progress */
+    bool is_growing;         /* input is still coming: merges spill, and do not count as progress */
     bool makes_long_runs;    /* small runs are kept in memory, to be merged into long ones */
-    bool prefers_short_runs; /* long ones are begun only when there is no doubt of the need */
+    bool prefers_short_runs; /* long runs are begun only when they are surely needed */
     unsigned max_open; /* the most `read` runs that may be under way at once; 0 for no limit */
 
     pthread_mutex_t mutex;
@@ -84,7 +84,7 @@ faro_status runs_sort(const struct runs *runs, struct worker *worker, const stru
 /* Sorts and folds `batch`, and copies it as one run. */
 faro_status runs_add(struct runs *runs, struct worker *worker, const struct records *batch,
                      struct position position);
-/* Copies as one run what the caller has left of runs_sort()'s result, for so many `records`. */
+/* Copies runs_sort()'s result, perhaps filtered, as one run that stands for `records` of input. */
 faro_status runs_add_sorted(struct runs *runs, struct worker *worker,
                             const struct selection *sorted, struct position position,
                             uint64_t records);

@@ -12,7 +12,10 @@ static void count_records(struct spill *spill, size_t count, size_t size)
     spill->largest_load_bytes = MAX(spill->largest_load_bytes, block_load_bytes(size));
 }
 
-/* A block under way. Values go straight to their place; the rest is staged until their end. */
+/*
+ * A block being built. Values go straight to their place. Keys and offsets, which come after them,
+ * are staged until the block ends.
+ */
 struct block_draft {
     struct block_header *header;
     size_t room; /* for values, keys and their offsets */

@@ -32,11 +32,13 @@ enum block_kind {
 
 /* Where a block is. */
 struct spill_block {
-    struct slab *slab; /* NULL if it was listed on a disk; then it holds its own space */
+    struct slab *slab; /* NULL if it came from a page or journal; it then owns its extent */
     uint64_t offset;   /* in the slab, or else in the file */
     uint32_t size;
     uint32_t loaded_bytes; /* uncompressed; for a head, of the whole record */
-    /* The low half of the checksum. So a sound block from another place or job fails. */
+    /*
+     * The low half of the checksum, so that an intact block from another place or job is refused.
+     */
     uint32_t check;
     uint32_t file : 28;
     uint32_t kind : 4;
@@ -76,7 +78,7 @@ static inline size_t block_load_bytes(size_t size)
     return round_up(size, IO_ALIGN) + IO_ALIGN;
 }
 
-/* Over the uncompressed block that follows `header`, and the header's counts. */
+/* Over the values, the keys and the tables of the uncompressed block that follows `header`. */
 uint64_t block_checksum(const struct block_header *header);
 
 /* The records in an uncompressed block that follows `header`. */

@@ -7,7 +7,7 @@
 
 /* Long enough to span several writes, and short beside any job that spills. */
 #define WINDOW_NS (SECOND_NS / 4)
-/* Compression hides the very waits that called for it, so it stays on this long before a retry. */
+/* Compression removes the waits that turned it on, so it stays on for this many windows. */
 #define COMPRESSED_WINDOWS 16
 
 /* The disks are the limit when we mostly wait for writes and the cores stand half idle. */
@@ -189,7 +189,7 @@ faro_status spill_writer_room(struct spill_writer *writer, size_t least, bool to
                               struct block_header **header, size_t *room)
 {
     const struct slab *slab = writer->slab;
-    /* A sliver of a block would cost a read of its own. */
+    /* Avoid tiny blocks, since each costs a read of its own. */
     least = MAX(least, spill_writer_block_bytes(writer) / 8);
     if (!slab || writer->capacity - slab->size < least || (to_disk && slab->memory.data)) {
         TRY(close_slab(writer));

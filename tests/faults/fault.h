@@ -26,7 +26,7 @@ enum fault_kind {
 
 struct fault_report {
     uint64_t chances[FAULT_KINDS]; /* how many calls could have suffered each kind */
-    char call[32];                 /* the first that was struck, if any was */
+    char call[32];                 /* the first that was made to fail, if any was */
     uint64_t spill_reads, overtakings;
     /* What main() left behind. */
     int64_t allocations, mapped_bytes, descriptors, threads;

@@ -1,4 +1,7 @@
-/* Runs a scene once for each call that can fail, and judges how each run ends. */
+/*
+ * A scene is a command with its right result. A sweep runs it once for each call that can fail,
+ * makes that call fail, and checks how the run ends.
+ */
 #ifndef TESTS_FAULTS_SWEEP_H
 #define TESTS_FAULTS_SWEEP_H
 

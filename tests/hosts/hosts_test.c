@@ -1,5 +1,4 @@
-/* Every job gives the same result on a hard host as on this one. Each hardship is seen to be felt.
- */
+/* Every job gives the same result on a host that lacks features or has tight limits. */
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>

@@ -24,7 +24,7 @@ static const struct way {
     {"-r tmpfile -r exchange", "-S 256K --parallel 2"},
 };
 
-/* These write their outputs as `jobs` do, so they are spared the other tests of those. */
+/* These publish their outputs as `jobs` do, so only the test of kills runs them. */
 static const struct host_job text_jobs[] = {
     {"sort --by text --limit 4000 -o w/out", RESULT_FILE},
     {"reduce --sorted --by kind --median id --count-distinct text -o w/out", RESULT_FILE},
@@ -46,7 +46,7 @@ struct trial {
     unsigned long calls;
 };
 
-/* Signal 0 only starts the clock. */
+/* With signal 0, hard-host counts the calls and kills nothing. */
 static void run_whole(const struct trial *trial, const char *input, char *digest)
 {
     assert_shell("hard-host -o report -k 0:1:0 %s %s && %s", trial->command, input,

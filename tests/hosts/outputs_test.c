@@ -58,8 +58,7 @@ Test(host_outputs, a_mounted_file_is_refused_before_the_work)
 
 #define PARTITION "faro partition -n 2 --force -o out"
 
-/* Of another host's two locks, only the file's shows. Of an early release's, only the directory's.
- */
+/* Over NFS only the file's lock is seen. An early release takes only the directory's. */
 Test(host_outputs, either_lock_keeps_a_job_out)
 {
     assert_shell("seq 9 > in; " PARTITION " in");

@@ -12,7 +12,7 @@ SANDBOX_SUITE(io_queue);
 static struct budget budget = {.plan_bytes = GIB, .limit_bytes = GIB};
 
 /* A back end that is interrupted half of the time, and otherwise moves a few bytes. */
-static void grudging_enqueue(struct io_queue *queue, struct io_op *op)
+static void short_enqueue(struct io_queue *queue, struct io_op *op)
 {
     static uint64_t seed;
     size_t size = 1 + random_below(&seed, op->size - op->done);
@@ -63,9 +63,9 @@ Test(io_queue, streams_write_exactly_their_bytes)
 
 Test(io_queue, short_and_interrupted_transfers_are_continued)
 {
-    struct io_backend grudging = io_sync_backend;
-    grudging.enqueue = grudging_enqueue;
-    check_stream(&(struct io_queue){.backend = &grudging}, false);
+    struct io_backend backend = io_sync_backend;
+    backend.enqueue = short_enqueue;
+    check_stream(&(struct io_queue){.backend = &backend}, false);
 }
 
 Test(io_queue, the_plain_back_end_steps_in_where_io_uring_is_refused)

@@ -1,6 +1,7 @@
 /*
  * Runs a child whose chosen system calls come to this process first, through a seccomp filter. It
- * counts them, may fail them, and signals the child at the Nth: a clock that no load can upset.
+ * counts them, may fail them, and signals the child at the Nth. Unlike a timer, that does not
+ * depend on the machine's load.
  */
 #ifndef TESTS_SUPPORT_SUPERVISOR_H
 #define TESTS_SUPPORT_SUPERVISOR_H

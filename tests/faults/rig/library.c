@@ -194,8 +194,7 @@ static faro_status print_records(faro_job *job)
     return FARO_OK;
 }
 
-/* An option is --NAME or --NAME=VALUE. An input is a path, or standard input as "fd" or "callback".
- */
+/* An option is --NAME or --NAME=VALUE. An input is a path; "fd" and "callback" read stdin. */
 static void add_word(faro_job *job, char *word)
 {
     const char *name = strsep(&word, "=");

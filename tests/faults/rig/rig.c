@@ -1,4 +1,4 @@
-/* Decides which call fails, and takes stock around main(). */
+/* Decides which call fails, and counts the resources that main() leaves behind. */
 #include "rig.h"
 
 #include <errno.h>

@@ -18,9 +18,9 @@ struct deferred_queue {
 
 _Atomic uint64_t deferred_overtakings;
 
-static faro_status deferred_open(bool roaming, struct io_queue **queue)
+static faro_status deferred_open(bool movable, struct io_queue **queue)
 {
-    (void)roaming;
+    (void)movable;
     struct deferred_queue *deferred = calloc(1, sizeof *deferred);
     if (!deferred)
         return fail_memory();
