@@ -1,4 +1,5 @@
 /* The shortcut for plain keys, against the code that takes any key, one record at a time. */
+#include "base/machine.h"
 #include "format/fixture.h"
 #include "key/key_parts.h"
 
@@ -128,5 +129,6 @@ Test(plain_keys, agree_with_the_general_code)
 Test(plain_keys, agree_without_avx2)
 {
     setenv("FARO_PORTABLE", "1", 1);
+    cr_assert_not(machine_has_avx2());
     compare_every_kind();
 }

@@ -154,7 +154,8 @@ Test(file_sink, leaves_the_old_file_or_a_prefix_when_writes_fail)
         redirect(fileno(to));
         assert_fails(write_all(setting->options, NULL, true), FARO_E_IO, "standard output");
         fclose(to);
-        assert_prints("old\n", "cmp -n $(stat -c %%s prefix) prefix expected && cat out");
+        assert_prints("old\n",
+                      "test -s prefix && cmp -n $(stat -c %%s prefix) prefix expected && cat out");
     }
 }
 
