@@ -12,7 +12,7 @@
 #include "dataset/stored_schema.h"
 #include "key/key.h"
 
-/* The "codec" of a schema with `codec_by_suffix`. Releases that would misread it refuse it. */
+/* The manifest's "codec" if `codec_by_suffix` is set. Early releases then refuse the dataset. */
 #define CODEC_BY_SUFFIX "by-suffix"
 #define MANIFEST_NAME "_manifest.json"
 #define PRIVATE_PREFIX ".faro-" /* of every other name that a directory has for our own use */
@@ -129,6 +129,8 @@ void manifest_free(struct manifest *manifest);
 faro_status manifest_draw_id(struct manifest *manifest);
 /* Copies what `schema` points to, with a NUL after each text. Once for each manifest. */
 faro_status manifest_set_schema(struct manifest *manifest, const struct schema *schema);
+/* The same for a writer that has added all the members. Checks that they fit the schema. */
+faro_status manifest_finish(struct manifest *manifest, struct schema schema);
 faro_status manifest_add_dir(struct manifest *manifest, const char *path);
 /* A plain file begins the next partition, unless manifest_continue_partition() follows. */
 faro_status manifest_add_member(struct manifest *manifest, const char *name, uint32_t dir,
