@@ -121,9 +121,30 @@ struct operand_scan {
     size_t shared_count; /* files that all workers could decode together, as far as it matters */
     size_t frame_room_bytes;
     size_t described_count; /* with a Parquet dataset as one */
-    size_t folders_at;      /* in the names of the files of the directory in hand, or 0 */
+    const char *directory;  /* the one that is being listed, or NULL */
     bool is_parquet;        /* the first operand decides for all */
 };
+
+/* GNU sort refuses a directory, and takes a header or a part of a record for a line to sort. */
+static faro_status check_for_gnu_sort(const struct operand_scan *scan,
+                                      const struct operand *operand)
+{
+    if (scan->directory && strcmp(scan->directory, operand->name) != 0)
+        return fail(FARO_E_ARGUMENT,
+                    "%s is a directory, which a plain sort refuses as GNU sort does; to sort its "
+                    "files, add {by} or {format}, as in {format lines}",
+                    scan->directory);
+    if (!scan->input->state->dataset)
+        return FARO_OK;
+    const struct schema *schema = &scan->input->state->dataset->manifest.schema;
+    if (schema->header.size || schema->format.lines > 1 || schema->format.kind == FORMAT_FASTA)
+        job_warn(scan->input->job,
+                 "%s has %s, but each line is taken for a record; say {format} %s to keep them in "
+                 "place",
+                 operand->name, schema->header.size ? "header lines" : "records of several lines",
+                 format_name(&schema->format).text);
+    return FARO_OK;
+}
 
 static faro_status add_described(struct operand_scan *scan, struct operand *operand)
 {
@@ -144,10 +165,13 @@ static faro_status add_described(struct operand_scan *scan, struct operand *oper
         scan->is_parquet =
             !input->is_arrow && operand_is_parquet(&state->options, operand, state->dataset);
     if (scan->is_parquet)
-        return parquet_add_operand(input, operand, state->dataset, scan->folders_at);
+        return parquet_add_operand(input, operand, state->dataset,
+                                   scan->directory ? strlen(scan->directory) : 0);
     if (!input->is_arrow && operand_is_called_parquet(&state->options, operand, state->dataset))
         return fail(FARO_E_ARGUMENT, "%s is Parquet, and %s is not; convert one", operand->name,
                     input->name);
+    if (state->options.raw && !state->options.as_hadoop && !input->is_arrow)
+        TRY(check_for_gnu_sort(scan, operand));
     /* Before it is read, since a job that waits for our memory may be the one to fill it. */
     if (operand->kind == OPERAND_PIPE)
         input->job->lease.ends_unaided = false;
@@ -181,15 +205,9 @@ static faro_status add_file_or_directory(void *context, const struct operand_ori
     if (origin->stream || scan->input->state->streams)
         return arrow_streams_add(scan->input, origin);
     TRY(operand_describe(origin, &operand));
-    scan->folders_at = 0;
-    if (operand.kind != OPERAND_DATASET)
+    scan->directory = operand.kind == OPERAND_DATASET ? origin->name : NULL;
+    if (!scan->directory)
         return add_described(scan, &operand);
-    /* To GNU sort, a directory is an error. */
-    const struct input_options *options = &scan->input->state->options;
-    if (options->raw && !options->as_hadoop &&
-        !directory_holds_parquet(scan->input->job, origin->name))
-        return add_described(scan, &operand);
-    scan->folders_at = strlen(origin->name);
     return directory_each_file(scan->input->job, origin->name, add_file, scan);
 }
 

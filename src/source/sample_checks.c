@@ -414,11 +414,17 @@ static faro_status check_data_is_header(struct sample *sample)
                 sample->input->name, row_text(sample, row).text, skip);
 }
 
-/* Whether the field at `index` starts with `first`, and ends with `last` unless that is 0, in each
- * row. */
+/*
+ * Whether there are records, and in each the field at `index` starts with `first` and ends with
+ * `last`. A `last` of 0 matches any byte. The header is left out, since it may be written
+ * otherwise.
+ */
 static bool all_cells_have(const struct sample *sample, size_t index, uint8_t first, uint8_t last)
 {
-    for (const struct row *row = sample->rows; row < sample->rows + sample->count; row++) {
+    const struct row *row = sample->rows + (sample->input->header.size > 0);
+    if (row == sample->rows + sample->count)
+        return false;
+    for (; row < sample->rows + sample->count; row++) {
         struct field_cursor cursor = fields_of(sample->format, row->record);
         struct field field;
         for (size_t i = 0; i <= index; i++)
@@ -453,7 +459,7 @@ static faro_status check_spaced_keys(struct sample *sample)
 {
     const struct input *input = sample->input;
     struct columns key = {.format = input->format};
-    if (input->header.size && columns_add(&key, sample->options->by, input->header) == FARO_OK)
+    if (columns_add(&key, sample->options->by, input->header) == FARO_OK)
         for (const struct column *at = key.at; at < key.at + key.count && !sample->warned; at++)
             if (at->index && !strpbrk(at->flags, "bnghM") &&
                 all_cells_have(sample, at->index, ' ', 0))
@@ -483,14 +489,31 @@ static faro_status check_tabs(struct sample *sample)
                 sample->input->name, separator_argument(other ?: ' ').text);
 }
 
-/* A line of only "[" or "{" starts JSON that is spread over many lines. Picking a member would
- * fail. */
-static void check_json_document(const struct input *input)
+/* Warns of the first line of the sample that is not JSON. */
+static void check_json_lines(const struct input *input)
+{
+    struct sample sample;
+    read_sample(input, &input->format, &sample);
+    for (const struct row *row = sample.rows; row < sample.rows + sample.count; row++) {
+        struct bytes line = format_content(&input->format, row->record);
+        if (!row->line || !without_leading_blanks(line).size ||
+            row_is_comment(&sample.options->comments, line) || !json_find(line, NULL, 0, NULL))
+            continue;
+        job_warn(input->job,
+                 "%s:%" PRIu64 ": this line is not JSON, but is taken for a record; {rejects FILE} "
+                 "checks every line, and sets such ones aside",
+                 input->name, row->line);
+        return;
+    }
+}
+
+/* A job that picks no member parses no line, so it would not notice one that is not JSON. */
+static void check_json(const struct input *input)
 {
     const struct input_options *options = &input->state->options;
-    bool is_json = input->format.kind == FORMAT_JSONL || path_has_extension(input->name, ".json");
-    if (!is_json || !format_is_text(&input->format) || options->raw || !input->first.size ||
-        options_pick_columns(options) || (options->format && input->format.kind != FORMAT_JSONL))
+    bool is_jsonl = input->format.kind == FORMAT_JSONL;
+    bool is_json = is_jsonl || (!options->format && path_has_extension(input->name, ".json"));
+    if (!is_json || !input->first.size || options_pick_columns(options))
         return;
     struct bytes line = format_content(&input->format, input->first);
     if (line.size == 1 && (*line.data == '[' || *line.data == '{'))
@@ -498,6 +521,8 @@ static void check_json_document(const struct input *input)
                  "%s has JSON values of several lines, but each line is taken for a record; put "
                  "each on one line with jq -c %s",
                  input->name, *line.data == '[' ? "'.[]'" : ".");
+    else if (is_jsonl && !options->rejects)
+        check_json_lines(input);
 }
 
 faro_status sample_check(const struct input *input)
@@ -509,7 +534,7 @@ faro_status sample_check(const struct input *input)
     };
     if (!input->state->sample_is_file)
         return FARO_OK;
-    check_json_document(input);
+    check_json(input);
     if (!format_is_table(&input->format))
         return FARO_OK;
     struct sample sample;

@@ -98,6 +98,10 @@ EXAMPLE(separators_that_differ_without_a_header, "put a.csv 'a,1\\n'; put b.csv 
         "")
 EXAMPLE(space_after_the_separator, "put s.csv 'v, k\\n1, a\\n'; put r.csv 'k\\na\\n'",
         "faro join --by k --how semi s.csv r.csv", {WARNS, {"space", "2:b"}}, "v, k\n")
+EXAMPLE(space_in_the_rows_only, "put s.csv 'v,k\\n1, a\\n'; put r.csv 'k\\na\\n'",
+        "faro join --by k --how semi s.csv r.csv", {WARNS, {"space", "2:b"}}, "v,k\n")
+EXAMPLE(space_without_a_header, "put s.csv '1, a\\n'; put r.csv '2,a\\n'",
+        "faro join --no-header --by 2 --how semi s.csv r.csv", {WARNS, {"space", "2:b"}}, "")
 EXAMPLE(space_after_the_separator_ignored, "put s.csv 'v, k\\n1, a\\n'; put r.csv 'v,k\\n2,a\\n'",
         "faro join --by 2:b --how semi s.csv r.csv", .prints = "v, k\n1, a\n")
 
@@ -151,6 +155,9 @@ EXAMPLE(quoted_tsv_count, SHEET, "faro reduce --header --count t.tsv", {WARNS, A
 EXAMPLE(quoted_names_in_tsv, QUOTED_TSV, FOLDERS("--by k q.tsv"), .prints = "k=a/\nk=b/\n")
 EXAMPLE(quoted_names_in_tsv_sort, QUOTED_TSV, "faro sort --by v:r q.tsv",
         .prints = "\"k\"\t\"v\"\n\"a\"\t\"z\"\n\"b\"\t\"x\ty\"\n")
+EXAMPLE(quoted_values_under_plain_names,
+        "put q.tsv 'k\\tv\\n\"a\"\\t1\\n'; put r.tsv 'k\\tw\\na\\t3\\n'",
+        "faro join --by k q.tsv r.tsv", {WARNS, AS_CSV}, "k\tv\tw\n", "k\tv\tw\n\"a\"\t1\t3\n")
 EXAMPLE(quoted_values_in_tsv, "put q.tsv '\"a\"\\t1\\n\"b\"\\t2\\n'; put r.tsv 'a\\t3\\n'",
         "faro join --by 1 --how semi q.tsv r.tsv",
         {WARNS, .remedy = {"--format csv -t [^ ]* --no-header"}}, "", "\"a\"\t1\n")
@@ -272,6 +279,15 @@ EXAMPLE(gff_by_its_content, "put in '##gff-version 3\\nc\\t1\\n###\\n'", "faro s
         .remedied = "##gff-version 3\n###\nc\t1\n")
 EXAMPLE(csv_of_words_by_its_content, "put in 'name,city\\nAda,Oslo\\n'", "faro reduce --count < in",
         {AS_FORMAT}, "2\n", "count\n1\n")
+#define SORT_DATASET(file) "command faro partition -n 1 -o set " file " && faro sort set"
+EXAMPLE(csv_dataset_as_lines, "put a.csv 'k;v\\nz;1\\na;2\\n'", SORT_DATASET("a.csv"), {AS_FORMAT},
+        "a;2\nk;v\nz;1\n", "k;v\na;2\nz;1\n")
+EXAMPLE(fastq_dataset_as_lines, "put a.fq '@b\\nC\\n+\\nI\\n@a\\nG\\n+\\nJ\\n'",
+        SORT_DATASET("a.fq"), {AS_FORMAT}, .remedied = "@a\nG\n+\nJ\n@b\nC\n+\nI\n")
+EXAMPLE(dataset_of_lines, "put a 'b\\na\\n'", SORT_DATASET("a"), .prints = "a\nb\n")
+EXAMPLE(directory_in_a_plain_sort, "put a 'b\\n'; put b 'a\\n'",
+        "mkdir d && cp $from/* d && faro sort d",
+        {REFUSES, {"d is a directory"}, {"--format lines"}}, "", "a\nb\n")
 EXAMPLE(json_of_several_lines, "put a.json '[\\n{\"k\":1},\\n{\"k\":2}\\n]\\n'",
         "faro reduce --count a.json", {WARNS, {"jq -c '\\.\\[]'"}}, "4\n")
 EXAMPLE(json_array_on_one_line, "put a.json '[{\"k\":1},{\"k\":2}]\\n'", "faro sort --by k a.json",
@@ -341,6 +357,11 @@ EXAMPLE(wide_rows_rejected, WIDE, "faro reduce --sum price --rejects bad w.csv &
 #define BROKEN "put b.jsonl '{\"v\":2}\\n{\"v\":\\r\\n{\"v\":1}\\n'"
 EXAMPLE(broken_line, BROKEN, "faro sort --by v b.jsonl", {REFUSES, {"b\\.jsonl:2", "--rejects"}},
         "")
+EXAMPLE(broken_line_counted, BROKEN, "faro reduce --count b.jsonl",
+        {WARNS, {"b\\.jsonl:2", "--rejects"}}, "{\"count\":3}\n")
+EXAMPLE(broken_line_shuffled, BROKEN, "faro shuf b.jsonl | wc -l", {WARNS, {"b\\.jsonl:2"}}, "3\n")
+EXAMPLE(broken_line_rejected_in_a_count, BROKEN, "faro reduce --count --rejects bad b.jsonl",
+        {REJECTS, {"^faro: rejected 1 "}}, "{\"count\":2}\n")
 EXAMPLE(broken_line_rejected, BROKEN,
         "faro sort --by v --rejects bad --stats s b.jsonl && cat bad && grep -o "
         "'records_rejected\": *[0-9]*' s",

@@ -208,7 +208,7 @@ static void check_refusals(void)
     assert_refused("--skip-lines is for text", "faro shuf --skip-lines 1 own.parquet");
     assert_refused("use --by COLUMN", "faro sort -k1n own.parquet");
     assert_refused("many.parquet: row 2: disorder\n",
-                   "faro sort -c --by id:r many.parquet; exit 2");
+                   "faro sort -c --by id:r many.parquet; [ $? = 1 ] && exit 2");
     assert_shell(
         "faro sort -c <many.parquet --by id && cp many.parquet t.txt && faro sort -c t.txt");
     assert_prints("PAR1\nPAR1 is text\n", "printf 'PAR1 is text\\nPAR1' >t && faro sort t");
