@@ -34,6 +34,17 @@ static ALWAYS_INLINE unsigned lowest_bit(uint64_t bits)
 #endif
 }
 
+/* Packs bytes of 0 or 1 into bits, in place, and returns their size. It clears 8 bytes after them.
+ */
+static inline size_t pack_booleans(uint8_t *bytes, size_t count)
+{
+    size_t size = (count + 7) / 8;
+    memset(bytes + count, 0, 8);
+    for (size_t i = 0; i < size; i++) /* the product's top byte has the low bit of each byte */
+        bytes[i] = load_le64(bytes + 8 * i) * UINT64_C(0x0102040810204080) >> 56;
+    return size;
+}
+
 /* Without vectors: the bytes of a little-endian word that are below `limit`, from 1 to 128. */
 static ALWAYS_INLINE unsigned word_below(uint64_t word, uint8_t limit)
 {

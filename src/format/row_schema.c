@@ -162,6 +162,17 @@ faro_status row_schema_find(const struct row_schema *schema, uint32_t parent, st
     return status;
 }
 
+/* These are the rules for backward compatibility in Parquet's specification. */
+bool row_list_wraps_element(const struct row_node *list)
+{
+    const struct row_node *repeated = list + 1;
+    size_t name_bytes = strlen(list->name);
+    bool is_tuple = strncmp(repeated->name, list->name, name_bytes) == 0 &&
+                    strcmp(repeated->name + name_bytes, "_tuple") == 0;
+    return repeated->child_count == 1 && repeated[1].repetition != NODE_REPEATED && !is_tuple &&
+           strcmp(repeated->name, "array") != 0;
+}
+
 struct short_text row_schema_path(const struct row_schema *schema, uint32_t node)
 {
     uint32_t chain[ROW_DEPTH_MAX];

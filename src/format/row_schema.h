@@ -98,6 +98,9 @@ void row_schema_free(struct row_schema *schema);
 /* The child of `parent` with that name, matched as in a header (format/header.h). */
 faro_status row_schema_find(const struct row_schema *schema, uint32_t parent, struct bytes name,
                             uint32_t *node);
+/* Whether a list's repeated child only wraps the element. In older Parquet files it is the element.
+ */
+bool row_list_wraps_element(const struct row_node *list);
 /* For messages: a node's names from its column down, in quotes: 'user.id'. */
 struct short_text row_schema_path(const struct row_schema *schema, uint32_t node);
 

@@ -197,17 +197,6 @@ static faro_status put_repeated(struct assembly *assembly, const struct row_node
     }
 }
 
-/* Whether a list's repeated node only wraps the element. In older shapes, it is the element. */
-static bool wraps_element(const struct row_node *list, const struct row_node *repeated)
-{
-    size_t name_bytes = strlen(list->name);
-    bool is_tuple = strncmp(repeated->name, list->name, name_bytes) == 0 &&
-                    strcmp(repeated->name + name_bytes, "_tuple") == 0;
-    return repeated->kind == NODE_STRUCT && repeated->child_count == 1 &&
-           repeated[1].repetition != NODE_REPEATED && !is_tuple &&
-           strcmp(repeated->name, "array") != 0;
-}
-
 /* Only a map from single values has the form of a JSON object. Others are lists of entries. */
 static bool is_object(const struct row_node *node)
 {
@@ -225,7 +214,7 @@ static faro_status put_content(struct assembly *assembly, const struct row_node 
     if (is_object(node))
         return put_repeated(assembly, node + 1, put_map_entry, "{}");
     return put_repeated(assembly, node + 1,
-                        wraps_element(node, node + 1) ? put_only_child : put_content, "[]");
+                        row_list_wraps_element(node) ? put_only_child : put_content, "[]");
 }
 
 static faro_status put_node(struct assembly *assembly, const struct row_node *node)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "format/byte_masks.h"
 #include "format/row.h"
 
 #define BUFFERS_MAX 4
@@ -221,14 +222,6 @@ static void release_array(struct ArrowArray *array)
     array->release = NULL;
 }
 
-static void pack_bits(struct heap_buffer *bytes)
-{
-    memset(bytes->data + bytes->size, 0, 8);
-    for (size_t i = 0; i < bytes->size; i += 8) /* the product gathers each byte's lowest bit */
-        bytes->data[i / 8] = load_le64(bytes->data + i) * UINT64_C(0x0102040810204080) >> 56;
-    bytes->size = howmany(bytes->size, 8);
-}
-
 /* Of list views, from their offsets. */
 static faro_status put_sizes(struct array_builder *builder, uint32_t width)
 {
@@ -252,7 +245,7 @@ static faro_status complete(struct array_builder *builder, const struct arrow_ty
     }
     TRY(heap_buffer_reserve(&builder->slots, 0));
     if (type->layout == ARROW_BITS)
-        pack_bits(&builder->slots);
+        builder->slots.size = pack_booleans(builder->slots.data, builder->slots.size);
     if (type->layout == ARROW_BINARY) { /* into the slack */
         arrow_store_integer(builder->slots.data + builder->slots.size, type->width,
                             (int64_t)builder->text.size);

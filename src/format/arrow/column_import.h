@@ -23,7 +23,7 @@ struct row_piece {
     int64_t first_row;
     size_t count;
     uint8_t *base;
-    uint32_t at[ROW_PIECE_ROWS], ends[ROW_PIECE_ROWS];
+    uint32_t at[ROW_PIECE_ROWS], starts[ROW_PIECE_ROWS + 1];
 };
 
 /* The batch has passed arrow_batch_check(). */

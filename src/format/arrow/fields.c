@@ -113,18 +113,6 @@ static struct arrow_field *begin_field(struct arrow_fields *fields, uint32_t par
     return field;
 }
 
-/* Older files leave out the middle level. Parquet's specification says how to tell. */
-static uint32_t element_of(const struct row_schema *schema, uint32_t list)
-{
-    const struct row_node *node = &schema->nodes[list], *middle = node + 1;
-    size_t size = strlen(node->name);
-    bool is_tuple =
-        strncmp(middle->name, node->name, size) == 0 && strcmp(middle->name + size, "_tuple") == 0;
-    bool is_element = middle->child_count != 1 || middle[1].repetition == NODE_REPEATED ||
-                      is_tuple || strcmp(middle->name, "array") == 0;
-    return list + (is_element ? 1 : 2);
-}
-
 static faro_status add_column(struct arrow_fields *fields, uint32_t parent, uint32_t index);
 
 /* Takes the node for one value, even if it is repeated. */
@@ -150,7 +138,7 @@ static faro_status add_value(struct arrow_fields *fields, uint32_t parent, uint3
         FOR_EACH_CHILD (child, schema, index)
             TRY(add_column(fields, self, child));
     else
-        TRY(add_value(fields, self, is_map ? index + 1 : element_of(schema, index)));
+        TRY(add_value(fields, self, index + 1 + (!is_map && row_list_wraps_element(node))));
     field->end = fields->count;
     return FARO_OK;
 }

@@ -39,21 +39,13 @@ size_t arrow_batch_row_bytes(const struct arrow_fields *fields, const struct Arr
     return rows ? howmany(bytes, rows) : 1;
 }
 
-/* Sets where each row starts, and writes its size. Lowers the count to the rows that fit. */
-static size_t lay_out(struct row_piece *piece, const uint64_t *sizes, size_t limit_bytes,
-                      struct row_output *output)
+/* How many of the rows it takes to reach PIECE_BYTES. */
+static size_t rows_in_piece(const uint64_t *sizes, size_t count)
 {
-    size_t room = output->end - output->at, used = 0, i = 0;
-    for (; i < piece->count && used < PIECE_BYTES; piece->ends[i] = used += sizes[i], i++) {
-        if (sizes[i] > MIN(room - used, limit_bytes)) {
-            output->next_row_bytes = sizes[i];
-            break;
-        }
-        store_be32(piece->base + used, sizes[i] - ROW_SIZE_BYTES);
-        piece->at[i] = used + ROW_SIZE_BYTES;
-    }
-    piece->count = i;
-    return used;
+    size_t i = 0;
+    for (uint64_t bytes = 0; i < count && bytes < PIECE_BYTES; i++)
+        bytes += sizes[i];
+    return i;
 }
 
 faro_status arrow_rows_import(const struct arrow_fields *fields, const struct ArrowArray *batch,
@@ -65,7 +57,11 @@ faro_status arrow_rows_import(const struct arrow_fields *fields, const struct Ar
         piece.count = MIN(output->rows, MIN(2 * piece.count, ROW_PIECE_ROWS));
         piece.base = output->at;
         TRY(measure(fields, batch, piece.first_row, piece.count, sizes));
-        output->at += lay_out(&piece, sizes, row_limit_bytes, output);
+        piece.count = rows_in_piece(sizes, piece.count);
+        TRY(row_output_lay_out(output, sizes, row_limit_bytes, &piece.count, piece.starts));
+        output->at += piece.starts[piece.count];
+        for (size_t i = 0; i < piece.count; i++)
+            piece.at[i] = piece.starts[i] + ROW_SIZE_BYTES;
         for (uint32_t leaf = 0; leaf < fields->schema->leaf_count; leaf++) {
             struct arrow_column column;
             arrow_column_find(&column, fields, batch, leaf);
@@ -75,5 +71,5 @@ faro_status arrow_rows_import(const struct arrow_fields *fields, const struct Ar
         piece.first_row += (int64_t)piece.count;
         output->rows -= piece.count;
     }
-    return output->next_row_bytes > row_limit_bytes ? refuse_long_row(row_limit_bytes) : FARO_OK;
+    return FARO_OK;
 }

@@ -8,7 +8,7 @@
 #define FORMAT_ARROW_ROWS_IMPORT_H
 
 #include "format/arrow/fields.h"
-#include "format/parquet/rows_read.h"
+#include "format/row_output.h"
 
 /* Fails unless the batch has the arrays, buffers and lengths that the fields call for. */
 faro_status arrow_batch_check(const struct arrow_fields *fields, const struct ArrowArray *batch);

@@ -1,6 +1,6 @@
 #include "format/parquet/column_read.h"
 
-#include "base/varint.h"
+#include "format/row_output.h"
 
 /* The definition levels of some entries. */
 struct definitions {
@@ -11,13 +11,6 @@ struct definitions {
 static faro_status refuse_levels(void)
 {
     return fail(FARO_E_CORRUPT, "a page's levels are damaged");
-}
-
-faro_status refuse_long_row(size_t limit_bytes)
-{
-    return fail(FARO_E_LIMIT, "a row is longer than the limit of %s%s", size_text(limit_bytes).text,
-                limit_bytes < GIB ? spell_options(", an eighth of the budget; raise {memory}").text
-                                  : "");
 }
 
 void column_decoder_start(struct column_decoder *column, const struct column_chunk *chunk,

@@ -41,6 +41,4 @@ faro_status column_decoder_prepare(struct column_decoder *column, size_t *count)
 faro_status column_decoder_put_fixed(struct column_decoder *column, size_t count, uint8_t *base,
                                      const uint32_t *at);
 
-faro_status refuse_long_row(size_t limit_bytes);
-
 #endif

@@ -2,6 +2,7 @@
 
 #include <libdeflate.h>
 
+#include "format/byte_masks.h"
 #include "format/parquet/hybrid_write.h"
 #include "format/parquet/thrift_write.h"
 
@@ -207,14 +208,6 @@ static uint8_t *put_levels(const uint8_t *levels, size_t count, unsigned max, ui
     return end;
 }
 
-static void pack_booleans(struct plain_values *values)
-{
-    memset(values->data + values->count, 0, 8);
-    values->size = howmany(values->count, 8);
-    for (size_t i = 0; i < values->size; i++) /* the product's top byte has each byte's low bit */
-        values->data[i] = load_le64(values->data + 8 * i) * 0x0102040810204080 >> 56;
-}
-
 /* A data page's levels, and then its codes or its values. */
 static faro_status make_body(struct group_encoder *encoder, const struct chunk_draft *chunk,
                              struct column_page *page, size_t value_count, struct bytes *body)
@@ -236,7 +229,7 @@ static faro_status make_body(struct group_encoder *encoder, const struct chunk_d
     }
     size_t size = end - begin;
     if (chunk->column.physical == PHYSICAL_BOOLEAN)
-        pack_booleans(&page->values);
+        page->values.size = pack_booleans(page->values.data, page->values.count);
     TRY(row_blocks_make_headroom(&encoder->blocks, page, size));
     *body = (struct bytes){memcpy(page->values.data - size, begin, size), size + page->values.size};
     return FARO_OK;

@@ -1,5 +1,7 @@
 #include "format/parquet/integer_read.h"
 
+#include "format/byte_masks.h"
+
 static bool take_varint(struct bytes *rest, uint64_t *value)
 {
     *value = 0;
@@ -17,11 +19,6 @@ static bool take_zigzag(struct bytes *rest, uint64_t *value)
     bool is_sound = take_varint(rest, value);
     *value = *value >> 1 ^ -(*value & 1);
     return is_sound;
-}
-
-static uint64_t mask_of(unsigned bits)
-{
-    return bits < 64 ? ((uint64_t)1 << bits) - 1 : UINT64_MAX;
 }
 
 struct rle_decoder rle_decoder_of_packed(struct bytes packed, unsigned bits, bool is_big_endian)
@@ -48,7 +45,7 @@ static bool next_run(struct rle_decoder *decoder)
     size_t size = howmany(decoder->bits, 8);
     if (size > decoder->rest.size)
         return false;
-    decoder->value = load_le32(take_front(&decoder->rest, size).data) & mask_of(8 * size);
+    decoder->value = load_le32(take_front(&decoder->rest, size).data) & low_bits(8 * size);
     decoder->left = header / 2;
     decoder->packed = NULL;
     return true;
@@ -65,7 +62,7 @@ static bool find_values(struct rle_decoder *decoder)
 static void unpack(const struct rle_decoder *decoder, size_t count, uint32_t *restrict out)
 {
     const uint8_t *packed = decoder->packed;
-    uint64_t at = decoder->bit_offset, bits = decoder->bits, mask = mask_of(bits);
+    uint64_t at = decoder->bit_offset, bits = decoder->bits, mask = low_bits(bits);
     size_t i = 0;
     if (UNLIKELY(decoder->is_big_endian))
         for (; i < count; i++, at += bits)
@@ -171,7 +168,7 @@ static ALWAYS_INLINE uint8_t *put_integer(uint8_t *out, unsigned width, uint64_t
 static uint8_t *add_deltas(struct delta_decoder *decoder, size_t count, unsigned width,
                            uint8_t *restrict out)
 {
-    uint64_t at = decoder->bit_offset, value = decoder->value, mask = mask_of(decoder->bits);
+    uint64_t at = decoder->bit_offset, value = decoder->value, mask = low_bits(decoder->bits);
     for (size_t i = 0; i < count; i++, at += decoder->bits) {
         const uint8_t *from = decoder->packed + at / 8;
         uint64_t delta = load_le64(from) >> at % 8 | (uint64_t)from[8] << 1 << (63 - at % 8);

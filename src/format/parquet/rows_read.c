@@ -129,7 +129,7 @@ static void add_sizes(const struct column_decoder *column, size_t count, uint64_
     }
 }
 
-/* Sets where each row starts, and writes its size. Lowers *count to the rows that fit. */
+/* Measures the rows, and places those that fit. */
 static faro_status lay_out(const struct row_decoder *decoder, struct row_output *output,
                            size_t *count, uint32_t *starts)
 {
@@ -140,16 +140,7 @@ static faro_status lay_out(const struct row_decoder *decoder, struct row_output 
         if (decoder->columns[i].cell_count)
             add_sizes(&decoder->columns[i], *count, sizes);
 
-    uint8_t *base = output->at;
-    size_t room = output->end - base, limit = decoder->row_limit_bytes, used = 0, i = 0;
-    for (; i < *count && sizes[i] <= MIN(room - used, limit); used += sizes[i++]) {
-        starts[i] = used;
-        store_be32(base + used, sizes[i] - ROW_SIZE_BYTES);
-    }
-    starts[i] = used;
-    output->next_row_bytes = i < *count ? sizes[i] : 0;
-    *count = i;
-    return output->next_row_bytes > limit ? refuse_long_row(limit) : FARO_OK;
+    return row_output_lay_out(output, sizes, decoder->row_limit_bytes, count, starts);
 }
 
 /* Writes cell i at base + at[i] + offset, and moves at[i] past it. */

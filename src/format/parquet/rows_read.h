@@ -8,14 +8,7 @@
 #define FORMAT_PARQUET_ROWS_READ_H
 
 #include "format/parquet/column_read.h"
-
-/* Where rows go. Whoever adds some moves `at`, and counts them off. */
-struct row_output {
-    uint8_t *at, *end; /* under 4 GiB apart, and followed by SLACK_BYTES */
-    uint64_t rows;
-    struct bytes suffix;   /* cells that end every row */
-    size_t next_row_bytes; /* set when it stops at a row that does not fit */
-};
+#include "format/row_output.h"
 
 /* Set the first group and zero the rest. */
 struct row_decoder {
