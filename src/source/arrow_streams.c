@@ -3,6 +3,7 @@
 #include "format/arrow/column_import.h"
 #include "format/arrow/rows_import.h"
 #include "format/arrow/schema_import.h"
+#include "source/row_claim.h"
 
 /* What a producer is taken to hold for each array of a batch, however few its rows. */
 #define ARRAY_COST_BYTES 256
@@ -24,11 +25,8 @@ struct row_range {
 };
 
 struct arrow_claim {
-    const struct input *input;
+    struct row_claim base; /* its position and rows are those of the first range */
     struct row_range *ranges;
-    uint64_t serial;
-    size_t expected_bytes;
-    struct arrow_claim *next; /* under the input's mutex */
 };
 
 struct arrow_streams {
@@ -40,9 +38,7 @@ struct arrow_streams {
     struct shared_batch *batch;
     int64_t next_row; /* in that */
 
-    /* Under the input's mutex. */
-    bool is_claiming;
-    struct arrow_claim *claims; /* oldest first */
+    bool is_claiming; /* under the input's mutex */
 };
 
 static faro_status fail_as_producer(struct ArrowArrayStream *stream, int number)
@@ -176,10 +172,129 @@ static faro_status remember_order(struct input *input, uint32_t leaf)
     return status ? blame_stream(input, streams->position.input, status) : FARO_OK;
 }
 
+/* Adds ranges to the claim, until they should fill `room` bytes. */
+static faro_status claim_rows(struct arrow_claim *claim, struct worker *worker, size_t room)
+{
+    struct input_state *state = claim->base.input->state;
+    struct arrow_streams *streams = state->streams;
+    size_t expected_bytes = 0, cost_bytes = 0;
+    claim->base.serial = state->records;
+    for (struct row_range **link = &claim->ranges; MAX(expected_bytes, cost_bytes) < room;
+         link = &(*link)->next) {
+        TRY(find_rows(claim->base.input, worker));
+        struct shared_batch *batch = streams->batch;
+        if (!batch)
+            break;
+        int64_t count = MIN(batch->array.length - streams->next_row,
+                            (int64_t)howmany(room - expected_bytes, batch->row_bytes));
+        if (!(*link = malloc(sizeof **link)))
+            return fail_memory();
+        **link = (struct row_range){batch, streams->next_row, count, streams->position, NULL};
+        batch->holders++;
+        expected_bytes += count * batch->row_bytes;
+        cost_bytes += (size_t)streams->fields.count * ARRAY_COST_BYTES;
+        state->records += count;
+        streams->position.record += count;
+        if ((streams->next_row += count) == batch->array.length)
+            drop_batch(&streams->batch);
+    }
+    row_claim_expect(&claim->base, (double)expected_bytes);
+    return FARO_OK;
+}
+
+/* The caller holds the mutex. *claim stays NULL at the end of the input. */
+static faro_status begin_claiming(const struct input *input, struct worker *worker,
+                                  struct row_claim **claim)
+{
+    struct input_state *state = input->state;
+    worker->position = (struct position){UINT64_MAX, UINT64_MAX};
+    while (state->streams->is_claiming)
+        TRY(worker_wait(worker, &state->changed, &state->mutex));
+    if (state->next_operand == input->operand_count)
+        return FARO_OK;
+    struct arrow_claim *made = calloc(1, sizeof *made);
+    if (!made)
+        return fail_memory();
+    row_claim_begin(*claim = &made->base, input);
+    state->streams->is_claiming = true;
+    return FARO_OK;
+}
+
+static void begin_range(struct arrow_claim *claim)
+{
+    if (!claim->ranges)
+        return;
+    claim->base.position = claim->ranges->position;
+    claim->base.rows = claim->ranges->count;
+}
+
+static faro_status take(const struct input *input, struct worker *worker, size_t chunk_bytes,
+                        struct row_claim **taken)
+{
+    struct input_state *state = input->state;
+    pthread_mutex_lock(&state->mutex);
+    faro_status status = begin_claiming(input, worker, taken);
+    pthread_mutex_unlock(&state->mutex);
+    struct arrow_claim *claim = (struct arrow_claim *)*taken;
+    if (!claim)
+        return status;
+    /* Rows may be longer than expected. A failure leaves `is_claiming` set, so nobody reads on. */
+    TRY(claim_rows(claim, worker, chunk_bytes / 8 * 7));
+
+    pthread_mutex_lock(&state->mutex);
+    state->next_operand = state->streams->position.input;
+    state->streams->is_claiming = false;
+    pthread_cond_broadcast(&state->changed);
+    pthread_mutex_unlock(&state->mutex);
+    begin_range(claim);
+    if (!claim->ranges)
+        row_claim_drop(taken);
+    return FARO_OK;
+}
+
+static faro_status convert(struct row_claim *base, struct worker *worker, struct row_output *output)
+{
+    const struct row_range *range = ((struct arrow_claim *)base)->ranges;
+    faro_status status =
+        arrow_rows_import(&base->input->state->streams->fields, &range->batch->array, range->first,
+                          worker->job->record_limit_bytes, output);
+    return status ? blame_stream(base->input, base->position.input, status) : FARO_OK;
+}
+
+static void drop_first_range(struct arrow_claim *claim)
+{
+    struct row_range *range = claim->ranges;
+    claim->ranges = range->next;
+    drop_batch(&range->batch);
+    free(range);
+}
+
+static void advance(struct row_claim *base, const struct chunk *part)
+{
+    struct arrow_claim *claim = (struct arrow_claim *)base;
+    input_add_bytes(base->input, part->size);
+    claim->ranges->first += (int64_t)part->records;
+    if (base->rows)
+        return;
+    drop_first_range(claim);
+    begin_range(claim);
+}
+
+static void release(struct row_claim *base)
+{
+    struct arrow_claim *claim = (struct arrow_claim *)base;
+    while (claim->ranges)
+        drop_first_range(claim);
+    free(claim);
+}
+
+static const struct row_claim_type claim_type = {take, convert, advance, release};
+
 faro_status arrow_streams_open(struct input *input)
 {
     struct input_state *state = input->state;
     struct arrow_fields *fields = &state->streams->fields;
+    state->claim_type = &claim_type;
     input->format = format_of_kind(FORMAT_TYPED);
     input->format.schema = &state->schema;
     input->page_codec = PAGE_SNAPPY;
@@ -203,166 +318,4 @@ void arrow_streams_close(struct arrow_streams *streams)
     arrow_fields_close(&streams->fields);
     free(streams->list);
     free(streams);
-}
-
-/* Adds ranges to the claim, until they should fill `room` bytes. */
-static faro_status claim_rows(struct arrow_claim *claim, struct worker *worker, size_t room)
-{
-    struct input_state *state = claim->input->state;
-    struct arrow_streams *streams = state->streams;
-    size_t cost_bytes = 0;
-    claim->serial = state->records;
-    for (struct row_range **link = &claim->ranges; MAX(claim->expected_bytes, cost_bytes) < room;
-         link = &(*link)->next) {
-        TRY(find_rows(claim->input, worker));
-        struct shared_batch *batch = streams->batch;
-        if (!batch)
-            break;
-        int64_t count = MIN(batch->array.length - streams->next_row,
-                            (int64_t)howmany(room - claim->expected_bytes, batch->row_bytes));
-        if (!(*link = malloc(sizeof **link)))
-            return fail_memory();
-        **link = (struct row_range){batch, streams->next_row, count, streams->position, NULL};
-        batch->holders++;
-        claim->expected_bytes += count * batch->row_bytes;
-        cost_bytes += (size_t)streams->fields.count * ARRAY_COST_BYTES;
-        state->records += count;
-        streams->position.record += count;
-        if ((streams->next_row += count) == batch->array.length)
-            drop_batch(&streams->batch);
-    }
-    return FARO_OK;
-}
-
-/* Claims are listed in the input's order. *claim stays NULL if there is nothing more. */
-static faro_status begin_claiming(const struct input *input, struct worker *worker,
-                                  struct arrow_claim **claim)
-{
-    struct input_state *state = input->state;
-    worker->position = (struct position){UINT64_MAX, UINT64_MAX};
-    while (state->streams->is_claiming)
-        TRY(worker_wait(worker, &state->changed, &state->mutex));
-    if (state->next_operand == input->operand_count)
-        return FARO_OK;
-    if (!(*claim = calloc(1, sizeof **claim)))
-        return fail_memory();
-    (*claim)->input = input;
-    struct arrow_claim **link = &state->streams->claims;
-    while (*link)
-        link = &(*link)->next;
-    *link = *claim;
-    state->streams->is_claiming = true;
-    return FARO_OK;
-}
-
-faro_status arrow_claim_take(const struct input *input, struct worker *worker, size_t chunk_bytes,
-                             struct arrow_claim **claim)
-{
-    struct input_state *state = input->state;
-    pthread_mutex_lock(&state->mutex);
-    faro_status status = begin_claiming(input, worker, claim);
-    pthread_mutex_unlock(&state->mutex);
-    if (!*claim)
-        return status;
-    /* Rows may be longer than expected. After a failure, nobody may use the stream again. */
-    TRY(claim_rows(*claim, worker, chunk_bytes / 8 * 7));
-
-    pthread_mutex_lock(&state->mutex);
-    state->next_operand = state->streams->position.input;
-    state->streams->is_claiming = false;
-    pthread_cond_broadcast(&state->changed);
-    pthread_mutex_unlock(&state->mutex);
-    if (!(*claim)->ranges)
-        arrow_claim_drop(claim);
-    return FARO_OK;
-}
-
-static void drop_first_range(struct arrow_claim *claim)
-{
-    struct row_range *range = claim->ranges;
-    claim->ranges = range->next;
-    drop_batch(&range->batch);
-    free(range);
-}
-
-void arrow_claim_drop(struct arrow_claim **dropped)
-{
-    struct arrow_claim *claim = *dropped;
-    if (!claim)
-        return;
-    struct input_state *state = claim->input->state;
-    while (claim->ranges)
-        drop_first_range(claim);
-    pthread_mutex_lock(&state->mutex);
-    struct arrow_claim **link = &state->streams->claims;
-    while (*link != claim)
-        link = &(*link)->next;
-    *link = claim->next;
-    pthread_cond_broadcast(&state->changed);
-    pthread_mutex_unlock(&state->mutex);
-    free(claim);
-    *dropped = NULL;
-}
-
-/* The reserve is taken in input order, so that its holder never waits for one who wants it. */
-static faro_status await_earlier_claims(const struct arrow_claim *claim, struct worker *worker)
-{
-    struct input_state *state = claim->input->state;
-    faro_status status = FARO_OK;
-    pthread_mutex_lock(&state->mutex);
-    while (!status && state->streams->claims != claim)
-        status = worker_wait(worker, &state->changed, &state->mutex);
-    pthread_mutex_unlock(&state->mutex);
-    return status;
-}
-
-/* Converts rows of the first range, after room->used_bytes and up to `size`. */
-static faro_status convert(struct arrow_claim *claim, struct worker *worker,
-                           const struct chunk_room *room, size_t size, struct row_output *output)
-{
-    const struct row_range *range = claim->ranges;
-    if (size > room->target_bytes + chunk_overhang_bytes(room->target_bytes))
-        TRY(await_earlier_claims(claim, worker) ?: room->enlarge(room->context));
-    TRY(region_reserve(room->buffer, worker->job->budget, size));
-    *output = (struct row_output){room->buffer->data + room->used_bytes, room->buffer->data + size,
-                                  .rows = range->count};
-    faro_status status =
-        arrow_rows_import(&claim->input->state->streams->fields, &range->batch->array, range->first,
-                          worker->job->record_limit_bytes, output);
-    return status ? blame_stream(claim->input, range->position.input, status) : FARO_OK;
-}
-
-faro_status arrow_claim_read(struct arrow_claim **held, struct worker *worker,
-                             const struct chunk_room *room, struct chunk *part, bool *is_full)
-{
-    struct arrow_claim *claim = *held;
-    struct row_range *range = claim->ranges;
-    struct row_output output;
-    worker->position = range->position;
-    TRY(worker_check(worker));
-    size_t likely_bytes = 2 * claim->expected_bytes + SOURCE_PIECE_BYTES;
-    TRY(convert(claim, worker, room, MIN(room->target_bytes, likely_bytes), &output));
-    *is_full = output.next_row_bytes > 0;
-    if (*is_full && output.at == room->buffer->data)
-        TRY(convert(claim, worker, room, output.next_row_bytes, &output));
-    if (*is_full)
-        claim->expected_bytes = room->target_bytes;
-
-    *part = (struct chunk){.data = room->buffer->data + room->used_bytes,
-                           .position = range->position,
-                           .line = range->position.record + 1,
-                           .records = range->count - output.rows,
-                           .serial = claim->serial};
-    part->size = output.at - part->data;
-    claim->input->state->bytes += part->size;
-    worker->job->stats.bytes_in += part->size;
-    worker->job->stats.done_bytes += part->size;
-    claim->serial += part->records;
-    range->position.record += part->records;
-    range->first += (int64_t)part->records;
-    if (!(range->count = (int64_t)output.rows))
-        drop_first_range(claim);
-    if (!claim->ranges)
-        arrow_claim_drop(held);
-    return FARO_OK;
 }

@@ -8,9 +8,8 @@
 #ifndef SOURCE_ARROW_STREAMS_H
 #define SOURCE_ARROW_STREAMS_H
 
-#include "source/source.h"
-
-struct arrow_claim;
+#include "source/input_state.h"
+#include "source/operand_list.h"
 
 /* Adds an origin to an input that has only streams, or refuses it. Sets state->streams. */
 faro_status arrow_streams_add(struct input *input, const struct operand_origin *origin);
@@ -18,12 +17,5 @@ faro_status arrow_streams_add(struct input *input, const struct operand_origin *
 faro_status arrow_streams_open(struct input *input);
 /* Takes NULL. The streams themselves stay their owner's. */
 void arrow_streams_close(struct arrow_streams *streams);
-
-/* These three are as for Parquet, in source/parquet/row_claims.h. */
-faro_status arrow_claim_take(const struct input *input, struct worker *worker, size_t chunk_bytes,
-                             struct arrow_claim **claim);
-faro_status arrow_claim_read(struct arrow_claim **claim, struct worker *worker,
-                             const struct chunk_room *room, struct chunk *part, bool *is_full);
-void arrow_claim_drop(struct arrow_claim **claim);
 
 #endif

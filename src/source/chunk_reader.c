@@ -21,10 +21,8 @@
 #include <stdlib.h>
 
 #include "base/profiler.h"
-#include "source/arrow_streams.h"
 #include "source/input_checkpoint.h"
-#include "source/parquet/row_claims.h"
-#include "source/rejects.h"
+#include "source/row_claim.h"
 #include "source/stream_share.h"
 
 #define CHUNK_MIN_BYTES (8 * KIB)
@@ -322,16 +320,12 @@ static faro_status read_rows(struct chunk_reader *reader, size_t buffer_bytes, s
                               .context = reader};
     if (room.buffer->size > buffer_bytes + buffer_bytes / 4)
         region_shrink(room.buffer, buffer_bytes);
-    bool is_arrow = reader->input->state->streams;
-    if (!reader->claim && !reader->arrow_claim && !reader->stopped)
-        TRY(is_arrow ? arrow_claim_take(reader->input, reader->worker, buffer_bytes,
-                                        &reader->arrow_claim)
-                     : row_claim_take(reader->input, reader->worker, buffer_bytes, &reader->claim));
-    for (bool is_full = false; (reader->claim || reader->arrow_claim) && !is_full;) {
+    const struct input *input = reader->input;
+    if (!reader->claim && !reader->stopped)
+        TRY(input->state->claim_type->take(input, reader->worker, buffer_bytes, &reader->claim));
+    for (bool is_full = false; reader->claim && !is_full;) {
         struct chunk part;
-        TRY(is_arrow
-                ? arrow_claim_read(&reader->arrow_claim, reader->worker, &room, &part, &is_full)
-                : row_claim_read(&reader->claim, reader->worker, &room, &part, &is_full));
+        TRY(row_claim_read(&reader->claim, reader->worker, &room, &part, &is_full));
         TRY(add_part(reader, &part, chunk->size + part.size));
         chunk->serial = part.serial - chunk->records;
         chunk->records += part.records;
@@ -469,7 +463,7 @@ faro_status chunk_reader_next(struct chunk_reader *reader, size_t buffer_bytes, 
             return failure_raise(&reader->failure);
         }
         reader->stopped |= state->pause_bytes && state->bytes >= state->pause_bytes;
-        if (state->table || state->streams)
+        if (state->claim_type)
             return read_rows(reader, buffer_bytes, chunk);
         if (reader->ahead.source) {
             /* The queue knows the operation by its address, so it must end before it moves. */
@@ -514,7 +508,6 @@ void chunk_reader_free(struct chunk_reader *reader)
     io_finish(reader->worker->queue, &reader->current.read);
     io_finish(reader->worker->queue, &reader->ahead.read);
     row_claim_drop(&reader->claim);
-    arrow_claim_drop(&reader->arrow_claim);
     return_reserve(reader);
     region_free(&reader->current.buffer);
     region_free(&reader->ahead.buffer);

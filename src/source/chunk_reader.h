@@ -24,9 +24,8 @@ struct chunk_reader {
     size_t part_count;
 
     struct file_range current, ahead;
-    struct row_claim *claim;         /* of Parquet: rows that are not in a chunk yet */
-    struct arrow_claim *arrow_claim; /* the same of Arrow */
-    struct region dropped;           /* the filter's bits for all the parts */
+    struct row_claim *claim; /* typed rows that are not in a chunk yet */
+    struct region dropped;   /* the filter's bits for all the parts */
     /* Met after the last chunk's records, whose own faults come first. */
     struct failure failure;
     struct position failure_position;

@@ -10,8 +10,8 @@
 #include "source/findings.h"
 #include "source/input.h"
 #include "source/input_state.h"
+#include "source/parquet/claims.h"
 #include "source/parquet/operands.h"
-#include "source/parquet/row_claims.h"
 #include "source/parquet/table.h"
 #include "source/record_filter.h"
 #include "source/rejects.h"
@@ -413,7 +413,7 @@ static faro_status prepare_parquet(struct input *input)
     input->is_filtered = false;
     TRY(parquet_table_open(input));
     TRY(input_bind(input, input->state->options.by, &input->key));
-    return row_claims_open(input);
+    return parquet_claims_open(input);
 }
 
 static faro_status prepare_arrow(struct input *input)
@@ -494,7 +494,7 @@ faro_status input_open_partitions(const struct input *whole, uint32_t begin, uin
     if ((state->table = whole->state->table)) {
         state->first_operand = state->next_operand = begin;
         input->operand_count = end;
-        status = row_claims_open(input);
+        status = parquet_claims_open(input);
     } else {
         state->range = range;
     }
@@ -512,7 +512,7 @@ void input_close(struct input *input)
     struct input_state *state = input->state;
     while (state->sources)
         input_drop(state, state->sources);
-    row_claims_close(state->claims);
+    parquet_claims_close(state->parquet_claims);
     if (!state->borrows) {
         key_spec_close(input->key);
         parquet_table_close(state->table);

@@ -8,7 +8,7 @@
 
 #include "source/findings.h"
 #include "source/input_state.h"
-#include "source/parquet/row_claims.h"
+#include "source/parquet/claims.h"
 #include "source/preamble.h"
 
 #define SOURCE_NUMBERS 4

@@ -58,22 +58,33 @@ struct input_state {
     struct findings *findings, own_findings;
     struct rejects rejects;
     _Atomic bool warned_of_comments;
-    struct parquet_table *table; /* of Parquet, which has claims in place of sources */
-    struct row_claims *claims;
-    struct arrow_streams *streams;       /* of Arrow, likewise */
-    struct row_schema schema;            /* of those */
+    /* Parquet files and Arrow streams are read through claims, in place of sources. */
+    const struct row_claim_type *claim_type;
+    struct parquet_table *table;
+    struct parquet_claims *parquet_claims;
+    struct arrow_streams *streams;
+    struct row_schema schema;            /* of the streams */
     struct stored_schema *stored_schema; /* of datasets of Arrow rows */
     size_t first_operand; /* of a part of a Parquet dataset; `operand_count` is then its end */
 
     pthread_mutex_t mutex;
     pthread_cond_t changed;
-    struct source *sources; /* the open ones, in the operands' order */
+    struct source *sources;   /* the open ones, in the operands' order */
+    struct row_claim *claims; /* the unfinished ones, in the input's order */
     size_t next_operand;
     uint64_t next_row;               /* of Parquet: the first in that operand that is not claimed */
     _Atomic uint64_t records, bytes; /* of this pass */
     uint64_t pause_bytes;            /* readers stop once `bytes` reaches this, unless it is 0 */
     bool reserve_taken;              /* by a reader with a larger record than usual */
 };
+
+/* Counts stored bytes as read, for pauses, statistics and progress. */
+static inline void input_add_bytes(const struct input *input, uint64_t bytes)
+{
+    input->state->bytes += bytes;
+    input->job->stats.bytes_in += bytes;
+    input->job->stats.done_bytes += bytes;
+}
 
 static inline faro_status input_set_name(struct input *input, const char *name)
 {

@@ -567,9 +567,7 @@ bool input_reads(const struct input *input, const struct stat *file)
 
 void input_count_bytes(const struct input *input, struct source *source)
 {
-    input->state->bytes += source->read_bytes;
-    input->job->stats.bytes_in += source->read_bytes;
-    input->job->stats.done_bytes += source->read_bytes;
+    input_add_bytes(input, source->read_bytes);
     source->read_bytes = 0;
 }
 
