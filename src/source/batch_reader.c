@@ -9,7 +9,7 @@
 #include "key/record_cutter.h"
 #include "source/chunk_reader.h"
 #include "source/findings.h"
-#include "source/sample_checks.h"
+#include "source/record_advice.h"
 
 /* Keeps a chunk that is a little denser than the last from leaving a tiny second batch. */
 #define COST_MARGIN 1.1
@@ -108,9 +108,9 @@ faro_status batch_reader_blame(struct batch_reader *reader, uint32_t ordinal, fa
 faro_status batch_reader_reject(struct batch_reader *reader, uint32_t ordinal, faro_status status)
 {
     if (status == FARO_E_INPUT)
-        sample_advise(reader->chunks.input, position_in(part_with(reader, ordinal), ordinal),
-                      reader->records.count ? records_value(&reader->records, ordinal)
-                                            : cutter_rest(&reader->cutter));
+        advise_on_record(reader->chunks.input, position_in(part_with(reader, ordinal), ordinal),
+                         reader->records.count ? records_value(&reader->records, ordinal)
+                                               : cutter_rest(&reader->cutter));
     return batch_reader_blame(reader, ordinal, status);
 }
 

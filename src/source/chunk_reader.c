@@ -44,25 +44,25 @@ static faro_status wait_in(struct chunk_reader *reader, size_t operand)
     return worker_wait(reader->worker, &state->changed, &state->mutex);
 }
 
-/* With the mutex. */
-static faro_status await_reserve(struct chunk_reader *reader)
-{
-    struct input_state *state = reader->input->state;
-    if (reader->has_reserve)
-        return FARO_OK;
-    while (state->reserve_taken)
-        TRY(worker_wait(reader->worker, &state->changed, &state->mutex));
-    state->reserve_taken = reader->has_reserve = true;
-    return FARO_OK;
-}
-
 static faro_status take_reserve(void *context)
 {
     struct chunk_reader *reader = context;
-    pthread_mutex_lock(&reader->input->state->mutex);
-    faro_status status = await_reserve(reader);
-    pthread_mutex_unlock(&reader->input->state->mutex);
+    struct input_state *state = reader->input->state;
+    faro_status status = FARO_OK;
+    if (reader->has_reserve)
+        return FARO_OK;
+    pthread_mutex_lock(&state->mutex);
+    while (!status && state->reserve_taken)
+        status = worker_wait(reader->worker, &state->changed, &state->mutex);
+    state->reserve_taken |= reader->has_reserve = !status;
+    pthread_mutex_unlock(&state->mutex);
     return status;
+}
+
+static struct chunk_room room_of(struct chunk_reader *reader, size_t buffer_bytes)
+{
+    return (struct chunk_room){&reader->current.buffer, buffer_bytes, take_reserve,
+                               .context = reader};
 }
 
 static void broadcast_and_unlock(struct input_state *state)
@@ -249,8 +249,7 @@ static faro_status open_next_operand(struct chunk_reader *reader, struct source 
 static faro_status read_parts(struct chunk_reader *reader, struct source *source,
                               size_t buffer_bytes, struct chunk *chunk)
 {
-    struct chunk_room room = {&reader->current.buffer, buffer_bytes, .enlarge = take_reserve,
-                              .context = reader};
+    struct chunk_room room = room_of(reader, buffer_bytes);
     bool has_several = source->index < source->last;
     region_free(&reader->dropped);
     do {
@@ -276,8 +275,7 @@ static faro_status read_parts(struct chunk_reader *reader, struct source *source
 static faro_status read_share(struct chunk_reader *reader, struct source *source,
                               size_t buffer_bytes, struct chunk *chunk)
 {
-    struct chunk_room room = {&reader->current.buffer, buffer_bytes, .enlarge = take_reserve,
-                              .context = reader};
+    struct chunk_room room = room_of(reader, buffer_bytes);
     (void)failure_keep(&reader->failure,
                        share_read_chunk(source, reader->worker, &room, &reader->summaries, chunk));
     reader->failure_position = reader->worker->position;
@@ -316,8 +314,7 @@ static faro_status read_stream(struct chunk_reader *reader, struct source *sourc
 
 static faro_status read_rows(struct chunk_reader *reader, size_t buffer_bytes, struct chunk *chunk)
 {
-    struct chunk_room room = {&reader->current.buffer, buffer_bytes, .enlarge = take_reserve,
-                              .context = reader};
+    struct chunk_room room = room_of(reader, buffer_bytes);
     if (room.buffer->size > buffer_bytes + buffer_bytes / 4)
         region_shrink(room.buffer, buffer_bytes);
     const struct input *input = reader->input;

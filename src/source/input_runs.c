@@ -10,7 +10,7 @@
 #include "source/findings.h"
 #include "source/input_state.h"
 #include "source/preamble.h"
-#include "source/sample_checks.h"
+#include "source/record_advice.h"
 
 /* Left for the output, scratch files, rings and the standard three. */
 #define SPARE_DESCRIPTORS 8
@@ -129,8 +129,8 @@ static faro_status next_batch(struct operand_run *run, struct worker *worker, st
         faro_status status =
             run->chunk.size ? cutter_next(&run->cutter, load_bytes / 3, batch) : FARO_OK;
         if (status == FARO_E_INPUT)
-            sample_advise(run->runs->input, (struct position){run->operand, run->records},
-                          cutter_rest(&run->cutter));
+            advise_on_record(run->runs->input, (struct position){run->operand, run->records},
+                             cutter_rest(&run->cutter));
         if (status != FARO_OK) {
             return input_blame(run->runs->input, run->operand, cutter_line(&run->cutter, 0),
                                run->cutter.over_limit ? engine_refuse_record(worker->job->engine)

@@ -7,86 +7,13 @@
 #include "format/decimal.h"
 #include "format/header.h"
 #include "source/dialect.h"
-#include "source/input_state.h"
+#include "source/sample.h"
 
-#define ROWS_MAX 64
 /* How far below a title the table is looked for. */
 #define TITLE_ROWS_MAX 10
-/* The first fields of a row are enough to tell names from data. */
-#define CELLS_MAX 32
-
-enum cell_kind {
-    CELL_EMPTY,  /* or NA, or absent */
-    CELL_NUMBER, /* or a date, or a time */
-    CELL_TEXT,
-};
-
-struct row {
-    struct bytes record;
-    uint64_t line;
-    size_t width;
-    size_t used_width; /* up to the last field that is not empty */
-    uint8_t kinds[CELLS_MAX];
-};
-
-/* The header, if there is one, and the first records. */
-struct sample {
-    const struct input *input;
-    const struct input_options *options;
-    const struct format *format;
-    struct row rows[ROWS_MAX];
-    size_t count;
-    bool warned; /* one cause can trip several checks, so only the first one reports */
-};
 
 #define WARN(sample, ...)                                                                          \
     ((sample)->warned = true, job_warn((sample)->input->job, __VA_ARGS__), FARO_OK)
-
-static enum cell_kind kind_of_cell(struct bytes text)
-{
-    bool digits = false;
-    text = without_outer_blanks(text);
-    if (!text.size || cell_is_na(text))
-        return CELL_EMPTY;
-    for (size_t at = 0; at < text.size; at++) {
-        digits |= is_digit(text.data[at]);
-        if (!is_digit(text.data[at]) && !strchr(digits ? "+-.,:/ eETZ%" : "+-.$", text.data[at]))
-            return CELL_TEXT;
-    }
-    return digits ? CELL_NUMBER : CELL_EMPTY;
-}
-
-static void add_row(struct sample *sample, struct bytes record, uint64_t line)
-{
-    struct row *row = &sample->rows[sample->count++];
-    *row = (struct row){.record = record, .line = line};
-    struct field_cursor cursor = fields_of(sample->format, record);
-    for (struct field field; fields_next(&cursor, &field);) {
-        if (row->width < CELLS_MAX)
-            row->kinds[row->width] = kind_of_cell(field_unquoted(&field));
-        row->width++;
-        row->used_width = field_unquoted(&field).size ? row->width : row->used_width;
-    }
-}
-
-static void read_sample(const struct input *input, const struct format *format,
-                        struct sample *sample)
-{
-    const struct input_state *state = input->state;
-    *sample = (struct sample){.input = input, .options = &state->options, .format = format};
-    if (input->header.size)
-        add_row(sample, input->header, 0);
-    uint64_t line = state->sample_line;
-    for (struct bytes rest = state->sample; rest.size && sample->count < ROWS_MAX;) {
-        struct bytes record = {rest.data, scan_first(format, rest)};
-        if (!record.size)
-            break;
-        if (!format_is_blank(format, record))
-            add_row(sample, record, line);
-        line += scan_count(record, format->terminator);
-        rest = (struct bytes){rest.data + record.size, rest.size - record.size};
-    }
-}
 
 static bool row_starts(const struct sample *sample, size_t row, const char *start)
 {
@@ -99,15 +26,15 @@ static struct short_text row_text(const struct sample *sample, size_t row)
     return quoted_text(format_content(sample->format, sample->rows[row].record));
 }
 
-static bool row_has(const struct row *row, enum cell_kind kind)
+static bool row_has(const struct sample_row *row, enum cell_kind kind)
 {
-    return memchr(row->kinds, kind, MIN(row->width, CELLS_MAX));
+    return memchr(row->kinds, kind, MIN(row->width, SAMPLE_CELLS_MAX));
 }
 
 /* Whether a row has a cell of `kind` in some column that has only numbers below it. */
 static bool stands_above_numbers(const struct sample *sample, size_t row, enum cell_kind kind)
 {
-    for (size_t column = 0; column < CELLS_MAX; column++) {
+    for (size_t column = 0; column < SAMPLE_CELLS_MAX; column++) {
         unsigned below = 0;
         for (size_t i = row + 1; i < sample->count; i++)
             below |= 1U << sample->rows[i].kinds[column];
@@ -120,7 +47,7 @@ static bool stands_above_numbers(const struct sample *sample, size_t row, enum c
 /* Whether a row may be a header: text in every cell, and only numbers below some of them. */
 static bool names_numbers(const struct sample *sample, size_t row)
 {
-    const struct row *names = &sample->rows[row];
+    const struct sample_row *names = &sample->rows[row];
     return !row_has(names, CELL_NUMBER) && !row_has(names, CELL_EMPTY) &&
            stands_above_numbers(sample, row, CELL_TEXT);
 }
@@ -170,13 +97,13 @@ static bool looks_like_csv(const struct sample *lines, uint8_t separator)
     struct format csv = format_of_kind(FORMAT_CSV);
     struct sample sample;
     csv.separator = separator;
-    read_sample(lines->input, &csv, &sample);
-    const struct row *first = sample.rows;
+    sample_read(lines->input, &csv, &sample);
+    const struct sample_row *first = sample.rows;
     if (sample.count < 2 || first->width < 2 || lines->rows->width > 1 ||
         row_starts(&sample, 0, "{") || row_starts(&sample, 0, "["))
         return false;
     bool spans_lines = false;
-    for (const struct row *row = first; row < first + sample.count; row++) {
+    for (const struct sample_row *row = first; row < first + sample.count; row++) {
         if (row->width != first->width)
             return false;
         spans_lines |= scan_count(row->record, '\n') > 1;
@@ -252,7 +179,7 @@ static faro_status check_cut_as_lines(struct sample *sample)
  */
 static faro_status check_bare_title(struct sample *sample)
 {
-    const struct row *rows = sample->rows;
+    const struct sample_row *rows = sample->rows;
     if (!header_is_assumed(sample) || rows->used_width > 1)
         return FARO_OK;
     size_t own_width = rows->width == 2 ? 2 : 1;
@@ -281,14 +208,14 @@ static faro_status warn_of_title(struct sample *sample, size_t header)
 /* Warns of a title of several fields: a row of names follows, which is wider or above numbers. */
 static faro_status check_title(struct sample *sample)
 {
-    const struct row *rows = sample->rows;
+    const struct sample_row *rows = sample->rows;
     if (!header_is_assumed(sample))
         return FARO_OK;
     bool unlike_names = memmem(rows->record.data, rows->record.size, ", ", 2) ||
                         row_has(rows, CELL_EMPTY) || row_has(rows, CELL_NUMBER);
     bool one_name_of_two = rows->used_width == 1 && rows->width == 2;
     for (size_t i = 1; i < sample->count && i <= TITLE_ROWS_MAX; i++) {
-        const struct row *row = &rows[i], *next = i + 1 < sample->count ? row + 1 : row;
+        const struct sample_row *row = &rows[i], *next = i + 1 < sample->count ? row + 1 : row;
         if (row_has(row, CELL_NUMBER) && row->used_width >= rows->width &&
             row->used_width >= next->used_width)
             break;
@@ -314,11 +241,11 @@ static size_t start_of_table(const struct sample *sample, uint8_t separator)
 {
     struct format other = *sample->format;
     other.separator = separator;
-    const struct row *last = &sample->rows[sample->count - 1];
+    const struct sample_row *last = &sample->rows[sample->count - 1];
     size_t width = fields_count(&other, last->record), start = sample->count;
     bool decimal = true, uneven = false;
     for (; start && fields_count(&other, sample->rows[start - 1].record) == width; start--) {
-        const struct row *row = &sample->rows[start - 1];
+        const struct sample_row *row = &sample->rows[start - 1];
         struct bytes content = format_content(sample->format, row->record);
         if (row != sample->rows || !sample->input->header.size)
             decimal &= has_only_decimal_commas(content);
@@ -421,7 +348,7 @@ static faro_status check_data_is_header(struct sample *sample)
  */
 static bool all_cells_have(const struct sample *sample, size_t index, uint8_t first, uint8_t last)
 {
-    const struct row *row = sample->rows + (sample->input->header.size > 0);
+    const struct sample_row *row = sample->rows + (sample->input->header.size > 0);
     if (row == sample->rows + sample->count)
         return false;
     for (; row < sample->rows + sample->count; row++) {
@@ -493,8 +420,8 @@ static faro_status check_tabs(struct sample *sample)
 static void check_json_lines(const struct input *input)
 {
     struct sample sample;
-    read_sample(input, &input->format, &sample);
-    for (const struct row *row = sample.rows; row < sample.rows + sample.count; row++) {
+    sample_read(input, &input->format, &sample);
+    for (const struct sample_row *row = sample.rows; row < sample.rows + sample.count; row++) {
         struct bytes line = format_content(&input->format, row->record);
         if (!row->line || !without_leading_blanks(line).size ||
             row_is_comment(&sample.options->comments, line) || !json_find(line, NULL, 0, NULL))
@@ -538,64 +465,8 @@ faro_status sample_check(const struct input *input)
     if (!format_is_table(&input->format))
         return FARO_OK;
     struct sample sample;
-    read_sample(input, &input->format, &sample);
+    sample_read(input, &input->format, &sample);
     for (size_t i = 0; i < COUNT_OF(checks) && sample.count && !sample.warned; i++)
         TRY(checks[i](&sample));
     return FARO_OK;
-}
-
-/* A message is a cause and then, after the first "; " that is not in quotes, a remedy. */
-static int cause_length(const char *message)
-{
-    bool quoted = false;
-    const char *at = message;
-    for (; *at && (quoted || strncmp(at, "; ", 2) != 0); at++)
-        quoted ^= *at == '\'';
-    return (int)(at - message);
-}
-
-static bool lines_are_quoted(const struct input *input, struct bytes line)
-{
-    const struct input_state *state = input->state;
-    struct sample sample;
-    if (input->format.kind != FORMAT_LINES || !state->checks.quotes)
-        return false;
-    read_sample(input, &input->format, &sample);
-    for (size_t i = 0; i < sample.count; i++)
-        if (row_check(&state->checks, &input->format, SUSPECT_QUOTES, sample.rows[i].record) ==
-            ROW_QUOTED)
-            return true;
-    return scan_count(line, '"') % 2;
-}
-
-void sample_advise(const struct input *input, struct position position, struct bytes rest)
-{
-    const struct input_options *options = &input->state->options;
-    const struct format *format = &input->format;
-    if (format->kind == FORMAT_TYPED)
-        return;
-    const char *message = message_get();
-    int cause = cause_length(message);
-    const uint8_t *end = memchr(rest.data, format->terminator, rest.size);
-    struct bytes line = {rest.data, end ? (size_t)(end - rest.data) : rest.size};
-    bool is_row = format_is_table(format) || format->kind == FORMAT_JSONL;
-    bool may_be_header = !position.record && !input->header.size && format_is_table(format) &&
-                         options->header == INPUT_HEADER_BY_FORMAT;
-
-    if (is_row && row_is_comment(&options->comments, line))
-        message_set(0, "%.*s; move comments to the top from anywhere with {all-comments}", cause,
-                    message);
-    else if (is_row && !options->comments.count && bytes_start_with(line, bytes_of_string("#")))
-        message_set(
-            0, "%.*s; if this line is a comment, add {comment '#'}%s", cause, message,
-            spell_options(position.record || input->header.size ? " {all-comments}" : "").text);
-    else if (may_be_header && strstr(message, "is not a number") &&
-             !strstr(message, "number-format"))
-        message_set(0, "%.*s; if this line names the columns, add {header}", cause, message);
-    else if (lines_are_quoted(input, line))
-        message_set(
-            0, "%.*s; if its fields are quoted, read it with {format csv} {field-separator} %s",
-            cause, message, separator_argument(format->separator).text);
-    else if (!options->rejects && !options->raw && !strstr(message, spell_options("{escape}").text))
-        message_set(0, "%s; {rejects FILE} sets such records aside", message);
 }

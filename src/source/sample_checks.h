@@ -9,11 +9,4 @@
 
 faro_status sample_check(const struct input *input);
 
-/*
- * Improves the error message about the bad record that `rest` starts with. If the record seems to
- * be a comment, a header or quoted, the remedy for that replaces the message's own. Else it adds
- * --rejects.
- */
-void sample_advise(const struct input *input, struct position position, struct bytes rest);
-
 #endif

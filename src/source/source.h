@@ -116,6 +116,9 @@ void source_convert_line_ends(struct source *source);
  */
 faro_status source_read_plain(struct source *source, const struct worker *worker, uint8_t *data,
                               size_t size, bool stops_at_frame, size_t *done, bool *is_undecodable);
+/* Reads the text beyond `ahead`, fully decoded. It gives less than `size` only at the end. */
+faro_status source_read_fresh(struct source *source, const struct worker *worker, uint8_t *data,
+                              size_t size, size_t *done);
 /* Blames the line that `text`, which follows the last cut, ends in. */
 faro_status source_blame_text(const struct source *source, struct bytes text, faro_status status);
 /* Moves `scan` past the next bytes. */
