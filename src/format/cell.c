@@ -4,7 +4,7 @@
 
 #include "format/decimal.h"
 
-/* Longer text is not tried as a number, when only advice is at stake. */
+/* Advice on number formats is given only for text up to this size. */
 #define TRIED_BYTES 64
 
 static const struct {

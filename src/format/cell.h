@@ -14,12 +14,13 @@ const char *number_format_example(enum number_format numbers);
 bool cell_is_null(const struct format *format, struct bytes value);
 /* Makes FIELD_NULL of the fields that the format calls null. `raw` keeps their spelling. */
 void cells_mark_nulls(const struct format *format, struct field *fields, size_t count);
-/* NA and its kin, which are null wherever a number is wanted. */
+/* NA, N/A, NULL and the like, which are null wherever a number is expected. */
 bool cell_is_na(struct bytes text);
 
 /*
- * Copies `text` to `out`, which may be the same, with the number at its start made plain:
- * 1.234,5 becomes 1234.5. If a point there is none in this format, it fails and writes nothing.
+ * Copies `text` to `out`, which may be the same, with the number at its start made plain: 1.234,5
+ * becomes 1234.5. If the number has a '.' that the format does not allow, it writes nothing and
+ * returns false.
  */
 bool number_make_plain(enum number_format numbers, struct bytes text, uint8_t *out, size_t *size);
 

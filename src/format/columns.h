@@ -58,8 +58,8 @@ faro_status split_columns_slowly(const struct columns *columns, struct bytes rec
                                  struct field *fields);
 
 /*
- * The same, if the columns end within the row's first 64 bytes and no quote is there: then a field
- * is skipped by clearing two bits. `count` is columns->count, perhaps as a constant.
+ * The fast path, for columns that end within the first 64 bytes of a row without quotes there.
+ * Otherwise it returns false. `count` is columns->count, perhaps as a constant.
  */
 static ALWAYS_INLINE bool split_columns_quickly(const struct columns *columns, size_t count,
                                                 struct bytes record, struct field *fields)

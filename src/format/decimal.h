@@ -12,7 +12,7 @@ struct decimal {
     bool negative;         /* -0 too */
 };
 
-/* As bits, these add up as the numbers do. */
+/* The bitwise or of two of these is the kind of their sum: both infinities give NaN. */
 enum nonfinite {
     FINITE,
     PLUS_INFINITY,

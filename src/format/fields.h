@@ -64,7 +64,7 @@ size_t fields_count(const struct format *format, struct bytes record);
 /* A separator that `record` has while it lacks the format's, or 0. Needs no slack. */
 uint8_t fields_other_separator(const struct format *format, struct bytes record);
 
-/* Room for a longer value is counted, since the worst case might not fit in the budget. */
+/* For a longer value the escapes are counted, since the worst case might not fit in the budget. */
 #define SHORT_VALUE_BYTES 4096
 /* What one byte may become: \u0000. */
 #define ESCAPE_BYTES 6
@@ -98,7 +98,7 @@ static ALWAYS_INLINE faro_status value_put_field(struct record_buffer *buffer,
     return FARO_OK;
 }
 
-/* For a partial value that is a CSV row's only field: readers would skip it if it were blank. */
+/* Quotes a partial value that is a CSV row's only field and is blank, or readers would skip it. */
 faro_status value_quote_if_blank(struct record_buffer *buffer);
 
 #endif

@@ -17,7 +17,7 @@ enum format_kind {
     FORMAT_TYPED,    /* Parquet's rows, as format/row.h lays them out */
 };
 
-/* Which lines are blank, and so are no records. */
+/* Which lines count as blank, and so are not records. */
 enum blank_lines {
     BLANK_NONE,
     BLANK_EMPTY,  /* nothing but the line's end */
@@ -42,7 +42,7 @@ struct format {
     uint8_t separator;               /* between fields */
     uint8_t terminator;              /* after a line */
     uint8_t escape;                  /* in CSV's quotes, takes the next byte as it is; or 0 */
-    enum blank_lines blanks;         /* each job chooses, so it is neither stored nor compared */
+    enum blank_lines blanks;         /* chosen by each job; not stored or compared */
     const struct row_schema *schema; /* of typed rows, once their input is open; likewise */
 
     /* What cells mean: see format/cell.h. */

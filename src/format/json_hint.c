@@ -31,7 +31,7 @@ static const char *last_step(const char *path)
     return dot ? dot + 1 : path;
 }
 
-/* The right name at the wrong depth counts as one slip. */
+/* The right name at the wrong depth counts as one edit. */
 static size_t path_distance(const char *a, const char *b)
 {
     size_t whole = edit_distance(a, b), last = edit_distance(last_step(a), last_step(b)) + 1;

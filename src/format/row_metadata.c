@@ -2,7 +2,7 @@
 
 #include <jansson.h>
 
-/* pandas keeps a range of row labels as its start and step. That from 0 only numbers the rows. */
+/* pandas stores a RangeIndex as its start and step. One that is 0, 1, 2 and so on stays true. */
 static bool drop_row_labels(json_t *pandas)
 {
     json_t *indexes = json_object_get(pandas, "index_columns"), *index = json_array_get(indexes, 0);

@@ -4,7 +4,9 @@
 
 #include "format/row_schema.h"
 
-/* Sets *text, which the caller frees, to a true value for the entry; or to NULL if it has one. */
+/*
+ * Sets *text, which the caller frees, to the entry's corrected value; or to NULL if it needs none.
+ */
 faro_status row_metadata_correct(const struct metadata_entry *entry, char **text);
 
 #endif

@@ -44,7 +44,7 @@ static ALWAYS_INLINE bool is_simple(struct bytes value, uint8_t separator)
     return true;
 }
 
-/* Binary passes for text only if it could not be mistaken for the hexadecimal spelling. */
+/* Binary is printed as text only if it could not be mistaken for the hexadecimal spelling. */
 static bool is_text(struct scalar_type type, struct bytes value)
 {
     if (type.kind == SCALAR_BINARY) {

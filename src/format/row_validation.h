@@ -1,5 +1,4 @@
-/* Checks typed rows that come back from a dataset, since format/row.h trusts whatever it is given.
- */
+/* Checks typed rows that are read from a dataset, since format/row.h trusts its input. */
 #ifndef FORMAT_ROW_VALIDATION_H
 #define FORMAT_ROW_VALIDATION_H
 

@@ -138,7 +138,7 @@ static uint8_t *put_digits_before(uint8_t *end, uint64_t number)
     return end;
 }
 
-/* The same over zeroes. It uses `words` up. */
+/* The same for a wide number, into a buffer filled with '0'. It overwrites `words`. */
 static uint8_t *put_wide_digits_before(uint8_t *end, uint64_t words[WIDE_WORDS])
 {
     for (size_t count = WIDE_WORDS;; end -= WORD_DIGITS) {

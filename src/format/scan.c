@@ -5,7 +5,7 @@
 #include "base/machine.h"
 #include "format/split.h"
 
-/* How often the readings of a CSV chunk are compared. They seldom differ for long. */
+/* A CSV chunk is read from every start state. This often, readings that agree are merged. */
 #define STRIDE_BYTES (4 * KIB)
 
 const struct scan_kernel *scan_kernel(void)
@@ -180,7 +180,7 @@ size_t scan_advance(const struct format *format, struct bytes chunk,
     return cut;
 }
 
-/* `bytes` start with the record, and may be too few to tell: then the answer is too many. */
+/* The size of the record that `bytes` start with. If they lack its length, more than they have. */
 static uint64_t binary_record_size(const struct format *format, struct bytes bytes)
 {
     if (format->kind == FORMAT_FIXED)
@@ -201,7 +201,7 @@ void scan_slice(const struct format *format, const struct row_checks *checks, st
     size_t at = slice->at[0];
     uint32_t count = 0;
     while (count < SLICE_RECORDS && at < chunk.size) {
-        /* Each record's place hangs on the one before, so a miss of the cache would stall all. */
+        /* Each record's offset depends on the one before, so a cache miss would stall the loop. */
         __builtin_prefetch(chunk.data + MIN(at + 2 * KIB, chunk.size));
         if (fasta)
             at = next_sequence(format, chunk, at) ?: chunk.size;
@@ -224,7 +224,7 @@ size_t scan_first(const struct format *format, struct bytes bytes)
     }
     if (format->kind == FORMAT_FASTA)
         return next_sequence(format, bytes, 0);
-    /* A slice goes on for a thousand records, so it is shown little more than one. */
+    /* scan_slice() would index a thousand records, so it is given few bytes at first. */
     for (size_t shown = 128;; shown *= 4) {
         struct scan_slice slice;
         slice.at[0] = 0;

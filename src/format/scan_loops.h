@@ -190,7 +190,9 @@ static uint32_t tally(const struct format *format, const uint8_t *chunk, size_t 
     return tally_as(SYNTAX_ROWS, format, chunk, begin, end, outcome);
 }
 
-/* Writes in fours, wanted or not: that costs less than a branch on the count, which is erratic. */
+/*
+ * Writes four offsets at a time, needed or not, since a branch on the count would be mispredicted.
+ */
 static ALWAYS_INLINE uint32_t *write_ends(uint32_t *out, uint32_t after_first, uint64_t ends)
 {
     uint32_t *last = out + __builtin_popcountll(ends);

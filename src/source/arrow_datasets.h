@@ -4,15 +4,15 @@
 
 #include "source/input_state.h"
 
-/* `dataset` is an operand's, if it is one. */
+/* `dataset` is NULL for an operand that is not one. */
 static inline bool dataset_holds_arrow(const struct dataset *dataset)
 {
     return dataset && dataset->manifest.stored_schema;
 }
 
 /*
- * For an operand that is such a dataset, or that follows one. The first gives the input its format
- * and sets state->stored_schema, and the others must agree.
+ * Adds an operand that is such a dataset, or that follows one. The first sets the input's format
+ * and state->stored_schema, and the others must have the same schema.
  */
 faro_status arrow_datasets_add(struct input *input, const struct operand *operand,
                                const struct dataset *dataset, bool is_first);

@@ -5,9 +5,9 @@
 #include "format/arrow/schema_import.h"
 #include "source/row_claim.h"
 
-/* What a producer is taken to hold for each array of a batch, however few its rows. */
+/* The memory that we assume a producer holds for each array of a batch, however few its rows. */
 #define ARRAY_COST_BYTES 256
-/* So much of an ordered dictionary is remembered. Every batch of the output repeats it. */
+/* At most this much of an ordered dictionary is kept, since every output batch repeats it. */
 #define ORDER_BYTES_MAX MIB
 
 struct shared_batch {
@@ -36,7 +36,7 @@ struct arrow_streams {
     /* For the worker that is claiming. */
     struct position position; /* of the next row */
     struct shared_batch *batch;
-    int64_t next_row; /* in that */
+    int64_t next_row; /* in `batch` */
 
     bool is_claiming; /* under the input's mutex */
 };
@@ -157,7 +157,7 @@ static faro_status find_rows(const struct input *input, struct worker *worker)
     return FARO_OK;
 }
 
-/* Rows hold values and not indexes, so the order goes with the schema. */
+/* Rows hold values, not indexes, so the dictionary's order is stored in the schema. */
 static faro_status remember_order(struct input *input, uint32_t leaf)
 {
     struct arrow_streams *streams = input->state->streams;
@@ -305,7 +305,7 @@ faro_status arrow_streams_open(struct input *input)
     for (uint32_t leaf = 0; leaf < state->schema.leaf_count; leaf++)
         if (arrow_field_is_ordered(&fields->at[fields->of_leaves[leaf]]))
             TRY(remember_order(input, leaf));
-    /* They point into the descriptions, which may have moved. */
+    /* The fields point into the nodes' descriptions, which remember_order() has replaced. */
     arrow_fields_close(fields);
     return arrow_fields_open(fields, &state->schema);
 }

@@ -13,7 +13,7 @@
 
 /* Adds an origin to an input that has only streams, or refuses it. Sets state->streams. */
 faro_status arrow_streams_add(struct input *input, const struct operand_origin *origin);
-/* After the last. It takes the first batch now if the schema has an ordered dictionary. */
+/* Call it after adding the last. It fetches a batch now if there is an ordered dictionary. */
 faro_status arrow_streams_open(struct input *input);
 /* Takes NULL. The streams themselves stay their owner's. */
 void arrow_streams_close(struct arrow_streams *streams);

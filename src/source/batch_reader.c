@@ -11,11 +11,14 @@
 #include "source/findings.h"
 #include "source/record_advice.h"
 
-/* Keeps a chunk that is a little denser than the last from leaving a tiny second batch. */
+/*
+ * A cost is the memory for offsets and keys, per byte of records. The margin keeps a chunk that
+ * costs a little more than the last from leaving a tiny second batch.
+ */
 #define COST_MARGIN 1.1
-/* Long records cost next to nothing, but short ones may follow, and need room for real batches. */
+/* Long records cost almost nothing, but short ones may follow them. */
 #define COST_LEAST 0.15
-/* A bit for each byte. */
+/* The filter marks dropped records with a bit for each byte. */
 #define COST_OF_FILTER 0.125
 
 struct batch_reader {
@@ -83,7 +86,7 @@ static struct batch_part *parts_of(const struct batch_reader *reader)
     return (struct batch_part *)reader->parts.data;
 }
 
-/* The ordinal after the last batch's is that of the next record. */
+/* An ordinal just past the last batch stands for the next record. */
 static const struct batch_part *part_with(const struct batch_reader *reader, uint32_t ordinal)
 {
     for (size_t i = 0; i < reader->part_count; i++)
@@ -131,7 +134,7 @@ static size_t begin_part(struct batch_reader *reader, size_t index, uint32_t ord
     return part->end;
 }
 
-/* Lists what the batch, now of `count` records, has of the present part. */
+/* Adds the current part to the list of the batch, which now has `count` records. */
 static faro_status end_part(struct batch_reader *reader, uint32_t count)
 {
     struct batch_part *part = &reader->part;
@@ -168,7 +171,7 @@ static faro_status cut_batch(struct batch_reader *reader, struct records *record
         reader, 0, cutter->over_limit ? engine_refuse_record(worker->job->engine) : status);
 }
 
-/* What is left of a reader's memory after its part of the decoders'. */
+/* A reader's memory, less its share of what the decoders hold. */
 static size_t usable_bytes(const struct batch_reader *reader, size_t memory_bytes)
 {
     const struct input_state *state = reader->chunks.input->state;

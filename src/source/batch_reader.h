@@ -1,15 +1,16 @@
 /*
  * One worker's reader of an input. Together, the readers give out every record once.
  *
- * A reader takes a chunk of the input at a time, and gives it out as one batch or, when its records
- * and keys prove too many for the memory, as several. It keeps worker->position and the engine's
+ * A reader takes a chunk of the input at a time. It gives that out as one batch, or as several if
+ * the records and keys do not fit in its memory. It keeps worker->position and the engine's
  * statistics up to date, and calls worker_check().
  *
- *     batch_reader_open(); batch_reader_next() until the batch is empty; batch_reader_close()
+ * Call batch_reader_open(), then batch_reader_next() until the batch is empty, then
+ * batch_reader_close().
  *
- * Other workers may be waiting on a chunk that this reader holds. So a worker that has not failed
- * goes on until the empty batch, which batch_reader_stop() brings forward, and between batches it
- * waits only for work on earlier records.
+ * Other workers may be waiting for a chunk that this reader holds. So a worker that has not failed
+ * must read on until the empty batch; batch_reader_stop() makes that come sooner. Between batches,
+ * it may wait only for work on earlier records.
  */
 #ifndef SOURCE_BATCH_READER_H
 #define SOURCE_BATCH_READER_H
@@ -27,8 +28,8 @@ struct input_batch {
     const struct batch_part *parts;
     size_t part_count;
     /*
-     * Of a sequential input: how many records come before, over all operands. As a ticket, it is
-     * followed by `serial + records.count`.
+     * For a sequential input: how many records come before, over all operands. The next batch has
+     * `serial + records.count`, so workers can use it to take turns.
      */
     uint64_t serial;
 };
@@ -59,7 +60,7 @@ faro_status batch_reader_blame(struct batch_reader *reader, uint32_t ordinal, fa
 /* The same for a record that cannot be read: the message also gets the remedy that fits it. */
 faro_status batch_reader_reject(struct batch_reader *reader, uint32_t ordinal, faro_status status);
 
-/* For a caller that makes the keys of a part of the last batch: takes the notes in `buffer`. */
+/* For a caller that makes a part's keys itself: adds the notes in `buffer` to the warnings. */
 faro_status batch_reader_take_notes(struct batch_reader *reader, size_t part,
                                     const struct key_spec *key, struct key_buffer *buffer);
 

@@ -63,7 +63,7 @@ faro_status caller_batch_grow(struct caller_batch *batch, size_t key_size, size_
     limit_bytes = MIN(limit_bytes, BATCH_BYTES_MAX);
     if (peak_bytes(batch, next) > limit_bytes)
         return FARO_OK;
-    /* The part of a huge page that one step leaves over would be faulted in small ones. */
+    /* Round up to whole huge pages, since a partial one would be faulted in as small pages. */
     struct extents whole = next;
     whole.values = round_up(next.values + SLACK_BYTES, HUGE_PAGE_BYTES) - SLACK_BYTES;
     if (next.values > MAX(buffer->values.size, HUGE_PAGE_BYTES) &&
@@ -80,7 +80,9 @@ faro_status caller_batch_reserve(struct caller_batch *batch, size_t value_bytes)
 
 void caller_batch_clear(struct caller_batch *batch, size_t limit_bytes)
 {
-    /* When records change their shape, a part that is mostly idle would crowd out the others. */
+    /*
+     * If the sizes of keys and values have changed, a mostly unused buffer would starve the others.
+     */
     const struct record_buffer *buffer = &batch->buffer;
     struct extents used = {buffer->key_bytes, buffer->value_bytes, buffer->count};
     size_t peak = caller_batch_peak_bytes(batch);

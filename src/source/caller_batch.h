@@ -1,6 +1,6 @@
 /*
- * A batch of the caller's records in the making: a record buffer that grows by steps up to a limit.
- * The limit counts what sorting the batch will take, and only a step looks at it, not each record.
+ * Collects a library caller's records in a buffer that grows by steps, up to a limit. The limit
+ * includes the memory for sorting the batch. It is checked at each step, not for each record.
  */
 #ifndef SOURCE_CALLER_BATCH_H
 #define SOURCE_CALLER_BATCH_H
@@ -36,7 +36,7 @@ faro_status caller_batch_reserve(struct caller_batch *batch, size_t value_bytes)
 void caller_batch_clear(struct caller_batch *batch, size_t limit_bytes);
 void caller_batch_free(struct caller_batch *batch);
 
-/* The memory that it has, and the same with what sorting will add. */
+/* The memory that it holds now, and the most that it will hold while it is sorted. */
 size_t caller_batch_bytes(const struct caller_batch *batch);
 size_t caller_batch_peak_bytes(const struct caller_batch *batch);
 

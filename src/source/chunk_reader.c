@@ -12,9 +12,9 @@
  * Small operands that are neighbours are claimed together, as one stream, and are read into one
  * chunk. So the number of chunks, and of runs and maps after them, follows the input's size alone.
  *
- * A worker that waits stands at the very end of an operand, so that any bad record which it might
- * be waiting behind cancels it. The reserve is taken within a turn, and so in input order: its
- * holder never waits for a worker that wants it.
+ * A waiting worker sets its position to the end of an operand, so that a bad record there cancels
+ * the wait. The reserve, which is the memory for one very long record, is taken within a turn, and
+ * so in input order. Its holder therefore never waits for a worker that wants it.
  */
 #include "source/chunk_reader.h"
 
@@ -27,7 +27,7 @@
 
 #define CHUNK_MIN_BYTES (8 * KIB)
 
-/* So many workers keep an input's disk busy even if none reads ahead. */
+/* With this many workers, the disk stays busy even if none reads ahead. */
 #define WORKERS_WITHOUT_READ_AHEAD 4
 
 /* A larger operand is worth splitting, and fills a chunk well enough by itself. */
@@ -93,7 +93,10 @@ static uint64_t bytes_per_worker(const struct chunk_reader *reader)
     return MAX(reader->input->stored_bytes / reader->worker->count, SOURCE_PIECE_BYTES);
 }
 
-/* With the mutex. Adds the next operands to a source of a small one, to about fill a chunk. */
+/*
+ * Adds the next operands to a source of a small one, to about fill a chunk. The caller holds the
+ * mutex.
+ */
 static faro_status claim_small_operands(struct chunk_reader *reader, struct source *source,
                                         size_t buffer_bytes)
 {
@@ -119,7 +122,7 @@ static faro_status claim_small_operands(struct chunk_reader *reader, struct sour
     return FARO_OK;
 }
 
-/* With the mutex. */
+/* The caller holds the mutex. */
 static void claim_range(struct chunk_reader *reader, struct source *source, size_t buffer_bytes,
                         struct file_range *claim)
 {
@@ -134,7 +137,7 @@ static void claim_range(struct chunk_reader *reader, struct source *source, size
     source->offset = claim->end;
 }
 
-/* With the mutex, which it leaves for a while. Opens the source at `link`, or appends the next. */
+/* Opens the source at `link`, or appends the next. It drops the caller's mutex meanwhile. */
 static faro_status open_next(struct chunk_reader *reader, struct source **link, size_t buffer_bytes)
 {
     struct input_state *state = reader->input->state;
@@ -159,7 +162,7 @@ static faro_status open_next(struct chunk_reader *reader, struct source **link, 
     return status;
 }
 
-/* With the mutex. Finds a source with something to take, or NULL at the end. */
+/* Finds a source with something to take, or NULL at the end. The caller holds the mutex. */
 static faro_status find_source(struct chunk_reader *reader, size_t buffer_bytes,
                                struct source **found)
 {
@@ -187,7 +190,9 @@ static faro_status find_source(struct chunk_reader *reader, size_t buffer_bytes,
     }
 }
 
-/* With the mutex. Serial numbers are known once the operands before have been scanned. */
+/*
+ * Serial numbers are known once the operands before have been scanned. The caller holds the mutex.
+ */
 static faro_status await_earlier_sources(struct chunk_reader *reader, const struct source *source)
 {
     struct input_state *state = reader->input->state;
@@ -196,7 +201,7 @@ static faro_status await_earlier_sources(struct chunk_reader *reader, const stru
     return FARO_OK;
 }
 
-/* With the mutex. */
+/* The caller holds the mutex. */
 static void account(struct chunk_reader *reader, struct source *source, struct chunk *chunk)
 {
     chunk->serial = atomic_fetch_add(&reader->input->state->records, chunk->records);
@@ -332,7 +337,7 @@ static faro_status read_rows(struct chunk_reader *reader, size_t buffer_bytes, s
     return FARO_OK;
 }
 
-/* With the mutex. */
+/* The caller holds the mutex. */
 static faro_status await_turn(struct chunk_reader *reader, const struct file_range *claim)
 {
     TRY(await_earlier_sources(reader, claim->source));
@@ -341,7 +346,7 @@ static faro_status await_turn(struct chunk_reader *reader, const struct file_ran
     return FARO_OK;
 }
 
-/* In turn: describes the chunk but for its `data`, and gives the offset at which it starts. */
+/* In the claim's turn: fills in the chunk except for `data`, and sets its offset in the file. */
 static faro_status scan_claim(struct chunk_reader *reader, struct file_range *claim,
                               struct chunk *chunk, uint64_t *start)
 {
@@ -385,7 +390,7 @@ static faro_status read_range(struct chunk_reader *reader, size_t buffer_bytes, 
     uint64_t start = 0;
     profiler_hold(HOLD_INPUT);
     TRY(scan_claim(reader, claim, chunk, &start));
-    /* Rare, and done in turn because the worker with the last range closes the file. */
+    /* This is rare. It is done within the turn, since the last range's worker closes the file. */
     if (chunk->size && start < claim->base) {
         reader->longest_head_bytes = MAX(reader->longest_head_bytes, claim->begin - start);
         TRY(range_read_back(reader->worker, claim, start));
@@ -410,7 +415,10 @@ static faro_status read_range(struct chunk_reader *reader, size_t buffer_bytes, 
     return reader->ahead.source ? range_start(reader->worker, &reader->ahead) : FARO_OK;
 }
 
-/* With the mutex. Claims a range, or makes a stream busy, or leaves *source NULL at the end. */
+/*
+ * Claims a range, or makes a stream busy, or leaves *source NULL at the end. The caller holds the
+ * mutex.
+ */
 static faro_status take_source(struct chunk_reader *reader, size_t buffer_bytes,
                                struct source **source)
 {
@@ -436,8 +444,8 @@ static faro_status take_source(struct chunk_reader *reader, size_t buffer_bytes,
 }
 
 /*
- * A range that is claimed ahead keeps all later ones from their turn until its worker is back. A
- * worker that waits for a slow disk would so hold every other to that disk's pace.
+ * Later ranges cannot have their turn until the worker that has claimed a range ahead comes back to
+ * it. So a worker that mostly waits, as for a slow disk, must not read ahead.
  */
 static bool was_mostly_blocked(const struct chunk_reader *reader)
 {
@@ -463,7 +471,7 @@ faro_status chunk_reader_next(struct chunk_reader *reader, size_t buffer_bytes, 
         if (state->claim_type)
             return read_rows(reader, buffer_bytes, chunk);
         if (reader->ahead.source) {
-            /* The queue knows the operation by its address, so it must end before it moves. */
+            /* The queue holds the operation's address, so the read must end before the swap. */
             io_finish(reader->worker->queue, &reader->ahead.read);
             struct file_range spent = reader->current;
             reader->current = reader->ahead;

@@ -26,7 +26,7 @@ struct chunk_reader {
     struct file_range current, ahead;
     struct row_claim *claim; /* typed rows that are not in a chunk yet */
     struct region dropped;   /* the filter's bits for all the parts */
-    /* Met after the last chunk's records, whose own faults come first. */
+    /* A failure after the last chunk's records. It is raised later, as one of those may be bad. */
     struct failure failure;
     struct position failure_position;
     struct region summaries;

@@ -145,7 +145,7 @@ static struct bytes without_blank_lines(const struct format *format, struct byte
     }
 }
 
-/* Only if a column is named: as lines, the text would then need a header, which JSON is not. */
+/* Text is taken for JSON only if a column is named. As lines, it would then need a header. */
 static bool is_json_lines(const struct input *input, struct bytes text)
 {
     const struct input_state *state = input->state;
@@ -220,7 +220,7 @@ static uint64_t picked_fields(const struct input *input)
     return picked;
 }
 
-/* Of the header, or else of the first row, as far as that has been read. */
+/* The number of fields in the header, or else in what has been read of the first row. */
 static size_t table_width(const struct input *input, struct bytes text)
 {
     const struct format *format = &input->format;

@@ -1,6 +1,6 @@
 /*
  * The dialect is how an input's text is written: its encoding, line ends and separator. It is taken
- * from the first bytes where they leave no doubt; sample_checks.h deals with mere likelihoods.
+ * from the first bytes where they leave no doubt; sample_checks.h warns where they do.
  *
  * Each operand has its own encoding and line ends. The first operand that has a record decides the
  * rest for all of them.

@@ -62,7 +62,10 @@ static faro_status add_file(struct listing *listing, const char *path)
     return FARO_OK;
 }
 
-/* Whoever opens it reports a lasting error, in the order of names. Another may be gone by then. */
+/*
+ * A lasting error is left for whoever opens the file, so that errors come in name order. A passing
+ * one is reported now, since it may be gone by then.
+ */
 static faro_status add_unreadable(struct listing *listing, const char *path)
 {
     if (errno == ENOMEM)

@@ -23,7 +23,7 @@ static inline struct bytes range_piece_at(const struct file_range *range, uint64
     return (struct bytes){range_at(range, offset), MIN(range->end - offset, SOURCE_PIECE_BYTES)};
 }
 
-/* Once it has been claimed. */
+/* Call it once the range is claimed. With direct I/O, it starts the read. */
 faro_status range_start(struct worker *worker, struct file_range *range);
 /* Reads it, and puts a summary of each piece in `summaries`. */
 faro_status range_read(struct worker *worker, struct file_range *range, struct region *summaries);

@@ -9,7 +9,7 @@
 #include "format/header.h"
 #include "format/json_hint.h"
 
-/* So many operands get a warning each. The others share one. */
+/* This many operands get a warning each. The others share one. */
 #define OPERANDS_NAMED 8
 
 /* These follow the values of enum row_fault. */

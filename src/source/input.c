@@ -94,7 +94,7 @@ static void expose_preamble(struct input *input)
     input->header = preamble_header(preamble);
 }
 
-/* Makes an operand's preamble the input's, unless an earlier operand had a header. */
+/* Makes an operand's preamble the input's, unless an earlier operand had a header or comments. */
 static faro_status adopt_preamble(struct input *input, const struct source *source,
                                   struct preamble *preamble)
 {
@@ -165,7 +165,9 @@ static faro_status note_first_record(struct input *input, struct source *source)
         state->record_bytes = MAX(ahead.size * input->format.lines /
                                       MAX(scan_count(ahead, input->format.terminator), 1),
                                   1);
-    /* A short pipe has shown its size by now, and a file in /proc that it gave a false one. */
+    /*
+     * By now, a short pipe's size is known, and a file in /proc has shown that its size is false.
+     */
     if (source->drained && source->index + 1 == input->operand_count)
         input->size_bytes = ahead.size ? ahead.size + 1 : 0;
     else if (input->size_bytes < ahead.size || source->transcoder.encoding)
@@ -386,8 +388,8 @@ faro_status input_rewind(struct input *input)
     return FARO_OK;
 }
 
-/* Such a list has most likely another spelling of the values, as "chr1" for "1". */
-static void warn_of_idle_lists(const struct input *input)
+/* Warns of an --order list that matched no value. It probably has "chr1" for "1", or the like. */
+static void warn_of_unmatched_lists(const struct input *input)
 {
     for (size_t i = 0; input->rules && i < input->rules->order_count; i++) {
         struct column_order *order = &input->rules->orders[i];
@@ -408,7 +410,7 @@ faro_status input_finish(const struct input *input)
     if (state->findings->reported)
         return FARO_OK;
     state->findings->reported = true;
-    warn_of_idle_lists(input);
+    warn_of_unmatched_lists(input);
     if (state->options.rejects)
         TRY(rejects_finish(input));
     return findings_report(input);

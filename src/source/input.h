@@ -36,7 +36,7 @@ faro_status input_open_partitions(const struct input *whole, uint32_t begin, uin
 /* The caller frees *name. */
 faro_status input_operand_name(const struct input *input, size_t index, char **name);
 
-/* Whether lines that are no records may be any part of it. */
+/* Whether some of its lines may be dropped, so that its size says little about its records. */
 bool input_may_drop_lines(const struct input *input);
 
 /* Binds another column list, spelled as for --by. The caller frees *key. */

@@ -172,7 +172,7 @@ static faro_status count_bytes_passed(const struct input_state *state, uint64_t 
     return FARO_OK;
 }
 
-/* Parquet stands at a row of the next operand. Adds the stored bytes before that. */
+/* For Parquet, a mark also has a row of the next operand. Adds the stored bytes before that row. */
 static faro_status unpack_row(const struct input *input, struct unpacker *unpacker, uint64_t *bytes)
 {
     struct input_state *state = input->state;

@@ -15,7 +15,9 @@ faro_status input_freeze(struct input *input);
 /* The next readers stop, as by batch_reader_stop(), after about `stored_bytes` between them. */
 void input_pause_after(struct input *input, uint64_t stored_bytes);
 
-/* A mark is where reading stands: which operands have ended, and the offset in each open one. */
+/*
+ * A mark records how far reading has come: the operands that have ended, and an offset in the rest.
+ */
 void input_save_mark(const struct input *input, struct packer *packer);
 /*
  * Moves an input that has not been read to a mark, and adds what it passes over to the
@@ -23,7 +25,7 @@ void input_save_mark(const struct input *input, struct packer *packer);
  */
 faro_status input_restore_mark(struct input *input, struct unpacker *unpacker);
 
-/* The counts behind warnings and --rejects. They end a checkpoint, and an older one lacks them. */
+/* The counts for warnings and --rejects. They come last in a checkpoint; older ones lack them. */
 void input_save_findings(const struct input *input, struct packer *packer);
 faro_status input_restore_findings(struct input *input, struct unpacker *unpacker);
 

@@ -44,11 +44,13 @@ struct input_options {
      * numbers mean what they do in the file. A path into a struct keeps that whole column.
      */
     bool reads_only_columns;
-    /* The options are also another input's, so Parquet passes over those that are for text. */
+    /* The options also apply to another input, so Parquet ignores those that are for text. */
     bool are_shared;
 
-    /* As GNU sort reads: lines whatever the name, with CRs and byte-order marks as data.
-     * Parquet is still known, and then the format says so. */
+    /*
+     * Read as GNU sort does: lines whatever the name, with CRs and byte-order marks as data.
+     * Parquet is still recognized, and `format` then says so.
+     */
     bool raw;
     /* With `raw`, as Hadoop reads: directories are listed, and text is decoded and has no mark. */
     bool as_hadoop;

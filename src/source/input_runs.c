@@ -122,7 +122,10 @@ static faro_status take_chunk(struct operand_run *run, struct worker *worker, si
 
 static faro_status next_batch(struct operand_run *run, struct worker *worker, struct records *batch)
 {
-    /* Half for values and a third for the rest leaves room for the records that stick out. */
+    /*
+     * Values get half of the buffer, and keys and offsets a third. The last record may need the
+     * rest.
+     */
     size_t load_bytes = spill_load_bytes(worker->job);
     *batch = (struct records){0};
     while (!run->ended) {
@@ -145,7 +148,7 @@ static faro_status next_batch(struct operand_run *run, struct worker *worker, st
     return FARO_OK;
 }
 
-/* A long record ends its copy, so that no records behind it keep its memory in use. */
+/* Stops after a long record, so that later records do not keep its memory in use. */
 static struct records take_records(struct operand_run *run, size_t long_bytes)
 {
     const struct records *batch = &run->batch;
@@ -165,7 +168,9 @@ faro_status input_runs_read(struct input_runs *runs, size_t operand, struct work
         struct position outside = worker->position;
         run->given_end = 0;
         faro_status status = next_batch(run, worker, &run->batch);
-        /* A merge is in no input order, and its workers must all stop when one fails. */
+        /*
+         * Restore the position: a merge has no input order, and one failure must stop all workers.
+         */
         worker->position = outside;
         TRY(status);
         worker->job->stats.records_in += run->batch.count;

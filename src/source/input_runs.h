@@ -19,14 +19,14 @@ void input_runs_close(struct input_runs *runs);
 /* As a run_read_fn. The file is open from the first read to the last. No order is checked. */
 faro_status input_runs_read(struct input_runs *runs, size_t operand, struct worker *worker,
                             struct region *buffer, struct records *records);
-/* For `max_open`. That many take up to a quarter of work_bytes, beside the merge's buffers. */
+/* How many runs may be open at once. They take up to a quarter of work_bytes. */
 unsigned input_runs_max_open(const struct input_runs *runs);
 
 /* Puts the name and line of one of the operand's last records before the present message. */
 faro_status input_runs_blame(const struct input_runs *runs, size_t operand, uint32_t ordinal,
                              faro_status status);
 
-/* A read that meets a long record keeps others from theirs, until its thread calls this. */
+/* A read that meets a long record blocks other such reads, until its thread calls this. */
 void input_runs_return_reserve(struct input_runs *runs, size_t operand);
 
 #endif

@@ -40,8 +40,8 @@ struct input_state {
     char *name;   /* input->name */
     bool borrows; /* the operands, dataset, table, key, preamble and findings are a whole input's */
     bool has_datasets;
-    size_t frozen_count;     /* so many operands, from the first, must not change any more */
-    bool has_header;         /* in files: a dataset says for itself */
+    size_t frozen_count;     /* this many operands, from the first, must not change any more */
+    bool has_header;         /* for files; a dataset's manifest has its own */
     size_t record_bytes;     /* a guess at their usual size */
     unsigned most_open;      /* sources being read side by side */
     size_t reading_bytes;    /* what the decoder or reader of one may hold */
@@ -54,7 +54,7 @@ struct input_state {
     struct region first;  /* holds the sample */
     struct bytes sample;  /* the first record and, as far as they have been read, the next */
     uint64_t sample_line; /* of its start */
-    bool sample_is_file;  /* and no dataset, which was checked when it was written */
+    bool sample_is_file;  /* not a dataset, which was checked when it was written */
     struct findings *findings, own_findings;
     struct rejects rejects;
     _Atomic bool warned_of_comments;

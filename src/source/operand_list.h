@@ -16,7 +16,7 @@ struct operand_origin {
     struct ArrowArrayStream *stream;
 };
 
-/* All zeroes is an empty list, which stays in memory until `items` is given a job. */
+/* All zeroes is an empty list. Once `items` has a job, a long list moves to a temporary file. */
 struct operand_list {
     size_t count;
     char *first_name;

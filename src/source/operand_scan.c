@@ -39,8 +39,10 @@ static void count_operand(struct input *input, const struct operand *operand,
     input->state->has_datasets |= dataset != NULL;
 }
 
-/* Takes the format that an operand's name or manifest implies. *format_origin is the first that
- * did. */
+/*
+ * Takes the format that an operand's name or manifest implies. *format_origin names the first
+ * operand that implied one.
+ */
 static faro_status infer_format(struct input *input, const struct operand *operand,
                                 const struct dataset *dataset, char **format_origin)
 {
@@ -74,9 +76,9 @@ struct operand_scan {
     struct input *input;
     char *format_origin;
     size_t compressed_count;
-    size_t shared_count; /* files that all workers could decode together, as far as it matters */
+    size_t shared_count; /* files that all workers could decode together; at most `workers` */
     size_t frame_room_bytes;
-    size_t described_count; /* with a Parquet dataset as one */
+    size_t described_count; /* a Parquet dataset counts as one */
     const char *directory;  /* the one that is being listed, or NULL */
     bool is_parquet;        /* the first operand decides for all */
 };
@@ -128,7 +130,7 @@ static faro_status add_described(struct operand_scan *scan, struct operand *oper
                     input->name);
     if (state->options.raw && !state->options.as_hadoop && !input->is_arrow)
         TRY(check_for_gnu_sort(scan, operand));
-    /* Before it is read, since a job that waits for our memory may be the one to fill it. */
+    /* The pipe's writer may be a job that waits for our memory, so say this before reading. */
     if (operand->kind == OPERAND_PIPE)
         input->job->lease.ends_unaided = false;
     faro_status status = FARO_OK;
@@ -189,7 +191,7 @@ faro_status input_scan_operands(struct input *input, const struct operand_list *
     state->separator_is_known |= state->options.separator_given;
     if (input->stored_bytes == INPUT_SIZE_UNKNOWN)
         input->stored_bytes = 0;
-    /* Decoders may have a quarter of the memory, which the batches then do without. */
+    /* Decoders may use a quarter of the memory, which is then taken from the batches. */
     size_t fitting = input->job->work_bytes / 4 / MAX(state->reading_bytes, 1);
     /* Fewer files than workers are read one after another, if all workers can share each. */
     if (!state->options.sequential && !input->is_filtered &&

@@ -42,7 +42,7 @@ faro_status operand_describe(const struct operand_origin *origin, struct operand
         return FARO_OK;
     off_t cursor = is_open ? lseek(origin->fd, 0, SEEK_CUR) : 0;
     set_extent(operand, CLAMP(cursor, 0, file.st_size), operand->end);
-    /* Takes the rest, as reading it would: a second "-" finds nothing. */
+    /* Move to the end, as reading would, so that a second "-" finds nothing. */
     if (is_open)
         lseek(origin->fd, 0, SEEK_END);
     return FARO_OK;

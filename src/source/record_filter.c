@@ -24,7 +24,7 @@ static faro_status check_key(const struct pass *pass, const struct key_spec *key
     return key ? key_of_record(key, record, &pass->filter->keys, &unused) : FARO_OK;
 }
 
-/* Fails as the job would. */
+/* Fails if the job would fail on this record, or would warn of its fields. */
 static faro_status check_record(const struct pass *pass, struct bytes record, unsigned suspicions)
 {
     const struct batch_options *job = &pass->filter->job;

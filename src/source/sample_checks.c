@@ -110,7 +110,7 @@ static bool looks_like_csv(const struct sample *lines, uint8_t separator)
     }
     if (spans_lines || lines->input->header.size || row_has(first, CELL_NUMBER))
         return spans_lines;
-    /* In place of GNU sort, which scripts run on any text, a row of words is too weak a sign. */
+    /* Scripts run GNU sort on any text, so for a plain sort a row of words is too weak a sign. */
     return stands_above_numbers(&sample, 0, CELL_TEXT) ||
            (!lines->options->raw && starts_like_names(&sample));
 }
@@ -142,12 +142,12 @@ static faro_status check_commas(struct sample *sample)
 static faro_status check_cut_as_lines(struct sample *sample)
 {
     const struct input_options *options = sample->options;
-    /* The name of what a script prints says nothing of what it reads. */
+    /* A mapper's output may have any format, so its name says nothing about the input. */
     const char *output = options->as_hadoop ? "" : options->output ?: "";
     const char *kind = NULL, *remedy = NULL;
     struct format named, own;
-    /* Whoever gives -t, or gives a .csv to plain sort, knows what the file is. */
-    bool csv_is_moot = options->separator_given || format_from_path(sample->input->name, &own);
+    /* A user who gives -t, or sorts a .csv as plain lines, knows what the file is. */
+    bool csv_is_known = options->separator_given || format_from_path(sample->input->name, &own);
     format_from_path(output, &named);
     if (sample->input->state->format_is_known || options->zero_terminated)
         return FARO_OK;
@@ -155,8 +155,8 @@ static faro_status check_cut_as_lines(struct sample *sample)
         kind = "FASTQ", remedy = "{format lines:4}";
     else if (looks_like_fasta(sample) || named.kind == FORMAT_FASTA)
         kind = "FASTA", remedy = "{format fasta}";
-    else if (!csv_is_moot && (looks_like_csv(sample, ',') || looks_like_csv(sample, ';') ||
-                              (named.kind == FORMAT_CSV && !sample->input->header.size)))
+    else if (!csv_is_known && (looks_like_csv(sample, ',') || looks_like_csv(sample, ';') ||
+                               (named.kind == FORMAT_CSV && !sample->input->header.size)))
         kind = "CSV", remedy = "{format csv}";
     else if (row_starts(sample, 0, "##fileformat=VCF") || row_starts(sample, 0, "#CHROM\t") ||
              (path_has_extension(output, ".vcf") && !options->comments.count))
@@ -236,7 +236,10 @@ static bool has_only_decimal_commas(struct bytes record)
     return true;
 }
 
-/* From which row on `separator` makes rows of one width, where commas are doubtful; or SIZE_MAX. */
+/*
+ * The first row from which `separator` gives rows of equal width, if commas there are decimal
+ * points or give uneven rows. Otherwise SIZE_MAX.
+ */
 static size_t start_of_table(const struct sample *sample, uint8_t separator)
 {
     struct format other = *sample->format;
@@ -364,7 +367,7 @@ static bool all_cells_have(const struct sample *sample, size_t index, uint8_t fi
     return true;
 }
 
-/* In lines, quotes around values tear nothing, but they would be part of every key. */
+/* In lines, quotes around a value split no record, but they would be part of its key. */
 static faro_status check_quoted_columns(struct sample *sample)
 {
     const struct row_checks *checks = &sample->input->state->checks;

@@ -352,7 +352,7 @@ faro_status source_look_further(struct source *source, const struct worker *work
         memmove(source->ahead.data, kept.data, kept.size);
     source->ahead_at = 0;
     source->ahead_end = kept.size;
-    /* In proportion, since callers scan it all again. One more byte is for a terminator. */
+    /* Grow geometrically, since callers scan it all again. One more byte is for a terminator. */
     size_t size = MAX(SOURCE_PROBE_BYTES, kept.size / 8), done;
     TRY(region_reserve(&source->ahead, source->input->job->budget, kept.size + size + 1));
     TRY(source_read_fresh(source, worker, source->ahead.data + kept.size, size, &done));

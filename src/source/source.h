@@ -44,7 +44,7 @@ struct source {
     struct transcoder transcoder;
     bool has_cr_ends;
     struct line_ends line_ends;
-    uint64_t decoded_bytes; /* given so far, after all three */
+    uint64_t decoded_bytes; /* after decompression, transcoding and converting line ends */
     struct dataset *dataset;
     struct reader *reader;
 
@@ -63,7 +63,7 @@ struct source {
     uint64_t scanned; /* once split: the chunk that starts at this offset has the turn */
 };
 
-/* Whole records, but for a faulty last one. */
+/* Whole records, except that the last may be malformed. */
 struct chunk {
     uint8_t *data;
     size_t size;
@@ -76,7 +76,7 @@ struct chunk {
 
 /* The first bytes of a file that is not open yet; none if they cannot be read. */
 struct bytes source_read_head(const struct operand *operand, uint8_t *buffer, size_t capacity);
-/* What the operand's decoder or dataset reader will hold. A large window comes out of the job's. */
+/* The memory for the operand's decoder or dataset reader. A large window lowers the job's share. */
 size_t source_plan_memory(struct job *job, const struct operand *operand);
 unsigned source_dataset_descriptors(const struct job *job);
 
@@ -104,7 +104,7 @@ static inline bool source_is_decoded(const struct source *source)
     return source->decoder || source->transcoder.encoding || source->has_cr_ends;
 }
 
-/* Both apply to all of a source that has only been probed, in this order. */
+/* Call these in this order, after the first read and before any byte is consumed. */
 faro_status source_transcode(struct source *source, const struct worker *worker,
                              const char *encoding);
 void source_convert_line_ends(struct source *source);
@@ -131,7 +131,7 @@ faro_status source_look_further(struct source *source, const struct worker *work
 faro_status source_peek(struct source *source, const struct worker *worker, struct bytes *record);
 faro_status source_peek_line(struct source *source, const struct worker *worker,
                              struct bytes *line);
-/* Consumes what was shown, as no record. */
+/* Consumes what a peek has shown, without counting it as a record. */
 void source_skip(struct source *source, struct bytes unit);
 /* Takes back the last bytes consumed: the start of a record, which will be scanned again. */
 faro_status source_put_back(struct source *source, struct bytes tail);
@@ -148,7 +148,7 @@ struct chunk_room {
     size_t used_bytes; /* by earlier chunks, which stay in the buffer; less than `target_bytes` */
 };
 
-/* The most that a record may stick out of a chunk, and still be usual. */
+/* How far a record may extend beyond a chunk before it needs the reserve. */
 static inline size_t chunk_overhang_bytes(size_t target_bytes)
 {
     return MAX(target_bytes / 2, 4 * KIB);
@@ -161,7 +161,10 @@ faro_status source_read_chunk(struct source *source, struct worker *worker,
 /* Splits the source if it is a file that is worth it. */
 bool source_split(struct source *source);
 
-/* Scans the source's last bytes, which lie before `end`. Adds a missing terminator, as 1 byte. */
+/*
+ * Ends the scan of a source whose last bytes lie before `end`. If they lack a terminator, it writes
+ * one there and returns 1.
+ */
 size_t source_end_last_line(struct source *source, uint8_t *end);
 /* Fails for the record that `scan` stands in, which has outgrown the limit. */
 faro_status source_refuse_record(const struct source *source);

@@ -24,7 +24,7 @@ struct spooled_bytes {
 faro_status spooled_set_job(struct spooled_bytes *bytes, struct job *job);
 
 faro_status spooled_append(struct spooled_bytes *bytes, const void *data, size_t size);
-/* Each of these two stays within what one call appended. */
+/* A read or an overwrite must lie within the bytes of one append. */
 faro_status spooled_read(const struct spooled_bytes *bytes, uint64_t offset, void *data,
                          size_t size);
 faro_status spooled_overwrite(struct spooled_bytes *bytes, uint64_t offset, const void *data,

@@ -6,7 +6,7 @@
 
 /* In a smaller buffer, a share would cost more in waiting for turns than it saves. */
 #define BUFFER_MIN_BYTES SOURCE_PIECE_BYTES
-/* Room for the start of a record. A longer one makes the share move, in its turn. */
+/* Room for the start of a record. If that is longer, the share's bytes are moved to make more. */
 #define LEAD_MAX_BYTES MIB
 /* A file's later frames may be larger than its first. Those that faro writes vary within this. */
 #define FRAME_ROOM_LEAST_BYTES (4 * MIB)
@@ -29,7 +29,10 @@ struct share {
     bool is_undecodable;    /* that failure lacks its line */
 };
 
-/* Rooms may have a quarter of the memory. Each counts twice, since operators copy batches. */
+/*
+ * Buffers for frames may take a quarter of the memory. Each counts twice, as operators copy
+ * batches.
+ */
 static size_t most_frame_room_bytes(const struct job *job)
 {
     return job->work_bytes / 4 / job->workers / 2;
@@ -78,7 +81,7 @@ bool share_suits_source(const struct source *source, const struct worker *worker
     if (worker->count == 1 || state->borrows || buffer_bytes < BUFFER_MIN_BYTES ||
         source->drained || source->index < source->last)
         return false;
-    /* These carry more than a record's start from one chunk to the next. */
+    /* These keep state from one chunk to the next, beyond the start of a record. */
     if (input->is_filtered || source->transcoder.encoding || source->has_cr_ends)
         return false;
     bool is_plain_file = source->operand->kind == OPERAND_FILE && !source->decoder;
@@ -142,12 +145,12 @@ static faro_status read_frame(struct share *share, size_t room_bytes, size_t *he
         bool fits = frame->plain_bytes <= left && frame->stored_bytes <= left - frame->plain_bytes;
         if (frame->kind == FRAME_OTHER || (frame->kind == FRAME_WHOLE && fits))
             return FARO_OK;
-        /* A frame holds about as much as it takes, or more. */
+        /* A frame decodes to about its own size or more, so it needs at least twice that. */
         if (!fits || rest.size >= left / 2) {
             frame->kind = FRAME_CUT;
             return FARO_OK;
         }
-        /* In proportion, since a frame is measured from its start each time. */
+        /* Grow geometrically, since a frame is measured from its start each time. */
         size_t size = MIN(MAX(SOURCE_PIECE_BYTES / 2, rest.size / 4), left - rest.size);
         TRY(file_read(source->fd, operand->name, data + *held_bytes, size,
                       share->frames_offset + *held_bytes, &done));
@@ -225,7 +228,7 @@ static faro_status fetch_and_free_stream(struct share *share)
     struct sharing *sharing = &source->sharing;
     struct input_state *state = source->input->state;
     while (!try_fetch(share)) {
-        /* Any earlier share may yet give its frames back. */
+        /* An earlier share may still find its frames damaged, and give them back. */
         TRY(await_shares(share, sharing->fetched));
         if (sharing->has_bad_frames)
             seek(source, sharing->bad_frames_offset);
@@ -247,12 +250,12 @@ static faro_status decode_frames(struct share *share)
     uint8_t *data = share->room.buffer->data;
     struct bytes stored = {data + share->end, share->stored_bytes};
     size_t produced;
-    bool is_sound;
+    bool is_valid;
     TRY(frames_decode(source->operand->codec, source->input->job->budget, stored,
                       data + share->end + stored.size, share->frames_plain_bytes, &produced,
-                      &is_sound));
-    share->has_bad_frames = !is_sound;
-    if (is_sound) {
+                      &is_valid));
+    share->has_bad_frames = !is_valid;
+    if (is_valid) {
         memmove(data + share->begin + stored.size, data + share->begin, share->end - share->begin);
         share->begin += stored.size;
         share->end += stored.size + produced;
@@ -310,7 +313,7 @@ static faro_status leave_tail(struct share *share, struct bytes tail)
     return FARO_OK;
 }
 
-/* In turn. */
+/* Called in the share's turn. */
 static faro_status cut_chunk(struct share *share, struct chunk *chunk)
 {
     struct source *source = share->source;

@@ -23,10 +23,10 @@
  * Raises *room_bytes to the buffer that each would need for that, however small its chunks are.
  */
 bool share_suits_operand(const struct job *job, const struct operand *operand, size_t *room_bytes);
-/* Takes such buffers out of the job's memory, unless it has already given some up. */
+/* Takes those buffers out of the job's memory, unless some has been set aside already. */
 void share_set_room_aside(struct input *input, size_t room_bytes);
 
-/* With the mutex. Whether a source that is not split should be shared from now on. */
+/* Whether a source that is not split should be shared from now on. The caller holds the mutex. */
 bool share_suits_source(const struct source *source, const struct worker *worker,
                         size_t buffer_bytes);
 

@@ -139,8 +139,7 @@ static size_t varint_bytes(uint64_t number)
     return LIKELY(number < 0x80) ? 1 : howmany(bit_width(number), 7);
 }
 
-/* ---- Leaves within lists. Each of these returns a size, and only measures if `out` is NULL. ----
- */
+/* Leaves within lists. Each function returns a size, and only measures if `out` is NULL. */
 
 static size_t put_levels(unsigned repetition, unsigned definition, uint8_t *out)
 {
@@ -263,7 +262,7 @@ static const uint8_t *plain_values(const struct arrow_column *column, int64_t ro
            (column->first_slot + array->offset + row) * column->field->type.width;
 }
 
-/* A piece reads too little of too many arrays for the processor to foresee the next. */
+/* A piece reads a little of many arrays, which the hardware prefetcher cannot follow. */
 static ALWAYS_INLINE void prefetch_next_piece(const uint8_t *value, size_t width)
 {
     __builtin_prefetch(value + ROW_PIECE_ROWS * width, 0, 2);

@@ -15,7 +15,7 @@ struct arrow_column {
     const struct ArrowArray *arrays[ARROW_DEPTH_MAX];
     const struct ArrowArray *values; /* the last of those, or its dictionary */
     int64_t first_slot;              /* of row 0 in the first, before that array's offset */
-    const char *fault;               /* the first that was met; work goes on without harm */
+    const char *fault;               /* set if the data is bad; the loops go on safely */
 };
 
 /* Cell i of the next leaf goes to base + at[i]. */

@@ -12,7 +12,7 @@ struct arrow_exporter {
     const struct arrow_fields *fields;
     size_t padding_limit_bytes; /* for what a batch has beneath null lists of fixed size */
 
-    /* An ordered dictionary that got a value whose place is not known, or NULL. */
+    /* Set to an ordered dictionary that got a value which is not in its known order. */
     const struct arrow_field *disordered;
 
     size_t row_limit; /* if not 0: batches have lately had to end early */

@@ -16,8 +16,7 @@ faro_status arrow_batch_check(const struct arrow_fields *fields, const struct Ar
 /* The rest take a batch that has been checked. This guesses the mean size of its rows. */
 size_t arrow_batch_row_bytes(const struct arrow_fields *fields, const struct ArrowArray *batch);
 
-/* Adds the rows from `first` on, until `output` is satisfied or full. A message names the column.
- */
+/* Adds rows from `first` on, until `output` has enough or is full. A message names the column. */
 faro_status arrow_rows_import(const struct arrow_fields *fields, const struct ArrowArray *batch,
                               int64_t first, size_t row_limit_bytes, struct row_output *output);
 

@@ -136,14 +136,14 @@ faro_status column_decoder_put_fixed(struct column_decoder *column, size_t count
 
 static faro_status take_varying(struct column_decoder *column, size_t count)
 {
-    struct loose_cell *cells = column->cells;
+    struct pending_cell *cells = column->cells;
     struct definitions definitions;
     uint32_t max = column->pages.values.leaf->max_definition;
     TRY(take_definitions(&column->pages, count, &definitions));
     TRY(values_take_varying(&column->pages.values, definitions.present, cells));
     /* Spreads the values out from the back, to make room for the nulls. */
     for (size_t end = count, present = definitions.present; end > present; end--) {
-        struct loose_cell null = {column->pages.page.data, 0, definitions.levels[end - 1]};
+        struct pending_cell null = {column->pages.page.data, 0, definitions.levels[end - 1]};
         cells[end - 1] = null.level == max ? cells[--present] : null;
     }
     column->cell_count = count;
@@ -212,8 +212,8 @@ static faro_status skip_repeated(struct column_decoder *column)
 }
 
 /* An entry can only add to a list that both it and the entry before are within. */
-static bool continues_soundly(struct column_decoder *column, struct bytes repetitions,
-                              const uint32_t *definitions)
+static bool levels_are_consistent(struct column_decoder *column, struct bytes repetitions,
+                                  const uint32_t *definitions)
 {
     uint32_t max = column->pages.values.leaf->max_definition, last = column->last_definition;
     for (size_t i = 0; i < (definitions ? repetitions.size : 1); i++) {
@@ -226,14 +226,16 @@ static bool continues_soundly(struct column_decoder *column, struct bytes repeti
     return true;
 }
 
-/* Adds entries at `*size` in `elements`. For now, a cell's size is the offset of its start. */
+/*
+ * Adds entries at `*size` in `elements`. Until take_repeated() ends, a cell's `size` is its offset.
+ */
 static faro_status add_elements(struct column_decoder *column, struct bytes repetitions,
                                 size_t *size)
 {
     struct value_decoder *decoder = &column->pages.values;
     size_t width = decoder->leaf->width, max = decoder->leaf->max_definition;
     struct definitions definitions;
-    struct loose_cell varying[LEVELS_AHEAD], *next = varying;
+    struct pending_cell varying[LEVELS_AHEAD], *next = varying;
     const uint8_t *fixed = NULL;
     TRY(take_definitions(&column->pages, repetitions.size, &definitions));
     TRY(width ? values_take_fixed(decoder, definitions.present, column->space, &fixed)
@@ -247,7 +249,7 @@ static faro_status add_elements(struct column_decoder *column, struct bytes repe
 
     uint8_t *start = column->elements.data, *out = start + *size;
     bool has_nulls = definitions.present < repetitions.size;
-    if (!continues_soundly(column, repetitions, has_nulls ? definitions.levels : NULL))
+    if (!levels_are_consistent(column, repetitions, has_nulls ? definitions.levels : NULL))
         return refuse_levels();
     for (size_t i = 0; i < repetitions.size; i++) {
         size_t definition = has_nulls ? definitions.levels[i] : max;
@@ -293,7 +295,7 @@ static faro_status take_repeated(struct column_decoder *column, uint64_t rows)
     }
     for (size_t i = column->cell_count; i--;) {
         size_t start = column->cells[i].size;
-        column->cells[i] = (struct loose_cell){column->elements.data + start, size - start, 0};
+        column->cells[i] = (struct pending_cell){column->elements.data + start, size - start, 0};
         size = start;
     }
     column->rows_left -= column->cell_count;

@@ -9,8 +9,8 @@
 /* Set up `pages`, set the next four fields, and zero the rest. */
 struct column_decoder {
     struct page_cursor pages;
-    uint8_t *space;           /* for the values of one call, if their width is fixed; shared */
-    struct loose_cell *cells; /* for the rows of one call, if their cells vary */
+    uint8_t *space;             /* for the values of one call, if their width is fixed; shared */
+    struct pending_cell *cells; /* for the rows of one call, if their cells vary */
     size_t cell_limit_bytes;
     /* For each repetition level, the definition level of the node that it repeats. */
     uint8_t least_definitions[ROW_DEPTH_MAX + 1];

@@ -100,7 +100,7 @@ enum value_order element_order(const struct row_node *leaf)
 }
 
 /* Copies the annotation's fields beyond those that the node itself has. */
-static void copy_meaning(struct thrift_writer *writer, const struct row_node *node)
+static void copy_logical_type(struct thrift_writer *writer, const struct row_node *node)
 {
     struct thrift_reader *reader = &(struct thrift_reader){.rest = node->annotation};
     FOR_EACH_THRIFT_FIELD (field, reader, THRIFT_STRUCT) {
@@ -171,7 +171,7 @@ static void put_parameters(struct thrift_writer *writer, const struct row_node *
     }
 }
 
-static void put_meaning(struct thrift_writer *writer, const struct row_node *node)
+static void put_logical_type(struct thrift_writer *writer, const struct row_node *node)
 {
     struct meaning meaning = meaning_of(node);
     if (meaning.converted != CONVERTED_NONE)
@@ -204,8 +204,8 @@ void element_write(const struct row_node *node, struct packer *out)
     if (node->kind != NODE_LEAF)
         thrift_put_i32(writer, ELEMENT_CHILDREN, (int32_t)node->child_count);
     if (node->annotation.size)
-        copy_meaning(writer, node);
+        copy_logical_type(writer, node);
     else
-        put_meaning(writer, node);
+        put_logical_type(writer, node);
     thrift_put_end(writer);
 }

@@ -19,15 +19,14 @@ struct chunk_draft {
     size_t row_count, done_rows;
     size_t begin; /* in `out` */
     struct chunk_summary summary;
-    bool uses_dictionary, is_judged;
+    bool uses_dictionary, was_tried;
     size_t value_count; /* so far, while it has a dictionary */
 };
 
 size_t group_encoder_memory_bytes(const struct write_plan *plan)
 {
     size_t page = plan->page_bytes, summary = sizeof(struct chunk_summary);
-    /* Values, codes, levels and the room to compress them; and blocks, which may overfill a page.
-     */
+    /* For values, codes, levels and compression, and for a last block that overfills a page. */
     return 3 * page + 2 * row_blocks_headroom(plan) + dictionary_memory_bytes(page) +
            page_compress_memory_bytes(plan->codec, plan->level, 2 * page) +
            plan->column_count * (summary + sizeof(struct page_summary));
@@ -145,11 +144,12 @@ static bool dictionary_pays(const struct group_encoder *encoder, const struct ch
 }
 
 /*
- * The size of that set shows in how often the first values repeat. Values that come round in a
- * long cycle do not repeat yet, but then many of the later ones are among them.
+ * Estimates the number of distinct values from how often the first ones repeat. Values that recur
+ * in a long cycle do not repeat that soon, so it also looks for a sample of later values among
+ * them.
  */
-static faro_status judge_dictionary(struct group_encoder *encoder, const struct chunk_draft *chunk,
-                                    const struct column_page *page, bool *pays)
+static faro_status try_dictionary(struct group_encoder *encoder, const struct chunk_draft *chunk,
+                                  const struct column_page *page, bool *pays)
 {
     struct dictionary_builder *dictionary = &encoder->dictionary;
     struct plain_values first = page->values;
@@ -188,9 +188,9 @@ static faro_status find_codes(struct group_encoder *encoder, struct chunk_draft 
     chunk->value_count += page->values.count;
     if (is_coded)
         TRY(region_grow(&encoder->codes, encoder->out.budget, code_bytes));
-    if (is_coded && !chunk->is_judged && (is_whole || chunk->value_count >= TRIAL_VALUES)) {
-        chunk->is_judged = true;
-        TRY(judge_dictionary(encoder, chunk, page, &is_coded));
+    if (is_coded && !chunk->was_tried && (is_whole || chunk->value_count >= TRIAL_VALUES)) {
+        chunk->was_tried = true;
+        TRY(try_dictionary(encoder, chunk, page, &is_coded));
     }
     if (is_coded &&
         dictionary_encode(&encoder->dictionary, &page->values, (uint32_t *)encoder->codes.data))
@@ -242,7 +242,7 @@ static faro_status encode_page(struct group_encoder *encoder, struct chunk_draft
     chunk->done_rows += page->row_count;
     if (chunk->uses_dictionary)
         TRY(find_codes(encoder, chunk, page));
-    /* Comparing takes longer than this. */
+    /* Bounds are found faster among the distinct values, if those are few. */
     if (chunk->uses_dictionary && encoder->dictionary.entries.count < value_count / 16)
         dictionary_keep_distinct(&encoder->dictionary, (const uint32_t *)encoder->codes.data,
                                  &page->values);

@@ -1,5 +1,4 @@
-/* Writes Parquet's hybrid of runs and packed bits, in which levels and dictionary codes are kept.
- */
+/* Writes levels and dictionary codes in Parquet's hybrid of runs and packed bits. */
 #ifndef FORMAT_PARQUET_HYBRID_WRITE_H
 #define FORMAT_PARQUET_HYBRID_WRITE_H
 

@@ -16,9 +16,9 @@ static bool take_varint(struct bytes *rest, uint64_t *value)
 
 static bool take_zigzag(struct bytes *rest, uint64_t *value)
 {
-    bool is_sound = take_varint(rest, value);
+    bool is_valid = take_varint(rest, value);
     *value = *value >> 1 ^ -(*value & 1);
-    return is_sound;
+    return is_valid;
 }
 
 struct rle_decoder rle_decoder_of_packed(struct bytes packed, unsigned bits, bool is_big_endian)

@@ -35,7 +35,7 @@ static void base64_encode(struct bytes plain, uint8_t *text)
     }
 }
 
-/* Corrects the copies in Arrow's schema. Spaces fill them up, so nothing in it has to move. */
+/* Corrects the copies in Arrow's schema. They are padded with spaces, so that no offset changes. */
 static faro_status correct_copies(const struct row_schema *schema, uint8_t *arrow, size_t size)
 {
     for (size_t i = 0; i < schema->metadata_count; i++) {

@@ -1,4 +1,4 @@
-/* Carries a file's key-value metadata over to files whose rows are others, or in another order. */
+/* Copies a file's key-value metadata to files that have other rows, or another order. */
 #ifndef FORMAT_PARQUET_METADATA_WRITE_H
 #define FORMAT_PARQUET_METADATA_WRITE_H
 

@@ -2,7 +2,7 @@
 
 #include "format/row.h"
 
-/* For a piece's cells of fixed size and its loose cells. Wide rows make for short pieces. */
+/* The memory for a piece's cells. The wider the rows, the fewer a piece has. */
 #define PIECE_BYTES (512 * KIB)
 /* A cell up to this size is copied as one vector, if that stays within its row. */
 #define SHORT_CELL_BYTES 16
@@ -21,7 +21,7 @@ static faro_status blame(const struct row_decoder *decoder, size_t column, faro_
 size_t row_decoder_own_bytes(uint32_t leaf_count)
 {
     return leaf_count * sizeof(struct column_decoder) +
-           MIN(PIECE_BYTES, leaf_count * DECODE_COUNT_MAX * sizeof(struct loose_cell));
+           MIN(PIECE_BYTES, leaf_count * DECODE_COUNT_MAX * sizeof(struct pending_cell));
 }
 
 static void find_repeated_nodes(const struct row_schema *schema, const struct row_leaf *leaf,
@@ -33,7 +33,7 @@ static void find_repeated_nodes(const struct row_schema *schema, const struct ro
             definitions[node->max_repetition] = node->max_definition;
 }
 
-/* memory: | columns | the loose cells of each that varies | space for one column's values | */
+/* memory: | columns | the pending cells of each that varies | space for one column's values | */
 static faro_status make_columns(struct row_decoder *decoder)
 {
     size_t varying = 0, widest = 0;
@@ -44,16 +44,16 @@ static faro_status make_columns(struct row_decoder *decoder)
         widest = MAX(widest, leaf->width);
         decoder->fixed_bytes += leaf->cell_bytes;
     }
-    size_t loose_bytes = varying * sizeof(struct loose_cell);
-    size_t rows = CLAMP(PIECE_BYTES / (decoder->fixed_bytes + loose_bytes), 1, DECODE_COUNT_MAX);
-    size_t space_at = decoder->leaf_count * sizeof *decoder->columns + rows * loose_bytes;
+    size_t pending_bytes = varying * sizeof(struct pending_cell);
+    size_t rows = CLAMP(PIECE_BYTES / (decoder->fixed_bytes + pending_bytes), 1, DECODE_COUNT_MAX);
+    size_t space_at = decoder->leaf_count * sizeof *decoder->columns + rows * pending_bytes;
     size_t space_bytes = MAX(DECODE_COPY_BYTES, MIN(rows * widest, MAX(PIECE_BYTES, widest)));
     struct budget *budget = decoder->source->file.budget;
     TRY(region_reserve(&decoder->memory, budget, space_at + space_bytes));
 
     decoder->piece_rows = rows;
     decoder->columns = (struct column_decoder *)decoder->memory.data;
-    struct loose_cell *cells = (struct loose_cell *)(decoder->columns + decoder->leaf_count);
+    struct pending_cell *cells = (struct pending_cell *)(decoder->columns + decoder->leaf_count);
     for (size_t i = 0; i < decoder->leaf_count; i++) {
         decoder->columns[i] = (struct column_decoder){
             .pages = {decoder->source, .values = {budget, .leaf = leaf_of(decoder, i)}},
@@ -122,7 +122,7 @@ static faro_status prepare(struct row_decoder *decoder, size_t *count)
 
 static void add_sizes(const struct column_decoder *column, size_t count, uint64_t *restrict sizes)
 {
-    const struct loose_cell *cells = column->cells + column->first_cell;
+    const struct pending_cell *cells = column->cells + column->first_cell;
     for (size_t i = 0; i < count; i++) {
         uint32_t head = cells[i].size + cells[i].level;
         sizes[i] += cells[i].size + (LIKELY(head < 0x80) ? 1 : howmany(bit_width(head), 7));
@@ -147,9 +147,9 @@ static faro_status lay_out(const struct row_decoder *decoder, struct row_output 
 static void put_varying(struct column_decoder *column, size_t count, uint8_t *restrict base,
                         size_t offset, uint32_t *restrict at, const uint32_t *ends)
 {
-    const struct loose_cell *cells = column->cells + column->first_cell;
+    const struct pending_cell *cells = column->cells + column->first_cell;
     for (size_t i = 0; i < count; i++) {
-        struct loose_cell cell = cells[i];
+        struct pending_cell cell = cells[i];
         uint8_t *out = varint_put(base + at[i] + offset, cell.size + cell.level);
         if (cell.size <= SHORT_CELL_BYTES && out + SHORT_CELL_BYTES <= base + ends[i])
             memcpy(out, cell.data, SHORT_CELL_BYTES);

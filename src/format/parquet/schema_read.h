@@ -15,11 +15,10 @@ faro_status parquet_schema_read(struct thrift_reader *reader, enum thrift_type t
  */
 faro_status parquet_schema_compare(const struct row_schema *first, const struct row_schema *other);
 
-/* For people, of a node that a file or a folder gave: "int64", "decimal(15,2)", "timestamp(us,
- * UTC)", "list". */
+/* For messages: a type such as "int64", "decimal(15,2)", "timestamp(us, UTC)" or "list". */
 struct short_text parquet_type_name(const struct row_node *node);
 
-/* Of a value as rows hold it. 0 if that is not for the type to say. */
+/* The bytes of a value in a row, or 0 for the two kinds of byte array. */
 uint32_t parquet_physical_width(enum physical_type type);
 
 #endif

@@ -88,7 +88,7 @@ int bounds_compare(enum value_order order, const struct value_bound *a, const st
     return (a_rank > b_rank) - (a_rank < b_rank);
 }
 
-/* A number that never falls as the values rise, and so settles most comparisons. */
+/* An order-preserving prefix of the value, which decides most comparisons. */
 static ALWAYS_INLINE uint64_t rough_rank(enum value_order order, struct bytes value)
 {
     uint64_t head = load_be64(value.data);

@@ -4,7 +4,7 @@
 #define NESTING_MAX 32
 #define LONG_LIST 15
 
-static void give_up(struct thrift_reader *reader)
+static void mark_bad(struct thrift_reader *reader)
 {
     reader->bad = true;
     reader->rest.size = 0;
@@ -22,7 +22,7 @@ static bool refill(struct thrift_reader *reader, uint64_t size)
     uint64_t offset = thrift_offset(reader);
     if (reader->bad || !reader->window ||
         (reader->status = window_show(reader->window, offset, size, &reader->rest)))
-        give_up(reader);
+        mark_bad(reader);
     reader->rest_end = offset + reader->rest.size;
     return !reader->bad;
 }
@@ -41,7 +41,7 @@ static uint64_t take_varint(struct thrift_reader *reader)
         if (byte < 0x80)
             return value;
     }
-    give_up(reader);
+    mark_bad(reader);
     return 0;
 }
 
@@ -49,14 +49,14 @@ static uint32_t take_size(struct thrift_reader *reader)
 {
     uint64_t size = take_varint(reader);
     if (size > INT32_MAX)
-        give_up(reader);
+        mark_bad(reader);
     return reader->bad ? 0 : size;
 }
 
 struct thrift_field thrift_enter_struct(struct thrift_reader *reader, enum thrift_type type)
 {
     if (type != THRIFT_STRUCT)
-        give_up(reader);
+        mark_bad(reader);
     return (struct thrift_field){0};
 }
 
@@ -76,7 +76,7 @@ int64_t thrift_read_int(struct thrift_reader *reader, enum thrift_type type)
     if (type == THRIFT_I8)
         return (int8_t)take_byte(reader);
     if (type < THRIFT_I16 || type > THRIFT_I64)
-        give_up(reader);
+        mark_bad(reader);
     uint64_t zigzag = take_varint(reader);
     return (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
 }
@@ -85,14 +85,14 @@ uint64_t thrift_read_count(struct thrift_reader *reader, enum thrift_type type, 
 {
     int64_t count = thrift_read_int(reader, type);
     if (count < 0 || (uint64_t)count > most)
-        give_up(reader);
+        mark_bad(reader);
     return reader->bad ? 0 : count;
 }
 
 struct bytes thrift_read_binary(struct thrift_reader *reader, enum thrift_type type)
 {
     if (type != THRIFT_BINARY)
-        give_up(reader);
+        mark_bad(reader);
     size_t size = take_size(reader);
     if (size > reader->rest.size)
         refill(reader, size);
@@ -103,19 +103,19 @@ uint32_t thrift_read_list(struct thrift_reader *reader, enum thrift_type type,
                           enum thrift_type *element_type)
 {
     if (type != THRIFT_LIST && type != THRIFT_SET)
-        give_up(reader);
+        mark_bad(reader);
     uint8_t byte = take_byte(reader);
     *element_type = byte & 15;
     return byte >> 4 == LONG_LIST ? take_size(reader) : byte >> 4u;
 }
 
-/* In a file they are not read, since they may be many. */
+/* Bytes beyond the window are skipped without being read, since they may be many. */
 static void skip_bytes(struct thrift_reader *reader, size_t size)
 {
     size -= take_front(&reader->rest, size).size;
     reader->rest_end += size;
     if (size && !reader->window)
-        give_up(reader);
+        mark_bad(reader);
 }
 
 static void skip_value(struct thrift_reader *reader, enum thrift_type type, unsigned depth);
@@ -153,7 +153,7 @@ static void skip_value(struct thrift_reader *reader, enum thrift_type type, unsi
         for (int left = type == THRIFT_UUID ? 16 : 8; left; left--)
             take_byte(reader);
     else if (depth == NESTING_MAX)
-        give_up(reader);
+        mark_bad(reader);
     else if (type != THRIFT_TRUE && type != THRIFT_FALSE)
         skip_container(reader, type, depth + 1);
 }

@@ -3,9 +3,9 @@
 #define LENGTH_BYTES sizeof(uint32_t)
 #define INDEX_BITS_MAX 32
 
-static faro_status sound_if(bool is_sound)
+static faro_status corrupt_unless(bool is_valid)
 {
-    return is_sound ? FARO_OK : fail(FARO_E_CORRUPT, "a page's values are damaged");
+    return is_valid ? FARO_OK : fail(FARO_E_CORRUPT, "a page's values are damaged");
 }
 
 void value_decoder_free(struct value_decoder *decoder)
@@ -36,19 +36,19 @@ faro_status values_use_dictionary(struct value_decoder *decoder, size_t size, ui
 {
     const struct row_leaf *leaf = decoder->leaf;
     struct bytes rest = {decoder->dictionary.data, size}, entry;
-    bool is_sound = leaf->type.kind != SCALAR_BOOL && count <= size / (leaf->width ?: LENGTH_BYTES);
+    bool is_valid = leaf->type.kind != SCALAR_BOOL && count <= size / (leaf->width ?: LENGTH_BYTES);
     decoder->longest_entry_bytes = leaf->width;
-    if (is_sound && !leaf->width) {
+    if (is_valid && !leaf->width) {
         uint32_t *at = (uint32_t *)(decoder->dictionary.data + round_up(size, sizeof *at));
         decoder->entry_at = at;
         *at++ = LENGTH_BYTES;
-        for (uint32_t i = 0; i < count && (is_sound = take_sized(&rest, &entry)); i++) {
+        for (uint32_t i = 0; i < count && (is_valid = take_sized(&rest, &entry)); i++) {
             *at++ = size - rest.size + LENGTH_BYTES;
             decoder->longest_entry_bytes = MAX(decoder->longest_entry_bytes, entry.size);
         }
     }
-    decoder->entry_count = is_sound ? count : 0;
-    return is_sound ? FARO_OK : fail(FARO_E_CORRUPT, "the dictionary is damaged");
+    decoder->entry_count = is_valid ? count : 0;
+    return is_valid ? FARO_OK : fail(FARO_E_CORRUPT, "the dictionary is damaged");
 }
 
 static bool start_indices(struct value_decoder *decoder)
@@ -106,8 +106,9 @@ static bool measure_joined(struct value_decoder *decoder)
 
 static faro_status start_joined(struct value_decoder *decoder, uint32_t most_count)
 {
-    TRY(sound_if(start_lengths(decoder, &decoder->prefixes, most_count) &&
-                 start_lengths(decoder, &decoder->numbers, most_count) && measure_joined(decoder)));
+    TRY(corrupt_unless(start_lengths(decoder, &decoder->prefixes, most_count) &&
+                       start_lengths(decoder, &decoder->numbers, most_count) &&
+                       measure_joined(decoder)));
     size_t longest = MAX(decoder->usual_bytes, 1);
     decoder->most_at_once = CLAMP(DECODE_COPY_BYTES / longest, 1, DECODE_COUNT_MAX);
     TRY(region_reserve(&decoder->joined, decoder->budget, decoder->most_at_once * longest));
@@ -125,21 +126,21 @@ faro_status values_start(struct value_decoder *decoder, enum page_encoding encod
     decoder->most_at_once = DECODE_COUNT_MAX;
     if (decoder->leaf->type.kind == SCALAR_BOOL) {
         if (encoding == ENCODING_PLAIN || encoding == ENCODING_RLE)
-            return sound_if(start_booleans(decoder));
+            return corrupt_unless(start_booleans(decoder));
     } else if (encoding == ENCODING_PLAIN) {
         return FARO_OK;
     } else if (decoder->encoding == ENCODING_RLE_DICTIONARY) {
-        return sound_if(start_indices(decoder));
+        return corrupt_unless(start_indices(decoder));
     } else if (encoding == ENCODING_DELTA_BINARY_PACKED && (width == 4 || width == 8)) {
-        return sound_if(delta_decoder_start(&decoder->numbers, encoded));
+        return corrupt_unless(delta_decoder_start(&decoder->numbers, encoded));
     } else if (encoding == ENCODING_DELTA_LENGTH_BYTE_ARRAY && !width) {
-        return sound_if(start_lengths(decoder, &decoder->numbers, most_count));
+        return corrupt_unless(start_lengths(decoder, &decoder->numbers, most_count));
     } else if (encoding == ENCODING_DELTA_BYTE_ARRAY) {
         return start_joined(decoder, most_count);
     } else if (encoding == ENCODING_BYTE_STREAM_SPLIT && width) {
         decoder->stream_bytes = encoded.size / width;
         decoder->stream_at = 0;
-        return sound_if(encoded.size % width == 0);
+        return corrupt_unless(encoded.size % width == 0);
     }
     return fail(FARO_E_INPUT,
                 "faro cannot read encoding %u for this type; rewrite the file with another",
@@ -194,7 +195,7 @@ static bool join_streams(struct value_decoder *decoder, size_t count, uint8_t *r
 }
 
 /* Puts the values end to end in `joined`. Their sizes have been checked. */
-static bool join_prefixes(struct value_decoder *decoder, size_t count, struct loose_cell *cells)
+static bool join_prefixes(struct value_decoder *decoder, size_t count, struct pending_cell *cells)
 {
     uint32_t prefixes[DECODE_COUNT_MAX], suffixes[DECODE_COUNT_MAX];
     if (!delta_decode(&decoder->prefixes, count, LENGTH_BYTES, (uint8_t *)prefixes) ||
@@ -206,7 +207,7 @@ static bool join_prefixes(struct value_decoder *decoder, size_t count, struct lo
         memmove(out, decoder->previous.data, prefix);
         memcpy(out + prefix, take_front(&decoder->rest, suffix).data, suffix);
         decoder->previous = (struct bytes){out, prefix + suffix};
-        cells[i] = (struct loose_cell){out, prefix + suffix, decoder->leaf->max_definition};
+        cells[i] = (struct pending_cell){out, prefix + suffix, decoder->leaf->max_definition};
         out += prefix + suffix;
     }
     return true;
@@ -216,28 +217,28 @@ faro_status values_take_fixed(struct value_decoder *decoder, size_t count, uint8
                               const uint8_t **values)
 {
     size_t width = decoder->leaf->width;
-    struct loose_cell cells[DECODE_COUNT_MAX];
+    struct pending_cell cells[DECODE_COUNT_MAX];
     *values = space;
     switch (decoder->encoding) {
     case ENCODING_RLE_DICTIONARY:
-        return sound_if(look_up_fixed(decoder, count, space));
+        return corrupt_unless(look_up_fixed(decoder, count, space));
     case ENCODING_RLE:
-        return sound_if(take_booleans(decoder, count, space));
+        return corrupt_unless(take_booleans(decoder, count, space));
     case ENCODING_DELTA_BINARY_PACKED:
-        return sound_if(delta_decode(&decoder->numbers, count, width, space));
+        return corrupt_unless(delta_decode(&decoder->numbers, count, width, space));
     case ENCODING_BYTE_STREAM_SPLIT:
-        return sound_if(join_streams(decoder, count, space));
+        return corrupt_unless(join_streams(decoder, count, space));
     case ENCODING_DELTA_BYTE_ARRAY:
         *values = decoder->joined.data;
-        return sound_if(join_prefixes(decoder, count, cells));
+        return corrupt_unless(join_prefixes(decoder, count, cells));
     default:
         *values = decoder->rest.data;
-        return sound_if(take_front(&decoder->rest, count * width).size == count * width);
+        return corrupt_unless(take_front(&decoder->rest, count * width).size == count * width);
     }
 }
 
 static bool look_up_varying(struct value_decoder *decoder, size_t count,
-                            struct loose_cell *restrict cells)
+                            struct pending_cell *restrict cells)
 {
     uint32_t indices[DECODE_COUNT_MAX];
     if (!rle_decode(&decoder->indices, count, indices))
@@ -246,27 +247,28 @@ static bool look_up_varying(struct value_decoder *decoder, size_t count,
         if (UNLIKELY(indices[i] >= decoder->entry_count))
             return false;
         const uint32_t *at = decoder->entry_at + indices[i];
-        cells[i] = (struct loose_cell){decoder->dictionary.data + at[0],
-                                       at[1] - at[0] - LENGTH_BYTES, decoder->leaf->max_definition};
+        cells[i] =
+            (struct pending_cell){decoder->dictionary.data + at[0], at[1] - at[0] - LENGTH_BYTES,
+                                  decoder->leaf->max_definition};
     }
     return true;
 }
 
 static bool take_plain(struct value_decoder *decoder, size_t count,
-                       struct loose_cell *restrict cells)
+                       struct pending_cell *restrict cells)
 {
     struct bytes rest = decoder->rest, value;
     for (size_t i = 0; i < count; i++) {
         if (!take_sized(&rest, &value))
             return false;
-        cells[i] = (struct loose_cell){value.data, value.size, decoder->leaf->max_definition};
+        cells[i] = (struct pending_cell){value.data, value.size, decoder->leaf->max_definition};
     }
     decoder->rest = rest;
     return true;
 }
 
 static bool take_by_lengths(struct value_decoder *decoder, size_t count,
-                            struct loose_cell *restrict cells)
+                            struct pending_cell *restrict cells)
 {
     uint32_t lengths[DECODE_COUNT_MAX];
     if (!delta_decode(&decoder->numbers, count, LENGTH_BYTES, (uint8_t *)lengths))
@@ -275,12 +277,12 @@ static bool take_by_lengths(struct value_decoder *decoder, size_t count,
         struct bytes value = take_front(&decoder->rest, le32toh(lengths[i]));
         if (value.size != le32toh(lengths[i]))
             return false;
-        cells[i] = (struct loose_cell){value.data, value.size, decoder->leaf->max_definition};
+        cells[i] = (struct pending_cell){value.data, value.size, decoder->leaf->max_definition};
     }
     return true;
 }
 
-static faro_status check_decimals(const struct loose_cell *cells, size_t count)
+static faro_status check_decimals(const struct pending_cell *cells, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (!cells[i].size || cells[i].size > SCALAR_DECIMAL_BYTES_MAX)
@@ -290,20 +292,20 @@ static faro_status check_decimals(const struct loose_cell *cells, size_t count)
 }
 
 faro_status values_take_varying(struct value_decoder *decoder, size_t count,
-                                struct loose_cell *cells)
+                                struct pending_cell *cells)
 {
     switch (decoder->encoding) {
     case ENCODING_RLE_DICTIONARY:
-        TRY(sound_if(look_up_varying(decoder, count, cells)));
+        TRY(corrupt_unless(look_up_varying(decoder, count, cells)));
         break;
     case ENCODING_DELTA_LENGTH_BYTE_ARRAY:
-        TRY(sound_if(take_by_lengths(decoder, count, cells)));
+        TRY(corrupt_unless(take_by_lengths(decoder, count, cells)));
         break;
     case ENCODING_DELTA_BYTE_ARRAY:
-        TRY(sound_if(join_prefixes(decoder, count, cells)));
+        TRY(corrupt_unless(join_prefixes(decoder, count, cells)));
         break;
     default:
-        TRY(sound_if(take_plain(decoder, count, cells)));
+        TRY(corrupt_unless(take_plain(decoder, count, cells)));
     }
     return decoder->leaf->type.kind == SCALAR_DECIMAL_BE ? check_decimals(cells, count) : FARO_OK;
 }
@@ -311,14 +313,14 @@ faro_status values_take_varying(struct value_decoder *decoder, size_t count,
 faro_status values_skip(struct value_decoder *decoder, size_t count)
 {
     union {
-        struct loose_cell cells[DECODE_COUNT_MAX];
+        struct pending_cell cells[DECODE_COUNT_MAX];
         uint8_t integers[DECODE_COUNT_MAX * sizeof(uint64_t)];
     } unused;
     const uint8_t *values;
     if (decoder->encoding == ENCODING_RLE_DICTIONARY || decoder->encoding == ENCODING_RLE)
-        return sound_if(rle_skip(&decoder->indices, count));
+        return corrupt_unless(rle_skip(&decoder->indices, count));
     if (decoder->encoding == ENCODING_BYTE_STREAM_SPLIT)
-        return sound_if((decoder->stream_at += count) <= decoder->stream_bytes);
+        return corrupt_unless((decoder->stream_at += count) <= decoder->stream_bytes);
     return decoder->leaf->width ? values_take_fixed(decoder, count, unused.integers, &values)
                                 : values_take_varying(decoder, count, unused.cells);
 }

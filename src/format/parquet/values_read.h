@@ -13,7 +13,7 @@
 #define DECODE_COPY_BYTES (16 * KIB)
 
 /* A cell of varying size that is not in its row yet: varint(level + size), then the bytes. */
-struct loose_cell {
+struct pending_cell {
     const uint8_t *data;
     uint32_t size, level;
 };
@@ -56,7 +56,7 @@ faro_status values_start(struct value_decoder *decoder, enum page_encoding encod
 faro_status values_take_fixed(struct value_decoder *decoder, size_t count, uint8_t *space,
                               const uint8_t **values);
 faro_status values_take_varying(struct value_decoder *decoder, size_t count,
-                                struct loose_cell *cells);
+                                struct pending_cell *cells);
 faro_status values_skip(struct value_decoder *decoder, size_t count);
 
 #endif

@@ -20,7 +20,7 @@ struct parquet_claim {
 
 /* Under the input's mutex. */
 struct parquet_claims {
-    double size_ratio; /* as in the table, but learnt from the last claims */
+    double size_ratio; /* starts as the table's, and then follows the last claims */
     unsigned count;
     struct parquet_claim at[];
 };
@@ -32,7 +32,7 @@ uint64_t stored_bytes_of_rows(const struct operand *operand, uint64_t rows)
                                 : size;
 }
 
-/* With the mutex. Of those that are free, the one whose reader has least to pass over. */
+/* The free claim whose reader has the fewest rows to skip. The caller holds the mutex. */
 static struct parquet_claim *find_free(struct parquet_claims *claims)
 {
     struct parquet_claim *best = NULL;
@@ -43,7 +43,7 @@ static struct parquet_claim *find_free(struct parquet_claims *claims)
     return best;
 }
 
-/* With the mutex. Adds rows to the claim, until they should fill `room` bytes. */
+/* Adds rows to the claim, until they should fill `room` bytes. The caller holds the mutex. */
 static faro_status claim_rows(const struct input *input, struct parquet_claim *claim, double room)
 {
     struct input_state *state = input->state;
@@ -69,7 +69,7 @@ static faro_status claim_rows(const struct input *input, struct parquet_claim *c
     return FARO_OK;
 }
 
-/* With the mutex. */
+/* The caller holds the mutex. */
 static faro_status take_locked(const struct input *input, struct worker *worker, size_t chunk_bytes,
                                struct row_claim **taken)
 {
@@ -97,7 +97,7 @@ static faro_status take_locked(const struct input *input, struct worker *worker,
     return FARO_OK;
 }
 
-/* With the mutex. At the end, the readers' memory goes to the next phase. */
+/* At the end, the readers' memory goes to the next phase. The caller holds the mutex. */
 static void release_if_ended(const struct input *input)
 {
     struct parquet_claims *claims = input->state->parquet_claims;

@@ -45,7 +45,7 @@ static bool next_folder(const char **path, struct hive_folder *folder)
     return false;
 }
 
-/* Only if it would print the same again: 007 keeps its zeroes. */
+/* A value is an integer only if it would print the same again, so 007 stays text. */
 static bool parse_integer(const struct hive_folder *folder, int64_t *number)
 {
     char printed[24];

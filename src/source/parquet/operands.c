@@ -23,7 +23,7 @@ bool operand_is_called_parquet(const struct input_options *options, const struct
     return format.kind == FORMAT_TYPED;
 }
 
-/* Text may start and end with "PAR1" too, but has no size before the end that fits it. */
+/* Text may start and end with "PAR1" too, but then lacks a plausible footer size before the end. */
 static bool has_magic(const struct operand *operand, bool needs_footer)
 {
     uint8_t head[PARQUET_MAGIC_BYTES + 1], tail[sizeof(uint32_t) + PARQUET_MAGIC_BYTES];
@@ -40,7 +40,7 @@ static bool has_magic(const struct operand *operand, bool needs_footer)
     return ends || (starts && !needs_footer && head[PARQUET_MAGIC_BYTES] == PAGE_HEADER_START);
 }
 
-/* What GNU sort could be given is taken for Parquet only if it is whole. */
+/* In a plain sort, a file with another name is taken for Parquet only if it has the footer too. */
 bool operand_is_parquet(const struct input_options *options, const struct operand *operand,
                         const struct dataset *dataset)
 {
@@ -48,7 +48,7 @@ bool operand_is_parquet(const struct input_options *options, const struct operan
            (!options->format && has_magic(operand, options->raw));
 }
 
-/* Ends the listing. */
+/* It fails on purpose, to end the listing after one file. */
 static faro_status test_first_file(void *is_parquet, const struct operand_origin *origin)
 {
     struct operand operand;
@@ -131,7 +131,9 @@ faro_status parquet_check_options(struct input_options *options, const char *nam
         {options->encoding, "{encoding}"},
         {options->number_format, "{number-format}"},
     };
-    /* A file of rejects would silently lack this input's. */
+    /*
+     * --rejects, the first, is refused even if shared: its file would silently lack this input's.
+     */
     for (size_t i = 0; i < (options->are_shared ? 1 : COUNT_OF(for_text)); i++)
         if (for_text[i].is_given)
             return fail(FARO_E_ARGUMENT, "%s is %s, and %s is for text; drop it", name, kind,

@@ -10,7 +10,7 @@ bool operand_is_called_parquet(const struct input_options *options, const struct
 /* The same, or by its magic number. */
 bool operand_is_parquet(const struct input_options *options, const struct operand *operand,
                         const struct dataset *dataset);
-/* Goes by the first file. False for a dataset. */
+/* Whether the directory's first file is Parquet. False for a dataset. */
 bool directory_holds_parquet(struct job *job, const char *path);
 
 /* Adds a file, or each of a dataset's. `folders_at` is as in struct operand. */

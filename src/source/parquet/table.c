@@ -14,7 +14,7 @@
 #define READER_OWN_BYTES (256 * KIB)
 /* Such a page has the rows of several chunks, and each reader would decompress it anew. */
 #define HUGE_STORED_BYTES (16 * MIB)
-/* What an estimate of the rows' size is cut to, since a footer may claim anything. */
+/* Estimates of the rows' size are capped at this, since a footer may claim anything. */
 #define ESTIMATE_MAX_BYTES ((uint64_t)1 << 50)
 
 struct footer_scan {
@@ -95,15 +95,15 @@ static bool mark_columns(const struct row_schema *schema, const char *list, bool
 {
     struct columns columns = {.format = format_of_kind(FORMAT_TYPED)};
     columns.format.schema = schema;
-    bool is_sound = columns_add(&columns, list, (struct bytes){0}) == FARO_OK;
-    for (size_t i = 0; is_sound && i < columns.count; i++) {
+    bool is_valid = columns_add(&columns, list, (struct bytes){0}) == FARO_OK;
+    for (size_t i = 0; is_valid && i < columns.count; i++) {
         size_t node = columns.at[i].index;
         while (schema->nodes[node].depth > 1)
             node = schema->nodes[node].parent;
         is_read[node] = true;
     }
     columns_free(&columns);
-    return is_sound;
+    return is_valid;
 }
 
 /* Copies the columns that are read, and an empty struct for each of the others. All for NULL. */
@@ -151,7 +151,9 @@ static bool lists_columns(struct bytes key)
            bytes_equal(key, bytes_of_string("org.apache.spark.sql.parquet.row.metadata"));
 }
 
-/* It may be too large to copy. What would hide the folders' columns from a reader is dropped. */
+/*
+ * Moves the metadata, which may be large. Entries that would hide the folders' columns are dropped.
+ */
 static void move_metadata(struct row_schema *from, struct row_schema *to)
 {
     to->metadata = from->metadata;
@@ -192,7 +194,7 @@ static double cell_bytes(const struct row_leaf *leaf, const struct column_chunk 
     return values + (leaf->max_repetition ? 2 * entries + (double)rows : 0);
 }
 
-/* Goes by the footer, unless `surveyed_bytes` has each leaf's from its pages. */
+/* Estimates the bytes of a row group's rows from the footer, or from `surveyed_bytes` if given. */
 static double estimate_group(const struct parquet_table *table, const struct column_chunk *chunks,
                              uint64_t rows, const uint64_t *surveyed_bytes)
 {

@@ -1,6 +1,6 @@
 /*
  * Decodes any rows of a table, for one thread at a time. It keeps its place between calls, and
- * what lies between that and the next rows is passed over by footers and pages' headers.
+ * skips forward by reading only footers and page headers.
  */
 #ifndef SOURCE_PARQUET_TABLE_READER_H
 #define SOURCE_PARQUET_TABLE_READER_H
