@@ -102,8 +102,13 @@ faro_status preamble_read(struct source *source, const struct worker *worker,
     }
     if (state->options.raw || state->borrows)
         return FARO_OK;
-    if (source->reader)
+    if (source->reader) {
+        /* --format csv names no separator, so a dataset's own is used, as a file's would be. */
+        const struct format *own = &source->dataset->manifest.schema.format;
+        if (undecided && own->kind == FORMAT_CSV)
+            dialect_detect_format(undecided, own->separator, (struct bytes){0});
         return copy_from_manifest(source, preamble);
+    }
     if (format_is_text(&source->input->format)) {
         uint8_t separator = 0;
         TRY(dialect_decode(source, worker));

@@ -391,7 +391,7 @@ static faro_status check_spaced_keys(struct sample *sample)
     struct columns key = {.format = input->format};
     if (columns_add(&key, sample->options->by, input->header) == FARO_OK)
         for (const struct column *at = key.at; at < key.at + key.count && !sample->warned; at++)
-            if (at->index && !strpbrk(at->flags, "bnghM") &&
+            if (at->index && !strpbrk(at->flags, "bnghMt") &&
                 all_cells_have(sample, at->index, ' ', 0))
                 (void)WARN(sample,
                            "%s: the values of column %zu start with a space, which is part of the "

@@ -102,6 +102,7 @@ EXAMPLE(space_in_the_rows_only, "put s.csv 'v,k\\n1, a\\n'; put r.csv 'k\\na\\n'
         "faro join --by k --how semi s.csv r.csv", {WARNS, {"space", "2:b"}}, "v,k\n")
 EXAMPLE(space_without_a_header, "put s.csv '1, a\\n'; put r.csv '2,a\\n'",
         "faro join --no-header --by 2 --how semi s.csv r.csv", {WARNS, {"space", "2:b"}}, "")
+EXAMPLE(space_before_a_time, "put s.csv 'v,k\\n1, 2024\\n'", "faro sort --by k:t s.csv", {READS})
 EXAMPLE(space_after_the_separator_ignored, "put s.csv 'v, k\\n1, a\\n'; put r.csv 'v,k\\n2,a\\n'",
         "faro join --by 2:b --how semi s.csv r.csv", .prints = "v, k\n1, a\n")
 
@@ -282,6 +283,9 @@ EXAMPLE(csv_of_words_by_its_content, "put in 'name,city\\nAda,Oslo\\n'", "faro r
 #define SORT_DATASET(file) "command faro partition -n 1 -o set " file " && faro sort set"
 EXAMPLE(csv_dataset_as_lines, "put a.csv 'k;v\\nz;1\\na;2\\n'", SORT_DATASET("a.csv"), {AS_FORMAT},
         "a;2\nk;v\nz;1\n", "k;v\na;2\nz;1\n")
+EXAMPLE(separator_of_a_dataset, "put a.csv 'k;v\\nz;1\\nz;2\\n'",
+        "faro partition -n 1 -o set a.csv && faro reduce --format csv --by 1 --count set",
+        .prints = "k;count\nz;2\n")
 EXAMPLE(fastq_dataset_as_lines, "put a.fq '@b\\nC\\n+\\nI\\n@a\\nG\\n+\\nJ\\n'",
         SORT_DATASET("a.fq"), {AS_FORMAT}, .remedied = "@a\nG\n+\nJ\n@b\nC\n+\nI\n")
 EXAMPLE(dataset_of_lines, "put a 'b\\na\\n'", SORT_DATASET("a"), .prints = "a\nb\n")
