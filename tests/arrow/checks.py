@@ -65,7 +65,7 @@ def keys() -> None:
         table = random_batches(random.Random(number), [pa.field("k", kind)], [30, 30])
         got = pull("sort", table, by="k")["k"].to_pylist()
         values = sorted(value for value in table["k"].to_pylist() if value is not None)
-        assert [value for value in got if value is not None] == values, kind
+        assert got == [None] * (len(table) - len(values)) + values, kind
         if number % 3:
             continue
         pq.write_table(table, "keys.parquet")

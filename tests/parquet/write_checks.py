@@ -38,6 +38,7 @@ def assert_same(table: pa.Table, expected: pa.Table) -> None:
 
 
 def random_schemas() -> None:
+    compared = 0
     for seed in range(24):
         rng = random.Random(seed)
         table = random_tables.random_table(rng, rng.choice([1, 70, 1500]))
@@ -51,18 +52,23 @@ def random_schemas() -> None:
         assert files[0].schema.equals(files[1].schema), seed
         assert files[0].metadata.metadata == files[1].metadata.metadata, seed
         if files[0].num_row_groups == files[1].num_row_groups == 1:
-            compare_statistics(*(file.metadata.row_group(0) for file in files))
+            compared += compare_statistics(*(file.metadata.row_group(0) for file in files))
+    assert compared >= 10, compared
 
 
-def compare_statistics(theirs: pq.RowGroupMetaData, ours: pq.RowGroupMetaData) -> None:
+def compare_statistics(theirs: pq.RowGroupMetaData, ours: pq.RowGroupMetaData) -> int:
+    """Returns how many columns had bounds to compare."""
+    compared = 0
     for column in range(theirs.num_columns):
         expected, found = theirs.column(column).statistics, ours.column(column).statistics
         if expected and expected.has_min_max:
+            compared += 1
             assert found.null_count == expected.null_count
             for name in "min_raw", "max_raw":
                 bound = getattr(expected, name)
                 is_cut = isinstance(bound, bytes) and len(bound) > 64
                 assert is_cut or repr(getattr(found, name)) == repr(bound), (found, expected)
+    return compared
 
 
 def columns_of_every_order(rng: random.Random) -> dict:
