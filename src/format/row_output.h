@@ -22,20 +22,26 @@ static inline faro_status refuse_long_row(size_t limit_bytes)
 }
 
 /*
- * Writes the sizes of as many of *count rows as fit, and lowers *count to those. starts[i] becomes
- * the offset of row i from output->at, and starts[*count] the end of the last.
+ * Writes the sizes of as many of *count rows as fit, or until they take `enough_bytes`, and lowers
+ * *count to those. starts[i] becomes the offset of row i from output->at, and starts[*count] the
+ * end of the last.
  */
 static inline faro_status row_output_lay_out(struct row_output *output, const uint64_t *sizes,
-                                             size_t limit_bytes, size_t *count, uint32_t *starts)
+                                             size_t limit_bytes, size_t enough_bytes, size_t *count,
+                                             uint32_t *starts)
 {
     uint8_t *base = output->at;
     size_t room = output->end - base, most = *count, used = 0, i = 0;
-    for (; i < most && sizes[i] <= MIN(room - used, limit_bytes); used += sizes[i++]) {
+    output->next_row_bytes = 0;
+    for (; i < most && used < enough_bytes; used += sizes[i++]) {
+        if (sizes[i] > MIN(room - used, limit_bytes)) {
+            output->next_row_bytes = sizes[i];
+            break;
+        }
         starts[i] = used;
         store_be32(base + used, sizes[i] - ROW_SIZE_BYTES);
     }
     starts[i] = used;
-    output->next_row_bytes = i < most ? sizes[i] : 0;
     *count = i;
     return output->next_row_bytes > limit_bytes ? refuse_long_row(limit_bytes) : FARO_OK;
 }

@@ -359,7 +359,7 @@ static ALWAYS_INLINE void put_varying(struct row_piece *restrict piece, size_t i
     uint8_t *base = piece->base, *out = varint_put(base + piece->at[i], definition + value.size);
     if (value.size - 1 < SHORT_VALUE_BYTES &&
         (uintptr_t)value.data + SHORT_VALUE_BYTES <= readable &&
-        out + SHORT_VALUE_BYTES <= base + piece->starts[i + 1])
+        out + SHORT_VALUE_BYTES <= base + piece->starts[i + 1] - ROW_SIZE_BYTES)
         memcpy(out, value.data, SHORT_VALUE_BYTES);
     else if (value.size)
         memcpy(out, value.data, value.size);

@@ -18,7 +18,7 @@ struct arrow_column {
     const char *fault;               /* set if the data is bad; the loops go on safely */
 };
 
-/* Cell i of the next leaf goes to base + at[i]. */
+/* Row i has its first cell at base + starts[i], and that of the next leaf goes to base + at[i]. */
 struct row_piece {
     int64_t first_row;
     size_t count;

@@ -39,15 +39,6 @@ size_t arrow_batch_row_bytes(const struct arrow_fields *fields, const struct Arr
     return rows ? howmany(bytes, rows) : 1;
 }
 
-/* How many of the rows it takes to reach PIECE_BYTES. */
-static size_t rows_in_piece(const uint64_t *sizes, size_t count)
-{
-    size_t i = 0;
-    for (uint64_t bytes = 0; i < count && bytes < PIECE_BYTES; i++)
-        bytes += sizes[i];
-    return i;
-}
-
 faro_status arrow_rows_import(const struct arrow_fields *fields, const struct ArrowArray *batch,
                               int64_t first, size_t row_limit_bytes, struct row_output *output)
 {
@@ -55,13 +46,12 @@ faro_status arrow_rows_import(const struct arrow_fields *fields, const struct Ar
     uint64_t sizes[ROW_PIECE_ROWS];
     for (output->next_row_bytes = 0; output->rows && !output->next_row_bytes;) {
         piece.count = MIN(output->rows, MIN(2 * piece.count, ROW_PIECE_ROWS));
-        piece.base = output->at;
+        piece.base = output->at + ROW_SIZE_BYTES;
         TRY(measure(fields, batch, piece.first_row, piece.count, sizes));
-        piece.count = rows_in_piece(sizes, piece.count);
-        TRY(row_output_lay_out(output, sizes, row_limit_bytes, &piece.count, piece.starts));
+        TRY(row_output_lay_out(output, sizes, row_limit_bytes, PIECE_BYTES, &piece.count,
+                               piece.starts));
         output->at += piece.starts[piece.count];
-        for (size_t i = 0; i < piece.count; i++)
-            piece.at[i] = piece.starts[i] + ROW_SIZE_BYTES;
+        memcpy(piece.at, piece.starts, piece.count * sizeof *piece.at);
         for (uint32_t leaf = 0; leaf < fields->schema->leaf_count; leaf++) {
             struct arrow_column column;
             arrow_column_find(&column, fields, batch, leaf);

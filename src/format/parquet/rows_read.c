@@ -140,7 +140,7 @@ static faro_status lay_out(const struct row_decoder *decoder, struct row_output 
         if (decoder->columns[i].cell_count)
             add_sizes(&decoder->columns[i], *count, sizes);
 
-    return row_output_lay_out(output, sizes, decoder->row_limit_bytes, count, starts);
+    return row_output_lay_out(output, sizes, decoder->row_limit_bytes, SIZE_MAX, count, starts);
 }
 
 /* Writes cell i at base + at[i] + offset, and moves at[i] past it. */
