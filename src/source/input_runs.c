@@ -10,7 +10,7 @@
 #include "source/findings.h"
 #include "source/input_state.h"
 #include "source/preamble.h"
-#include "source/sample_checks.h"
+#include "source/record_advice.h"
 
 /* Left for the output, scratch files, rings and the standard three. */
 #define SPARE_DESCRIPTORS 8
@@ -122,15 +122,18 @@ static faro_status take_chunk(struct operand_run *run, struct worker *worker, si
 
 static faro_status next_batch(struct operand_run *run, struct worker *worker, struct records *batch)
 {
-    /* Half for values and a third for the rest leaves room for the records that stick out. */
+    /*
+     * Values get half of the buffer, and keys and offsets a third. The last record may need the
+     * rest.
+     */
     size_t load_bytes = spill_load_bytes(worker->job);
     *batch = (struct records){0};
     while (!run->ended) {
         faro_status status =
             run->chunk.size ? cutter_next(&run->cutter, load_bytes / 3, batch) : FARO_OK;
         if (status == FARO_E_INPUT)
-            sample_advise(run->runs->input, (struct position){run->operand, run->records},
-                          cutter_rest(&run->cutter));
+            advise_on_record(run->runs->input, (struct position){run->operand, run->records},
+                             cutter_rest(&run->cutter));
         if (status != FARO_OK) {
             return input_blame(run->runs->input, run->operand, cutter_line(&run->cutter, 0),
                                run->cutter.over_limit ? engine_refuse_record(worker->job->engine)
@@ -145,7 +148,7 @@ static faro_status next_batch(struct operand_run *run, struct worker *worker, st
     return FARO_OK;
 }
 
-/* A long record ends its copy, so that no records behind it keep its memory in use. */
+/* Stops after a long record, so that later records do not keep its memory in use. */
 static struct records take_records(struct operand_run *run, size_t long_bytes)
 {
     const struct records *batch = &run->batch;
@@ -165,7 +168,9 @@ faro_status input_runs_read(struct input_runs *runs, size_t operand, struct work
         struct position outside = worker->position;
         run->given_end = 0;
         faro_status status = next_batch(run, worker, &run->batch);
-        /* A merge is in no input order, and its workers must all stop when one fails. */
+        /*
+         * Restore the position: a merge has no input order, and one failure must stop all workers.
+         */
         worker->position = outside;
         TRY(status);
         worker->job->stats.records_in += run->batch.count;

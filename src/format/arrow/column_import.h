@@ -15,15 +15,15 @@ struct arrow_column {
     const struct ArrowArray *arrays[ARROW_DEPTH_MAX];
     const struct ArrowArray *values; /* the last of those, or its dictionary */
     int64_t first_slot;              /* of row 0 in the first, before that array's offset */
-    const char *fault;               /* the first that was met; work goes on without harm */
+    const char *fault;               /* set if the data is bad; the loops go on safely */
 };
 
-/* Cell i of the next leaf goes to base + at[i]. */
+/* Row i has its first cell at base + starts[i], and that of the next leaf goes to base + at[i]. */
 struct row_piece {
     int64_t first_row;
     size_t count;
     uint8_t *base;
-    uint32_t at[ROW_PIECE_ROWS], ends[ROW_PIECE_ROWS];
+    uint32_t at[ROW_PIECE_ROWS], starts[ROW_PIECE_ROWS + 1];
 };
 
 /* The batch has passed arrow_batch_check(). */

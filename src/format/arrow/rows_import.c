@@ -39,23 +39,6 @@ size_t arrow_batch_row_bytes(const struct arrow_fields *fields, const struct Arr
     return rows ? howmany(bytes, rows) : 1;
 }
 
-/* Sets where each row starts, and writes its size. Lowers the count to the rows that fit. */
-static size_t lay_out(struct row_piece *piece, const uint64_t *sizes, size_t limit_bytes,
-                      struct row_output *output)
-{
-    size_t room = output->end - output->at, used = 0, i = 0;
-    for (; i < piece->count && used < PIECE_BYTES; piece->ends[i] = used += sizes[i], i++) {
-        if (sizes[i] > MIN(room - used, limit_bytes)) {
-            output->next_row_bytes = sizes[i];
-            break;
-        }
-        store_be32(piece->base + used, sizes[i] - ROW_SIZE_BYTES);
-        piece->at[i] = used + ROW_SIZE_BYTES;
-    }
-    piece->count = i;
-    return used;
-}
-
 faro_status arrow_rows_import(const struct arrow_fields *fields, const struct ArrowArray *batch,
                               int64_t first, size_t row_limit_bytes, struct row_output *output)
 {
@@ -63,9 +46,12 @@ faro_status arrow_rows_import(const struct arrow_fields *fields, const struct Ar
     uint64_t sizes[ROW_PIECE_ROWS];
     for (output->next_row_bytes = 0; output->rows && !output->next_row_bytes;) {
         piece.count = MIN(output->rows, MIN(2 * piece.count, ROW_PIECE_ROWS));
-        piece.base = output->at;
+        piece.base = output->at + ROW_SIZE_BYTES;
         TRY(measure(fields, batch, piece.first_row, piece.count, sizes));
-        output->at += lay_out(&piece, sizes, row_limit_bytes, output);
+        TRY(row_output_lay_out(output, sizes, row_limit_bytes, PIECE_BYTES, &piece.count,
+                               piece.starts));
+        output->at += piece.starts[piece.count];
+        memcpy(piece.at, piece.starts, piece.count * sizeof *piece.at);
         for (uint32_t leaf = 0; leaf < fields->schema->leaf_count; leaf++) {
             struct arrow_column column;
             arrow_column_find(&column, fields, batch, leaf);
@@ -75,5 +61,5 @@ faro_status arrow_rows_import(const struct arrow_fields *fields, const struct Ar
         piece.first_row += (int64_t)piece.count;
         output->rows -= piece.count;
     }
-    return output->next_row_bytes > row_limit_bytes ? refuse_long_row(row_limit_bytes) : FARO_OK;
+    return FARO_OK;
 }

@@ -2,6 +2,7 @@
 
 #include <libdeflate.h>
 
+#include "format/byte_masks.h"
 #include "format/parquet/hybrid_write.h"
 #include "format/parquet/thrift_write.h"
 
@@ -18,15 +19,14 @@ struct chunk_draft {
     size_t row_count, done_rows;
     size_t begin; /* in `out` */
     struct chunk_summary summary;
-    bool uses_dictionary, is_judged;
+    bool uses_dictionary, was_tried;
     size_t value_count; /* so far, while it has a dictionary */
 };
 
 size_t group_encoder_memory_bytes(const struct write_plan *plan)
 {
     size_t page = plan->page_bytes, summary = sizeof(struct chunk_summary);
-    /* Values, codes, levels and the room to compress them; and blocks, which may overfill a page.
-     */
+    /* For values, codes, levels and compression, and for a last block that overfills a page. */
     return 3 * page + 2 * row_blocks_headroom(plan) + dictionary_memory_bytes(page) +
            page_compress_memory_bytes(plan->codec, plan->level, 2 * page) +
            plan->column_count * (summary + sizeof(struct page_summary));
@@ -144,11 +144,12 @@ static bool dictionary_pays(const struct group_encoder *encoder, const struct ch
 }
 
 /*
- * The size of that set shows in how often the first values repeat. Values that come round in a
- * long cycle do not repeat yet, but then many of the later ones are among them.
+ * Estimates the number of distinct values from how often the first ones repeat. Values that recur
+ * in a long cycle do not repeat that soon, so it also looks for a sample of later values among
+ * them.
  */
-static faro_status judge_dictionary(struct group_encoder *encoder, const struct chunk_draft *chunk,
-                                    const struct column_page *page, bool *pays)
+static faro_status try_dictionary(struct group_encoder *encoder, const struct chunk_draft *chunk,
+                                  const struct column_page *page, bool *pays)
 {
     struct dictionary_builder *dictionary = &encoder->dictionary;
     struct plain_values first = page->values;
@@ -187,9 +188,9 @@ static faro_status find_codes(struct group_encoder *encoder, struct chunk_draft 
     chunk->value_count += page->values.count;
     if (is_coded)
         TRY(region_grow(&encoder->codes, encoder->out.budget, code_bytes));
-    if (is_coded && !chunk->is_judged && (is_whole || chunk->value_count >= TRIAL_VALUES)) {
-        chunk->is_judged = true;
-        TRY(judge_dictionary(encoder, chunk, page, &is_coded));
+    if (is_coded && !chunk->was_tried && (is_whole || chunk->value_count >= TRIAL_VALUES)) {
+        chunk->was_tried = true;
+        TRY(try_dictionary(encoder, chunk, page, &is_coded));
     }
     if (is_coded &&
         dictionary_encode(&encoder->dictionary, &page->values, (uint32_t *)encoder->codes.data))
@@ -205,14 +206,6 @@ static uint8_t *put_levels(const uint8_t *levels, size_t count, unsigned max, ui
     uint8_t *end = hybrid_put_levels(levels, count, bit_width(max), out + LEVELS_SIZE_BYTES);
     store_le32(out, end - out - LEVELS_SIZE_BYTES);
     return end;
-}
-
-static void pack_booleans(struct plain_values *values)
-{
-    memset(values->data + values->count, 0, 8);
-    values->size = howmany(values->count, 8);
-    for (size_t i = 0; i < values->size; i++) /* the product's top byte has each byte's low bit */
-        values->data[i] = load_le64(values->data + 8 * i) * 0x0102040810204080 >> 56;
 }
 
 /* A data page's levels, and then its codes or its values. */
@@ -236,7 +229,7 @@ static faro_status make_body(struct group_encoder *encoder, const struct chunk_d
     }
     size_t size = end - begin;
     if (chunk->column.physical == PHYSICAL_BOOLEAN)
-        pack_booleans(&page->values);
+        page->values.size = pack_booleans(page->values.data, page->values.count);
     TRY(row_blocks_make_headroom(&encoder->blocks, page, size));
     *body = (struct bytes){memcpy(page->values.data - size, begin, size), size + page->values.size};
     return FARO_OK;
@@ -249,7 +242,7 @@ static faro_status encode_page(struct group_encoder *encoder, struct chunk_draft
     chunk->done_rows += page->row_count;
     if (chunk->uses_dictionary)
         TRY(find_codes(encoder, chunk, page));
-    /* Comparing takes longer than this. */
+    /* Bounds are found faster among the distinct values, if those are few. */
     if (chunk->uses_dictionary && encoder->dictionary.entries.count < value_count / 16)
         dictionary_keep_distinct(&encoder->dictionary, (const uint32_t *)encoder->codes.data,
                                  &page->values);
