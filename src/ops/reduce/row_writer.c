@@ -2,32 +2,19 @@
 
 #include <stdlib.h>
 
+#include "format/row_builder.h"
 #include "key/collate.h"
 #include "ops/reduce/aggregates.h"
 #include "ops/reduce/typed_rows.h"
+#include "source/dialect.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define PREFETCH_DISTANCE 8
 
 _Static_assert(NUMBER_TEXT_BYTES <= SUM_TEXT_BYTES, "a sum is the longest number");
 
-/* A row in the making. */
-struct row_draft {
-    const struct query *query;
-    uint8_t *start, *at;
-    size_t column;
-};
-
-static bool is_json(const struct query *query)
-{
-    return query->row_format.kind == FORMAT_JSONL;
-}
-
 static size_t room_for(const struct query *query, struct bytes text)
 {
-    if (UNLIKELY(query->row_format.kind != query->input->format.kind))
-        return text.size * strlen("\\xNN");
-    return field_write_bound(&query->row_format, text);
+    return row_field_bound(&query->row_format, query->input->format.kind, text);
 }
 
 static size_t frame_bytes(const struct query *query)
@@ -35,83 +22,11 @@ static size_t frame_bytes(const struct query *query)
     size_t bytes = SLACK_BYTES;
     for (size_t i = 0; i < query->name_count; i++)
         bytes += room_for(query, bytes_of_string(query->names[i])) + SUM_TEXT_BYTES +
-                 sizeof ",\"\":\"\"";
+                 ROW_FIELD_EXTRA_BYTES;
     return bytes;
 }
 
-static ALWAYS_INLINE void put_raw(struct row_draft *row, struct bytes bytes)
-{
-    if (bytes.size)
-        row->at = mempcpy(row->at, bytes.data, bytes.size);
-}
-
-static ALWAYS_INLINE void begin_column(struct row_draft *row)
-{
-    const struct query *query = row->query;
-    if (is_json(query)) {
-        uint8_t opening = row->at == row->start ? '{' : ',';
-        *row->at++ = opening;
-        row->at += json_quote(bytes_of_string(query->names[row->column]), row->at);
-        *row->at++ = ':';
-    } else if (row->column && format_is_text(&query->row_format)) {
-        *row->at++ = query->row_format.separator;
-    }
-    row->column++;
-}
-
-/* Binary records' bytes, in a line of text. */
-static void put_escaped(struct row_draft *row, struct bytes value)
-{
-    for (size_t i = 0; i < value.size; i++) {
-        uint8_t byte = value.data[i];
-        if (byte >= ' ' && byte <= '~' && byte != '\\') {
-            *row->at++ = byte;
-            continue;
-        }
-        const char *hex = "0123456789abcdef";
-        put_raw(row, (struct bytes){(uint8_t[]){'\\', 'x', hex[byte >> 4], hex[byte & 15]}, 4});
-    }
-}
-
-static faro_status put_field(struct row_draft *row, struct bytes value)
-{
-    size_t size;
-    TRY(field_write(&row->query->row_format, value, row->at, &size));
-    row->at += size;
-    return FARO_OK;
-}
-
-/* Of a cell of the input. One that needed no quoting there needs none here. */
-static ALWAYS_INLINE faro_status put_value(struct row_draft *row, struct bytes value)
-{
-    const struct query *query = row->query;
-    enum format_kind kind = query->input->format.kind;
-    if (kind == FORMAT_CSV || kind == FORMAT_JSONL)
-        return put_field(row, value);
-    if (kind == query->row_format.kind)
-        put_raw(row, value);
-    else
-        put_escaped(row, value);
-    return FARO_OK;
-}
-
-static ALWAYS_INLINE void end_row(struct row_draft *row)
-{
-    const struct format *format = &row->query->row_format;
-    if (is_json(row->query) && row->query->grouping != GROUPING_RECORD) {
-        if (row->at == row->start)
-            *row->at++ = '{';
-        *row->at++ = '}';
-    } else if (format->kind == FORMAT_CSV && row->at == row->start) {
-        put_raw(row, bytes_of_string("\"\"")); /* a blank line would be no row */
-    } else if (format->kind == FORMAT_PREFIXED) {
-        store_be32(row->start, row->at - row->start - LENGTH_PREFIX_BYTES);
-    }
-    if (format_is_text(format))
-        *row->at++ = format->terminator;
-}
-
-static faro_status put_key(struct row_writer *rows, struct row_draft *row, struct bytes key)
+static faro_status put_key(struct row_writer *rows, struct row_builder *row, struct bytes key)
 {
     const struct query *query = rows->query;
     struct region *decoded = &rows->writer->worker->text;
@@ -122,15 +37,15 @@ static faro_status put_key(struct row_writer *rows, struct row_draft *row, struc
         (key.size <= SHORT_VALUE_BYTES || memchr(key.data, 1, key.size)))
         TRY(region_grow(decoded, query->input->job->budget, key.size));
     if (query->grouping == GROUPING_RECORD)
-        put_raw(row, key_decode_text(&at, end, decoded->data));
+        row_put_raw(row, key_decode_text(&at, end, decoded->data));
     for (size_t i = 0; i < query->key_columns; i++) {
         struct bytes value = {at, query->columns.at[i].length};
         if (format_is_text(&query->input->format))
             value = key_decode_text(&at, end, decoded->data);
         else
             at += value.size; /* a binary column is its own key */
-        begin_column(row);
-        TRY(put_value(row, value));
+        row_begin_field(row, query->names[i]);
+        TRY(row_put_value(row, value));
     }
     return FARO_OK;
 }
@@ -155,36 +70,33 @@ static uint8_t *print_number(uint8_t *out, const struct aggregate *aggregate, co
     }
 }
 
-static faro_status put_aggregate(const struct row_writer *rows, struct row_draft *row,
+static faro_status put_aggregate(const struct row_writer *rows, struct row_builder *row,
                                  const struct aggregate *aggregate, const void *item)
 {
-    bool json = is_json(rows->query);
-    if (json && aggregate->function == FUNCTION_SPELLING) {
-        struct bytes spelling = text_shown(aggregate, item);
-        if (spelling.size)
-            begin_column(row);
-        else
-            row->column++; /* a missing member stays missing */
-        put_raw(row, spelling);
-        return FARO_OK;
+    struct bytes shown = {0};
+    bool is_verbatim = false;
+    if (aggregate->item == ITEM_TEXT) {
+        shown = text_shown(aggregate, item);
+        is_verbatim = row->source == FORMAT_JSONL && aggregate_keeps_json(aggregate);
+        if (is_verbatim && !shown.size && aggregate->function == FUNCTION_SPELLING)
+            return FARO_OK; /* a missing member stays missing */
     }
 
-    begin_column(row);
+    row_begin_field(row, rows->query->names[aggregate->place]);
     uint8_t *start = row->at;
-    if (aggregate->item == ITEM_TEXT) {
-        struct bytes shown = text_shown(aggregate, item);
-        if (json && aggregate_keeps_json(aggregate))
-            put_raw(row, shown);
-        else if (shown.size)
-            TRY(put_value(row, shown));
+    if (is_verbatim) {
+        row_put_raw(row, shown);
+    } else if (aggregate->item == ITEM_TEXT) {
+        if (shown.size)
+            TRY(row_put_value(row, shown));
     } else if (UNLIKELY(rows->quotes_numbers)) {
         uint8_t text[SUM_TEXT_BYTES];
-        TRY(put_field(row, (struct bytes){text, print_number(text, aggregate, item) - text}));
+        TRY(row_put_text(row, (struct bytes){text, print_number(text, aggregate, item) - text}));
     } else {
         row->at = print_number(start, aggregate, item);
     }
-    if (json && row->at == start)
-        put_raw(row, bytes_of_string("null"));
+    if (row->at == start)
+        row_put_null(row);
     return FARO_OK;
 }
 
@@ -194,18 +106,18 @@ static faro_status write_text_row(struct row_writer *rows, struct bytes key, voi
     const struct aggregate *first = query->aggregates, *end = first + query->aggregate_count;
     bool decodes = query->grouping == GROUPING_RECORD || query->grouping == GROUPING_DECODED;
     size_t room = rows->frame_bytes + (decodes ? room_for(query, key) : 0);
-    struct row_draft row = {.query = query};
+    uint8_t *start;
 
     for (const struct aggregate *aggregate = first; aggregate < end; aggregate++)
         if (aggregate->item == ITEM_TEXT)
             room += room_for(query, text_shown(aggregate, state_item(state, aggregate)));
-    TRY(sink_room(rows->writer, room, &row.start));
-    row.at = row.start + (query->row_format.kind == FORMAT_PREFIXED ? LENGTH_PREFIX_BYTES : 0);
+    TRY(sink_room(rows->writer, room, &start));
+    struct row_builder row = row_builder_at(&query->row_format, query->input->format.kind, start);
     if (decodes)
         TRY(put_key(rows, &row, key));
     for (const struct aggregate *aggregate = first; aggregate < end; aggregate++)
         TRY(put_aggregate(rows, &row, aggregate, state_item(state, aggregate)));
-    end_row(&row);
+    row_end(&row);
     sink_advance(rows->writer, row.at - row.start);
     return FARO_OK;
 }
@@ -219,10 +131,8 @@ faro_status rows_write_group(struct row_writer *rows, struct bytes key, void *st
 
 struct row_writer rows_for(const struct query *query, struct sink_writer *writer)
 {
-    static const char in_numbers[] = "0123456789+-.e";
-    bool quotes =
-        !is_json(query) && memchr(in_numbers, query->row_format.separator, sizeof in_numbers - 1);
-    return (struct row_writer){query, writer, frame_bytes(query), quotes};
+    return (struct row_writer){query, writer, frame_bytes(query),
+                               row_quotes_numbers(&query->row_format)};
 }
 
 faro_status rows_write_partials(const struct query *query, const struct selection *partials,
@@ -250,16 +160,15 @@ faro_status rows_write_table(const struct query *query, const struct table *tabl
     return FARO_OK;
 }
 
-static faro_status put_header(struct row_draft *row)
+static faro_status put_header(const struct query *query, struct row_builder *row)
 {
-    const struct query *query = row->query;
     if (query->grouping == GROUPING_RECORD)
-        put_raw(row, format_content(&query->input->format, query->input->header));
+        row_put_raw(row, format_content(&query->input->format, query->input->header));
     for (size_t i = 0; i < query->name_count; i++) {
-        begin_column(row);
-        TRY(put_field(row, bytes_of_string(query->names[i])));
+        row_begin_field(row, query->names[i]);
+        TRY(row_put_text(row, bytes_of_string(query->names[i])));
     }
-    end_row(row);
+    row_end(row);
     return FARO_OK;
 }
 
@@ -275,15 +184,15 @@ faro_status rows_make_preamble(const struct query *query, struct region *text,
     if (bytes_start_with(comments, mark))
         take_front(&comments, mark.size);
     TRY(region_reserve(text, input->job->budget, input->preamble.size + frame_bytes(query)));
-    struct row_draft row = {query, .at = text->data};
-    put_raw(&row, comments);
+    struct row_builder row = {&query->row_format, input->format.kind, .at = text->data};
+    row_put_raw(&row, comments);
     row.start = row.at;
 
     /* Only lines and CSV name their columns, but any format's header stays above whole records. */
     if (input->header.size && input->format.kind <= FORMAT_CSV)
-        TRY(put_header(&row));
+        TRY(put_header(query, &row));
     else if (query->grouping == GROUPING_RECORD)
-        put_raw(&row, input->header);
+        row_put_raw(&row, input->header);
     *preamble = (struct bytes){text->data, row.at - text->data};
     return FARO_OK;
 }
