@@ -8,8 +8,7 @@ SANDBOX_SUITE(mapreduce_command);
 
 #define STABLE_SORT "sort -s -t$'\\t'"
 
-/* Lines of a skewed key and one of a few values, so that many repeat; some are too long to cache.
- */
+/* Skewed keys with few values, so that many lines repeat. Some are too long to cache. */
 static void write_pairs(const char *path, uint64_t seed, size_t count)
 {
     FILE *file = fopen(path, "w");
@@ -43,6 +42,18 @@ Test(mapreduce_command, values_keep_the_input_order_under_every_setting)
         cr_assert_eq(stats_number("s.json", "spills") > 0, setting->spills, "%s", setting->flags);
         cr_assert_eq(stats_number("s.json", "records_out"), 280000);
     }
+}
+
+/* The worker that is given b.gz soon ends it, and goes back to help with a.gz. */
+Test(mapreduce_command, values_keep_the_input_order_when_streams_are_read_in_parallel)
+{
+    assert_shell("seq 1500000 | sed 's/^/k\\t/' > all &&"
+                 "head -n -1000 all | gzip -1 > a.gz && tail -n 1000 all | gzip -1 > b.gz");
+    static const char *const ways[] = {"-S 16M --io sync", "-S 64M --mapper cat"};
+    for (size_t i = 0; i < COUNT_OF(ways); i++)
+        assert_shell("faro mapreduce --parallel 2 %s --force -o out a.gz b.gz &&"
+                     "cmp all out/part-00000",
+                     ways[i]);
 }
 
 Test(mapreduce_command, a_combiner_changes_no_sum_and_sees_its_keys_in_order)
@@ -212,4 +223,29 @@ Test(mapreduce_command, one_key_larger_than_the_budget_stays_within_it)
                   "for i in 1 2; do printf \"k\\t%%07000000d\\n\" 0; done' --reducer 'wc -l' &&"
                   "faro cat out");
     cr_assert_leq(stats_number("s.json", "peak_rss_bytes"), 64 * MIB);
+}
+
+static void assert_takes_long_lines(size_t line_bytes, const char *commands)
+{
+    assert_shell(
+        "for i in {1..8}; do seq -f $'%%.0f\\tv' 20000; printf 'k\\t%%0%zud\\n' $i; done > in",
+        line_bytes);
+    assert_shell(
+        "faro mapreduce -S 64M --parallel 4 %s --stats s.json --force -o out in &&" STABLE_SORT
+        " -k1,1 in | cmp - out/part-00000",
+        commands);
+    cr_assert(sanitized() || stats_number("s.json", "peak_rss_bytes") <= 64 * MIB);
+}
+
+Test(mapreduce_command, workers_take_turns_with_long_lines)
+{
+    assert_takes_long_lines(8300000, "--mapper cat --reducer cat");
+    assert_takes_long_lines(2700000, "--mapper cat --combiner cat --io sync");
+}
+
+Test(mapreduce_command, a_line_with_too_many_copies_is_refused_with_the_limit)
+{
+    assert_refused("so one of over 2.7 MiB may not fit",
+                   "printf '%%08300000d\\n' 1 | faro mapreduce -S 64M --parallel 4 --by 1,1"
+                   " --mapper cat --combiner cat -o out");
 }

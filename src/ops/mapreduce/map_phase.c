@@ -20,7 +20,7 @@ struct map_worker {
     struct worker *worker;
     struct script mapper, combiner;
     struct sort_buffer uncombined, partitioned;
-    struct position began, next; /* of the stretch of input in hand */
+    struct position began, next; /* of the current stretch of input */
     uint32_t mapper_number;
 };
 
@@ -45,16 +45,6 @@ static void set_limits(struct map_worker *own)
         runs_batch_bytes(mapreduce->groups, most_bytes, 1, expected_bytes);
 }
 
-static faro_status add_run(struct map_worker *own, struct runs *group,
-                           const struct selection *sorted)
-{
-    struct run run = {.position = own->began};
-    faro_status status = spill_append(own->worker, &run.spill, sorted);
-    if (status)
-        spill_free(group->job, &run.spill);
-    return status ?: runs_adopt(group, &run);
-}
-
 static faro_status add_runs(void *context, const struct selection *sorted)
 {
     struct map_worker *own = context;
@@ -65,7 +55,8 @@ static faro_status add_runs(void *context, const struct selection *sorted)
         size_t end = sorted_find(sorted, next_partition, own->partitioned.prefix_bytes);
         struct selection range = selection_range(sorted, begin, end);
         if (range.count)
-            TRY(add_run(own, &mapreduce->groups[group], &range));
+            TRY(runs_add_sorted(&mapreduce->groups[group], own->worker, &range, own->began,
+                                range.count));
         begin = end;
     }
     set_limits(own);
@@ -103,6 +94,16 @@ static faro_status end_stretch(struct map_worker *own)
     TRY(finish_mapper(own));
     TRY(sort_buffer_flush(&own->uncombined));
     return sort_buffer_flush(&own->partitioned);
+}
+
+static void end_long_line_turn(const struct map_worker *own)
+{
+    struct mapreduce *mapreduce = own->mapreduce;
+    pthread_mutex_lock(&mapreduce->mutex);
+    if (mapreduce->long_line_worker == own->worker)
+        mapreduce->long_line_worker = NULL;
+    pthread_cond_broadcast(&mapreduce->long_line_done);
+    pthread_mutex_unlock(&mapreduce->mutex);
 }
 
 /* A mapper's lines end with a bare newline, as they do in Hadoop. */
@@ -147,10 +148,11 @@ static faro_status map_part(struct map_worker *own, const struct records *record
 static faro_status map_batch(void *context, struct worker *worker, struct batch_reader *reader,
                              const struct input_batch *batch)
 {
-    (void)worker, (void)reader;
+    (void)reader;
     struct map_worker *own = context;
     bool has_mapper = own->mapreduce->commands[ROLE_MAPPER];
-    if (position_before(own->next, batch->position)) {
+    /* With several streams open, a worker may also go back to an earlier operand. */
+    if (batch->position.input != own->next.input || batch->position.record != own->next.record) {
         TRY(end_stretch(own));
         own->began = batch->position;
     }
@@ -161,7 +163,15 @@ static faro_status map_batch(void *context, struct worker *worker, struct batch_
         own->next = part->position;
         own->next.record += part->end - part->begin;
     }
-    return has_mapper ? FARO_OK : sort_buffer_add(first_buffer(own), &batch->records);
+    if (!has_mapper)
+        TRY(sort_buffer_add(first_buffer(own), &batch->records));
+    if (own->mapreduce->long_line_worker != worker)
+        return FARO_OK;
+
+    /* The next batch may have to wait for a worker that is itself waiting for the turn. */
+    TRY(end_stretch(own));
+    end_long_line_turn(own);
+    return FARO_OK;
 }
 
 static faro_status map_on_worker(struct read_phase *phase, struct worker *worker)
@@ -182,6 +192,10 @@ static faro_status map_on_worker(struct read_phase *phase, struct worker *worker
     script_close(&own.combiner);
     sort_buffer_free(&own.uncombined);
     sort_buffer_free(&own.partitioned);
+    if (status == FARO_E_MEMORY && mapreduce->long_line_worker)
+        message_prefix("a line is held in several copies, so one of over %s may not fit",
+                       size_text(worker->job->record_limit_bytes / 3).text);
+    end_long_line_turn(&own);
     return status;
 }
 

@@ -40,7 +40,7 @@ static faro_status bind_key_and_order(struct mapreduce *mapreduce, const char *b
     return status;
 }
 
-/* For the default key. A sort buffer by itself compares bytes, and knows two hashes. */
+/* Whether the default key needs more than a sort buffer has built in: byte order and two hashes. */
 static bool needs_key_spec(const struct mapreduce *mapreduce)
 {
     const struct key_rules *rules = mapreduce->rules;
@@ -75,7 +75,7 @@ static bool keeps_partitions(const struct mapreduce *mapreduce, const struct dat
             bytes_equal(stored->hash, bytes_of_string(key_spec_hash(mapreduce->key))));
 }
 
-/* Its key is the default, and its partitions stay unless the options ask for others. */
+/* The dataset's key is the default, and its partitions stay unless the options ask for others. */
 static faro_status bind_dataset(struct mapreduce *mapreduce, const struct dataset *dataset)
 {
     const struct schema *schema = &dataset->manifest.schema;

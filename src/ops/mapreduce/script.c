@@ -14,10 +14,10 @@
 #define BUFFER_BYTES_MAX (256 * KIB)
 /* A pause lasts as long as it takes to fill a pipe at this speed, which few commands reach. */
 #define PAUSE_NS_PER_BYTE 2
-/* Waits for what poll() cannot see start this short, and grow. */
+/* poll() cannot see a command read its input or exit, so we check at intervals that grow. */
 #define FIRST_WAIT_NS 50000
 #define LONGEST_WAIT_NS (CANCEL_CHECK_MS * (SECOND_NS / 1000))
-/* How long a command that has closed its input has to end, and so to explain itself. */
+/* How long to wait for the exit status of a command that has closed its input. */
 #define GRACE_NS SECOND_NS
 
 static const char *const role_names[ROLES] = {"mapper", "combiner", "reducer"};
@@ -125,8 +125,8 @@ static faro_status report_failure(struct script *script, struct process_exit exi
                 script->log.tail_bytes ? "; its standard error ended with:" : "", script->log.tail);
 }
 
-/* Hands on the first `size` bytes of the output, and keeps the rest. */
-static faro_status hand_on(struct script *script, size_t size)
+/* Passes the first `size` bytes of the output to `take_output`, and keeps the rest. */
+static faro_status pass_output(struct script *script, size_t size)
 {
     uint8_t *data = script->output.data;
     script->ends_in_mid_line = data[size - 1] != '\n';
@@ -137,6 +137,20 @@ static faro_status hand_on(struct script *script, size_t size)
     return FARO_OK;
 }
 
+/* The command waits too, since nobody reads its output. The map phase ends the turn. */
+static faro_status take_long_line_turn(const struct script *script)
+{
+    struct mapreduce *mapreduce = script->mapreduce;
+    faro_status status = FARO_OK;
+    pthread_mutex_lock(&mapreduce->mutex);
+    while (!status && mapreduce->long_line_worker && mapreduce->long_line_worker != script->worker)
+        status = worker_wait(script->worker, &mapreduce->long_line_done, &mapreduce->mutex);
+    if (!status)
+        mapreduce->long_line_worker = script->worker;
+    pthread_mutex_unlock(&mapreduce->mutex);
+    return status;
+}
+
 static faro_status read_output(struct script *script, size_t *done)
 {
     const struct job *job = script->mapreduce->job;
@@ -144,6 +158,8 @@ static faro_status read_output(struct script *script, size_t *done)
     size_t held = script->output_bytes, usual = buffer_bytes(script);
     if (held > job->record_limit_bytes)
         return script_blame(script, engine_refuse_record(job->engine));
+    if (script->worker->count > 1 && held > job->record_limit_bytes / 2 / script->worker->count)
+        TRY(take_long_line_turn(script));
     if (held + usual / 2 > output->size)
         TRY(region_reserve(output, job->budget, held + held / 8 + usual));
     TRY(process_read(&script->process.output, output->data + held, output->size - held, done));
@@ -151,9 +167,9 @@ static faro_status read_output(struct script *script, size_t *done)
     if (!*done)
         return FARO_OK;
     if (script->role == ROLE_REDUCER)
-        return hand_on(script, *done);
+        return pass_output(script, *done);
     const uint8_t *last = memrchr(output->data + held, '\n', *done);
-    return last ? hand_on(script, last + 1 - output->data) : FARO_OK;
+    return last ? pass_output(script, last + 1 - output->data) : FARO_OK;
 }
 
 /* Takes what has arrived, up to a pipeful, and adds its size to *moved. */
@@ -170,9 +186,9 @@ static faro_status read_streams(struct script *script, size_t *moved)
 }
 
 /*
- * Scripts read and write a few KiB at a time, and to wake for each would cost more than the shuffle
- * itself. So while data flows we pause, deaf to it, and only ask to be woken once it has stopped.
- * Fails if the shell has, since its children may keep the pipes open.
+ * Scripts read and write a few KiB at a time, and waking up for each would cost more than the
+ * shuffle itself. So while data flows we sleep for a fixed time, and we poll the pipes only once it
+ * has stopped. Fails as soon as the shell has failed, since its children may keep the pipes open.
  */
 static faro_status await_script(struct script *script, size_t moved, bool would_write,
                                 uint64_t timeout_ns)
@@ -291,5 +307,5 @@ faro_status script_finish(struct script *script)
         return FARO_OK;
     /* The read that found the end has left room. */
     script->output.data[script->output_bytes++] = '\n';
-    return hand_on(script, script->output_bytes);
+    return pass_output(script, script->output_bytes);
 }

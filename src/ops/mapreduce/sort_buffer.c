@@ -184,11 +184,15 @@ faro_status sort_buffer_add(struct sort_buffer *buffer, const struct records *re
             records_range(records, begin, MIN(begin + PORTION_RECORDS, records->count));
         TRY(is_keyed ? add_keyed_records(buffer, portion) : add_split_lines(buffer, portion));
     }
-    return FARO_OK;
+    /* A line that is larger than the buffer's limit must be gone before another worker meets one.
+     */
+    const struct record_buffer *lines = &buffer->batch.buffer;
+    return lines->key_bytes + lines->value_bytes > buffer->limit_bytes ? sort_buffer_flush(buffer)
+                                                                       : FARO_OK;
 }
 
-/* {format} describes the input, so it is no cure for a command's lines. */
-static void mend_remedy(void)
+/* {format} describes the input, so for a command's lines suggest a separator instead. */
+static void replace_format_advice(void)
 {
     const char *message = message_get(),
                *wrong = strstr(message, spell_options("{format csv}").text);
@@ -203,7 +207,7 @@ static faro_status blame_line(const struct sort_buffer *buffer, const struct scr
     if (buffer->cutter.over_limit) {
         status = engine_refuse_record(buffer->worker->job->engine);
     } else if (status == FARO_E_INPUT) {
-        mend_remedy();
+        replace_format_advice();
         message_prefix("in its line %s",
                        quoted_text((struct bytes){rest.data, find_separator(rest, '\n')}).text);
     }

@@ -41,6 +41,11 @@ struct mapreduce {
     struct runs *groups;
     uint32_t group_count;
     _Atomic uint32_t mappers_started, tasks_taken;
+
+    /* The budget has room for the copies of only one long line, so workers take turns with them. */
+    _Atomic(const struct worker *) long_line_worker;
+    pthread_mutex_t mutex;
+    pthread_cond_t long_line_done;
 };
 
 /* The input's comments and header, which go before the records of each command that reads it. */
