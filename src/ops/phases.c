@@ -19,7 +19,7 @@ static size_t next_batch_bytes(const struct read_phase *phase)
                             phase->workers, phase->input->size_bytes);
 }
 
-/* For {rejects}. */
+/* Lets the reader find, and reject, a record that lacks a selected column. */
 static faro_status check_columns(void *columns, struct bytes record, struct key_buffer *unused)
 {
     (void)unused;
@@ -120,10 +120,19 @@ static faro_status read_input(struct read_phase *phase, struct checkpoints *chec
     return read_in_rounds(phase);
 }
 
+/* A locale's keys are far longer than the memory plan allows for, so name that cause. */
+static faro_status add_locale_advice(const struct input *input, faro_status status)
+{
+    if (status != FARO_E_MEMORY || !input->rules || !input->rules->locale)
+        return status;
+    return fail(status, "%s (with {locale}, a key that is not ASCII takes up to 20 times its size)",
+                message_get());
+}
+
 faro_status read_phase_run(struct read_phase *phase, struct checkpoints *checkpoints)
 {
     bool reads_all = !checkpoints || !checkpoints->exist;
-    TRY(read_input(phase, checkpoints));
+    TRY(add_locale_advice(phase->input, read_input(phase, checkpoints)));
     if (phase->conversion && reads_all)
         TRY(conversion_check_found(phase->conversion));
     return phase->is_preliminary ? FARO_OK : input_finish(phase->input);
@@ -181,7 +190,7 @@ faro_status merge_phase_run(struct merge_phase *phase)
     stats_phase(&job->stats, "merge", merge_total_bytes(phase->merge));
     workers = MIN(workers, merge_workers(phase->merge));
 
-    /* A piece that fits in its writer waits for no other. */
+    /* A worker whose piece fits in its buffer need not wait for earlier pieces to be written. */
     size_t piece_bytes = merge_slice_bytes(phase->merge) * (phase->builds_rows ? 4 : 1);
     size_t wanted_bytes =
         sink_writer_bytes(phase->sink, phase->unordered ? UNORDERED_PIECE_BYTES : piece_bytes);

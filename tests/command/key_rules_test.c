@@ -155,7 +155,7 @@ Test(key_rules, datasets_under_different_rules_are_not_alike)
         assert_prints("81\n", "faro join --strategy hash --by 1%s ds%zu ds%zu | wc -l",
                       i > 7 ? ":t" : "", i - 1, i);
     assert_shell("faro join --explain --by 1 ds5 ds6 | grep 'not partitioned alike'");
-    assert_shell("! faro join --explain --by 1 ds5 ds5 | grep 'not partitioned'");
+    assert_shell("faro join --explain --by 1 ds5 ds5 > plan && ! grep 'not partitioned' plan");
     assert_shell("faro inspect ds6 | grep spark:date");
 }
 
@@ -178,6 +178,18 @@ Test(key_rules, a_locale_orders_columns_and_keeps_their_values_apart)
         "faro partition --partitioner range -n 3 --by 1 --sort-by 1 --locale de_DE.UTF-8 "
         "-o ds in.csv && faro cat ds | cmp - <(faro sort --by 1 --locale de_DE.UTF-8 in.csv)");
     assert_refused("locale -a", "faro sort --locale xx_YY missing");
+}
+
+Test(key_rules, a_long_key_beyond_ascii_is_sorted_or_refused_with_the_cause)
+{
+    require_locales();
+    const char *sort = "faro sort -S 64M --parallel 4 --locale en_US.UTF-8";
+    assert_shell("(echo a; seq 500000 | sed 's/.*/é/' | tr -d '\\n'; echo; echo f) > sorted &&"
+                 "tac sorted | %s | cmp - sorted",
+                 sort);
+    assert_refused("takes up to 20 times",
+                   "for i in {1..8}; do sed -n 2p sorted; done | tr -d '\\n' > long; %s long",
+                   sort);
 }
 
 Test(key_rules, under_the_name_sort_it_follows_the_environment)
