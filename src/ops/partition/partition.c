@@ -315,12 +315,9 @@ static faro_status sample_batch(void *context, struct worker *worker, struct bat
     }
     if (partition->input->rewindable)
         return FARO_OK;
-    struct run run = {.position = batch->position};
-    faro_status status =
-        spill_append(worker, &run.spill, &(struct selection){.parts = &batch->unconverted});
-    if (status)
-        spill_free(worker->job, &run.spill);
-    return status ?: runs_adopt(&partition->kept_input, &run);
+    return runs_add_sorted(&partition->kept_input, worker,
+                           &(struct selection){.parts = &batch->unconverted}, batch->position,
+                           batch->unconverted.count);
 }
 
 static faro_status choose_ranges(struct partition *partition, struct batch_options batches)
