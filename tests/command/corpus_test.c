@@ -26,8 +26,7 @@ static char split_of(const char *key)
     return place < 5 ? 'a' : place < 8 ? 'b' : 'c';
 }
 
-/* Writes in/0 and so on, and their draws in order as "expected". Rows are KEY, SPLIT and a number.
- */
+/* Writes in/0 and so on, and their draws in order as "expected". A row is KEY, SPLIT, number. */
 static void write_model(const uint32_t *weights, size_t inputs, unsigned records)
 {
     assert_shell("mkdir in");

@@ -1,5 +1,4 @@
-/* Runs the recipes in README.md and docs/commands.md: the indented commands that start with faro.
- */
+/* Runs the recipes of README.md and docs/commands.md: indented commands that start with faro. */
 #include <stdio.h>
 
 #include "support/support.h"

@@ -106,7 +106,7 @@ Test(shards, readers_of_partitions_find_all_their_files)
         "faro partition -n 5 --by k --files --shard-records 900 --suffix .csv.zst -o $name "
         "$name.csv || exit; done");
     assert_shell(
-        "faro join --by k --explain in keys | grep -i partition &&"
+        "faro join --by k --explain in keys | grep 'shuffle: no: both datasets' &&"
         "faro join --by k in keys | sort | cmp - <(faro join --by k in.csv keys.csv | sort)");
     assert_shell("faro reduce --by k --count in | sort |"
                  "cmp - <(faro reduce --by k --count in.csv | sort)");
