@@ -1,6 +1,6 @@
 #include "merge/merge.h"
 
-/* What runs ask of a pass. */
+/* The resources that some runs need in one pass. */
 struct pass_demand {
     size_t runs;
     size_t streams;
@@ -121,7 +121,7 @@ static bool follows(const struct pass_planner *planner, const struct run *run)
            open->first(open->context, run[-1].position.input) >= run->position.input;
 }
 
-/* Where the group that begins at `begin` ends, when the runs ask for `all`. */
+/* The end of the group to merge that starts at `begin`. `all` is the demand of all the runs. */
 static size_t group_end(const struct pass_planner *planner, size_t begin, unsigned merges,
                         struct pass_demand all)
 {

@@ -12,16 +12,16 @@
 
 #define BLOCK_FENCES 12
 
-/* A place in a block, and how the key before it begins. Where that ties, the records decide. */
+/* A position in a block, with the first bytes of the key before it. On a tie, compare records. */
 struct fence {
     uint64_t words[4];
     uint32_t end;
     bool is_sample;
 };
 
-/* A block in memory. Every cut holds it, from when its cursor enters it until that has left it. */
+/* A block in memory. It is held by every cut that is made while its cursor is in it. */
 struct loaded_block {
-    /* Each of those cuts takes one off. Their number is added once it is known. */
+    /* Each of those cuts subtracts one. Their count is added when the cursor leaves the block. */
     _Atomic int64_t references;
     uint64_t first_cut;
     struct records records;
@@ -44,7 +44,7 @@ struct loaded_block {
 
 /* What a cut has of one run. In `current` it ends from `end` to `most`, until it is searched. */
 struct run_range {
-    struct loaded_block *spent; /* those that it has to their ends, the latest first */
+    struct loaded_block *spent; /* blocks that the cut reaches the end of, the latest first */
     struct loaded_block *current;
     uint32_t end, most;
 };

@@ -74,7 +74,7 @@ static void plan(struct merge *merge, size_t memory_bytes, size_t oversize_bytes
     merge->spare_bytes = MAX(left_bytes / 4 * 3, block_bytes);
     merge->allowance_bytes = resident_bytes + merge->spare_bytes;
 
-    /* A slice may come to twice its aim, and every worker holds one while the next is cut. */
+    /* A slice may be twice its target size, and every worker holds one while the next is cut. */
     window->slice_bytes = MIN(MAX(SLICE_BYTES, runs->count * SLICE_BYTES_PER_RUN),
                               merge->spare_bytes / 2 / (merge->workers + 1));
     window->slice_records = MAX(left_bytes / 8 / merge->workers / KEY_SORT_BYTES, 64);
@@ -174,7 +174,7 @@ static bool has_room(const struct merge *merge)
     const struct window *window = &merge->window;
     const struct cursor *cursor = TAILQ_FIRST(&window->wanted);
     const struct budget *budget = window->job->budget;
-    /* Evicting spills for the sake of depth would only give the disks more to do. */
+    /* Do not evict spills in order to read further ahead: that only adds disk work. */
     if (cursor->ahead && !window->free_blocks &&
         budget->used_bytes + merge->allowance_bytes / 16 > budget->plan_bytes)
         return false;
@@ -340,7 +340,7 @@ static faro_status find_work(struct merge *merge, struct slice_work *work)
     }
 }
 
-/* A slice begins where the one before has ended. That one is only ever a short search away. */
+/* A slice begins where the previous one ends. The wait for that is only as long as its search. */
 static void finish_cut(struct merge *merge, struct slice *slice)
 {
     struct cut *cut = &slice->work->cut;
@@ -396,7 +396,7 @@ static void release_and_lock(struct merge *merge, struct slice_work *work)
     merge->busy -= had_cut;
 }
 
-/* Makes a slice, or brings one nearer. *ended says that there will be none. */
+/* Makes a slice, or progress on the loads that it needs. Sets *ended if none is left. */
 static faro_status step(struct merge *merge, struct worker *worker, struct slice *slice,
                         bool *ended)
 {

@@ -4,7 +4,7 @@
 
 #include "spill/large_record.h"
 
-/* With this many, about one slice in 100,000 comes to twice its aim. */
+/* With this many, about one slice in 100,000 is twice its target size. */
 #define SAMPLES_PER_SLICE 32
 /* A fence's last byte says that the key is empty, and that the others are the value's. */
 #define FENCE_OF_VALUE 1

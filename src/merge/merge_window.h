@@ -26,7 +26,7 @@
 
 struct cursor {
     struct fence fence;
-    struct loaded_block *current; /* NULL while the cursor starves, and after its run */
+    struct loaded_block *current; /* NULL while it waits for a block (starves), and at the end */
     const struct fence *next_fence;
     /* Comparing with a head may read megabytes, so the last result is kept. */
     uint64_t fence_number, compared_number;
@@ -66,7 +66,7 @@ struct window {
     uint64_t cuts, fences, random;
 
     size_t held_bytes;
-    struct region large_buffer; /* of the last deferred record, for the next: new pages are dear */
+    struct region large_buffer; /* of the last deferred record, reused to avoid page faults */
     struct loaded_block *free_blocks, *all_blocks;
 };
 

@@ -1,6 +1,6 @@
 #include "ops/callbacks.h"
 
-/* Values of a larger group are listed in a region; its cost vanishes among so many. */
+/* A larger group's values are listed in a region, whose cost is small beside so many. */
 #define STACK_VALUES 1024
 
 static faro_bytes callers_key(const struct callbacks *callbacks, const void *key, size_t size)

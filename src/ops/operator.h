@@ -35,7 +35,7 @@ struct checkpoints {
     /* Restores what earlier attempts did, and calls `read` until the input ends. */
     faro_status (*read)(struct checkpoints *self, struct read_phase *phase,
                         faro_status (*read)(struct read_phase *phase));
-    /* Before that, and only if none exist: keeps what an earlier pass has learned. */
+    /* Saves what a preliminary pass has learned. Call it before `read`, and only if !exist. */
     faro_status (*save)(struct checkpoints *self, const struct read_phase *phase);
     bool exist;
 };
@@ -62,7 +62,7 @@ struct operator_methods {
     /* Binds the settings to the inputs. It reads no records. */
     faro_status (*plan)(struct operation *operation);
     faro_status (*run)(struct operation *operation);
-    /* Optional. Comes at any point: after plan() has failed, or without it. */
+    /* Optional. It may be called at any point, even if plan() has failed or was never called. */
     void (*close)(struct operation *operation);
 };
 

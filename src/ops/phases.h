@@ -21,16 +21,16 @@ struct read_phase {
     /* Optional. `add` is given converted records, with the keys of those that were read. */
     struct conversion *conversion;
     bool is_preliminary; /* the records will be gone through again */
-    bool builds_rows;    /* as the merge of the runs will */
+    bool builds_rows;    /* see struct merge_phase */
     void *context;       /* for all the functions, each of which is optional */
 
     batch_fn *add; /* default: the batch becomes a run */
     /* The memory for a worker's next batch. Default: what suits runs of `memory_bytes` in all. */
     size_t (*batch_bytes)(void *context);
     size_t memory_bytes;
-    /* Around a worker's reading, in place of read_batches(), for buffers of the operator's own. */
+    /* Called in place of read_batches(), by an operator that keeps buffers for each worker. */
     faro_status (*work)(struct read_phase *phase, struct worker *worker);
-    /* For runs of the operator's own: once that is wanted, the workers stop for `pause`. */
+    /* For an operator that keeps its own runs: on `wants_pause`, workers stop and `pause` runs. */
     bool (*wants_pause)(void *context);
     faro_status (*pause)(void *context);
     /* For a checkpoint: whatever else the operator has learned from the records so far. */
@@ -43,7 +43,7 @@ struct read_phase {
     struct read_rounds rounds;
 };
 
-/* Reads the input on all the workers that it is worth. `checkpoints` may be NULL. */
+/* Reads the input, on as many workers as its size justifies. `checkpoints` may be NULL. */
 faro_status read_phase_run(struct read_phase *phase, struct checkpoints *checkpoints);
 /* The same on one worker, of an input that is its own, and with `context` as below. */
 faro_status read_phase_run_alone(struct read_phase *phase, struct worker *worker, void *context);

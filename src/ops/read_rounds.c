@@ -2,7 +2,7 @@
 
 #include "merge/merge.h"
 
-/* An input of unknown size is provided for up to this many times the budget. */
+/* An input of unknown size is assumed to be this many times the budget. */
 #define UNKNOWN_BUDGETS 4000
 /* A round ends after this many times the budget in any case, so that lists are compacted. */
 #define ROUND_BUDGETS 16
@@ -98,10 +98,10 @@ faro_status rounds_end(struct read_rounds *rounds)
          starts = !runs->makes_long_runs && !ended && needs_long_runs(rounds);
     runs->makes_long_runs |= starts;
     runs->job->spills.reuses_memory = runs->makes_long_runs && !ended;
-    /* The runs so far would keep the cache from the short ones. */
+    /* Evict the earlier runs from memory, to leave it for the short ones. */
     if (starts || ended)
         TRY(slab_cache_empty(&runs->job->engine->cache, starts));
-    /* A journal could not take back the runs that it has listed. */
+    /* Runs that are listed in a journal must stay as they are. */
     if (runs->count >= 2 * fan_in(rounds) && !runs->to_disk)
         TRY(merge_early(runs, runs->count - fan_in(rounds) + 1, open));
     runs->is_growing = false;

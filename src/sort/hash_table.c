@@ -39,7 +39,7 @@ struct slot {
 };
 _Static_assert(sizeof(struct slot) == SHORT_KEY_BYTES + 1, "a short key and its tag fill a slot");
 
-/* A key on its way to its slot. */
+/* A key that is being looked up. */
 struct probe {
     uint64_t head, tail;
     struct slot *home;
@@ -170,8 +170,9 @@ faro_status table_allocate(struct table *table, size_t size, uint8_t **data)
     return FARO_OK;
 }
 
-/* Finds the keys' homes, and starts to fetch them. */
-static void aim(const struct table *table, struct records keys, struct probe *probes, void **states)
+/* Computes each key's home slot, where its search starts, and prefetches it. */
+static void start_probes(const struct table *table, struct records keys, struct probe *probes,
+                         void **states)
 {
     /* Read from the right place, this masks all but a key's own bytes, without a branch. */
     static const uint8_t masks[32] = {255, 255, 255, 255, 255, 255, 255, 255,
@@ -203,13 +204,13 @@ static void aim(const struct table *table, struct records keys, struct probe *pr
 }
 
 /*
- * Most keys are short and lie in their homes. This lists the others, without a branch that would
- * be mispredicted for each, and starts to fetch what their searches will read next.
+ * Most keys are short and are found in their home slots. This lists the others, without a branch
+ * that would be mispredicted for each, and prefetches what their searches will read next.
  */
-static uint32_t list_strays(const struct table *table, const struct probe *probes, uint32_t count,
-                            uint32_t *strays)
+static uint32_t list_misses(const struct table *table, const struct probe *probes, uint32_t count,
+                            uint32_t *misses)
 {
-    uint32_t stray_count = 0;
+    uint32_t miss_count = 0;
     for (uint32_t begin = 0; begin < count; begin += 64) {
         uint64_t bits = 0;
         for (uint32_t i = MIN(begin + 64, count); i-- > begin;) {
@@ -220,10 +221,10 @@ static uint32_t list_strays(const struct table *table, const struct probe *probe
             bits = 2 * bits + (difference != 0);
         }
         for (; bits; bits &= bits - 1)
-            strays[stray_count++] = begin + __builtin_ctzll(bits);
+            misses[miss_count++] = begin + __builtin_ctzll(bits);
     }
-    for (uint32_t i = 0; i < stray_count; i++) {
-        const struct probe *probe = &probes[strays[i]];
+    for (uint32_t i = 0; i < miss_count; i++) {
+        const struct probe *probe = &probes[misses[i]];
         if (tag_of(probe->tail) == LONG_TAG && probe->home->tail == probe->tail) {
             __builtin_prefetch(probe->home->stored);
         } else {
@@ -231,7 +232,7 @@ static uint32_t list_strays(const struct table *table, const struct probe *probe
             __builtin_prefetch(probe->home->state + 3 * table->slot_bytes, 1);
         }
     }
-    return stray_count;
+    return miss_count;
 }
 
 /* The slot that holds the key of record `ordinal`, or else the free one where it belongs. */
@@ -271,24 +272,24 @@ faro_status table_find(struct table *table, const struct records *records, void 
 {
     struct probe probes[TABLE_STRETCH];
     const struct records keys = *records;
-    uint32_t strays[TABLE_STRETCH], count = keys.count;
+    uint32_t misses[TABLE_STRETCH], count = keys.count;
     size_t limit = key_limit(table->slot_count);
 
     *found = 0;
     if (is_out_of_memory(table))
         return FARO_OK;
-    aim(table, keys, probes, states);
-    uint32_t stray_count = list_strays(table, probes, count, strays);
-    for (const uint32_t *stray = strays; stray < strays + stray_count; stray++) {
-        struct slot *slot = seek(table, &probes[*stray], &keys, *stray);
+    start_probes(table, keys, probes, states);
+    uint32_t miss_count = list_misses(table, probes, count, misses);
+    for (const uint32_t *miss = misses; miss < misses + miss_count; miss++) {
+        struct slot *slot = seek(table, &probes[*miss], &keys, *miss);
         if (!slot->tail) {
             if (table->count == limit || is_out_of_memory(table)) {
-                count = *stray;
+                count = *miss;
                 break;
             }
-            TRY(occupy(table, slot, &probes[*stray], records_key(&keys, *stray)));
+            TRY(occupy(table, slot, &probes[*miss], records_key(&keys, *miss)));
         }
-        states[*stray] = slot->state;
+        states[*miss] = slot->state;
     }
     table->finds += count;
     *found = count;
@@ -304,7 +305,7 @@ static size_t largest_slot_count(const struct table *table)
                (table->memory_bytes + table->spare_bytes) / (bytes + old_bytes));
 }
 
-/* The next size on the ladder that ends at the largest, or 0 if there is none that fits. */
+/* The next size in the series of GROWTH-fold steps that ends at the largest, or 0 if none fits. */
 static size_t next_slot_count(const struct table *table)
 {
     size_t least = table->slot_count * 3 / 2, next = largest_slot_count(table);

@@ -6,8 +6,8 @@
  *
  * and entries whose prefixes tie are sorted again on the next seven, or on the value once the key
  * has ended. Bytes that a whole group shares are stepped over in one go. A group that loses only
- * a few entries in a step is sorted next by where each entry leaves its longest, which takes one
- * step however deep that is.
+ * a few entries in a step is next sorted by how many bytes each entry shares with the longest one,
+ * which takes one step however long the shared prefixes are.
  *
  * A merge is the same sort, over a slice small enough for the cache. A tree of losers would pay a
  * mispredicted branch, and often a memcmp, for each doubling of the runs; this pays for neither.
@@ -193,7 +193,7 @@ static size_t list_entries(const struct records *parts, size_t part_count, uint6
     return count;
 }
 
-/* What the ends of a sorted part share, all of it does. Lists no record twice. */
+/* Lists each sorted part's first and last record. A prefix that those share, all records share. */
 static size_t list_ends(const struct records *parts, size_t part_count, struct prefixed *items)
 {
     size_t count = 0;

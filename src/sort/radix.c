@@ -12,7 +12,7 @@
 
 /*
  * Items are counted and moved this many at a time, with all their loads before any store. Many
- * hosts forbid a load to pass a store whose address is still unknown.
+ * hosts disable speculative store bypass, so a load waits for the addresses of earlier stores.
  */
 #define BURST 8
 
@@ -153,7 +153,7 @@ static ALWAYS_INLINE void sort_pass_with(struct prefixed *items, struct prefixed
                 sort_pass(spare + begin, items + begin, size, rest, pext);
         }
     }
-    /* One sweep brings the items home and finishes every small bucket. */
+    /* One insertion sort copies the items back and finishes every small bucket. */
     insertion_sort(spare, items, count);
 }
 

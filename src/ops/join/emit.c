@@ -55,8 +55,9 @@ static faro_status merge_into(struct run *run, struct runs *runs, struct worker 
 
 /*
  * A probe cannot stop for a merge between batches, as a sort does: one row may have any number of
- * matches. So a worker with too many runs merges some by itself, in its results' memory. They are
- * runs that have been merged equally often, or a long one would be copied again and again.
+ * matches. So a worker with too many runs merges some by itself, in its results' memory. It takes
+ * only runs that have been merged equally often, which writes a quarter less than
+ * merge_early_alone() does.
  */
 static faro_status merge_some(struct emitter *emitter, struct runs *runs)
 {

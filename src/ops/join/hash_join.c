@@ -7,9 +7,9 @@
 
 #define FANOUT_MIN 8
 #define FANOUT_MAX 256
-#define BLOCK_BYTES_MIN (24 * KIB)  /* of `spilling_bytes` for each partition, to read well */
+#define BLOCK_BYTES_MIN (24 * KIB)  /* of `spilling_bytes` a partition, for efficient reads */
 #define PARTITION_BYTES (256 * KIB) /* of input, whose table stays in a core's own cache */
-#define TEAM_ROWS_MIN 4096          /* fewer do not repay starting a team */
+#define TEAM_ROWS_MIN 4096          /* fewer are not worth starting all workers for */
 #define SALT_STEP 0x9e3779b97f4a7c15
 
 static faro_status run_round(struct round *round, enum join_strategy strategy,
@@ -142,10 +142,13 @@ static faro_status cross_rows(const struct cross_join *cross, struct emitter *em
     struct worker *worker = emitter->worker;
     struct spill view = spill_view(cross->inner);
     struct records inner;
-    bool left_is_outer = cross->outer.side == SIDE_LEFT;
+    const struct records *left = cross->outer.side == SIDE_LEFT ? outer : &inner;
+    const struct records *right = cross->outer.side == SIDE_LEFT ? &inner : outer;
     faro_status status = FARO_OK;
-    while (!status && !spill_has_ended(&view))
-        status = worker_check(worker) ?: spill_read(worker, &view, buffer, &inner) ?: cross_blocks(emitter, left_is_outer ? outer : &inner, left_is_outer ? &inner : outer);
+    while (!status && !spill_has_ended(&view)) {
+        status = worker_check(worker) ?: spill_read(worker, &view, buffer, &inner);
+        status = status ?: cross_blocks(emitter, left, right);
+    }
     spill_free(worker->job, &view);
     return status;
 }

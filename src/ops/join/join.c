@@ -86,7 +86,7 @@ static void predict(const struct join *join, struct plan *plan)
         describe(plan, STRATEGY_HASH,
                  "both sides are partitioned by key, and joined a partition at a time",
                  "yes: {strategy hash} asks for it");
-    } else if (smaller <= join->memory.table_bytes / 3 * 2) { /* a table adds half to usual rows */
+    } else if (smaller <= join->memory.table_bytes / 3 * 2) { /* a table takes 1.5 times its rows */
         describe(plan, STRATEGY_BROADCAST,
                  left < right ? "the left side becomes a table, and the right streams past"
                               : "the right side becomes a table, and the left streams past",

@@ -96,8 +96,8 @@ static inline void slot_mark_matched(_Atomic uint32_t *slot)
 
 #define CACHE_LINE_BYTES 64
 /*
- * Keys whose prefetches are issued together. A prefetch holds up the core until its page is found,
- * so only close neighbours overlap. But with more than about 20 under way, the rest are dropped.
+ * Keys whose prefetches are issued together. A prefetch stalls the core during a TLB miss, so only
+ * adjacent ones overlap. With more than about 20 in flight, the processor drops the rest.
  */
 #define PREFETCH_BURST ((size_t)8)
 /* Searches start at a multiple of this, so a bucket fills from its front. */

@@ -45,7 +45,7 @@ static faro_status sort_worker(struct worker *worker, void *context)
     faro_status status =
         row_reader_open(&reader, merger->join, &merger->source, worker, KEY_SORT_BYTES);
     while (status == FARO_OK) {
-        /* Half is for the records and half for their fragments. A quarter is left for growth. */
+        /* Records and their fragments get equal shares, and a quarter is left for growth. */
         reader.batch_bytes = reader.piece_bytes =
             runs_batch_bytes(runs, worker->job->work_bytes / 4 * 3, worker->count,
                              input->size_bytes) /

@@ -1,4 +1,4 @@
-/* The two ways to rows in key order. Both give the same bytes. */
+/* The two ways to produce joined rows in key order. Both give the same bytes. */
 #ifndef OPS_JOIN_MERGE_JOIN_H
 #define OPS_JOIN_MERGE_JOIN_H
 

@@ -62,7 +62,7 @@ static ALWAYS_INLINE void prefetch_rows(struct table_probe *probes, size_t first
     }
 }
 
-/* While a burst of keys is joined, the next one's rows and the third's buckets are fetched. */
+/* While one burst of keys is joined, prefetch the next one's rows and the buckets after that. */
 faro_status probe_rows(struct emitter *emitter, enum join_side side, const struct records *rows,
                        struct table_probe *probes, size_t count)
 {

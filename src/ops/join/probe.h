@@ -5,7 +5,7 @@
 #include "ops/join/emit.h"
 #include "ops/join/spilled_rows.h"
 
-#define PROBE_GROUP 512 /* keys looked up at once: many bursts, since the first one waits */
+#define PROBE_GROUP 512 /* keys looked up at once, enough to hide the first misses */
 
 /* One key's lookup. */
 struct table_probe {

@@ -89,7 +89,7 @@ static faro_status probe_or_spill(const struct row_pass *pass, struct pass_worke
 
     for (uint32_t first = 0; first < rows->count; first += PROBE_GROUP) {
         uint32_t count = MIN(rows->count - first, PROBE_GROUP), probe_count = 0;
-        /* Hashes overlap only in a loop whose stores do not wait for them to give an address. */
+        /* A loop of its own, so that hashing does not wait on the data-dependent stores below. */
         for (uint32_t i = 0; i < count; i++) {
             struct bytes key = records_key(rows, first + i);
             hashes[i] = join_hash(key, round->salt);

@@ -15,8 +15,8 @@ struct row_source {
     struct input *input;
     struct spill *spill; /* whose blocks are dropped as they are read */
 
-    pthread_mutex_t mutex; /* for taking a block from the spill */
-    bool failed;           /* to take one, which may have left it in the middle of a record */
+    pthread_mutex_t mutex;        /* for taking a block from the spill */
+    bool failed;                  /* taking a block failed, perhaps in the middle of a record */
     _Atomic uint64_t input_bytes; /* read so far */
     _Atomic uint64_t members_met; /* by the renderers of the readers that have closed */
 };

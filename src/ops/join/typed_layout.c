@@ -10,8 +10,8 @@
 static const struct row_node text_column = {
     .repetition = NODE_OPTIONAL, .kind = NODE_LEAF, .type = {SCALAR_STRING, 0}};
 
-/* What becomes of a key column, which both sides have. */
-enum key_fate {
+/* How a key column, which both sides have, appears in the output. */
+enum key_output {
     KEY_ONCE,    /* the left's column holds it */
     KEY_WIDENED, /* the same, as a 64-bit integer */
     KEY_TWICE,   /* the left's cannot hold the right's values, so both stay */
@@ -23,7 +23,7 @@ struct typed_draft {
     const struct join_key *keys;
     bool may_be_missing[2];
     size_t key_count; /* 0 if a side is blank */
-    enum key_fate fates[COLUMNS_MAX];
+    enum key_output outputs[COLUMNS_MAX];
 };
 
 static const struct row_node *key_node(const struct typed_draft *draft, enum join_side side,
@@ -54,7 +54,7 @@ static bool can_hold(const struct row_node *left, const struct row_node *right)
            has_only_nulls(left) <= has_only_nulls(right);
 }
 
-static enum key_fate fate_of(const struct typed_draft *draft, size_t key)
+static enum key_output key_output_of(const struct typed_draft *draft, size_t key)
 {
     const struct row_node *left = key_node(draft, SIDE_LEFT, key);
     const struct row_node *right = key_node(draft, SIDE_RIGHT, key);
@@ -78,7 +78,7 @@ static size_t shared_key_at(const struct typed_draft *draft, enum join_side side
 {
     size_t key = 0;
     while (key < draft->key_count &&
-           (draft->keys[side].columns->at[key].index != index || draft->fates[key] == KEY_TWICE))
+           (draft->keys[side].columns->at[key].index != index || draft->outputs[key] == KEY_TWICE))
         key++;
     return key;
 }
@@ -134,7 +134,7 @@ static faro_status add_column(struct typed_draft *draft, enum join_side side, ui
     }
     if (key < draft->key_count)
         layout->key_leaves[key] = step.leaf;
-    if (key < draft->key_count && draft->fates[key] == KEY_WIDENED) {
+    if (key < draft->key_count && draft->outputs[key] == KEY_WIDENED) {
         model = (struct row_node){.repetition = NODE_OPTIONAL, .type = {SCALAR_INT, 0}, .width = 8};
         step.kind = STEP_WIDEN;
     }
@@ -204,7 +204,7 @@ faro_status typed_layout_open(const struct join_options *options, const struct j
     }
     for (size_t key = 0; key < COLUMNS_MAX; key++) {
         layout->key_leaves[key] = NO_LEAF;
-        draft.fates[key] = key < draft.key_count ? fate_of(&draft, key) : KEY_TWICE;
+        draft.outputs[key] = key < draft.key_count ? key_output_of(&draft, key) : KEY_TWICE;
     }
     for (enum join_side side = SIDE_LEFT; side <= SIDE_RIGHT; side++) {
         layout->left_leaves = layout->schema.leaf_count;

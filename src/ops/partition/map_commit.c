@@ -80,8 +80,7 @@ static faro_status append_records(struct map_commit *commit, const struct select
     return FARO_OK;
 }
 
-/* The records of unsorted runs are pieces of segments, as are those that come from partition
- * buffers. */
+/* The records of unsorted runs, and of partition buffers, are pieces of segments. */
 static faro_status append_pieces(struct map_commit *commit, const struct selection *pieces)
 {
     TRY(job_check(&commit->writer->job));

@@ -10,25 +10,25 @@
 #define PARTITION_LEAST_BYTES (8 * KIB)
 
 /*
- * A host that refuses a batch more memory would refuse what it takes to spill that batch as well.
- * So that is asked for ahead, and handed back just before it is needed.
+ * A host that refuses a batch more memory would also refuse the memory to spill that batch. So that
+ * is charged in advance, and released just before it is needed.
  */
-static faro_status promise(struct faro_writer *writer)
+static faro_status hold_spill_memory(struct faro_writer *writer)
 {
     const struct caller_batch *batch = &writer->batch;
     size_t needed = writer->job.lease.all->spill_buffer_bytes + caller_batch_peak_bytes(batch) -
                     caller_batch_bytes(batch);
-    if (!lease_has_host(&writer->job.lease) || needed <= writer->promised_bytes)
+    if (!lease_has_host(&writer->job.lease) || needed <= writer->held_for_spill_bytes)
         return FARO_OK;
-    TRY(budget_charge(batch->buffer.budget, needed - writer->promised_bytes));
-    writer->promised_bytes = needed;
+    TRY(budget_charge(batch->buffer.budget, needed - writer->held_for_spill_bytes));
+    writer->held_for_spill_bytes = needed;
     return FARO_OK;
 }
 
-static void redeem_promise(struct faro_writer *writer)
+static void release_spill_memory(struct faro_writer *writer)
 {
-    budget_release(writer->batch.buffer.budget, writer->promised_bytes);
-    writer->promised_bytes = 0;
+    budget_release(writer->batch.buffer.budget, writer->held_for_spill_bytes);
+    writer->held_for_spill_bytes = 0;
 }
 
 static faro_status sort_by_partition(struct faro_writer *writer, const struct records *batch,
@@ -48,7 +48,7 @@ faro_status writer_sort(struct faro_writer *writer, struct records parts[2],
 {
     struct records batch = parts[0] = record_buffer_records(&writer->batch.buffer);
     *sorted = (struct selection){.parts = parts};
-    redeem_promise(writer);
+    release_spill_memory(writer);
     if (!batch.count)
         return FARO_OK;
     return writer->options.sorted ? runs_sort(&writer->runs, &writer->worker, &batch, parts, sorted)
@@ -60,7 +60,7 @@ static faro_status add_run(struct faro_writer *writer)
     struct records batch = record_buffer_records(&writer->batch.buffer);
     struct position position = {.record = writer->earlier_records};
     struct selection sorted;
-    redeem_promise(writer);
+    release_spill_memory(writer);
     if (!batch.count)
         return FARO_OK;
     writer->earlier_records += batch.count;
@@ -92,7 +92,7 @@ static void update_lease(struct faro_writer *writer)
 
 static size_t pool_limit(uint32_t partitions, size_t allowance)
 {
-    /* In rotation, little over half of the room fills most blocks, and fresh pages are costly. */
+    /* Buffers are emptied in rotation, so 5/8 of the room fills most blocks, with fewer faults. */
     size_t ample = round_up(partition_buffers_ample_bytes(partitions) / 8 * 5, HUGE_PAGE_BYTES);
     return CLAMP(MIN(ample, allowance / 3 * 2), POOL_LEAST_BYTES, GIB);
 }
@@ -137,7 +137,7 @@ static faro_status grow(struct faro_writer *writer, size_t key_size, size_t fram
     struct caller_batch *batch = &writer->batch;
     TRY(caller_batch_grow(batch, key_size, frame_size, batch_limit(writer)));
     update_lease(writer);
-    faro_status status = promise(writer);
+    faro_status status = hold_spill_memory(writer);
     *full = status || !caller_batch_has_room(batch, key_size, frame_size);
     return status == FARO_E_MEMORY && batch->buffer.count ? FARO_OK : status;
 }
@@ -182,7 +182,10 @@ static faro_status empty_buffer(struct faro_writer *writer, uint32_t partition)
     return FARO_OK;
 }
 
-/* The batch goes first, or a host's last memory would go to buffers that have nowhere to empty. */
+/*
+ * Grows the batch before the pool, or a host's last memory could go to buffers that cannot be
+ * emptied.
+ */
 static faro_status reserve(struct faro_writer *writer, size_t pool_bytes)
 {
     size_t batch_bytes = pool_bytes <= HUGE_PAGE_BYTES
@@ -279,7 +282,7 @@ static faro_status spill_for_lease(void *writer)
 
 void writer_discard(struct faro_writer *writer)
 {
-    redeem_promise(writer);
+    release_spill_memory(writer);
     worker_close(&writer->worker);
     runs_free(&writer->runs);
     partition_buffers_free(&writer->buffers);

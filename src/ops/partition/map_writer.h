@@ -23,13 +23,13 @@ struct faro_writer {
     struct worker worker;
     struct caller_batch batch;
     struct runs runs;
-    uint64_t earlier_records; /* those in the runs, before combining */
-    size_t promised_bytes;    /* granted by the host, and kept for sorting and spilling the batch */
+    uint64_t earlier_records;    /* those in the runs, before combining */
+    size_t held_for_spill_bytes; /* granted by the host in advance */
     bool committed;
 
     struct partition_buffers buffers; /* of no partitions, unless it uses them */
     uint64_t buffered_records;        /* all that were put */
-    bool buffers_refused;             /* more memory, since the last spill */
+    bool buffers_refused;             /* the pool was refused memory since the last spill */
 };
 
 /* `options` have been checked, and have their defaults spelled out. */

@@ -34,7 +34,7 @@ struct ranges {
 faro_status ranges_sample(struct ranges *ranges, const struct records *keyed,
                           struct position first);
 faro_status ranges_choose_bounds(struct ranges *ranges, uint32_t count);
-/* The bounds. Restoring them takes the place of sampling and settling. */
+/* Restoring the bounds takes the place of ranges_sample() and ranges_choose_bounds(). */
 void ranges_save(const struct ranges *ranges, struct packer *packer);
 faro_status ranges_restore(struct ranges *ranges, struct unpacker *unpacker);
 /* Sets partitions[i] to the number of bounds that key i has reached. */

@@ -22,12 +22,14 @@ struct partition {
     struct runs kept_input; /* between the two passes of ranges, if it cannot be read again */
 
     bool appends; /* batches may go straight onto the plain files */
-    bool cuts;    /* they are cut into shards, so deferred records must stay apart */
+    bool cuts;    /* the files are cut into shards, so runs must keep single records */
     bool merges;  /* every batch is expected to be deferred */
-    /* A reader could not make the sort key again, so it is left no maps to merge. */
+    /* A reader could not rebuild the sort key to merge several maps, so there must be only one. */
     bool makes_one_map;
     struct runs deferred;
-    /* By record number. In it, a batch for plain files gets its ticket, or turns `deferring` on. */
+    /*
+     * Taken in input order. In its turn, a batch for plain files gets a ticket or sets `deferring`.
+     */
     struct turn turn;
     uint64_t tickets;
     bool deferring;

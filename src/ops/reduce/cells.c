@@ -201,7 +201,8 @@ static faro_status add_distinct(struct cell_reader *reader, const struct aggrega
     TRY(read_key(reader, aggregate, field, &key));
     TRY(tally_begin(out, group, aggregate->series, key.size, &at));
     copy_loosely(at, key.data, key.size);
-    return tally_end(out, group, at + key.size);
+    tally_end(out, group, at + key.size);
+    return FARO_OK;
 }
 
 static ALWAYS_INLINE faro_status add_ordered(struct cell_reader *reader,
@@ -216,9 +217,10 @@ static ALWAYS_INLINE faro_status add_ordered(struct cell_reader *reader,
     if (aggregate->of_floats ? field_is_null(field) : !number.present)
         return FARO_OK;
     TRY(tally_begin(out, group, aggregate->series, QUANTILE_VALUE_BYTES, &at));
-    return tally_end(out, group,
-                     aggregate->of_floats ? quantile_encode_float(at, float_of_scalar(field->raw))
-                                          : quantile_encode_number(at, &number));
+    tally_end(out, group,
+              aggregate->of_floats ? quantile_encode_float(at, float_of_scalar(field->raw))
+                                   : quantile_encode_number(at, &number));
+    return FARO_OK;
 }
 
 faro_status cells_add_tallies(struct cell_reader *reader, const struct field *fields,
@@ -235,7 +237,8 @@ faro_status cells_add_tallies(struct cell_reader *reader, const struct field *fi
     }
     if (LIKELY(out->count > count) || query->state_bytes)
         return FARO_OK;
-    /* With no partial and no value, this is all that gives the group its row. */
+    /* The record gave no partial and no value, but its group still needs a row. */
     TRY(tally_begin(out, group, 0, 0, &at));
-    return tally_end(out, group, at);
+    tally_end(out, group, at);
+    return FARO_OK;
 }

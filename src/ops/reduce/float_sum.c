@@ -14,8 +14,7 @@
 enum {
     PACKED_NOTHING,
     PACKED_TERM, /* a double follows */
-    PACKED_BINS, /* the terms, the place, `nonfinite`, a mask of the bins that are not 0, and those
-                  */
+    PACKED_BINS, /* terms, `lowest`, `nonfinite`, a mask of the nonzero bins, and those bins */
 };
 
 double float_of_scalar(struct bytes value)

@@ -43,8 +43,7 @@ void moments_merge_packed(struct moments *moments, const uint8_t **in)
     words_add(moments->squares, other.squares, SQUARES_WORDS);
 }
 
-/* Sets `spread` to n (n - 1) times the variance, in the unit of the squares. Returns the variance.
- */
+/* Sets `spread` to n (n - 1) times the variance, in the squares' unit. Returns the variance. */
 static long double find_spread(const struct moments *moments, uint64_t *spread)
 {
     uint64_t terms = moments->sum.terms, squared_sum[SQUARES_WORDS];

@@ -5,8 +5,8 @@
 #include "ops/reduce/typed_rows.h"
 
 /*
- * Records go through each step several at a time, so that the processor can overlap them, and so
- * that no key is read just after it was written. A stage has this many fields and bytes at most.
+ * Records go through each step in groups, called stages, so that the processor can overlap them,
+ * and so that no key is read just after it was written. These limit a stage's fields and bytes.
  */
 #define STAGE_FIELDS (2 * QUERY_COLUMNS_MAX)
 #define STAGE_BYTES (16 * KIB)

@@ -1,5 +1,4 @@
-/* One worker's reader of an input. It gives records as partials (aggregates.h) and tallies
- * (tally.h). */
+/* One worker's reader, which turns records into partials (aggregates.h) and tallies (tally.h). */
 #ifndef OPS_REDUCE_PARTIALS_H
 #define OPS_REDUCE_PARTIALS_H
 
@@ -20,7 +19,7 @@ struct partials {
     struct record_buffer tallies;
 };
 
-/* What comes of some records. It lasts until the next. */
+/* The partials and tallies of some records. They last until the next chunk. */
 struct partials_chunk {
     struct records partials, tallies; /* none of either is the end */
 };

@@ -16,13 +16,13 @@
 /* A batch that stays in the second-level cache leaves the most of it to the table's hot keys. */
 #define BATCH_BYTES (2 * MIB)
 
-/* The slots of a range's keys, in all the tables. The table that joins them fits that cache too. */
+/* The size of one hash range's slots in all the tables, so that joining them fits that cache. */
 #define RANGE_BYTES (128 * KIB)
 
-/* Fewer groups cost nothing to sort, and then a small result reads the same each time. */
+/* Fewer groups are sorted. That costs nothing, and gives a small result a stable order. */
 #define JOINED_GROUPS_LEAST 4096
 
-/* Tallies that repeat too seldom for this would repay no larger table, which would evict spills. */
+/* A larger table of tallies would gain little, and would evict spills from memory. */
 #define TALLY_TABLE_BYTES (32 * MIB)
 
 /* To a combiner, tallies are the partials of a query that only counts. */
@@ -44,8 +44,9 @@ static struct runs pass_runs(const struct reduce *reduce)
 }
 
 /*
- * Ending a round may take all the memory, so none ends once a worker may be keeping its table. That
- * worker sets `has_ended` and then looks for runs; this looks at the two in the other order.
+ * Ending a round may take all the memory, so no round may end while a worker keeps its table.
+ * may_keep_table() sets `has_ended` and then checks for runs, and this checks them in the opposite
+ * order, so at least one of the two sees the other.
  */
 static bool round_is_over(struct read_phase *phase, const struct combiner *combiner)
 {

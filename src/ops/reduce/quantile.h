@@ -6,8 +6,9 @@
  * flipped as its sign requires. A positive decimal number is as follows, and a negative one is the
  * same with every bit flipped:
  *
- *     | 0xc0 + the digits before the point | for each nine digits, 32 bits: them * 2 + more follow
- * |
+ *     | 0xc0 + the number of digits before the point | chunks |
+ *
+ * A chunk is 32 bits: nine digits times 2, plus 1 if another chunk follows.
  */
 #ifndef OPS_REDUCE_QUANTILE_H
 #define OPS_REDUCE_QUANTILE_H
@@ -53,7 +54,7 @@ static ALWAYS_INLINE uint8_t *quantile_encode_number(uint8_t *out, const struct 
     return out + 1 + sizeof(uint32_t);
 }
 
-/* The search for one group's quantile:   aim; offer the values at `rank` and after it; read */
+/* One group's quantile: quantile_locate(); quantile_offer() for its values in order; read it. */
 struct quantile {
     bool present; /* the group has values */
     uint64_t rank;
@@ -61,7 +62,8 @@ struct quantile {
     uint8_t low[QUANTILE_VALUE_BYTES], high[QUANTILE_VALUE_BYTES];
 };
 
-static inline void quantile_aim(struct quantile *quantile, struct fraction fraction, uint64_t count)
+static inline void quantile_locate(struct quantile *quantile, struct fraction fraction,
+                                   uint64_t count)
 {
     uint64_t unit = word_powers_of_ten[fraction.decimals];
     wide_t place = (wide_t)(count - (count > 0)) * fraction.numerator;

@@ -21,7 +21,7 @@ enum function {
     FUNCTION_FIRST,
     FUNCTION_LAST,
     FUNCTION_COUNT_DISTINCT,
-    /* Never requested by name: of a key's column that cannot be decoded, the least as bytes. */
+    /* Internal: for a key column that cannot be decoded, the spelling that is least as bytes. */
     FUNCTION_SPELLING,
 };
 

@@ -41,8 +41,7 @@ static struct aggregate *add_aggregate(struct query *query, enum function functi
     return aggregate;
 }
 
-/* Whether its equal values have equal cells. A float has two zeroes, and a decimal may be padded.
- */
+/* Whether equal values have equal cells. A float has two zeroes, and a decimal may be padded. */
 static bool is_canonical(const struct row_schema *schema, const struct row_node *node)
 {
     for (uint32_t i = 0; i < node->leaf_count; i++) {

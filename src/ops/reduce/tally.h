@@ -51,13 +51,11 @@ static inline uint8_t *tally_end_key(uint8_t *at, size_t group_size)
 }
 
 /* Makes a record of that key, whose value has ended at `at`, and of the buffer's partial value. */
-static ALWAYS_INLINE faro_status tally_end(struct record_buffer *out, struct bytes group,
-                                           uint8_t *at)
+static ALWAYS_INLINE void tally_end(struct record_buffer *out, struct bytes group, uint8_t *at)
 {
     size_t key_size = tally_end_key(at, group.size) - out->keys.data - out->key_bytes;
     record_buffer_commit(out, key_size, out->partial_bytes);
     out->partial_bytes = 0;
-    return FARO_OK;
 }
 
 /* The group's key. The series follows it, and then the value. */

@@ -15,11 +15,11 @@
 #define STRETCH_KEY_BYTES (1 + sizeof(uint64_t))
 #define DIGEST_TALLY_BYTES (VARINT_BYTES_MAX + 1 + QUANTILE_VALUE_BYTES)
 #define PREFETCH_DISTANCE 24 /* in tallies */
-/* About this many are taken apart at a time, and are still in the cache for their rows. */
+/* About this many are parsed at a time, so they are still in the cache when rows are made. */
 #define WINDOW_TALLIES 2048
 #define HELD_BYTES_MAX (4 * MIB)
 
-/* One of a slice's records, taken apart. */
+/* One of a slice's records, parsed. */
 struct tally_view {
     const uint8_t *value;
     uint64_t count;
@@ -29,7 +29,7 @@ struct tally_view {
     bool opens_group;
 };
 _Static_assert(sizeof(uint64_t) + sizeof(struct tally_view) <= KEY_SORT_BYTES,
-               "it fits by its entry");
+               "a view and an entry fit in a record's sort space");
 
 /* What a slice has of one group. */
 struct slice_group {
@@ -46,7 +46,7 @@ struct edge_group {
     uint32_t digest_begin, digest_end;
 };
 
-/* Neighbours in a slice, taken apart: what is left of them. */
+/* A range of a slice's records, parsed. `at` is the next one to use. */
 struct tally_window {
     struct selection records;
     const struct tally_view *first, *at, *end;
@@ -76,7 +76,7 @@ static ALWAYS_INLINE bool keys_differ(struct bytes a, struct bytes b)
     return (difference << (64 - 8 * word_size) | (a.size ^ b.size)) != 0;
 }
 
-/* The first of a slice's records whose group sorts after that of record `index`, or with it. */
+/* Where the group of record `index` begins or, with `after`, where it ends. */
 static size_t find_group_edge(const struct selection *all, size_t index, bool after)
 {
     struct bytes group = tally_group(selection_key(all, index));
@@ -104,7 +104,7 @@ static ALWAYS_INLINE void prefetch_key(const struct selection *all, size_t index
  * Uses the space that the slice was sorted in, after the entries, until the next call. The loop has
  * no branch that depends on the groups, so its cache misses overlap.
  */
-static struct tally_window take_apart(const struct slice *slice, size_t begin, size_t end)
+static struct tally_window parse_tallies(const struct slice *slice, size_t begin, size_t end)
 {
     const struct selection records = selection_range(&slice->records, begin, end);
     struct tally_view *tallies =
@@ -158,7 +158,7 @@ static ALWAYS_INLINE void find_quantile(const struct slice_group *group,
     const struct tally_view *at = group->ends[aggregate->series - 1],
                             *end = group->ends[aggregate->series];
     uint64_t count = group->counts[aggregate->series];
-    quantile_aim(quantile, aggregate->fraction, count);
+    quantile_locate(quantile, aggregate->fraction, count);
     if (count && count == (uint64_t)(end - at)) { /* no value repeats */
         at += quantile->rank;
         memcpy(quantile->low, at->value, QUANTILE_VALUE_BYTES);
@@ -214,7 +214,7 @@ static faro_status add_stretch(const struct tally_view *tallies, size_t count,
 static faro_status make_edge(const struct query *query, const struct slice *slice, size_t begin,
                              size_t end, struct record_buffer *digests, struct edge_group *edge)
 {
-    struct tally_window window = take_apart(slice, begin, end);
+    struct tally_window window = parse_tallies(slice, begin, end);
     struct slice_group group;
     take_group(query, &window, &group);
     *edge = (struct edge_group){group.key, group.partial, .digest_begin = digests->count};
@@ -266,7 +266,7 @@ static faro_status find_open_items(struct tally_merge *merge, struct worker *wor
         const struct aggregate *aggregate = &query->aggregates[i];
         uint64_t total = merge->totals[aggregate->series];
         if (aggregate->item == ITEM_QUANTILE)
-            quantile_aim(state_item(state, aggregate), aggregate->fraction, total);
+            quantile_locate(state_item(state, aggregate), aggregate->fraction, total);
         else if (aggregate->item == ITEM_DISTINCT)
             *(uint64_t *)state_item(state, aggregate) = total;
     }
@@ -346,7 +346,7 @@ faro_status tally_merge_add_slice(void *context, const struct slice *slice,
     struct row_writer rows = rows_for(query, writer);
     for (size_t next; begin < end; begin = next) {
         next = find_group_edge(all, MIN(begin + WINDOW_TALLIES, end) - 1, true);
-        TRY(write_whole_groups(&rows, take_apart(slice, begin, next)));
+        TRY(write_whole_groups(&rows, parse_tallies(slice, begin, next)));
     }
     return FARO_OK;
 }

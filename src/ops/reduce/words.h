@@ -55,7 +55,7 @@ static inline bool words_are_negative(const uint64_t *words, size_t count)
     return words[count - 1] >> 63;
 }
 
-/* These three take either sign. */
+/* These three take signed or unsigned integers. */
 void words_negate(uint64_t *words, size_t count);
 void words_multiply(uint64_t *words, size_t count, uint64_t factor);
 /* Multiplies by ten to the `places`. */
@@ -64,14 +64,13 @@ void words_scale(uint64_t *words, size_t count, unsigned places);
 /* Drops the sign, and returns whether it was negative. */
 bool words_make_absolute(uint64_t *words, size_t count);
 
-/* The rest take no sign. This one counts the words up to the last that is not 0. */
+/* The rest take unsigned integers. This one counts the words up to the last that is not 0. */
 size_t words_length(const uint64_t *words, size_t count);
 /* Returns the remainder. */
 uint64_t words_divide(uint64_t *words, size_t count, uint64_t divisor);
 /* `square` has twice the words. */
 void words_square(uint64_t *square, const uint64_t *words, size_t count);
-/* Its first 64 bits, with the last of them set if any later one is, so that it rounds well again.
- */
+/* Keeps the top 64 bits, and sets the last if any lower bit is set, to avoid double rounding. */
 long double words_value(const uint64_t *words, size_t count);
 
 #endif

@@ -19,7 +19,7 @@ struct sampler {
     size_t count;
 };
 
-/* Never falls as the key rises. */
+/* The key's bucket in the tally: its exponent and top bits. It is monotonic in the key. */
 static inline unsigned magnitude_of(uint64_t key)
 {
     unsigned shift = bit_width(key >> (MANTISSA_BITS + 1));

@@ -5,7 +5,7 @@
 #include "ops/operator.h"
 #include "spill/runs.h"
 
-/* Weights, shares and percentages are counted in millionths, so no machine rounds them its way. */
+/* Weights, shares and percentages are whole millionths, so every machine gets the same result. */
 #define SHUF_UNIT ((uint64_t)1000000)
 #define SHUF_WHOLE_PERCENT (100 * SHUF_UNIT)
 #define SHUF_KEY_BYTES sizeof(uint64_t)

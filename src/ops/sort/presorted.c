@@ -140,7 +140,7 @@ static faro_status restage(struct presorted *presorted, struct worker *worker)
                            &presorted->staged);
 }
 
-/* A long key is worth a look ahead: it is needed only if the next record is out of order. */
+/* A long key is needed only if the next record is out of order, so check that before copying it. */
 static faro_status keep_last_key(struct presorted *presorted, struct worker *worker,
                                  struct bytes key)
 {

@@ -86,7 +86,7 @@ static faro_status plan_sort(struct operation *operation)
         plan_limit(operation, merges_inputs(operation));
     TRY(open_key(sort, operation->seed));
     operation->output.order = sort->key;
-    /* Where ties go by the whole line, all of it is key. */
+    /* If ties are broken by the whole line, no column can be dropped before the sort. */
     plan->early_conversion = sort->merge                          ? EARLY_NONE
                              : key_spec_order(sort->key).by_value ? EARLY_CHECK
                                                                   : EARLY_SELECT;

@@ -118,7 +118,7 @@ static void size_batches(struct faro_sorter *sorter)
     lease_set_held(&sorter->job.lease, MAX(planned, held));
 }
 
-/* Its part of the engine's workers goes by its part of the memory. */
+/* The sorter's share of the engine's workers is in proportion to its share of the memory. */
 static void plan(struct faro_sorter *sorter)
 {
     const struct memory_lease *lease = &sorter->job.lease;

@@ -16,7 +16,7 @@
 #define SCANNED_BATCH_BYTES (2 * MIB)
 /* A sample of fewer than one record in this many saves too little. */
 #define SAMPLE_LEAST_STRIDE 4
-/* The marks then have room for a result of about the budget's size, and few records lack one. */
+/* With this spacing, the marks of a result as large as the budget fit in their memory. */
 #define RECORDS_PER_MARK 64
 
 /* Starts as zeroes, and then lets all records pass. */
@@ -76,7 +76,7 @@ static ALWAYS_INLINE faro_status copy_record(const struct records *from, uint32_
     return value_end(to, records_key(from, ordinal));
 }
 
-/* Takes the record for the bound, unless that would loosen it. */
+/* Makes the record the new bound, if it comes before the present one. */
 static faro_status tighten(struct top_bound *bound, const struct runs *runs,
                            const struct records *records, uint32_t ordinal,
                            struct position position)
@@ -91,7 +91,7 @@ static faro_status tighten(struct top_bound *bound, const struct runs *runs,
     return records_copy(&one, runs->job->budget, &bound->memory, &bound->record);
 }
 
-/* The first 8 bytes of what a record is compared by, as a number that never falls in the order. */
+/* The first 8 bytes of what a record is compared by, as a number that follows the sort order. */
 static ALWAYS_INLINE uint64_t prefix_of(const struct order *order, const struct records *records,
                                         uint32_t ordinal)
 {
@@ -227,7 +227,7 @@ static faro_status cut_candidates(struct top *top, struct worker *worker)
     return status;
 }
 
-/* Frees their memory. Marks can simply be forgotten. */
+/* Turns the candidates into runs, and frees their memory. Marks are simply dropped. */
 static faro_status give_up_candidates(struct top *top, struct worker *worker)
 {
     struct records all = records_of(&top->candidates);
@@ -256,7 +256,7 @@ static faro_status add_stretch(struct top *top, const struct records *rows,
     return FARO_OK;
 }
 
-/* Under the mutex. Sets *taken if they have room, and are of the kind that the candidates are. */
+/* Call with the mutex held. Sets *taken if the rows fit, and `are_marks` matches the mode. */
 static faro_status add_candidates(struct top *top, struct worker *worker,
                                   const struct records *rows, bool are_marks,
                                   struct position position, bool *taken)

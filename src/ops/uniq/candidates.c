@@ -8,7 +8,7 @@
 #include "ops/uniq/seen_keys.h"
 #include "ops/uniq/settings.h"
 
-/* A table of longer keys would take the memory of as many spilled records as it saves. */
+/* A table of longer keys would take as much memory as it saves in spilled records. */
 #define TABLE_KEY_BYTES_MAX 256
 /* A record's ordinal, its entries, and its run key with the offsets. */
 #define CANDIDATE_BYTES (sizeof(uint32_t) + KEY_SORT_BYTES + 24 + RECORD_OFFSET_BYTES)
@@ -118,7 +118,7 @@ static struct bytes whole_key(const struct candidate_reader *reader, uint64_t en
 }
 
 /* Drops those beyond `keep` that have the key of their group's first record. */
-static void drop_beaten(const struct candidate_reader *reader, struct selection *sorted)
+static void drop_repeats(const struct candidate_reader *reader, struct selection *sorted)
 {
     uint64_t *entries = (uint64_t *)sorted->entries, keep = reader->all->uniq->keep;
     uint64_t first = entries[0], count = 1;
@@ -166,7 +166,7 @@ static faro_status add_batch(void *context, struct worker *worker, struct batch_
     }
     TRY(runs_sort(phase->runs, worker, &candidates, parts, &sorted));
     if (!reader->all->uniq->repeated)
-        drop_beaten(reader, &sorted);
+        drop_repeats(reader, &sorted);
     return runs_add_sorted(phase->runs, worker, &sorted, batch->position, batch->records.count);
 }
 
@@ -198,7 +198,10 @@ static faro_status check_rank(void *rank, struct bytes record, struct key_buffer
     return key_of_record(rank, record, keys, &(struct bytes){0});
 }
 
-/* A table can tell only that a record comes too late. The first key stands for all. */
+/*
+ * A table can only tell that a key has been seen often enough, so it helps only when the first
+ * records are kept. The first record's key is taken to be of typical length.
+ */
 static bool tables_help(const struct uniq *uniq)
 {
     const struct input *input = uniq->input;

@@ -1,4 +1,6 @@
-/* The read phase. It drops only records that it has seen beaten, and makes runs of the others. */
+/*
+ * The read phase. It drops records that it can tell will not be kept, and makes runs of the rest.
+ */
 #ifndef OPS_UNIQ_CANDIDATES_H
 #define OPS_UNIQ_CANDIDATES_H
 

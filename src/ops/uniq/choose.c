@@ -31,7 +31,7 @@ struct chooser {
     struct worker *worker;
     struct group_tally tally;
     uint64_t count;
-    /* What it has chosen, and not yet handed on. */
+    /* What it has chosen, and not yet added to the phase's result. */
     struct record_buffer copies;
     struct runs runs; /* of copies */
     uint64_t bits[MARKS_AT_ONCE];
@@ -183,7 +183,7 @@ static faro_status choose_in_slice(void *context, struct worker *worker, const s
     return limit_runs(chooser);
 }
 
-static faro_status hand_on(struct chooser *chooser)
+static faro_status publish_chosen(struct chooser *chooser)
 {
     struct chosen *chosen = chooser->phase->chosen;
     chosen->count += chooser->count;
@@ -201,8 +201,8 @@ static faro_status choose_on_worker(struct worker *worker, void *context)
     struct chooser chooser = {phase, worker, .tally.keys.budget = budget, .copies.budget = budget};
     /* Copies are for inputs far beyond the memory, and only blocks on a disk get short lists. */
     chooser.runs = (struct runs){.job = worker->job, .to_disk = true, .is_growing = true};
-    faro_status status =
-        merge_each_slice(phase->merge, worker, choose_in_slice, &chooser) ?: hand_on(&chooser);
+    faro_status status = merge_each_slice(phase->merge, worker, choose_in_slice, &chooser)
+                             ?: publish_chosen(&chooser);
     record_buffer_free(&chooser.tally.keys);
     record_buffer_free(&chooser.copies);
     runs_free(&chooser.runs);

@@ -30,7 +30,7 @@ void marks_free(struct marks *marks)
 void marks_set(struct marks *marks, const uint64_t *bits, size_t count)
 {
     _Atomic uint64_t *words = (_Atomic uint64_t *)marks->bits.data;
-    /* Misses overlap here, as those of locked instructions cannot. */
+    /* Locked instructions cannot overlap their cache misses, so prefetch first. */
     for (size_t i = 0; i < count; i++)
         __builtin_prefetch((const void *)&words[bits[i] / 64], 1);
     for (size_t i = 0; i < count; i++)

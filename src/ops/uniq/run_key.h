@@ -1,5 +1,5 @@
 /*
- * The key of a record in uniq's runs. It orders each group's records by their claim to be kept.
+ * The key of a record in uniq's runs. Within a group, the records to keep sort first.
  *
  *     | group | rank | position | size of the position |
  *

@@ -1,6 +1,6 @@
 #include "ops/uniq/seen_keys.h"
 
-/* For each key in a table that hardly drops any, this many records bypass it before the next. */
+/* When a table drops too few records, this many times its key count bypass it before a retry. */
 #define BYPASS_FACTOR 16
 
 /*
