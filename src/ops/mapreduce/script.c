@@ -137,6 +137,14 @@ static faro_status pass_output(struct script *script, size_t size)
     return FARO_OK;
 }
 
+/* Whether such a line on every worker would exceed the reserve. A combiner doubles the copies. */
+static bool needs_turn(const struct script *script, size_t line_bytes)
+{
+    const struct mapreduce *mapreduce = script->mapreduce;
+    size_t lines = (size_t)script->worker->count * (mapreduce->commands[ROLE_COMBINER] ? 2 : 1);
+    return script->worker->count > 1 && lines * line_bytes > mapreduce->job->record_limit_bytes;
+}
+
 /* The command waits too, since nobody reads its output. The map phase ends the turn. */
 static faro_status take_long_line_turn(const struct script *script)
 {
@@ -158,7 +166,7 @@ static faro_status read_output(struct script *script, size_t *done)
     size_t held = script->output_bytes, usual = buffer_bytes(script);
     if (held > job->record_limit_bytes)
         return script_blame(script, engine_refuse_record(job->engine));
-    if (script->worker->count > 1 && held > job->record_limit_bytes / 2 / script->worker->count)
+    if (needs_turn(script, held))
         TRY(take_long_line_turn(script));
     if (held + usual / 2 > output->size)
         TRY(region_reserve(output, job->budget, held + held / 8 + usual));
