@@ -19,18 +19,16 @@ enum {
 
 double float_of_scalar(struct bytes value)
 {
-    if (value.size == sizeof(double))
-        return (union {
-                   uint64_t bits;
-                   double number;
-               }){load_le64(value.data)}
-            .number;
-    if (value.size == sizeof(float))
-        return (union {
-                   uint32_t bits;
-                   float number;
-               }){load_le32(value.data)}
-            .number;
+    double wide;
+    float narrow;
+    if (value.size == sizeof wide) {
+        memcpy(&wide, &(uint64_t){load_le64(value.data)}, sizeof wide);
+        return wide;
+    }
+    if (value.size == sizeof narrow) {
+        memcpy(&narrow, &(uint32_t){load_le32(value.data)}, sizeof narrow);
+        return narrow;
+    }
     int bits = load_le16(value.data), exponent = bits >> 10 & 31, fraction = bits & 1023;
     double half = ldexp(exponent ? fraction + 1024 : fraction, MAX(exponent, 1) - 25);
     if (exponent == 31)
