@@ -54,8 +54,8 @@ static faro_status share_descriptors(struct server *server)
         MIN(spare / 3, memory_bytes / 2 / connection_memory_bytes(&server->service));
     if (options->connections_max > possible)
         return fail(FARO_E_LIMIT,
-                    "--max-connections: there is room for %" PRIu64
-                    "; raise 'ulimit -n' or --memory",
+                    "{max-connections}: there is room for %" PRIu64
+                    "; raise 'ulimit -n' or {memory}",
                     possible);
     options->connections_max = options->connections_max ?: MIN(possible, DEFAULT_CONNECTIONS);
     server->service.policy.handshakes_max = (options->connections_max + 1) / 2;
@@ -138,7 +138,7 @@ static faro_status start(struct server *server, const struct io_backend *backend
     if (!server->listener.loopback && !options->security.secret_path)
         log_event(log,
                   "warning: there is no authentication: whoever can reach %s can read and delete "
-                  "the shuffle files beneath the roots, and read the datasets; use --secret-file",
+                  "the shuffle files beneath the roots, and read the datasets; use {secret-file}",
                   server->listener.address.text);
     log_event(log, "listening on %s", server->listener.address.text);
     return FARO_OK;
@@ -148,7 +148,7 @@ faro_status server_open(struct faro_engine *engine, const struct server_options 
                         struct server **opened)
 {
     if (!options->root_count)
-        return fail(FARO_E_ARGUMENT, "name the directories to serve with --root");
+        return fail(FARO_E_ARGUMENT, "name the directories to serve with {root}");
     struct server *server = calloc(1, sizeof *server + engine->workers * sizeof(struct event_loop));
     if (!server)
         return fail_memory();
@@ -199,7 +199,7 @@ static faro_status admit(struct server *server, int fd, const char *peer)
     struct service *service = &server->service;
     struct connection *connection;
     if (service->log.metrics[METRIC_CONNECTIONS] >= server->options.connections_max)
-        return fail(FARO_E_LIMIT, "%" PRIu64 " connections are open; raise --max-connections",
+        return fail(FARO_E_LIMIT, "%" PRIu64 " connections are open; raise {max-connections}",
                     server->options.connections_max);
     TRY(connection_open(service, fd, peer, &connection));
     service->log.metrics[METRIC_ACCEPTED]++;

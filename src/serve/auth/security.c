@@ -44,17 +44,17 @@ static faro_status open_shared(struct security *security, const struct security_
     if (options->secret_path || options->certificates_path)
         TRY(openssl_load());
     if (options->secret_path)
-        TRY_AT(read_secret(security, options->secret_path), "--secret-file");
+        TRY_AT(read_secret(security, options->secret_path), "{secret-file}");
     if (!options->encrypt)
         return FARO_OK;
     security->aes_version = strcmp(options->encrypt, "aes-v1") == 0   ? 1
                             : strcmp(options->encrypt, "aes-v2") == 0 ? 2
                                                                       : 0;
     if (!security->aes_version)
-        return fail(FARO_E_ARGUMENT, "--encrypt: %s is not aes-v1 or aes-v2",
+        return fail(FARO_E_ARGUMENT, "{encrypt}: %s is not aes-v1 or aes-v2",
                     quoted_text(bytes_of_string(options->encrypt)).text);
     if (!options->secret_path)
-        return fail(FARO_E_ARGUMENT, "--encrypt needs --secret-file");
+        return fail(FARO_E_ARGUMENT, "{encrypt} needs {secret-file}");
     return FARO_OK;
 }
 
@@ -62,7 +62,7 @@ faro_status security_open_server(struct security *security, const struct securit
 {
     TRY(open_shared(security, options));
     if (!options->certificates_path != !options->key_path)
-        return fail(FARO_E_ARGUMENT, "TLS needs both --tls-cert and --tls-key");
+        return fail(FARO_E_ARGUMENT, "TLS needs both {tls-cert} and {tls-key}");
     return options->key_path
                ? tls_open_server(options->certificates_path, options->key_path, &security->tls)
                : FARO_OK;

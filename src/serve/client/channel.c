@@ -286,7 +286,7 @@ static faro_status receive_reply(struct client_channel *channel)
 
 static faro_status give_up(struct client_channel *channel, const char *hint)
 {
-    message_set(0, "%s: %s; %s", channel->target.address, message_get(), hint);
+    message_set(0, "%s: %s; %s", channel->target.address, message_get(), spell_options(hint).text);
     return failure_keep(&channel->failure, FARO_E_IO);
 }
 
@@ -317,9 +317,9 @@ static faro_status advance(struct client_channel *channel)
         if (!channel->replies && attempt == ATTEMPTS_MAX)
             return give_up(
                 channel,
-                "is it 'faro serve' that listens there? If so, match its --encrypt and --tls-cert");
+                "is it 'faro serve' that listens there? If so, match its {encrypt} and {tls-cert}");
         if ((machine_now_ns() - began_ns) / 1000000000 >= channel->target.timeout_seconds)
-            return give_up(channel, "gave up after --timeout, and the output is incomplete");
+            return give_up(channel, "gave up after {timeout}, and the output is incomplete");
         disconnect(channel);
         notes_set(&channel->stats->notes, "reconnections", "%" PRIu64, ++channel->reconnections);
         poll(NULL, 0, (int)pause_ms);

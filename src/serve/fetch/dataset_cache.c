@@ -82,7 +82,7 @@ static faro_status locate_other_dir(const struct roots *roots, struct block_stor
     if (locate_claimed(roots, recorded, claim.text, &dataset->dirs[dir]) ||
         locate_claimed(roots, beside, claim.text, &dataset->dirs[dir]))
         return FARO_OK;
-    return fail(FARO_E_CORRUPT, "part of %s should be in %s, which is gone or not beneath a --root",
+    return fail(FARO_E_CORRUPT, "part of %s should be in %s, which is gone or not beneath a {root}",
                 quoted_text(dataset->request).text, quoted_text(bytes_of_string(recorded)).text);
 }
 

@@ -120,13 +120,13 @@ static faro_status admit(struct registry *registry, struct block_store *store)
     }
     struct block_store **link = link_of(registry, store->app, store->executor);
     if (!*link && registry->log->metrics[METRIC_REGISTRATIONS] >= registry->count_max)
-        return fail(FARO_E_LIMIT, "%zu executors are registered; raise --max-registrations",
+        return fail(FARO_E_LIMIT, "%zu executors are registered; raise {max-registrations}",
                     registry->count_max);
     /* Registrations outlast connections and restarts, so they must never fill the budget. */
     size_t most = registry->budget->limit_bytes / 4;
     if (registry->charged_bytes + bytes_of(store) - bytes_of(*link) > most)
         return fail(FARO_E_LIMIT,
-                    "registrations have reached their limit of %s; raise the server's --memory",
+                    "registrations have reached their limit of %s; raise the server's {memory}",
                     size_text(most).text);
     if (registry->state_path)
         TRY(save(registry, store));

@@ -102,7 +102,7 @@ faro_status roots_locate(const struct roots *roots, struct bytes path, const str
         }
     }
     if (!longest)
-        return fail(FARO_E_ARGUMENT, "%s is not beneath a --root of the server",
+        return fail(FARO_E_ARGUMENT, "%s is not beneath a {root} of the server",
                     quoted_text(path).text);
     dir->path = strdup(normalized + longest);
     return dir->path ? FARO_OK : fail_memory();

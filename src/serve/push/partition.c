@@ -13,7 +13,7 @@
 faro_status merge_check_room(const struct budget *budget, size_t bytes)
 {
     if (budget->used_bytes + bytes > budget->limit_bytes / 8 * 7)
-        return fail(FARO_E_MEMORY, "there is no room for it; raise the server's --memory");
+        return fail(FARO_E_MEMORY, "there is no room for it; raise the server's {memory}");
     return FARO_OK;
 }
 

@@ -69,7 +69,7 @@ faro_status connection_resize(struct connection *connection, struct connection_b
         return fail(FARO_E_LIMIT, "this connection's requests are beyond the limit of %s",
                     size_text(CONNECTION_BYTES_MAX).text);
     if (total > SMALL_CONNECTION_BYTES && budget->used_bytes + size > budget->limit_bytes / 4 * 3)
-        return fail(FARO_E_MEMORY, "no room for a request of %s; raise the server's --memory",
+        return fail(FARO_E_MEMORY, "no room for a request of %s; raise the server's {memory}",
                     size_text(size).text);
     TRY(budget_charge(budget, size));
     uint8_t *data = realloc(buffer->data, MAX(size, 1));

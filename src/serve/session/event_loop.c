@@ -133,7 +133,7 @@ static void shut_down_connections(struct event_loop *loop, enum close_scope scop
             ends = true;
             log->metrics[METRIC_TIMED_OUT]++;
             if (!connection_is_quiet(connection))
-                log_limited(log, "%s: closing: it has stalled for longer than --idle-timeout",
+                log_limited(log, "%s: closing: it has stalled for longer than {idle-timeout}",
                             connection->peer);
         } else if (connection->armed && scope == CLOSE_QUIET) {
             ends = connection_is_quiet(connection);

@@ -12,7 +12,7 @@
 faro_status push_check_enabled(const struct service *service)
 {
     if (!service->merger)
-        return fail(FARO_E_ARGUMENT, "push-based shuffle is off: start faro serve with --push, or "
+        return fail(FARO_E_ARGUMENT, "push-based shuffle is off: start faro serve with {push}, or "
                                      "unset spark.shuffle.push.enabled");
     return FARO_OK;
 }
@@ -41,7 +41,7 @@ faro_status push_answer_upload(struct connection *connection, const struct wire_
     else if (request->upload_bytes > PUSH_BLOCK_BYTES_MAX)
         message_set(0, "it is beyond the limit of %s", size_text(PUSH_BLOCK_BYTES_MAX).text);
     else
-        message_set(0, "there is no room for it; raise the server's --memory");
+        message_set(0, "there is no room for it; raise the server's {memory}");
 
     char id[64] = "";
     if (code != PUSH_ACCEPTED) {

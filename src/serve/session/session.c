@@ -22,7 +22,7 @@ faro_status session_begin(struct session *session, struct session_policy *policy
     if (policy->handshakes++ >= policy->handshakes_max)
         return fail(FARO_E_LIMIT,
                     "%" PRIu64 " connections have not finished their handshakes; that may be half "
-                    "of --max-connections",
+                    "of {max-connections}",
                     policy->handshakes_max);
     return security->tls ? transport_start_tls(transport, security->tls, NULL) : FARO_OK;
 }
@@ -48,7 +48,7 @@ faro_status session_measure(const struct session *session, struct bytes input, s
     if (session->state == SESSION_KEYED && status != FARO_OK && version)
         return fail(status,
                     "its first request does not decrypt; set spark.network.crypto.authEngineVersion"
-                    " to %u and leave spark.network.crypto.cipher alone, or change --encrypt",
+                    " to %u and leave spark.network.crypto.cipher alone, or change {encrypt}",
                     version);
     if (session->state != SESSION_KEYED && *size > HANDSHAKE_FRAME_BYTES_MAX)
         return fail(FARO_E_LIMIT, "a frame of %zu bytes comes before authentication", *size);
@@ -90,7 +90,7 @@ static faro_status answer_sasl(struct session *session, struct wire_reader *mess
     if (security->aes_version)
         return fail(FARO_E_ARGUMENT,
                     "this server encrypts; set spark.network.crypto.enabled, or give faro cat "
-                    "--encrypt aes-v%u",
+                    "{encrypt aes-v%u}",
                     security->aes_version);
     struct bytes token = wire_get_str(message);
     if (!wire_read_whole(message))
@@ -111,7 +111,7 @@ static faro_status answer_key_exchange(struct session *session, struct transport
     const struct security *security = &session->policy->security;
     if (!security->aes_version) {
         session->state = SESSION_DECLINED_AES;
-        return fail(FARO_E_ARGUMENT, "this server was not started with --encrypt%s",
+        return fail(FARO_E_ARGUMENT, "this server was not started with {encrypt}%s",
                     security->tls ? "" : ", so a client that goes on with SASL is not encrypted");
     }
     struct aes_keys keys;
@@ -130,7 +130,7 @@ static faro_status take_step(struct session *session, struct transport *transpor
     uint8_t kind = request->type == WIRE_RPC_REQUEST ? wire_get_u8(&message) : 0;
     if (kind != RPC_SASL && (kind != RPC_KEY_EXCHANGE || session->state != SESSION_NEW))
         return fail(FARO_E_ARGUMENT, "this server wants a secret; set spark.authenticate, or give "
-                                     "faro cat --secret-file");
+                                     "faro cat {secret-file}");
     TRY(take_app(session, &message));
     return kind == RPC_SASL ? answer_sasl(session, &message, frame)
                             : answer_key_exchange(session, transport, request->body, frame);

@@ -23,7 +23,7 @@ static faro_status open_ring(struct io_uring *ring, unsigned entries, size_t com
     int result = io_uring_queue_init_params(entries, ring, &cooperative);
     if (result == -EINVAL)
         result = io_uring_queue_init_params(entries, ring, &plain);
-    return result < 0 ? fail_system(-result, "io_uring is refused here; use --io sync") : FARO_OK;
+    return result < 0 ? fail_system(-result, "io_uring is refused here; use {io sync}") : FARO_OK;
 }
 
 static faro_status open_rings(struct poller *poller, size_t descriptors_max)

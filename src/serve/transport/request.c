@@ -14,7 +14,7 @@ faro_status request_measure(struct bytes input, size_t *size)
         return FARO_OK;
     uint64_t length = load_be64(input.data);
     if (input.data[0] == 0x16 && input.data[1] == 0x03)
-        return fail(FARO_E_INPUT, "it speaks TLS, and this server has no --tls-cert");
+        return fail(FARO_E_INPUT, "it speaks TLS, and this server has no {tls-cert}");
     if (length <= WIRE_LENGTH_BYTES || input.data[0])
         return fail(FARO_E_INPUT, "this is not the protocol of Spark's shuffle service");
     if (length > REQUEST_FRAME_BYTES_MAX)
@@ -378,7 +378,7 @@ static faro_status refuse(unsigned kind)
 {
     if (kind == RPC_SASL || kind == RPC_KEY_EXCHANGE)
         return fail(FARO_E_ARGUMENT, "this server expects no authentication now: either it has no "
-                                     "--secret-file, or that is done");
+                                     "{secret-file}, or that is done");
     if (kind == 1 || kind == 6)
         return fail(FARO_E_ARGUMENT, "uploading blocks is not supported");
     return fail(FARO_E_ARGUMENT, "RPC %u is not supported", kind);

@@ -19,7 +19,7 @@ static faro_status open_context(const SSL_METHOD *method, SSL_CTX **opened)
 
 static faro_status fail_certificates(const char *path)
 {
-    return fail(FARO_E_ARGUMENT, "--tls-cert: cannot read a PEM certificate from %s: %s", path,
+    return fail(FARO_E_ARGUMENT, "{tls-cert}: cannot read a PEM certificate from %s: %s", path,
                 openssl_reason());
 }
 
@@ -34,7 +34,7 @@ faro_status tls_open_server(const char *certificates_path, const char *key_path,
     if (openssl.SSL_CTX_use_PrivateKey_file(context, key_path, SSL_FILETYPE_PEM) != 1 ||
         openssl.SSL_CTX_check_private_key(context) != 1)
         return fail(FARO_E_ARGUMENT,
-                    "--tls-key: cannot use %s: %s; it must be the certificate's key, as PEM with "
+                    "{tls-key}: cannot use %s: %s; it must be the certificate's key, as PEM with "
                     "no password",
                     key_path, openssl_reason());
     return FARO_OK;

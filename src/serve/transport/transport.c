@@ -90,7 +90,7 @@ static int explain_tls(struct transport *transport, int result)
     long verdict = openssl.SSL_get_verify_result(transport->tls);
     transport_flush(transport); /* the handshake's next message, or an alert */
     if (error == SSL_ERROR_SSL && verdict != X509_V_OK)
-        message_set(0, "--tls-cert does not vouch for the server's certificate: %s",
+        message_set(0, "{tls-cert} does not vouch for the server's certificate: %s",
                     openssl.X509_verify_cert_error_string(verdict));
     else if (error == SSL_ERROR_SSL)
         message_set(0, "TLS failed (%s); both ends must use it", openssl_reason());
