@@ -101,6 +101,35 @@ Test(serve_stuck_disk, it_delays_only_its_own_readers)
     }
 }
 
+/* The block's copy waits for the disk, and takes the budget past three quarters before the reply.
+ */
+Test(serve_stuck_disk, a_push_that_fills_the_budget_is_still_answered)
+{
+    FOR_EACH_BACK_END(flags)
+    {
+        start_server(flags);
+        int fd = dial_pusher(), reduce = 0;
+        struct stage stage = {0, 0, MIB, MIB};
+        while (!strstr(merged_path(stage, reduce, "data"), "/d1/"))
+            reduce++;
+        cr_assert(push_one(fd, (struct stage){1, 0, 10, 10}, 0, 0) == 0);
+        struct bytes frame = push_frame(stage, 0, reduce);
+        struct budget *budget = &engine->budget;
+        size_t before = budget->used_bytes;
+        send_bytes(fd, frame.data, frame.size - 1);
+        AWAIT(budget->used_bytes > before + MIB / 2);
+        size_t others = budget->limit_bytes / 4 * 3 - budget->used_bytes;
+        assert_ok(budget_charge(budget, others));
+        send_bytes(fd, frame.data + frame.size - 1, 1);
+        cr_assert(receive_code(fd, stage, 0, reduce) == 0);
+
+        budget_release(budget, others);
+        free_disk();
+        cr_assert(finalize_and_check(fd, stage, reduce + 1) == 1);
+        stop_server();
+    }
+}
+
 Test(serve_stuck_disk, pushes_wait_for_it_while_fetches_go_on)
 {
     FOR_EACH_BACK_END(flags)

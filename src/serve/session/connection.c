@@ -60,10 +60,24 @@ void connection_close(struct connection *connection)
     budget_release(service->budget, connection_memory_bytes(service));
 }
 
+faro_status connection_resize_unlimited(struct connection *connection,
+                                        struct connection_buffer *buffer, size_t size)
+{
+    struct budget *budget = connection->service->budget;
+    TRY(budget_charge(budget, size));
+    uint8_t *data = realloc(buffer->data, MAX(size, 1));
+    budget_release(budget, data ? buffer->size : size);
+    if (!data)
+        return fail_memory();
+    connection->buffer_bytes += size - buffer->size;
+    *buffer = (struct connection_buffer){data, size};
+    return FARO_OK;
+}
+
 faro_status connection_resize(struct connection *connection, struct connection_buffer *buffer,
                               size_t size)
 {
-    struct budget *budget = connection->service->budget;
+    const struct budget *budget = connection->service->budget;
     size_t total = connection->buffer_bytes - buffer->size + size;
     if (total > CONNECTION_BYTES_MAX)
         return fail(FARO_E_LIMIT, "this connection's requests are beyond the limit of %s",
@@ -71,14 +85,7 @@ faro_status connection_resize(struct connection *connection, struct connection_b
     if (total > SMALL_CONNECTION_BYTES && budget->used_bytes + size > budget->limit_bytes / 4 * 3)
         return fail(FARO_E_MEMORY, "no room for a request of %s; raise the server's {memory}",
                     size_text(size).text);
-    TRY(budget_charge(budget, size));
-    uint8_t *data = realloc(buffer->data, MAX(size, 1));
-    budget_release(budget, data ? buffer->size : size);
-    if (!data)
-        return fail_memory();
-    *buffer = (struct connection_buffer){data, size};
-    connection->buffer_bytes = total;
-    return FARO_OK;
+    return connection_resize_unlimited(connection, buffer, size);
 }
 
 void connection_free(struct connection *connection, struct connection_buffer *buffer)

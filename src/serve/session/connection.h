@@ -126,8 +126,12 @@ void connection_close(struct connection *connection);
 /* Whether closing it would cut no request short. */
 bool connection_is_quiet(const struct connection *connection);
 
+/* Fails if the connection would hold more than its share of the budget. */
 faro_status connection_resize(struct connection *connection, struct connection_buffer *buffer,
                               size_t size);
+/* Fails only if the whole budget is in use. */
+faro_status connection_resize_unlimited(struct connection *connection,
+                                        struct connection_buffer *buffer, size_t size);
 void connection_free(struct connection *connection, struct connection_buffer *buffer);
 void connection_pop_reply(struct connection *connection);
 void connection_close_fetch(struct connection *connection, struct fetch *fetch);

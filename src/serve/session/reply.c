@@ -4,6 +4,11 @@
 #define FIELDS_BYTES 48
 /* A reply's text must fit a thread's buffer. */
 #define PIECE_BYTES (128 * KIB)
+/*
+ * A reply this short is allowed beyond the connection's share of memory, so that a connection which
+ * has reached its share can still be answered. The queue bounds their number.
+ */
+#define SHORT_REPLY_BYTES (2 * KIB)
 
 struct reply *reply_queue(struct connection *connection, struct reply reply)
 {
@@ -16,7 +21,8 @@ struct reply *reply_queue(struct connection *connection, struct reply reply)
 faro_status reply_set_text(struct connection *connection, struct reply *reply, const void *data,
                            size_t size)
 {
-    TRY(connection_resize(connection, &reply->text, size));
+    TRY(size <= SHORT_REPLY_BYTES ? connection_resize_unlimited(connection, &reply->text, size)
+                                  : connection_resize(connection, &reply->text, size));
     memcpy(reply->text.data, data, size);
     return FARO_OK;
 }
@@ -77,8 +83,10 @@ faro_status reply_fail_request(struct connection *connection, const struct wire_
 
 faro_status reply_queue_frame(struct connection *connection, const struct wire_writer *frame)
 {
-    return reply_set_text(connection, reply_queue(connection, (struct reply){0}), frame->data,
-                          frame->size);
+    struct reply *reply = reply_queue(connection, (struct reply){0});
+    faro_status status = reply_set_text(connection, reply, frame->data, frame->size);
+    connection->reply_count -= status != FARO_OK;
+    return status;
 }
 
 void reply_queue_buffer(struct connection *connection, struct connection_buffer frame)

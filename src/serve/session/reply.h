@@ -5,6 +5,7 @@
 #include "serve/session/connection.h"
 
 struct reply *reply_queue(struct connection *connection, struct reply reply);
+/* Copies the frame. After a failure nothing is queued, so there is room for a failure reply. */
 faro_status reply_queue_frame(struct connection *connection, const struct wire_writer *frame);
 faro_status reply_set_text(struct connection *connection, struct reply *reply, const void *data,
                            size_t size);
