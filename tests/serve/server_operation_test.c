@@ -210,6 +210,30 @@ Test(serve_operation, a_lack_of_descriptors_is_left_to_be_retried)
     serve_stop();
 }
 
+/* Descriptors may run out at any step of loading a dataset. */
+Test(serve_operation, a_lack_of_descriptors_never_means_that_a_dataset_changed)
+{
+    assert_shell("mkdir -p root/deep && seq 9 | faro partition -n 1 -o root/deep/a -o root/deep/b");
+    assert_shell("sed -n 's/.*\"id\": \"\\(.*\\)\",/\\1/p' root/deep/a/_manifest.json");
+    char id[64];
+    snprintf(id, sizeof id, "%.*s", (int)strcspn(shell_out(), "\n"), shell_out());
+    serve("", "");
+    struct rlimit usual;
+    cr_assert(prlimit(server_pid, RLIMIT_NOFILE, NULL, &usual) == 0);
+    struct answer answer = {.type = -1};
+    for (struct rlimit few = {3, usual.rlim_max}; answer.type == -1; few.rlim_cur++) {
+        int fd = dial();
+        assert_failure(fetch_one(fd, 0, 0), WIRE_CHUNK_FAILURE, "not registered");
+        cr_assert(prlimit(server_pid, RLIMIT_NOFILE, &few, NULL) == 0 && few.rlim_cur < 100);
+        ask_stream(fd, "faro1:%s:manifest:0:1:deep/a", id);
+        answer = receive_answer(fd);
+        cr_assert(prlimit(server_pid, RLIMIT_NOFILE, &usual, NULL) == 0 && close(fd) == 0);
+    }
+    cr_assert(answer.type == WIRE_STREAM_RESPONSE, "%s", answer.body.data);
+    serve_stop();
+    cr_assert(logged("Too many open files"));
+}
+
 Test(serve_operation, a_path_cannot_forge_a_line_of_the_log)
 {
     assert_shell("mkdir -p 'root/a\nforged' && echo x > 'root/a\nforged/_manifest.json'");

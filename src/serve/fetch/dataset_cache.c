@@ -33,13 +33,13 @@ faro_status dataset_cache_validate(const struct block_store *dataset, struct ser
     return changed(dataset->request);
 }
 
-/* A relative path is in the first root where it has a manifest. */
+/* Opens the manifest. A relative path is looked for in each root in turn. */
 static faro_status find_first_dir(const struct roots *roots, struct bytes path,
-                                  struct served_dir *first_dir, struct stat *about)
+                                  struct served_dir *first_dir, int *fd, struct stat *about)
 {
     for (size_t i = 0; i < (path.data[0] == '/' ? 1 : roots->count); i++) {
         TRY(roots_locate(roots, path, &roots->items[i], first_dir));
-        faro_status status = stat_file(first_dir, MANIFEST_NAME, NULL, about);
+        faro_status status = served_dir_open_file(first_dir, MANIFEST_NAME, NULL, fd, about);
         if (status == FARO_OK)
             return FARO_OK;
         free(first_dir->path);
@@ -49,23 +49,33 @@ static faro_status find_first_dir(const struct roots *roots, struct bytes path,
     return fail_at(FARO_E_IO, "%s is not a dataset", quoted_text(path).text);
 }
 
-static faro_status read_manifest(const struct served_dir *first_dir, struct manifest *manifest)
+/* Closes `fd`. */
+static faro_status read_manifest(const struct served_dir *first_dir, int fd,
+                                 struct manifest *manifest)
 {
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s" MANIFEST_NAME, first_dir->path);
-    return manifest_read(manifest, first_dir->root->fd, path);
+    FILE *file = fdopen(fd, "r");
+    if (!file) {
+        close(fd);
+        return fail_memory();
+    }
+    faro_status status =
+        manifest_read_stream(manifest, file, served_path(first_dir, MANIFEST_NAME).text);
+    fclose(file);
+    return status;
 }
 
-static bool locate_claimed(const struct roots *roots, const char *path, const char *claim,
-                           struct served_dir *dir)
+/* Succeeds if `path` has the file `claim`, which marks a directory as part of this dataset. */
+static faro_status locate_claimed(const struct roots *roots, const char *path, const char *claim,
+                                  struct served_dir *dir)
 {
     struct stat about;
-    if (roots_locate(roots, bytes_of_string(path), NULL, dir) == FARO_OK &&
-        stat_file(dir, claim, NULL, &about) == FARO_OK)
-        return true;
-    free(dir->path);
-    dir->path = NULL;
-    return false;
+    TRY(roots_locate(roots, bytes_of_string(path), NULL, dir));
+    faro_status status = stat_file(dir, claim, NULL, &about);
+    if (status != FARO_OK) {
+        free(dir->path);
+        dir->path = NULL;
+    }
+    return status;
 }
 
 /* As for a local reader, a dir is where it was written, or else beside the first one. */
@@ -79,9 +89,12 @@ static faro_status locate_other_dir(const struct roots *roots, struct block_stor
     int size = snprintf(beside, PATH_MAX, "%s%s", first_dir->root->real, first_dir->path);
     char *slash = memrchr(beside, '/', MIN(size, PATH_MAX) - 1);
     snprintf(slash ?: beside, PATH_MAX, "%s", strrchr(recorded, '/'));
-    if (locate_claimed(roots, recorded, claim.text, &dataset->dirs[dir]) ||
-        locate_claimed(roots, beside, claim.text, &dataset->dirs[dir]))
-        return FARO_OK;
+    const char *places[] = {recorded, beside};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        faro_status status = locate_claimed(roots, places[i], claim.text, &dataset->dirs[dir]);
+        if (status == FARO_OK || status == OUT_OF_RESOURCES)
+            return status;
+    }
     return fail(FARO_E_CORRUPT, "part of %s should be in %s, which is gone or not beneath a {root}",
                 quoted_text(dataset->request).text, quoted_text(bytes_of_string(recorded)).text);
 }
@@ -92,8 +105,9 @@ static faro_status load(struct dataset_cache *cache, struct bytes path, struct b
     struct served_dir first_dir;
     struct stat about;
     struct manifest manifest = {.budget = cache->budget};
-    TRY(find_first_dir(cache->roots, path, &first_dir, &about));
-    faro_status status = read_manifest(&first_dir, &manifest);
+    int fd;
+    TRY(find_first_dir(cache->roots, path, &first_dir, &fd, &about));
+    faro_status status = read_manifest(&first_dir, fd, &manifest);
     status = status
                  ?: block_store_create(cache->budget, path, manifest.dirs.count,
                                        path.size + manifest.dirs.value_bytes, loaded);
