@@ -88,7 +88,7 @@ void blocking_pool_submit(struct blocking_pool *pool, struct blocking_task *task
     *pool->last = task;
     pool->last = &task->next;
     if (++pool->queued > pool->idle && pool->thread_count < pool->threads_max && !pool->closing)
-        add_thread(pool); /* or else the task waits its turn */
+        add_thread(pool); /* if that fails, the task waits for a running thread */
     pthread_cond_signal(&pool->changed);
     pthread_mutex_unlock(&pool->mutex);
 }

@@ -1,9 +1,10 @@
 /*
  * Pools of threads that may block on a disk, so that the event loops never do.
  *
- * Each root has a pool of its own, so a slow disk delays only those who need it. A function that
- * may block takes the calling thread. On the wrong thread it undoes its work and returns DEFERRED,
- * and the same call is made again on the pool that it asked for.
+ * Each root has a pool of its own, so a slow disk delays only the requests that need it. A function
+ * that may block has the calling thread as an argument. If that thread must not block on that disk,
+ * the function undoes its work, sets the thread's `wanted_pool` and returns DEFERRED. The same call
+ * is then made again in that pool.
  */
 #ifndef SERVE_BLOCKING_POOL_H
 #define SERVE_BLOCKING_POOL_H
@@ -20,14 +21,14 @@
 
 #define DEFERRED FARO_E_CANCELLED
 
-/* A loop's or a pool's thread. Where a function takes NULL for one, it may always block. */
+/* A thread of an event loop or of a pool. As an argument, NULL means that the call may block. */
 struct server_thread {
     pthread_t id;
     struct blocking_pool *pool; /* NULL on a loop */
     struct poller *poller;      /* NULL in a pool */
     struct region buffer;
-    uint8_t *spare_input; /* NULL, or THREAD_BUFFER_BYTES of charged heap, for the next push */
-    uint64_t arrived_ns;  /* the current request had arrived by then */
+    uint8_t *spare_input; /* NULL, or THREAD_BUFFER_BYTES from malloc(), kept for the next push */
+    uint64_t arrived_ns;  /* the current request arrived no later than this */
     bool may_block;       /* may block on any root */
     struct blocking_pool *wanted_pool; /* set along with DEFERRED */
 };
@@ -53,12 +54,12 @@ struct blocking_pool {
 /* Starts one thread. More start when tasks wait, as far as the budget allows. */
 faro_status blocking_pool_open(struct blocking_pool *pool, struct budget *budget,
                                unsigned threads_max);
-/* Runs what is queued first. Takes a zeroed pool. */
+/* Runs the queued tasks first. Does nothing to a zeroed pool. */
 void blocking_pool_close(struct blocking_pool *pool);
 /* `task` is the pool's until it runs. From any thread. */
 void blocking_pool_submit(struct blocking_pool *pool, struct blocking_task *task);
 
-/* Work for a pool at each tick, unless the last tick's is not done. It clears `pending`. */
+/* A task that is queued each second, unless it is still pending. The task clears `pending`. */
 struct periodic_task {
     struct blocking_task task;
     _Atomic bool pending;
@@ -71,7 +72,7 @@ static inline void periodic_task_schedule(struct periodic_task *periodic,
         blocking_pool_submit(pool, &periodic->task);
 }
 
-/* With a small stack, and a buffer that is there for just as long as the thread is. */
+/* Starts it with a small stack, and allocates its `buffer`, which joining frees. */
 faro_status server_thread_start(struct server_thread *thread, struct budget *budget,
                                 void *(*run)(void *), void *context);
 void server_thread_join(struct server_thread *thread);

@@ -41,7 +41,7 @@ struct log {
 };
 
 void log_event(struct log *log, const char *format, ...) PRINTF_LIKE(2);
-/* For what a client can cause at will: only a few are written between ticks. */
+/* For lines that a client could cause without end. Only a few are written each second. */
 #define log_limited(log, ...)                                                                      \
     ((log)->limited_lines++ < LIMITED_LINES_PER_TICK ? log_event(log, __VA_ARGS__) : (void)0)
 void log_tick(struct log *log);

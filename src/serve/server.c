@@ -34,7 +34,7 @@ struct server {
 };
 
 /* Each connection may hold a socket and a file, and each loop the files of one batch. */
-static faro_status share_descriptors(struct server *server)
+static faro_status divide_descriptors(struct server *server)
 {
     struct server_options *options = &server->options;
     struct rlimit limit;
@@ -72,7 +72,7 @@ static faro_status write_metrics(struct server *server)
     return path ? log_write_metrics(&service->log, path) : FARO_OK;
 }
 
-static void report(struct blocking_task *task, struct server_thread *thread)
+static void run_metrics_task(struct blocking_task *task, struct server_thread *thread)
 {
     (void)thread;
     struct server *server = CONTAINER_OF(task, struct server, reporting.task);
@@ -83,7 +83,7 @@ static void report(struct blocking_task *task, struct server_thread *thread)
     server->reporting.pending = false;
 }
 
-static void prune(struct blocking_task *task, struct server_thread *thread)
+static void run_pruning(struct blocking_task *task, struct server_thread *thread)
 {
     (void)thread;
     struct server *server = CONTAINER_OF(task, struct server, pruning.task);
@@ -117,10 +117,10 @@ static faro_status start(struct server *server, const struct io_backend *backend
     options->registrations_max = options->registrations_max ?: DEFAULT_REGISTRATIONS;
     options->idle_seconds = options->idle_seconds ?: DEFAULT_IDLE_SECONDS;
     options->drain_seconds = options->drain_seconds ?: DEFAULT_DRAIN_SECONDS;
-    server->reporting.task.run = report;
-    server->pruning.task.run = prune;
+    server->reporting.task.run = run_metrics_task;
+    server->pruning.task.run = run_pruning;
     TRY(security_open_server(&server->service.policy.security, &options->security));
-    TRY(share_descriptors(server));
+    TRY(divide_descriptors(server));
     TRY(open_service(server));
     if (options->push)
         TRY(merger_open(&server->service.registry, &server->service.maintenance_pool, backend,
@@ -275,7 +275,7 @@ faro_status server_run(struct server *server, int stop_fd)
             watched[1].revents)
             accept_some(server);
     }
-    char notice[128]; /* one of a signalfd's */
+    char notice[128]; /* the size of a struct signalfd_siginfo */
     if (read(stop_fd, notice, sizeof notice) > 0)
         drain(server, stop_fd);
     stop_threads(server);

@@ -15,7 +15,7 @@
 
 struct server;
 
-/* Its texts last until the server is closed. Zero or NULL asks for the default. */
+/* Its strings must last until the server is closed. Zero or NULL asks for the default. */
 struct server_options {
     const char *const *roots;
     size_t root_count;
@@ -32,7 +32,7 @@ struct server_options {
 /* Restores the state, then listens, and logs the address. */
 faro_status server_open(struct faro_engine *engine, const struct server_options *options,
                         struct server **server);
-/* Serves until `stop_fd` is readable, then drains. If it is readable again, that is cut short. */
+/* Serves until `stop_fd` is readable. Then lets open fetches end, unless it is readable again. */
 faro_status server_run(struct server *server, int stop_fd);
 /* Takes NULL. */
 void server_close(struct server *server);

@@ -31,7 +31,7 @@ static faro_status derive(struct bytes key, struct bytes salt, struct bytes info
     return done ? FARO_OK : fail_openssl("cannot derive a key");
 }
 
-/* Encrypts or decrypts in place. The tag also covers the app, the salt and the message before. */
+/* Encrypts or decrypts in place. The tag also covers the app, the salt and `previous`. */
 static faro_status apply_gcm(bool seal, struct bytes secret, struct bytes app, struct bytes salt,
                              struct bytes previous, struct sealed_key *sealed)
 {
@@ -123,7 +123,7 @@ static faro_status agree(const struct key_pair *pair, const uint8_t *public_key,
     return done ? FARO_OK : fail_openssl("cannot agree on a key");
 }
 
-/* From the shared value in keys->key. The two versions differ only in what becomes of it. */
+/* keys->key has the X25519 result. Version 1 uses it as the AES key; version 2 derives one. */
 static faro_status derive_keys(unsigned version, bool is_client, struct bytes message,
                                struct bytes answer, struct aes_keys *keys)
 {

@@ -13,7 +13,7 @@
 #include "serve/transport/transport.h"
 #include "serve/transport/wire.h"
 
-/* No frame of a handshake is longer, of either kind. */
+/* The longest frame of the key exchange or of SASL. */
 #define HANDSHAKE_FRAME_BYTES_MAX (4 * KIB)
 
 struct key_pair {

@@ -96,8 +96,7 @@ static struct bytes take_until(struct bytes *text, char end)
     return front;
 }
 
-/* The first value of `name` in a list such as a="x,y",b=z. Empty if there is none, or it is long.
- */
+/* The first value of `name` in a list such as a="x,y",b=z. Empty if missing or too long. */
 static struct bytes find_directive(struct bytes list, const char *name)
 {
     while (list.size) {
@@ -128,7 +127,7 @@ faro_status sasl_challenge(struct sasl_hex *nonce, struct wire_writer *challenge
     return FARO_OK;
 }
 
-/* The user, the nonce and the rest go into the digest as we know them, so they need no check. */
+/* The digest uses our own user, realm and nonce, so the response's copies need no check. */
 faro_status sasl_check_response(struct bytes secret, const struct sasl_hex *nonce,
                                 struct bytes response, struct wire_writer *proof)
 {

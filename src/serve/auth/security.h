@@ -1,4 +1,4 @@
-/* What a server or a client has been told about authentication and encryption. */
+/* A server's or a client's settings for authentication and encryption. */
 #ifndef SERVE_AUTH_SECURITY_H
 #define SERVE_AUTH_SECURITY_H
 
@@ -15,7 +15,7 @@ struct security_options {
     const char *certificates_path, *key_path;
 };
 
-/* Zeroed, it asks for nothing. */
+/* All zeroes means no authentication and no encryption. */
 struct security {
     struct bytes secret;  /* empty for none */
     unsigned aes_version; /* 1 or 2; 0 for no AES */

@@ -19,7 +19,7 @@
 #define PAUSE_MS_MAX 1000
 /* Attempts before concluding that a peer is not our server, or that a short file is damaged. */
 #define ATTEMPTS_MAX 4
-/* A silent connection is given up after this share of the timeout, to leave time for others. */
+/* A connection that is silent for the timeout over this is closed, to leave time for retries. */
 #define SILENCES_PER_TIMEOUT 4
 
 struct client_channel {

@@ -12,7 +12,7 @@
 #include "dataset/dataset.h"
 #include "serve/auth/security.h"
 
-#define MANIFEST_MEMBER UINT32_MAX /* as a member */
+#define MANIFEST_MEMBER UINT32_MAX /* a `member` that asks for the manifest */
 
 struct client_target {
     const char *address;      /* HOST, HOST:PORT or [IPV6]:PORT */
@@ -21,7 +21,7 @@ struct client_target {
     struct security_options security;
 };
 
-/* It and `data` are the channel's while it is pending, unless the channel has failed. */
+/* While it is pending, the channel owns it and its `data`, unless the channel has failed. */
 struct range_request {
     uint32_t member;
     enum map_file file;
@@ -35,13 +35,13 @@ struct range_request {
 
 struct client_channel;
 
-/* The target's texts must outlast the channel. */
+/* The target's strings must outlast the channel. */
 faro_status channel_open(const struct client_target *target, struct stats *stats,
                          struct client_channel **channel);
 /* Takes NULL. */
 void channel_close(struct client_channel *channel);
 
-/* From now on the server must have this very dataset. Needed before asking for a member. */
+/* Makes later requests fail if the dataset is replaced. Call it before asking for a member. */
 void channel_bind(struct client_channel *channel, const struct dataset *dataset);
 
 void channel_submit(struct client_channel *channel, struct range_request *request);

@@ -97,8 +97,8 @@ const struct dataset *client_dataset(const struct client *client)
 }
 
 /*
- * An equal share for each file, unless segments are so long that fewer and longer windows pay. When
- * a window passes to another file, what it read ahead is lost, so it is a small part of a segment.
+ * Each file gets an equal share, unless segments are so long that fewer, larger windows are faster.
+ * A window that moves to another file loses what it read ahead, so it is an eighth of a segment.
  */
 static size_t data_window_bytes(const struct dataset *dataset, size_t memory_bytes,
                                 uint32_t members)

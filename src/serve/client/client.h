@@ -1,11 +1,11 @@
 /*
- * A dataset that `faro serve` has, for the ordinary reader to read.
+ * Reads a dataset from `faro serve`, through the same reader as a local one.
  *
  *     open; prepare; reader_open(client_dataset()) ... reader_close; close
  *
  * The server only sends byte ranges of files. Listing, checking, decoding and merging are the
- * reader's, so the bytes are those of a local read, and checksums hold from the writer's memory to
- * ours. A lost connection is reopened below the reader, which therefore repeats nothing.
+ * reader's, so the output equals that of a local read, and the checksums also cover the network.
+ * The channel reopens a lost connection without the reader noticing.
  */
 #ifndef SERVE_CLIENT_CLIENT_H
 #define SERVE_CLIENT_CLIENT_H
@@ -15,7 +15,7 @@
 
 struct client;
 
-/* Connects, and reads the manifest. The target's texts must outlast the client. */
+/* Connects, and reads the manifest. The target's strings must outlast the client. */
 faro_status client_open(struct job *job, const struct client_target *target,
                         struct client **client);
 /* Takes NULL. */

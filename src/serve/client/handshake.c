@@ -29,7 +29,7 @@ void print_refusal(char *text, size_t capacity, struct bytes reason)
     text[utf8_cut(text, size)] = '\0';
 }
 
-/* After a call on the transport gave `result`, which is no progress. */
+/* Waits or fails, after a call on the transport returned `result`, which is 0 or -1. */
 static faro_status wait_for(struct exchange *exchange, ssize_t result, short events)
 {
     struct transport *transport = exchange->transport;

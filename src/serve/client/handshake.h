@@ -14,10 +14,9 @@ struct handshake {
 /* Does what `security` asks for on a new connection. Only FARO_E_IO may be worth another try. */
 faro_status handshake_run(const struct handshake *handshake, struct transport *transport);
 
-/* The message and status for a transfer that gave `result`, which is 0, or -1 but not for EAGAIN.
- */
+/* Reports a send or receive that returned 0, or -1 with an errno other than EAGAIN. */
 faro_status fail_transfer(ssize_t result);
-/* The first line of a server's failure reply, with nothing that could steer a terminal. */
+/* Copies the first line of a server's failure reply, replacing control characters. */
 void print_refusal(char *text, size_t capacity, struct bytes reason);
 
 #endif

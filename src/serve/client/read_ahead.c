@@ -2,11 +2,11 @@
 
 #include <sys/mman.h>
 
-/* Long enough to make a request's cost vanish, and short enough to be read while still cached. */
+/* Large enough to hide a request's cost, and small enough to stay in the processor's cache. */
 #define PIECE_BYTES_MAX (256 * KIB)
 #define WINDOW_PIECES_WANTED 4
 #define WINDOW_PIECES_MIN 2
-/* What a path of 100 Gbit/s holds at a round trip of a millisecond or so. */
+/* The bytes in flight at 100 Gbit/s with a round trip of about a millisecond. */
 #define WINDOW_BYTES_MAX (16 * MIB)
 
 /* What is still to be read of a file, in whole blocks. */

@@ -15,7 +15,7 @@
 #include "dataset/dataset.h"
 #include "serve/client/channel.h"
 
-/* Set the first group and zero the rest. */
+/* Set the fields above the blank line, and zero the rest. */
 struct read_ahead {
     struct client_channel *channel;
     const struct dataset *dataset;

@@ -13,7 +13,7 @@ struct block_store {
     uint64_t serial; /* never reused, so nothing cached for one store is taken for another's */
     struct budget *budget;
     size_t charged_bytes;
-    struct bytes request; /* a copy of what named it: a registration, or a dataset's path */
+    struct bytes request; /* a copy of the executor's registration, or the dataset's path */
 
     /* An executor's. */
     struct bytes app, executor;
@@ -28,7 +28,7 @@ struct block_store {
     struct served_dir dirs[];
 };
 
-/* With empty dirs, for the caller to fill. `path_bytes` is what their paths may take. */
+/* The caller fills in `dirs`. `path_bytes` is charged to the budget for their paths. */
 faro_status block_store_create(struct budget *budget, struct bytes request, uint32_t dir_count,
                                size_t path_bytes, struct block_store **store);
 /* Both take NULL. */

@@ -10,7 +10,7 @@
 
 #define DATASET_CACHE_SLOTS 64
 
-/* Set the first group, and zero the rest. */
+/* Set the fields above the blank line, and zero the rest. */
 struct dataset_cache {
     const struct roots *roots;
     struct budget *budget;
@@ -28,7 +28,7 @@ faro_status dataset_cache_find(struct dataset_cache *cache, const struct wire_st
                                struct server_thread *thread, struct block_store **dataset);
 /* Fails with WIRE_CHANGED unless the dataset is still at its path. May be DEFERRED. */
 faro_status dataset_cache_validate(const struct block_store *dataset, struct server_thread *thread);
-/* Forgets those that nobody has asked for in some ticks. */
+/* Call it each second. It drops the datasets that have not been used lately. */
 void dataset_cache_tick(struct dataset_cache *cache);
 void dataset_cache_close(struct dataset_cache *cache);
 

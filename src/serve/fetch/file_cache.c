@@ -218,7 +218,7 @@ bool open_file_is_resident(struct open_file *file, uint64_t offset, size_t size)
     uint8_t byte;
     bool counted = syscall(SYSTEM_CALL_CACHESTAT, file->fd, range, counts, 0) == 0;
     bool resident = counted ? counts[0] >= pages : read_resident(file->fd, &byte, 1, offset);
-    /* The count includes pages that are still on their way in, and those are the last ones. */
+    /* cachestat also counts pages that are still being read ahead, so try the last byte. */
     if (resident && (!counted || file->was_cold))
         resident = read_resident(file->fd, &byte, 1, last);
     if (!resident)

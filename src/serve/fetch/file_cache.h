@@ -34,7 +34,7 @@ struct open_file {
     struct file_key key;
     _Atomic size_t references; /* the cache is one, while it has the file */
     _Atomic uint64_t checked_ns;
-    _Atomic bool was_cold; /* so the kernel may be reading ahead in it */
+    _Atomic bool was_cold; /* a read has missed the cache, so read-ahead may be running */
     unsigned sweeps;
     LIST_ENTRY(open_file) in_bucket;
     TAILQ_ENTRY(open_file) by_use;
@@ -57,10 +57,10 @@ void file_cache_open(struct file_cache *cache, struct budget *budget, struct log
 void file_cache_close(struct file_cache *cache);
 void file_cache_sweep(struct file_cache *cache);
 
-/* Returns a file to release, known to be current at some time after `arrived_ns`; or NULL. */
+/* Returns a file that was found unchanged after `arrived_ns`, or NULL. The caller releases it. */
 struct open_file *file_cache_find(struct file_cache *cache, struct file_key key,
                                   uint64_t arrived_ns);
-/* Opens a file to release, which others find only once it is inserted. May be DEFERRED. */
+/* Opens a file, which the caller releases. It is not in the cache yet. May be DEFERRED. */
 faro_status file_cache_load(struct file_cache *cache, const struct served_dir *dir,
                             const char *name, bool is_index, struct server_thread *thread,
                             struct open_file **file);
@@ -71,7 +71,7 @@ void open_file_release(struct open_file *file);
 /* Reads all of `size`, or fails. `thread` may be NULL. May be DEFERRED. */
 faro_status open_file_read(struct open_file *file, void *data, size_t size, uint64_t offset,
                            struct server_thread *thread);
-/* Whether sending this stretch would not wait for the disk. */
+/* Whether sending this range would not wait for the disk. */
 bool open_file_is_resident(struct open_file *file, uint64_t offset, size_t size);
 
 #endif

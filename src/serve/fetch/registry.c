@@ -147,7 +147,7 @@ faro_status registry_add(struct registry *registry, struct bytes body)
     return status;
 }
 
-/* A disk that fails may come back, so only a directory that is surely absent counts. */
+/* Other errors do not count as gone, since a failing disk may come back. */
 static bool is_gone(const struct block_store *store)
 {
     for (uint32_t i = 0; i < store->dir_count; i++) {
@@ -193,7 +193,7 @@ static faro_status restore(struct registry *registry, struct bytes content)
     return status;
 }
 
-/* One bad file must not keep every other executor's output from its readers. */
+/* Logs and skips a bad file, so that the other executors are still served. */
 static faro_status load_entry(void *context, int dir_fd, const char *name, bool is_dir)
 {
     struct registry *registry = context;

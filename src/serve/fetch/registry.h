@@ -12,7 +12,7 @@
 #define REGISTRY_BUCKETS 4096
 #define REGISTRY_BODY_BYTES_MAX (128 * KIB)
 
-/* Set the first group, and zero the rest. */
+/* Set the fields above the blank line, and zero the rest. */
 struct registry {
     const struct roots *roots;
     struct budget *budget;
@@ -36,7 +36,7 @@ faro_status registry_add(struct registry *registry, struct bytes body);
 /* The caller releases *store, which is NULL after a failure. */
 faro_status registry_find(struct registry *registry, struct bytes app, struct bytes executor,
                           struct block_store **store);
-/* Looks at about the next `most`, and drops those whose directories are all gone. */
+/* Checks about `most` more executors, and drops those whose directories are all gone. */
 void registry_prune(struct registry *registry, size_t most);
 
 #endif

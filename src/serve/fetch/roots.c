@@ -90,7 +90,7 @@ faro_status roots_locate(const struct roots *roots, struct bytes path, const str
     snprintf(normalized, sizeof normalized, "%s", absolute ? "/" : base->real);
     TRY(append_components(normalized, path));
 
-    /* Of nested roots the innermost has it, since that may be another disk. */
+    /* Of nested roots, choose the innermost, since it may be another disk. */
     size_t longest = 0;
     for (size_t i = 0; i < roots->count; i++) {
         struct root *root = &roots->items[i];
@@ -182,7 +182,7 @@ int served_dir_probe(const struct served_dir *dir)
 
 int served_dir_unlink(const struct served_dir *dir, const char *name)
 {
-    /* Not directory_unlink(): Spark counts on the directories that it has made. */
+    /* directory_unlink() would remove an empty parent too, which Spark expects to stay. */
     char path[PATH_MAX];
     const char *slash = strrchr(name, '/'), *last = slash ? slash + 1 : name;
     snprintf(path, sizeof path, "%s%.*s.", dir->path, (int)(last - name), name);

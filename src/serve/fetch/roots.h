@@ -9,7 +9,7 @@
 
 #include "serve/blocking_pool.h"
 
-/* Memory or descriptors are lacking. That says nothing about a file, and may pass. */
+/* Memory or descriptors ran out. The file may be fine, so the client should retry. */
 #define OUT_OF_RESOURCES FARO_E_MEMORY
 
 struct root {
@@ -46,7 +46,7 @@ static inline bool root_may_block(const struct root *root, const struct server_t
 /* Opens a regular file to read. `name` is ours, not a client's. `thread` may be NULL. */
 faro_status served_dir_open_file(const struct served_dir *dir, const char *name,
                                  struct server_thread *thread, int *fd, struct stat *about);
-/* Waits for the disk, and fails with -1 and errno. O_CREAT makes only the file's own directory. */
+/* Waits for the disk, and fails with -1 and errno. O_CREAT also makes the parent, but not `dir`. */
 int served_dir_open(const struct served_dir *dir, const char *name, int flags);
 /* These wait too, and return an errno value or 0. */
 int served_dir_probe(const struct served_dir *dir);

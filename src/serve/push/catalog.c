@@ -4,7 +4,7 @@
 
 #include "serve/push/merge_dirs.h"
 
-/* Gives 2,048 partitions the largest buffer each. */
+/* Enough for 2,048 partitions to have a buffer of the largest size. */
 #define BUFFERS_BYTES_MAX (128 * MIB)
 
 struct partition_entry {

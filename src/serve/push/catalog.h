@@ -1,8 +1,8 @@
 /*
  * The applications, shuffles and partitions that the merger knows, in one hash table.
  *
- * Any thread may find or add a shuffle or a partition, under the mutex. One thread does the rest,
- * so it may keep pointers to applications and shuffles, and read their states, without the mutex.
+ * Any thread may find or add a shuffle or a partition, under the mutex. Only the merger's thread
+ * changes their states or frees them, so it may use applications and shuffles without the mutex.
  */
 #ifndef SERVE_PUSH_CATALOG_H
 #define SERVE_PUSH_CATALOG_H
@@ -12,7 +12,7 @@
 
 #define CATALOG_BUCKET_BITS 14
 
-/* An application's parent is its dirs. */
+/* The key: a shuffle and a partition's number, an application and a shuffle's, or dirs and 0. */
 struct catalog_entry {
     LIST_ENTRY(catalog_entry) in_bucket;
     const void *parent;
@@ -56,7 +56,7 @@ faro_status catalog_open(struct merge_catalog *catalog, const struct registry *r
                          const struct io_backend *backend);
 void catalog_close(struct merge_catalog *catalog);
 
-/* These need the mutex. Those that get add what is missing, or give NULL and a message. */
+/* These need the mutex. A `get` adds a missing entry; if it cannot, it sets the message. */
 struct merge_app *catalog_find_app(struct merge_catalog *catalog, const struct block_store *dirs);
 struct merge_shuffle *catalog_find_shuffle(struct merge_catalog *catalog,
                                            const struct merge_app *app, int32_t shuffle);
@@ -73,7 +73,7 @@ struct merged_partition *catalog_get_partition(struct merge_catalog *catalog,
 faro_status catalog_load_app(struct merge_catalog *catalog, struct block_store *dirs);
 /* The caller has taken it out of `apps`. */
 void catalog_free_app(struct merge_catalog *catalog, struct merge_app *app);
-/* Flushes its partitions, or gives them up. After this no push touches them. */
+/* Flushes its partitions, or discards them. After this no push touches them. */
 void catalog_close_shuffle(struct merge_catalog *catalog, struct merge_shuffle *shuffle,
                            bool discard);
 /* Frees a closed shuffle's partitions, and gives it its next merge id and state. */

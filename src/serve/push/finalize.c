@@ -10,7 +10,7 @@ static bool is_complete(const struct merged_partition *partition)
     return partition->size && !partition->files.failed;
 }
 
-/* In a dir with no marker, a later server could replace a file while it is being read. */
+/* Fails the partitions of a dir that takes no marker: a restarted server could overwrite them. */
 static void mark_dirs(struct partition_memory *memory, const struct block_store *dirs,
                       struct merge_id id, struct merged_partition *first)
 {
@@ -48,7 +48,7 @@ static void write_each(struct partition_memory *memory, struct merged_partition 
     }
 }
 
-/* In this order, an index means that the rest is whole, wherever a kill comes. */
+/* The index is written last, so even after a kill it means that the other files are whole. */
 void partitions_finalize(struct partition_memory *memory, const struct block_store *dirs,
                          struct merge_id id, struct merged_partition *first, const size_t *pending)
 {

@@ -5,8 +5,8 @@
 #include "serve/push/partition.h"
 
 /*
- * The partitions are flushed, and counted by *pending. Waits for disks. Those whose files cannot be
- * completed are marked as failed, and their files removed.
+ * The partitions must have been flushed; *pending counts their unfinished writes. Waits for disks.
+ * A partition whose files cannot be completed is marked as failed, and its files are removed.
  */
 void partitions_finalize(struct partition_memory *memory, const struct block_store *dirs,
                          struct merge_id id, struct merged_partition *first, const size_t *pending);

@@ -11,7 +11,7 @@
 #define MARKERS_DIR "faro-finalized-1"
 #define MARKER_PREFIX "shuffle_"
 
-/* Spark hashes a name's UTF-16, which is its bytes only for ASCII. */
+/* Spark hashes a file's name as UTF-16. Our hash of its bytes agrees only for ASCII. */
 static faro_status check_app(struct bytes app)
 {
     bool plain = app.size <= MERGE_APP_BYTES_MAX;
@@ -35,7 +35,7 @@ faro_status merge_dirs_attempt(const struct block_store *dirs, int32_t *attempt)
     return settings.dir[0] ? FARO_OK : fail(FARO_E_ARGUMENT, "it has no merge directories");
 }
 
-/* With its last slash. */
+/* The result ends with a slash. */
 static struct bytes parent_of(struct bytes dir)
 {
     while (dir.size && dir.data[dir.size - 1] == '/')
@@ -116,7 +116,7 @@ faro_status merge_marker_create(const struct block_store *dirs, uint32_t dir, st
 struct merged_listing {
     char prefix[NAME_MAX + 1];
     bool of_partitions;
-    merge_marker_fn *visit; /* NULL to remove those that `upto` covers */
+    merge_marker_fn *visit; /* NULL to remove the files, up to `upto` */
     void *context;
     struct merge_id upto;
     struct log *log;

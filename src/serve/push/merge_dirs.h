@@ -14,8 +14,8 @@
 #define MERGE_APP_BYTES_MAX 192
 
 /*
- * Follows an executor's registration, on the registry's thread. The first of each attempt fixes the
- * dirs. Sets *replaced, for the caller to release, to those of an earlier attempt or to NULL.
+ * Call it on the registry's thread after an executor registers. An attempt's first executor decides
+ * the dirs. Sets *replaced to an earlier attempt's dirs, which the caller releases, or to NULL.
  */
 faro_status merge_dirs_register(struct registry *registry, const struct rpc *registration,
                                 struct block_store **replaced);
@@ -31,7 +31,7 @@ typedef faro_status merge_marker_fn(void *context, struct merge_id id);
 faro_status merge_markers_list(const struct block_store *dirs, merge_marker_fn *visit,
                                void *context);
 
-/* Removes a shuffle's files up to and with `id.merge`; or all, if `id.shuffle` is unspecified. */
+/* Removes a shuffle's files up to merge id `id.merge`; or all files, if `shuffle` is -1. */
 void merge_dirs_remove_files(const struct block_store *dirs, struct merge_id id, struct log *log);
 
 #endif

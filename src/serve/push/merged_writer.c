@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* O_NONBLOCK would make io_uring refuse to wait; read-write never blocks in opening a FIFO. */
+/* O_RDWR, so that opening a FIFO cannot block. O_NONBLOCK would make io_uring's writes fail. */
 #define WRITE_FLAGS (O_RDWR | O_NOCTTY)
 
 struct root_writer {
@@ -46,7 +46,7 @@ static void trim_spares(struct merged_writer *writer, unsigned width, size_t mos
         free_write(writer, write);
 }
 
-/* Other sizes go first, as they may never be asked for again. */
+/* If there are too many spares, frees other sizes first, as they may not be needed again. */
 static void keep_spare(struct merged_writer *writer, struct merged_write *write)
 {
     unsigned width = bit_width(write->capacity - 1), widths = COUNT_OF(writer->spares);

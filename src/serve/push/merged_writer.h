@@ -1,5 +1,5 @@
 /*
- * Writes merged files behind the threads that fill their buffers.
+ * Writes the buffers of merged files in the background.
  *
  * Each root has a list of writes and an I/O queue, which one thread of the root's pool works
  * through in batches. A file is open only during a batch, so partitions hold no descriptors.
@@ -20,7 +20,7 @@ struct merged_files {
     const struct block_store *dirs;
     struct block_id block;
     size_t *pending; /* counts unfinished writes, and may be shared; for merged_writer_await() */
-    _Atomic bool failed; /* set by the writer or the owner; later writes are passed over */
+    _Atomic bool failed; /* set by the writer or the owner; later writes are skipped */
 
     /* The writer's, to notice that somebody else has changed the data file. */
     ino_t inode;
@@ -45,7 +45,7 @@ struct merged_writer {
     _Atomic size_t queued_bytes;
     struct root_writer *by_root;
 
-    /* Finished writes by the width of their capacity, since fresh memory costs a fault a page. */
+    /* Finished writes, by the log2 of their capacity. Reusing them saves page faults. */
     STAILQ_HEAD(, merged_write) spares[64];
     size_t spare_bytes, spare_bytes_max;
     _Atomic bool was_used; /* since the last tick */
@@ -55,7 +55,7 @@ struct merged_writer {
 faro_status merged_writer_open(struct merged_writer *writer, const struct roots *roots,
                                const struct io_backend *backend, struct budget *budget,
                                size_t spare_bytes_max, struct log *log);
-/* Waits for what is queued. Takes a zeroed writer. */
+/* Waits for what is queued. Does nothing to a zeroed writer. */
 void merged_writer_close(struct merged_writer *writer);
 
 /* Frees the spare buffers if nothing has been written since the last call. */

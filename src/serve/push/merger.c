@@ -32,7 +32,7 @@ static void run_removal(struct blocking_task *task, struct server_thread *thread
     free(removal);
 }
 
-/* Large files take long to remove, and nothing will use their names again, so it need not wait. */
+/* In the background if possible: large files are slow to remove, and no name is used again. */
 static void remove_files(struct merger *merger, struct block_store *dirs, struct merge_id id)
 {
     struct merge_removal *removal = malloc(sizeof *removal);
@@ -92,7 +92,7 @@ static faro_status load_app(struct merger *merger, struct block_store *dirs)
     return catalog_load_app(&merger->catalog, dirs);
 }
 
-/* On success the mutex is held. Only on the merger's thread does *app last beyond it. */
+/* On success the mutex is held. Only the merger's thread may use *app after unlocking. */
 static faro_status lock_app(struct merger *merger, struct bytes name, struct server_thread *thread,
                             struct merge_app **app)
 {
@@ -141,7 +141,7 @@ faro_status merger_push(struct merger *merger, const struct rpc *push, struct by
 {
     struct partition_memory *memory = &merger->catalog.memory;
     if (memory->writer.queued_bytes > memory->buffer_bytes_max) {
-        /* Or a push that needs both threads could move between them for ever. */
+        /* On the merger's thread, wait here, or a push could move between the two for ever. */
         if (thread->pool != &merger->pool)
             TRY(require_pool(thread, &merger->waiting));
         merged_writer_await_room(&memory->writer, memory->buffer_bytes_max / 2);

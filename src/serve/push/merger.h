@@ -26,20 +26,20 @@ void merger_close(struct merger *merger);
 /* Forgets the applications whose merge dirs the registry has dropped. Does not wait. */
 void merger_tick(struct merger *merger);
 
-/* Follows an executor's registration, on the registry's thread. Logs a failure. */
+/* Call it on the registry's thread after an executor registers. Logs a failure. */
 void merger_register(struct merger *merger, const struct rpc *registration);
 
 /* Sets this thread's message if *code is PUSH_UNMERGED. */
 faro_status merger_push(struct merger *merger, const struct rpc *push, struct bytes block,
                         struct server_thread *thread, enum push_code *code);
 
-/* Gets the partitions, to pass to merge_statuses_put(). They last until it returns. */
+/* Receives the partitions, to pass to merge_statuses_put(). They are freed after it returns. */
 typedef faro_status merge_report_fn(void *context, struct merge_id id,
                                     const struct merged_partition *first);
 faro_status merger_finalize(struct merger *merger, const struct rpc *rpc,
                             struct server_thread *thread, merge_report_fn *report, void *context);
 
-/* Closes the shuffle at once. Its files go later. */
+/* Closes the shuffle at once. Its files are removed in the background. */
 faro_status merger_remove(struct merger *merger, const struct rpc *rpc,
                           struct server_thread *thread);
 

@@ -49,20 +49,14 @@ static faro_status reserve_bit(struct budget *budget, struct merge_table *bits, 
     return FARO_OK;
 }
 
-static struct merged_write *take_buffer(struct partition_memory *memory,
-                                        struct merged_partition *partition)
-{
-    struct merged_write *buffer = partition->buffer;
-    TAILQ_REMOVE(&memory->filling, partition, in_filling);
-    memory->buffer_bytes -= buffer->capacity;
-    partition->buffer = NULL;
-    return buffer;
-}
-
 void partition_flush(struct partition_memory *memory, struct merged_partition *partition)
 {
-    if (partition->buffer)
-        merged_writer_submit(&memory->writer, take_buffer(memory, partition));
+    if (!partition->buffer)
+        return;
+    TAILQ_REMOVE(&memory->filling, partition, in_filling);
+    memory->buffer_bytes -= partition->buffer->capacity;
+    merged_writer_submit(&memory->writer, partition->buffer);
+    partition->buffer = NULL;
 }
 
 void partition_free_tables(struct partition_memory *memory, struct merged_partition *partition)
@@ -96,7 +90,7 @@ static faro_status end_chunk(struct partition_memory *memory, struct merged_part
     return FARO_OK;
 }
 
-/* A share that lets every partition have a buffer at once, since each map pushes to all in turn. */
+/* Small enough for every partition to have a buffer, since each map pushes to all in turn. */
 static size_t buffer_capacity(const struct partition_memory *memory)
 {
     size_t share = CLAMP(memory->buffer_bytes_max / memory->partition_count, 1, BUFFER_BYTES_MAX);
@@ -148,13 +142,13 @@ faro_status partition_append(struct partition_memory *memory, struct merged_part
     TRY(append_bytes(memory, partition, block));
     partition->maps.data[map / 8] |= 1 << map % 8;
     partition->chunk_maps.data[map / 8] |= 1 << map % 8;
-    /* Without the memory to end it, the chunk just goes on. */
+    /* If this fails for lack of memory, the chunk just grows longer. */
     if (partition->size - partition->chunk_start >= CHUNK_BYTES_MIN)
         end_chunk(memory, partition);
     return FARO_OK;
 }
 
-/* The last chunk is added on the way out, so that finalizing needs no room in the tables. */
+/* `put` adds the last chunk as it writes, so that finalizing need not grow the tables. */
 static faro_status write_table(struct partition_memory *memory, struct merged_partition *partition,
                                const char *suffix,
                                void (*put)(struct wire_writer *, const struct merged_partition *))
@@ -162,7 +156,7 @@ static faro_status write_table(struct partition_memory *memory, struct merged_pa
     struct merged_write *write;
     struct wire_writer measure = {0};
     put(&measure, partition);
-    /* Above the mark at which pushes wait, or they would keep this waiting. */
+    /* A higher threshold than the one for pushes, which could otherwise starve this. */
     merged_writer_await_room(&memory->writer, memory->buffer_bytes_max / 2 * 3);
     TRY(merged_write_create(&memory->writer, &partition->files, suffix, 0, measure.size, &write));
     write->size = measure.size;

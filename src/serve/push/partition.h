@@ -2,7 +2,7 @@
  * A partition that is being merged: which maps it has, where its chunks end, and its latest bytes.
  *
  * A block is appended whole or not at all. The index and the bitmaps stay in memory until every
- * byte of the data has been written, and a partition that loses a write is given up as a whole. So
+ * byte of the data has been written, and if a write fails the whole partition is dropped. So
  * no file ever lists a map whose bytes are not there. The caller locks.
  */
 #ifndef SERVE_PUSH_PARTITION_H
@@ -22,7 +22,7 @@ struct partition_memory {
     TAILQ_HEAD(, merged_partition) filling; /* the oldest buffer first */
 };
 
-/* Zeroed when it grows. */
+/* A growing array of bytes. New bytes are zero. */
 struct merge_table {
     uint8_t *data;
     size_t size, capacity;
@@ -33,7 +33,7 @@ static inline struct bytes merge_table_bytes(const struct merge_table *table)
     return (struct bytes){table->data, table->size};
 }
 
-/* Begins zeroed, but for `next` and `files`. */
+/* Starts zeroed, except for `next` and `files`. */
 struct merged_partition {
     struct merged_partition *next; /* in its shuffle */
     struct merged_files files;

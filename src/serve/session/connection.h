@@ -46,7 +46,7 @@ enum next_step {
     NEXT_CLOSE,
 };
 
-/* Heap that counts against the connection's limit. */
+/* Allocated memory that counts against the connection's limit. */
 struct connection_buffer {
     uint8_t *data;
     size_t size;
@@ -64,7 +64,7 @@ struct fetch {
 
 struct reply {
     struct block_store *store;     /* NULL if `text` is the whole reply */
-    struct connection_buffer text; /* otherwise the id, for a stream request */
+    struct connection_buffer text; /* with a `store`: the id of a stream request */
     int64_t stream;
     int32_t chunk;
     bool is_stream;
@@ -81,8 +81,8 @@ struct connection {
     struct session session;
     char peer[64];
     size_t buffer_bytes;
-    uint64_t arrived_ns;      /* all bytes read so far had arrived by then */
-    size_t backlog_bytes;     /* and so had this many still in the socket */
+    uint64_t arrived_ns;      /* the bytes read so far arrived no later than this */
+    size_t backlog_bytes;     /* unread bytes that had also arrived by then */
     uint64_t active_ns;       /* when bytes last moved */
     unsigned stalled_turns;   /* turns in pools since then */
     uint64_t counts[METRICS]; /* for the log, at the end of the turn */
@@ -92,7 +92,7 @@ struct connection {
     uint64_t skip_bytes;
     bool input_ended;
     bool pushing;        /* its latest request was an upload */
-    bool upload_dropped; /* there is no room for the next one's block */
+    bool upload_dropped; /* the next upload's block is skipped, for lack of memory */
 
     TAILQ_HEAD(, fetch) fetches;
     unsigned fetch_count;
@@ -101,8 +101,7 @@ struct connection {
     unsigned first_reply, reply_count;
     uint64_t sent_bytes; /* of the first reply, with its head */
     bool corked;
-    struct connection_buffer
-        long_reply; /* sent in pieces, before any further request is answered */
+    struct connection_buffer long_reply; /* sent in pieces, before the next request's reply */
     size_t long_reply_queued;
 
     /* For the event loop alone. */

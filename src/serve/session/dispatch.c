@@ -8,12 +8,11 @@
 #include "serve/session/push_handler.h"
 #include "serve/session/reply.h"
 
-/* Holds a queue's worth of 4 KiB blocks, so that they take one receive and their replies one send.
- */
+/* Holds 64 blocks of 4 KiB, so that one receive and one send serve a full queue of pushes. */
 #define PUSH_INPUT_BYTES THREAD_BUFFER_BYTES
 
-static faro_status call(struct connection *connection, struct bytes request,
-                        struct server_thread *thread, struct wire_writer *body)
+static faro_status run_rpc(struct connection *connection, struct bytes request,
+                           struct server_thread *thread, struct wire_writer *body)
 {
     struct rpc rpc;
     TRY(rpc_decode(request, &rpc));
@@ -26,7 +25,7 @@ static faro_status answer_rpc(struct connection *connection, const struct wire_r
 {
     struct wire_writer writer = {thread->buffer.data, THREAD_BUFFER_BYTES, 0};
     wire_begin_rpc(&writer, WIRE_RPC_RESPONSE, request->id);
-    faro_status status = call(connection, request->body, thread, &writer);
+    faro_status status = run_rpc(connection, request->body, thread, &writer);
     if (status == DEFERRED)
         return status;
     connection->counts[METRIC_RPC_REQUESTS]++;
@@ -55,7 +54,7 @@ static faro_status answer_handshake(struct connection *connection,
     return reply_fail_request(connection, request);
 }
 
-/* Queues at most one reply. `block` is what follows an upload, if it is held. */
+/* Queues at most one reply. `block` is an upload's data, or NULL if that is being skipped. */
 static faro_status answer_request(struct connection *connection, const struct wire_request *request,
                                   const uint8_t *block, struct server_thread *thread)
 {
@@ -101,7 +100,7 @@ static faro_status grow_input(struct connection *connection, size_t size)
     return FARO_OK;
 }
 
-/* A connection that pushes takes a large input while it has bytes, if memory is plentiful. */
+/* Gives a pushing connection a large input buffer, if memory is plentiful. */
 static bool widen_input(struct connection *connection, struct server_thread *thread)
 {
     const struct budget *budget = connection->service->budget;
@@ -119,7 +118,7 @@ static bool widen_input(struct connection *connection, struct server_thread *thr
     return true;
 }
 
-/* Each loop keeps one for the next connection, since fresh memory costs a fault a page. */
+/* Frees an empty input buffer. Each loop keeps one large one, to save page faults. */
 static void release_input(struct connection *connection, struct server_thread *thread)
 {
     struct connection_buffer *input = &connection->long_frame;
@@ -149,7 +148,7 @@ static faro_status make_room(struct connection *connection, size_t request_bytes
     return grow_input(connection, MIN(request_bytes, 8 * size));
 }
 
-/* Dates the input as early as is certain: a file checked after that needs no further fstat(). */
+/* Records by when the input had arrived. A file checked since then needs no new fstat(). */
 static void note_arrival(struct connection *connection, size_t size, bool more)
 {
     if (size <= connection->backlog_bytes) {
@@ -157,7 +156,7 @@ static void note_arrival(struct connection *connection, size_t size, bool more)
         return;
     }
     int unread = 0;
-    /* Under TLS the socket holds more bytes than will come out of it. */
+    /* With TLS the count would include the records' overhead, and so be too high. */
     if (more && !connection->transport.tls)
         ioctl(connection->transport.fd, SIOCINQ, &unread);
     connection->backlog_bytes = unread;

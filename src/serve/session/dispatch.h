@@ -5,8 +5,8 @@
 #include "serve/session/connection.h"
 
 /*
- * Goes on while the queue has room, and reads the socket once at most. *readable is whether the
- * socket may have more. A failure other than DEFERRED ends the connection.
+ * Answers requests while the queue has room. Reads the socket at most once. *readable is whether
+ * the socket may have more. A failure other than DEFERRED ends the connection.
  */
 faro_status dispatch_requests(struct connection *connection, struct server_thread *thread,
                               bool *readable);

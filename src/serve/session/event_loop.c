@@ -10,16 +10,20 @@
 #include "serve/session/dispatch.h"
 #include "serve/session/transmit.h"
 
-/* So that others wait less than a millisecond for each connection ahead of them. */
+/* The limits of one connection's turn, which keep it under a millisecond. */
 #define TURN_BYTES (2 * MIB)
 #define TURN_STEPS 32
-/* If no read succeeds without blocking, a block on two roots would move between pools for ever. */
+/*
+ * After this many turns in pools with no progress, a connection may block on any root. Otherwise,
+ * where nonblocking reads always fail, a block whose index and data are on two roots would move
+ * between their pools for ever.
+ */
 #define STALLED_TURNS_MAX 4
 
 static enum next_step step(struct connection *connection, struct server_thread *thread,
                            bool *readable)
 {
-    /* Reading may make TLS write, so it waits while that has bytes unsent. */
+    /* A read may add to TLS's output, so send that first. */
     if (transport_has_unsent(&connection->transport))
         return transmit(connection, thread);
     faro_status status = dispatch_requests(connection, thread, readable);
@@ -55,11 +59,11 @@ static enum next_step take_turn(struct connection *connection, struct server_thr
         if (connection->counts[i])
             connection->service->log.metrics[i] += connection->counts[i];
     memset(connection->counts, 0, sizeof connection->counts);
-    /* With its share used up, it comes back as soon as it can send, behind the others. */
+    /* If it has more to do, waiting to be writable puts it at the back of the line. */
     return next == NEXT_NOTHING ? NEXT_WRITABLE : next;
 }
 
-/* Wakes the loop under the mutex, or it could close its last connection and be freed first. */
+/* Signals under the mutex: once that is released, the loop may end and be freed. */
 static void post(struct event_loop *loop, struct connection *connection, enum close_scope scope)
 {
     pthread_mutex_lock(&loop->mutex);

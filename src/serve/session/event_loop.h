@@ -28,7 +28,7 @@ struct event_loop {
 /* Close `loop` even after a failure. */
 faro_status event_loop_open(struct event_loop *loop, struct service *service, bool uring,
                             size_t connections_max, uint64_t idle_ns);
-/* Closes its connections first. Takes a zeroed loop. */
+/* Closes its connections first. Does nothing to a zeroed loop. */
 void event_loop_close(struct event_loop *loop);
 
 /* These are for any thread. */

@@ -44,7 +44,7 @@ faro_status fetch_answer_stream(struct connection *connection, struct bytes text
         status = id.is_range
                      ? dataset_cache_find(&connection->service->datasets, &id, thread, &named.store)
                      : take_chunk(connection, &named);
-    /* Short of resources, close on a reader that has begun, which retries; tell a new one why. */
+    /* Out of resources: close on a client in mid-read, so that it retries. Tell a new one why. */
     if (status == DEFERRED || (status == OUT_OF_RESOURCES && id.dataset_id.size))
         return status;
     struct reply *reply = reply_queue(connection, named);

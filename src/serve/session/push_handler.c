@@ -67,7 +67,7 @@ struct statuses_request {
     int64_t id;
 };
 
-/* Reducers fetch the original blocks of a partition that is left out for want of memory. */
+/* If memory is short, reports fewer partitions. Reducers fetch the others' original blocks. */
 static faro_status queue_statuses(void *context, struct merge_id id,
                                   const struct merged_partition *first)
 {

@@ -1,6 +1,6 @@
 #include "serve/session/reply.h"
 
-/* The most that a reply's fixed fields take, with its frame's. */
+/* Room for a reply's frame header and fixed fields. */
 #define FIELDS_BYTES 48
 /* A reply's text must fit a thread's buffer. */
 #define PIECE_BYTES (128 * KIB)

@@ -11,7 +11,7 @@ faro_status reply_set_text(struct connection *connection, struct reply *reply, c
                            size_t size);
 /* Takes over a whole frame of any size, which is one of the connection's buffers. */
 void reply_queue_buffer(struct connection *connection, struct connection_buffer frame);
-/* Queues what fits of `long_reply`. Returns whether one is still on its way. */
+/* Queues what fits of `long_reply`. Returns whether any of it is still unsent. */
 bool reply_continue_long(struct connection *connection);
 
 /* These send this thread's message: in place of a queued block, or as a new reply. */

@@ -143,7 +143,7 @@ faro_status session_answer(struct session *session, struct transport *transport,
     wire_begin_rpc(frame, WIRE_RPC_RESPONSE, request->id);
     faro_status status = take_step(session, transport, request, frame);
     wire_end_rpc(frame, 0);
-    /* Every step moves on, so a connection has one guess at the secret. */
+    /* A step that does not advance the state is fatal, so a connection gets one guess. */
     if (session->state == before)
         session->state = SESSION_FAILED;
     return status;

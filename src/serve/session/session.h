@@ -20,7 +20,7 @@ enum session_state {
     SESSION_NEW,
     SESSION_DECLINED_AES, /* Spark's client may go on with SASL */
     SESSION_CHALLENGED,
-    /* It has keys. A first request that decrypts shows that the client has them too. */
+    /* Encryption has begun. If the first request decrypts, the client has the same keys. */
     SESSION_KEYED,
     SESSION_FAILED,
 };
@@ -44,7 +44,7 @@ struct session {
 /* What OpenSSL may hold for each session. */
 size_t session_memory_bytes(const struct session_policy *policy);
 
-/* `session` is zeroed. End it even after a failure. One thread begins all of a server's. */
+/* `session` is zeroed. End it even after a failure. Only the accepting thread calls this. */
 faro_status session_begin(struct session *session, struct session_policy *policy,
                           struct transport *transport);
 void session_end(struct session *session);
@@ -54,7 +54,7 @@ faro_status session_measure(const struct session *session, struct bytes input, s
 /* Whether a request that has just been decoded may go to a handler. */
 bool session_admit(struct session *session);
 /*
- * Takes one that may not, as a step of the handshake, and writes the whole frame of its response.
+ * Handles a request that was not admitted as a step of the handshake, and writes the response.
  * After a failure the caller sends the message instead, and closes if the state is SESSION_FAILED.
  */
 faro_status session_answer(struct session *session, struct transport *transport,

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "serve/session/reply.h"
 
-/* Up to here, two copies cost less than the calls that avoid them: see perf/transfer.c. */
+/* Up to this size, read() and send() cost less than sendfile(): see perf/transfer.c. */
 #define SMALL_BLOCK_BYTES (16 * KIB)
 #define SENDFILE_BYTES MIB
 #define ENCRYPTED_READ_BYTES (128 * KIB)
@@ -116,7 +116,7 @@ static faro_status fill(struct connection *connection, struct server_thread *thr
                         struct reply_batch *batch)
 {
     poller_read(thread->poller, batch->reads, batch->read_count);
-    /* The disk gets all of its reads before we wait for the first. */
+    /* Start all the disk's reads before waiting for the first. */
     for (unsigned i = 0; thread->pool && i < batch->read_count; i++) {
         const struct resident_read *read = &batch->reads[i];
         if (!read->done && root_may_block(file_of_read(connection, batch, i)->root, thread))
@@ -181,8 +181,8 @@ static enum next_step send_batch(struct connection *connection, const struct rep
 }
 
 /*
- * Once a reply has begun, closing is the only way to say that it failed. It also suits a shortage
- * that may pass: Spark retries after a lost connection, but not after a failure reply.
+ * Once a reply has begun, closing is the only way to say that it failed. We also close when out of
+ * resources, because Spark retries after a lost connection, but not after a failure reply.
  */
 static enum next_step fail_first(struct connection *connection, faro_status status)
 {
@@ -194,7 +194,7 @@ static enum next_step fail_first(struct connection *connection, faro_status stat
     return NEXT_NOTHING;
 }
 
-/* After `size` of the `wanted` bytes of a large block have gone, `done` having gone before. */
+/* Accounts for a send of `wanted` bytes from offset `done` of a large block. It gave `size`. */
 static enum next_step advance_large(struct connection *connection, uint64_t done, size_t wanted,
                                     ssize_t size)
 {

@@ -12,7 +12,7 @@ static const struct {
 
 faro_status openssl_load(void)
 {
-    /* It brings libcrypto with it. */
+    /* libssl loads libcrypto too, and dlsym() searches both. */
     void *library = dlopen("libssl.so." OPENSSL_MSTR(OPENSSL_SHLIB_VERSION), RTLD_NOW);
     for (size_t i = 0; i < COUNT_OF(symbols); i++) {
         void *function = library ? dlsym(library, symbols[i].name) : NULL;

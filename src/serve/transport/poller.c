@@ -9,7 +9,7 @@
 
 struct poller {
     int epoll_fd; /* -1 with io_uring */
-    /* Reads have a ring to themselves, so that waiting for them meets no socket's completion. */
+    /* Reads have their own ring, so that waiting for them never consumes a poll's completion. */
     struct io_uring polls, reads;
 };
 
@@ -110,7 +110,7 @@ static void read_by_ring(struct io_uring *ring, struct resident_read *reads, siz
         io_uring_sqe_set_data(request, read);
     }
     while (count) {
-        io_uring_submit_and_wait(ring, 1); /* fails only for a signal or a passing shortage */
+        io_uring_submit_and_wait(ring, 1); /* fails only for a signal or a temporary shortage */
         for (struct io_uring_cqe *completion; io_uring_peek_cqe(ring, &completion) == 0; count--) {
             struct resident_read *read = io_uring_cqe_get_data(completion);
             read->done = completion->res == (int)read->size;

@@ -199,7 +199,7 @@ faro_status merge_settings_decode(struct bytes manager, struct merge_settings *s
     take_front(&manager, colon + 1 - manager.data);
     uint8_t padded[REQUEST_MANAGER_BYTES_MAX + SLACK_BYTES] = {0};
     memcpy(padded, manager.data, MIN(manager.size, REQUEST_MANAGER_BYTES_MAX));
-    /* Spark sends two stray braces after the object, which has none within it. */
+    /* Spark sends two stray braces after the object. It is not nested, so the first ends it. */
     const uint8_t *brace = memchr(padded, '}', sizeof padded);
     struct bytes json = {padded, brace ? brace + 1 - padded : 0};
     struct json_step steps[] = {{bytes_of_string("mergeDir"), SIZE_MAX},
@@ -352,7 +352,7 @@ static faro_status get_merge(struct wire_reader *reader, struct rpc *rpc)
     return FARO_OK;
 }
 
-/* A negative partition becomes one that no map has. */
+/* A negative number becomes a huge one, which the check against the index then refuses. */
 static uint64_t get_partition(struct wire_reader *reader)
 {
     return (uint32_t)wire_get_i32(reader);
@@ -379,7 +379,7 @@ static faro_status refuse(unsigned kind)
     if (kind == RPC_SASL || kind == RPC_KEY_EXCHANGE)
         return fail(FARO_E_ARGUMENT, "this server expects no authentication now: either it has no "
                                      "{secret-file}, or that is done");
-    if (kind == 1 || kind == 6)
+    if (kind == RPC_UPLOAD_BLOCK || kind == RPC_UPLOAD_STREAM)
         return fail(FARO_E_ARGUMENT, "uploading blocks is not supported");
     return fail(FARO_E_ARGUMENT, "RPC %u is not supported", kind);
 }

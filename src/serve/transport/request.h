@@ -16,7 +16,7 @@
 #define REQUEST_NAME_BYTES_MAX 1024    /* of an application or an executor */
 #define REQUEST_MANAGER_BYTES_MAX 1024 /* if it names a merge dir */
 
-/* An application with no attempts has this one. As a merge id, it means the current one. */
+/* As an attempt: the application has none (only YARN counts them). As a merge id: the latest. */
 #define MERGE_UNSPECIFIED (-1)
 
 enum block_kind {
@@ -57,7 +57,7 @@ struct wire_request {
     enum wire_type type;
     int64_t id; /* of the stream or the RPC */
     int32_t chunk;
-    struct bytes body;     /* of an RPC or an upload; a stream's id; an application's */
+    struct bytes body;     /* of an RPC or upload; or a stream's or application's id */
     uint64_t upload_bytes; /* which follow the frame */
     struct block_id block; /* whose bitmaps are asked for */
 };
@@ -73,7 +73,7 @@ struct string_list {
     uint32_t count;
 };
 
-/* One run of a shuffle's map stage. A stage that must be run anew gets a higher `merge`. */
+/* One run of a shuffle's map stage. A stage that is run again gets a higher `merge`. */
 struct merge_id {
     int32_t attempt, shuffle, merge;
 };
@@ -103,7 +103,7 @@ faro_status rpc_decode(struct bytes body, struct rpc *rpc);
 /* Writes the `block_count` blocks of a decoded RPC that opens a stream. */
 void rpc_list_blocks(const struct rpc *rpc, struct block_id *blocks);
 
-/* What a registration's manager says of push-based shuffle. */
+/* The settings for push-based shuffle, which Spark appends to a registration's `manager`. */
 struct merge_settings {
     int32_t attempt;
     char dir[32]; /* empty if the application does not push */
@@ -116,7 +116,7 @@ struct wire_stream_id {
     int64_t stream;
     int32_t chunk;
 
-    struct bytes dataset_id; /* empty for whichever is there */
+    struct bytes dataset_id; /* empty for any dataset at `path` */
     struct bytes path;
     struct block_id block;
 };

@@ -2,7 +2,7 @@
 
 #include "serve/transport/openssl.h"
 
-/* Frames have their lengths, so a stream that is cut short shows without TLS's closing alert. */
+/* Frames carry their lengths, so we detect a truncated stream without TLS's closing alert. */
 static faro_status open_context(const SSL_METHOD *method, SSL_CTX **opened)
 {
     SSL_CTX *context = *opened = openssl.SSL_CTX_new(method);
@@ -40,7 +40,7 @@ faro_status tls_open_server(const char *certificates_path, const char *key_path,
     return FARO_OK;
 }
 
-/* A certificate that the user gave as it is needs no host name to be recognised. */
+/* If the user listed the server's own certificate, its host name need not match. */
 static int accept_listed_certificate(int valid, X509_STORE_CTX *check)
 {
     int error = openssl.X509_STORE_CTX_get_error(check);

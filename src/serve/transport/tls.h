@@ -8,7 +8,7 @@
 
 /* The files are PEM. Free the result with SSL_CTX_free(), even after a failure. */
 faro_status tls_open_server(const char *certificates_path, const char *key_path, SSL_CTX **context);
-/* It trusts a server whose own certificate is in the file, or is signed by one and has its name. */
+/* Trusts a certificate that is in the file, or one signed by those that has the host's name. */
 faro_status tls_open_client(const char *certificates_path, SSL_CTX **context);
 
 #endif

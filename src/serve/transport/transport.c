@@ -5,10 +5,10 @@
 
 #include "serve/transport/openssl.h"
 
-/* How much is encrypted for one send(), and so the most that a full socket wastes or holds up. */
+/* Bytes encrypted for each send(). If the socket is full, AES redoes them and TLS keeps them. */
 #define AES_PIECE_BYTES (64 * KIB)
 #define TLS_PIECE_BYTES (32 * KIB)
-/* Of about 16 KiB each, in one call of ours. */
+/* Reads of the socket, of about 16 KiB each, that OpenSSL may make in one call. */
 #define TLS_READS_MAX 6
 
 void transport_close(struct transport *transport)
@@ -23,7 +23,7 @@ void transport_close(struct transport *transport)
     *transport = (struct transport){.fd = -1};
 }
 
-/* OpenSSL would read for as long as a peer sends records that hold no data, and hold the thread. */
+/* Without this, a peer that keeps sending empty records would keep the thread inside OpenSSL. */
 /* NOLINTBEGIN(readability-non-const-parameter): the type is OpenSSL's. */
 static long limit_reads(BIO *socket, int operation, const char *data, size_t size, int number,
                         long wide_number, int result, size_t *done)
@@ -37,7 +37,7 @@ static long limit_reads(BIO *socket, int operation, const char *data, size_t siz
 }
 /* NOLINTEND(readability-non-const-parameter) */
 
-/* Records go to memory first. On a socket, a write that would block must be repeated unchanged. */
+/* TLS writes to memory. On a socket, OpenSSL would have us repeat a blocked write unchanged. */
 faro_status transport_start_tls(struct transport *transport, SSL_CTX *context, const char *host)
 {
     SSL *tls = transport->tls = openssl.SSL_new(context);
@@ -167,8 +167,7 @@ static bool apply_aes(EVP_CIPHER_CTX *context, uint8_t *to, const uint8_t *from,
     return openssl.EVP_EncryptUpdate(context, to, &(int){0}, from, (int)size);
 }
 
-/* Goes back to the first byte not sent. Nobody saw what came after it, so no key stream is reused.
- */
+/* Rewinds to the first unsent byte. Reusing that key stream is safe, as none of it was sent. */
 static bool rewind_encryptor(struct transport *transport)
 {
     uint8_t counter[AES_BLOCK_BYTES];

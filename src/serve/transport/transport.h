@@ -29,8 +29,8 @@ struct transport {
     int fd; /* non-blocking */
 
     SSL *tls;
-    size_t tls_flushed_bytes; /* of the records that it has made */
-    unsigned tls_reads;       /* of the socket, in the present call */
+    size_t tls_flushed_bytes; /* how much of its pending output has been sent */
+    unsigned tls_reads;       /* reads of the socket during the current call */
 
     EVP_CIPHER_CTX *encryptor, *decryptor;
     uint8_t first_counter[AES_BLOCK_BYTES];
@@ -41,21 +41,20 @@ struct transport {
 /* Closes the socket too. May be called twice. */
 void transport_close(struct transport *transport);
 
-/* A client names the `host` that it expects; a server passes NULL. Do not move it after. */
+/* A client names the `host` that it expects; a server passes NULL. `transport` must not move. */
 faro_status transport_start_tls(struct transport *transport, SSL_CTX *context, const char *host);
-/* For a client to call until it gives 0. A server's handshake goes on within its receiving. */
+/* A client calls this until it returns 0. A server's handshake runs in transport_receive(). */
 int transport_connect_tls(struct transport *transport);
 /* AES begins with the next byte received, and after `clear_bytes` more have been sent. */
 faro_status transport_start_aes(struct transport *transport, const struct aes_keys *keys,
                                 size_t clear_bytes);
 
-/* After it gives less than `size`, polling the socket tells when there is more. */
+/* If it returns less than `size`, nothing is buffered, so it is safe to poll the socket. */
 ssize_t transport_receive(struct transport *transport, void *data, size_t size);
-/* What is not taken need not be offered again. `flags` may be MSG_MORE. */
+/* After a short send, the next call may pass other bytes. `flags` may be MSG_MORE. */
 ssize_t transport_send(struct transport *transport, const void *data, size_t size, int flags);
 
-/* TLS takes whole records, and keeps what the socket does not. Flushing gives 0, or -1 and errno.
- */
+/* TLS buffers what the socket does not take of a record. Flushing returns 0, or -1 and errno. */
 bool transport_has_unsent(const struct transport *transport);
 int transport_flush(struct transport *transport);
 

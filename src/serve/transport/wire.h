@@ -57,8 +57,10 @@ enum wire_type {
 /* The first byte of an RPC's body. Requests go on with str app, and most with str executor. */
 enum wire_rpc {
     RPC_OPEN_BLOCKS = 0,     /* str[] block ids */
+    RPC_UPLOAD_BLOCK = 1,    /* not supported */
     RPC_REGISTER = 2,        /* str[] dirs, i32 subdirectories, str manager; the reply is empty */
     RPC_STREAM_HANDLE = 3,   /* reply: i64 stream, i32 chunks */
+    RPC_UPLOAD_STREAM = 6,   /* not supported */
     RPC_REMOVE_BLOCKS = 7,   /* str[] file names */
     RPC_BLOCKS_REMOVED = 8,  /* reply: i32 count */
     RPC_FETCH_BLOCKS = 9,    /* i32 shuffle, i64[] maps, i32[][] reduces, u8 batch */
@@ -66,13 +68,12 @@ enum wire_rpc {
     RPC_LOCAL_DIRS = 11,     /* reply: str[] executors, i32[] counts, str[] dirs */
     RPC_PUSH = 12,           /* in a WIRE_UPLOAD: MERGE, i32 map, i32 reduce, i32 place in batch */
     RPC_FINALIZE = 13,       /* MERGE, which is i32 attempt, i32 shuffle, i32 merge */
-    RPC_MERGE_STATUSES =
-        14,                /* reply: i32 shuffle, i32 merge, bitmap[], i32[] reduces, i64[] sizes */
-    RPC_FETCH_CHUNKS = 15, /* i32 shuffle, i32 merge, i32[] reduces, i32[][] chunks */
-    RPC_DIAGNOSE = 16,     /* i32 shuffle, i64 map, i32 reduce, i64 checksum, str algorithm */
-    RPC_CAUSE = 17,        /* reply: u8 */
-    RPC_PUSH_CODE = 18,    /* reply: u8 enum push_code, str block id unless it is 0 */
-    RPC_REMOVE_MERGE = 19, /* in a WIRE_ONE_WAY: MERGE */
+    RPC_MERGE_STATUSES = 14, /* reply: i32 shuffle, i32 merge, bitmap[], i32[] reduce, i64[] size */
+    RPC_FETCH_CHUNKS = 15,   /* i32 shuffle, i32 merge, i32[] reduces, i32[][] chunks */
+    RPC_DIAGNOSE = 16,       /* i32 shuffle, i64 map, i32 reduce, i64 checksum, str algorithm */
+    RPC_CAUSE = 17,          /* reply: u8 */
+    RPC_PUSH_CODE = 18,      /* reply: u8 enum push_code, str block id unless it is 0 */
+    RPC_REMOVE_MERGE = 19,   /* in a WIRE_ONE_WAY: MERGE */
     RPC_SASL = 0xea,
     RPC_KEY_EXCHANGE = 0xfb,
 };
@@ -80,7 +81,7 @@ enum wire_rpc {
 /* The executor's id by which clients ask for merged data. */
 #define WIRE_MERGER "shuffle-push-merger"
 
-/* Spark repeats no push that gets a code. After 1, 3 or 4 it pushes no more of that map. */
+/* Spark never retries a push that gets a code. After 1, 3 or 4 it stops pushing that map. */
 enum push_code {
     PUSH_ACCEPTED = 0,
     PUSH_TOO_LATE = 1,
@@ -125,7 +126,7 @@ static inline int64_t wire_get_i64(struct wire_reader *reader)
     return field.size ? (int64_t)load_be64(field.data) : 0;
 }
 
-/* A list's count, which is bad unless that many items of `least_bytes` can follow. */
+/* Reads a list's count. Sets `bad` unless the input has room for that many of `least_bytes`. */
 static inline uint32_t wire_get_count(struct wire_reader *reader, size_t least_bytes)
 {
     int32_t count = wire_get_i32(reader);
@@ -144,7 +145,7 @@ static inline bool wire_read_whole(const struct wire_reader *reader)
     return !reader->bad && !reader->rest.size;
 }
 
-/* Like snprintf(), it counts in `size` what does not fit. All zeroes only measures. */
+/* As in snprintf(), `size` also counts what did not fit. A zeroed writer only measures. */
 struct wire_writer {
     uint8_t *data;
     size_t capacity;
