@@ -40,7 +40,7 @@ final class Combiner<K, V> implements AutoCloseable {
         table.releaseMemory();
     }
 
-    /** Raw, because javac rejects the generic signatures that it inherits from Scala. */
+    /** A raw type, because javac rejects the generic signatures that it inherits from Scala. */
     @SuppressWarnings({"rawtypes", "serial", "unchecked"})
     private static final class Table extends ExternalAppendOnlyMap {
         Table(Aggregator aggregator, Serializer serializer, TaskContext context) {
@@ -50,8 +50,8 @@ final class Combiner<K, V> implements AutoCloseable {
         }
 
         /**
-         * Like Spark's writer, it spills only when its own request is refused. Another's may come
-         * from a second thread, in the middle of an insertion.
+         * Like Spark's writer, it spills only when its own request for memory is refused. Another
+         * consumer's request could come from a second thread, in the middle of an insertion.
          */
         @Override
         public boolean forceSpill() {

@@ -86,8 +86,8 @@ public final class FaroExtensions extends AbstractFunction1<SparkSessionExtensio
         }
 
         /**
-         * Spark's sort takes such rows one by one, within the generated code. Before any other
-         * node, all that come of one input row pile up on the heap, where they cannot spill.
+         * Spark's sort is part of the generated code, and takes such rows one by one. For FaroSort,
+         * Spark would first buffer all the rows made from one input row, on the heap, unspillable.
          */
         private static boolean multipliesRows(SparkPlan node) {
             if (!(node instanceof CodegenSupport) || node instanceof BlockingOperatorWithCodegen)

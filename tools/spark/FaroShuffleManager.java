@@ -25,7 +25,7 @@ public final class FaroShuffleManager extends SortShuffleManager {
 
     private final Settings settings;
     private final boolean pushes;
-    /** By shuffle. The superclass removes only the maps that its own writers made. */
+    /** The maps written for each shuffle. The superclass removes only those of its own writers. */
     private final Map<Integer, Set<Long>> maps = new ConcurrentHashMap<>();
     private final Set<Integer> explained = ConcurrentHashMap.newKeySet();
 
@@ -54,8 +54,8 @@ public final class FaroShuffleManager extends SortShuffleManager {
         ShuffleDependency<?, ?, ?> dependency = ((BaseShuffleHandle<?, ?, ?>)handle).dependency();
         if (settings.obstacle(dependency) != null)
             return super.getWriter(handle, mapId, context, metrics);
-        if (NativeWriter.UNAVAILABLE != null) {
-            fallBack(handle.shuffleId(), NativeWriter.UNAVAILABLE);
+        if (NativeLibrary.UNAVAILABLE != null) {
+            fallBack(handle.shuffleId(), NativeLibrary.UNAVAILABLE);
             return super.getWriter(handle, mapId, context, metrics);
         }
         maps.computeIfAbsent(handle.shuffleId(), id -> ConcurrentHashMap.newKeySet()).add(mapId);

@@ -4,9 +4,6 @@ import java.io.File;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
-import java.util.ArrayList;
-import java.util.Collections;
-import java.util.List;
 import java.util.Objects;
 import org.apache.spark.Partitioner;
 import org.apache.spark.ShuffleDependency;
@@ -28,7 +25,7 @@ import scala.collection.Iterator;
 import scala.reflect.ClassTag;
 import scala.reflect.ClassTag$;
 
-/** Writes one map's files. Nothing native outlives write(), however that ends. */
+/** Writes one map's files. write() frees all native resources, even when it fails. */
 final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
     private static final ClassTag<Object> ANY = ClassTag$.MODULE$.Object();
 
@@ -81,7 +78,7 @@ final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
 
     private void writeFiles(Iterator<Product2<K, V>> records) throws IOException {
         File data = resolver.createTempFile(resolver.getDataFile(dependency.shuffleId(), mapId));
-        try (NativeWriter out = new NativeWriter(context, settings, localDirs(), lengths.length)) {
+        try (NativeWriter out = new NativeWriter(context, settings, lengths.length)) {
             if (dependency.serializer() instanceof UnsafeRowSerializer)
                 addRows(records, out);
             else
@@ -90,13 +87,6 @@ final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
         } finally {
             Files.deleteIfExists(data.toPath());
         }
-    }
-
-    /** Tasks begin at different ones, so that small spills spread too. */
-    private List<File> localDirs() {
-        List<File> dirs = new ArrayList<>(List.of(blocks.diskBlockManager().localDirs()));
-        Collections.rotate(dirs, (int)context.taskAttemptId());
-        return dirs;
     }
 
     private void addRows(Iterator<Product2<K, V>> records, NativeWriter out) throws IOException {
@@ -173,7 +163,7 @@ final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
         return lengths;
     }
 
-    /** Takes what a serializer writes to the partition of the record in hand. */
+    /** Passes a serializer's output to the current record's partition. */
     private final class Segments extends OutputStream {
         private final NativeWriter out;
         private int partition;

@@ -27,7 +27,7 @@ public final class FaroSort extends SparkPlan implements UnderEitherScala {
     private final Seq<SortOrder> order;
     private final Seq<SparkPlan> children;
     private final SortExec sparkSort;
-    /** In a task's own copy of the plan, the partition in hand. */
+    /** In a task's own copy of the plan, the partition that is being sorted. */
     private transient SortedRows rows;
 
     /** Spark copies a node by giving its constructor the elements of productElement(). */
@@ -39,7 +39,7 @@ public final class FaroSort extends SparkPlan implements UnderEitherScala {
 
     @Override
     public RDD<InternalRow> doExecute() {
-        metrics(); // they are made on first use, which must be on the driver
+        metrics(); // Spark makes them on first use, which must be on the driver
         return sparkSort.child().execute().mapPartitionsInternal(
             new SortPartition(), false, ClassTag$.MODULE$.apply(InternalRow.class));
     }

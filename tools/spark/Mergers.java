@@ -13,12 +13,12 @@ import org.slf4j.LoggerFactory;
 import scala.Option;
 
 /**
- * Names the shuffle services that merge a shuffle's blocks, which only YARN's back end would do.
+ * Chooses the shuffle services that merge a shuffle's blocks, which only YARN's back end would do.
  *
  * <p>The scheduler tells its commit coordinator of each stage just before it asks for mergers, and
- * of each task's end, on its own thread. Standing between the two therefore needs no lock and is
- * never late, as a listener could be. The shuffle's registration is too early: Spark clears the
- * mergers after it, and again when it reruns a stage whose output is not repeatable.
+ * of each task's end, on its own thread. So this class wraps the coordinator. That needs no lock,
+ * and is never late, as a listener could be. The shuffle's registration is too early: Spark clears
+ * the mergers after it, and again when it reruns a stage whose output is not repeatable.
  */
 final class Mergers extends OutputCommitCoordinator {
     private static final Logger LOG = LoggerFactory.getLogger(Mergers.class);
@@ -52,7 +52,7 @@ final class Mergers extends OutputCommitCoordinator {
     @Override
     public void stageStart(int stage, int maxPartition) {
         coordinator.stageStart(stage, maxPartition);
-        name(stage, 0);
+        assignMergers(stage, 0);
     }
 
     /** A stage may start before its executors. Its later maps ask the tracker for the mergers. */
@@ -60,7 +60,7 @@ final class Mergers extends OutputCommitCoordinator {
     public void taskCompleted(int stage, int stageAttempt, int partition, int attempt,
                               TaskEndReason reason) {
         coordinator.taskCompleted(stage, stageAttempt, partition, attempt, reason);
-        name(stage, 1);
+        assignMergers(stage, 1);
     }
 
     @Override
@@ -69,7 +69,7 @@ final class Mergers extends OutputCommitCoordinator {
     }
 
     /** `endingMaps` are done, though the scheduler has yet to count them. */
-    private void name(int stageId, int endingMaps) {
+    private void assignMergers(int stageId, int endingMaps) {
         Option<Stage> found = scheduler.stageIdToStage().get(stageId);
         if (found.isEmpty() || !(found.get() instanceof ShuffleMapStage stage))
             return;
@@ -90,7 +90,7 @@ final class Mergers extends OutputCommitCoordinator {
     }
 
     private void askForHosts(ShuffleDependency<?, ?, ?> shuffle) {
-        // Asking for none gives each host that has an executor now, and no former one.
+        // Asking for 0 returns the hosts that have an executor now, and no former ones.
         var mergers = (scala.collection.Seq<?>)Seqs.call(
             context.env().blockManager().master(), "getShufflePushMergerLocations", 0,
             ((TaskSchedulerImpl)context.taskScheduler()).excludedNodes());

@@ -1,24 +1,21 @@
 package org.apache.spark.shuffle.faro;
 
-import java.io.ByteArrayOutputStream;
-import java.io.File;
 import java.io.IOException;
 import java.util.concurrent.locks.LockSupport;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.TaskKilledException;
 import org.apache.spark.memory.MemoryConsumer;
 
 /**
- * One sorter in libfaro, and its account with Spark: put ..., finish, take ..., close. Batches are
- * laid out as sorter_glue.c says.
+ * One sorter in libfaro, whose memory is charged to its task: put ..., finish, take ..., close.
+ * Batches are laid out as sorter_glue.c says.
  *
  * <p>Any thread may close it or ask it to spill. Native calls hold this object's lock. Spark holds
- * the task memory manager's when it asks, so that one is never taken second.
+ * the task memory manager's lock when it asks for a spill, so we always take that lock first.
  */
 final class NativeSorter extends MemoryConsumer implements AutoCloseable {
-    /** What it may use although Spark refuses it. With less, its runs would be tiny. */
-    private static final long OVERDRAFT_BYTES = 16 << 20;
+    /** It may use this much beyond what Spark grants. With less, its runs would be tiny. */
+    private static final long UNCHARGED_BYTES = 16 << 20;
     private static final long KILL_CHECK_NANOS = 20_000_000;
 
     private interface Call {
@@ -29,30 +26,23 @@ final class NativeSorter extends MemoryConsumer implements AutoCloseable {
     /** Under this object's lock. The handle is 0 once closed. */
     private long handle, spilledBytes, nanos;
     private int takenBytes;
-    /** Under the task memory manager's. */
+    /** Under the task memory manager's lock. */
     private long nativeBytes, peakBytes;
 
     NativeSorter(TaskContext context, long limitBytes) throws IOException {
         // Unless off-heap memory is configured, a request for it gets nothing.
         super(context.taskMemoryManager(), context.taskMemoryManager().getTungstenMemoryMode());
         this.context = context;
-        File[] dirs = SparkEnv.get().blockManager().diskBlockManager().localDirs();
-        ByteArrayOutputStream paths = new ByteArrayOutputStream();
-        // Tasks begin at different ones, so that small spills spread too.
-        for (int i = 0; i < dirs.length; i++) {
-            File dir = dirs[(int)((context.taskAttemptId() + i) % dirs.length)];
-            paths.writeBytes((dir.getPath() + '\0').getBytes(NativeWriter.PATHS));
-        }
-        handle = open(limitBytes, paths.toByteArray(), dirs.length);
+        handle = open(limitBytes, NativeLibrary.localDirs(context));
     }
 
     void put(byte[] batch, int size) throws IOException {
         context.killTaskIfInterrupted();
         call(() -> put(handle, batch, size));
-        settle();
+        updateCharge();
     }
 
-    /** With many spills this merges some of them, which a kill must not have to wait for. */
+    /** With many spills this starts a long merge, so a thread watches for a kill meanwhile. */
     void finish() throws IOException {
         call(() -> {
             Watcher watcher = spilledBytes > 0 ? new Watcher(handle) : null;
@@ -64,10 +54,10 @@ final class NativeSorter extends MemoryConsumer implements AutoCloseable {
                 context.killTaskIfInterrupted();
             }
         });
-        settle();
+        updateCharge();
     }
 
-    /** Cancels the running call if the task is killed. Spark tells of that only when asked. */
+    /** Cancels the running call if the task is killed. Spark has no callback for that. */
     private final class Watcher {
         private final Thread thread = new Thread(this::watch, "faro-kill-watcher");
         private long watched;
@@ -98,7 +88,7 @@ final class NativeSorter extends MemoryConsumer implements AutoCloseable {
     int take(byte[] batch) throws IOException {
         context.killTaskIfInterrupted();
         call(() -> takenBytes = take(handle, batch));
-        settle();
+        updateCharge();
         return takenBytes;
     }
 
@@ -116,7 +106,7 @@ final class NativeSorter extends MemoryConsumer implements AutoCloseable {
     }
 
     /** Charges the task for what the library has taken since last time, and spills if refused. */
-    private void settle() throws IOException {
+    private void updateCharge() throws IOException {
         synchronized (taskMemoryManager) {
             long before = nativeBytes;
             nativeBytes = memoryBytes();
@@ -126,7 +116,7 @@ final class NativeSorter extends MemoryConsumer implements AutoCloseable {
                 return;
             }
             acquireMemory(nativeBytes - before);
-            if (nativeBytes > getUsed() + OVERDRAFT_BYTES)
+            if (nativeBytes > getUsed() + UNCHARGED_BYTES)
                 spillNow();
         }
     }
@@ -137,8 +127,8 @@ final class NativeSorter extends MemoryConsumer implements AutoCloseable {
     }
 
     /**
-     * Moves the rows to the local dirs. A merge keeps its buffers, which go on the overdraft:
-     * Spark charges nothing for its own, and a task that it could run must not fail here.
+     * Moves the rows to the local dirs. A merge keeps its buffers, uncharged. Spark does not charge
+     * for its own merge buffers either, and a task that Spark could run must not fail here.
      */
     void spillNow() throws IOException {
         synchronized (taskMemoryManager) {
@@ -147,13 +137,13 @@ final class NativeSorter extends MemoryConsumer implements AutoCloseable {
                     call(() -> spill(handle));
                 nativeBytes = memoryBytes();
             }
-            keepAtMost(Math.max(0, nativeBytes - OVERDRAFT_BYTES));
+            keepAtMost(Math.max(0, nativeBytes - UNCHARGED_BYTES));
         }
     }
 
     @Override
     public long spill(long size, MemoryConsumer trigger) throws IOException {
-        // When its own request is refused, settle() decides.
+        // When its own request is refused, updateCharge() decides.
         if (trigger == this)
             return 0;
         synchronized (taskMemoryManager) {
@@ -191,13 +181,7 @@ final class NativeSorter extends MemoryConsumer implements AutoCloseable {
         }
     }
 
-    /** Called by glue.c. */
-    private static void fail(int status, byte[] message) throws IOException {
-        NativeWriter.fail(status, message);
-    }
-
-    private static native long open(long memoryBytes, byte[] paths, int pathCount)
-        throws IOException;
+    private static native long open(long memoryBytes, byte[] paths) throws IOException;
     private static native void put(long handle, byte[] batch, int size) throws IOException;
     private static native void finish(long handle) throws IOException;
     private static native int take(long handle, byte[] batch) throws IOException;

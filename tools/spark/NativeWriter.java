@@ -1,53 +1,37 @@
 package org.apache.spark.shuffle.faro;
 
-import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.IOException;
-import java.io.InputStream;
 import java.nio.ByteOrder;
-import java.nio.charset.Charset;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.List;
 import org.apache.spark.TaskContext;
 import org.apache.spark.unsafe.Platform;
 
 /**
- * One map's writer in libfaro. Bytes cross to it in batches, laid out as glue.c says. It does not
- * know where records end, so one of any size crosses in pieces.
+ * One map's writer in libfaro. Bytes cross to it in batches, laid out as writer_glue.c says. It
+ * does not know where records end, so one of any size crosses in pieces.
  */
 final class NativeWriter implements AutoCloseable {
     /** Large enough to hide the cost of a call, and small enough to stay in the core's cache. */
     private static final int BATCH_BYTES = 64 << 10;
     private static final int HEADER_BYTES = 8;
-    /** Up to here a loop over words beats a call to copy them. */
+    /** Up to this size, copying a word at a time is faster than copyMemory(). */
     private static final int SHORT_ROW_BYTES = 64;
-    /** What faro.h asks for zstd above its first level. Spark charges nothing for its own. */
+    /** What zstd needs above level 1, by faro.h. Spark does not account for its own codec. */
     private static final long HIGH_LEVEL_BYTES = 18 << 20;
-    private static final int FARO_E_MEMORY = 4, FARO_E_NO_SPACE = 6;
-
-    static final Charset PATHS = Charset.forName(System.getProperty("sun.jnu.encoding"));
-
-    /** Why the library cannot be used in this JVM, or null. */
-    static final String UNAVAILABLE = load();
 
     private final TaskContext context;
     private final TaskMemory memory;
     private final long handle, begin, end;
     private long at;
 
-    NativeWriter(TaskContext context, Settings settings, List<File> dirs, int partitions)
-        throws IOException {
-        ByteArrayOutputStream paths = new ByteArrayOutputStream();
-        for (File dir : dirs)
-            paths.writeBytes((dir.getPath() + '\0').getBytes(PATHS));
+    NativeWriter(TaskContext context, Settings settings, int partitions) throws IOException {
         this.context = context;
         memory = new TaskMemory(context.taskMemoryManager());
         if (settings.level > 1)
-            memory.raiseOverdraft(HIGH_LEVEL_BYTES);
-        handle = open(memory, settings.memoryBytes, paths.toByteArray(), dirs.size(), partitions,
+            memory.allowUncharged(HIGH_LEVEL_BYTES);
+        handle = open(memory, settings.memoryBytes, NativeLibrary.localDirs(context), partitions,
                       settings.codec, settings.level, BATCH_BYTES);
         at = begin = batch(handle);
         end = begin + BATCH_BYTES;
@@ -126,42 +110,12 @@ final class NativeWriter implements AutoCloseable {
     public void close() {
         memory.detach();
         close(handle);
-        memory.giveBackAll();
-    }
-
-    private static String load() {
-        try (InputStream packed = NativeWriter.class.getResourceAsStream("libfaro-spark.so")) {
-            if (packed == null)
-                return "the jar has no native library";
-            Path copy = Files.createTempFile("libfaro-spark", ".so");
-            try {
-                Files.write(copy, packed.readAllBytes());
-                System.load(copy.toAbsolutePath().toString());
-            } finally {
-                Files.delete(copy);
-            }
-            return null;
-        } catch (IOException | UnsatisfiedLinkError failure) {
-            return "the native library does not load from java.io.tmpdir: " + failure;
-        }
-    }
-
-    /** Called by glue.c. The library's own remedy names its options, so ours takes its place. */
-    static void fail(int status, byte[] message) throws IOException {
-        String text = new String(message, PATHS);
-        String remedy = switch (status) {
-            case FARO_E_MEMORY -> "check " + Settings.MEMORY + " and spark.executor.memoryOverhead";
-            case FARO_E_NO_SPACE -> "make room in spark.local.dir";
-            default -> null;
-        };
-        if (remedy != null)
-            text = text.replaceFirst("; [^;]*`[^;]*$", "") + "; " + remedy;
-        throw new IOException("faro: " + text);
+        memory.releaseAll();
     }
 
     private static native long open(TaskMemory memory, long memoryBytes, byte[] paths,
-                                    int pathCount, int partitions, int codec, int level,
-                                    int batchBytes) throws IOException;
+                                    int partitions, int codec, int level, int batchBytes)
+        throws IOException;
     private static native long batch(long handle);
     private static native void put(long handle, int size) throws IOException;
     private static native void spill(long handle);

@@ -57,7 +57,7 @@ final class PushSettings {
     }
 
     /**
-     * Spark pushes only under YARN or its testing flag. Nearly all of that flag's effects hang on
+     * Spark pushes only under YARN or its testing flag. Nearly all of that flag's effects depend on
      * the system property, which spark-submit would set and this does not. In the configuration it
      * only changes two defaults, which are put back here.
      */

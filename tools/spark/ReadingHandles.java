@@ -18,7 +18,8 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Makes Spark's own reader cut SQL rows with a RowCutter. The reader takes its serializer from the
- * shuffle's dependency, so it gets a copy of that. The constructor would register a new shuffle.
+ * shuffle's dependency, so it is given a copy with another serializer. The copy is made field by
+ * field, because the constructor would register a new shuffle.
  */
 final class ReadingHandles {
     private static final Logger LOG = LoggerFactory.getLogger(ReadingHandles.class);

@@ -16,7 +16,7 @@ import scala.collection.immutable.Nil$;
 final class Seqs {
     private Seqs() {}
 
-    /** A Seq in either sense. */
+    /** The result is a Seq under both releases of Scala. */
     @SuppressWarnings("unchecked")
     static <T> scala.collection.immutable.List<T> of(List<T> items) {
         var list = (scala.collection.immutable.List<T>)(Object)Nil$.MODULE$;

@@ -94,7 +94,7 @@ final class SortKeys implements Serializable {
         return physical instanceof PhysicalLongType ? Kind.LONG : null;
     }
 
-    /** Makes what encode() takes from a row, for one task. Null if that is the row itself. */
+    /** Computes a row's keys for encode(), in one task. Null if every key is a column. */
     UnsafeProjection newProjection() {
         return expressions == null
             ? null
@@ -112,7 +112,7 @@ final class SortKeys implements Serializable {
         return bytes;
     }
 
-    /** Writes the key at an offset as Platform counts them, and returns that of its end. */
+    /** Writes the key at `at`, which includes Platform.BYTE_ARRAY_OFFSET. Returns its end. */
     long encode(UnsafeRow row, byte[] out, long at) {
         for (Column column : columns) {
             int ordinal = column.ordinal;

@@ -31,7 +31,7 @@ final class SortedRows extends AbstractIterator<InternalRow> {
     private static final Logger LOG = LoggerFactory.getLogger(FaroSort.class);
     /** Large enough to hide the cost of a call, and small enough to stay in the core's cache. */
     private static final int BATCH_BYTES = 64 << 10;
-    /** The library takes twice this, whatever its memory. */
+    /** The library accepts records of twice this size, whatever its memory limit. */
     private static final int LARGEST_ENTRY_BYTES = 4 << 20;
     private static final int HEADER_BYTES = 8;
     private static final long BEGIN = Platform.BYTE_ARRAY_OFFSET;
@@ -82,8 +82,8 @@ final class SortedRows extends AbstractIterator<InternalRow> {
         try {
             if (!rows.hasNext())
                 return;
-            if (NativeWriter.UNAVAILABLE != null)
-                handOver((UnsafeRow)rows.next(), rows, NativeWriter.UNAVAILABLE);
+            if (NativeLibrary.UNAVAILABLE != null)
+                handOver((UnsafeRow)rows.next(), rows, NativeLibrary.UNAVAILABLE);
             else
                 putAll(rows);
         } catch (IOException failure) {
@@ -195,7 +195,7 @@ final class SortedRows extends AbstractIterator<InternalRow> {
         held.close();
     }
 
-    /** What the task's end must free. It is apart so that the task does not keep every batch. */
+    /** Freed when the task ends. A class of its own, so that the listener retains no batch. */
     private static final class Sorters {
         final TaskMetrics task = TaskContext.get().taskMetrics();
         final AtomicBoolean closed = new AtomicBoolean();

@@ -7,27 +7,27 @@ import org.apache.spark.memory.TaskMemoryManager;
  * Charges a native writer's memory to its task, and makes it spill when Spark asks.
  *
  * <p>Spark may ask from any of the task's threads, and holds the task memory manager's lock when it
- * does. So that lock guards all here too, and there is no second one to deadlock with it.
+ * does. This class uses the same lock, so that there is no second one to deadlock with it.
  */
 final class TaskMemory extends MemoryConsumer {
     /**
-     * What a writer may use although Spark refuses it: enough to go on, spilling. Spark's bypass
-     * writer accounts for none of its buffers, and a task that it could run must not fail here.
+     * A writer may use this much beyond what Spark grants, which is enough to go on by spilling.
+     * Spark's bypass writer charges for nothing, and a task that it could run must not fail here.
      */
-    private static final long OVERDRAFT_BYTES = 16 << 20;
+    private static final long UNCHARGED_BYTES = 16 << 20;
 
     private Runnable spiller;
     private boolean spilling;
-    private long nativeBytes, peakBytes, overdraftBytes = OVERDRAFT_BYTES;
+    private long nativeBytes, peakBytes, unchargedBytes = UNCHARGED_BYTES;
 
     TaskMemory(TaskMemoryManager manager) {
         // Unless off-heap memory is configured, a request for it gets nothing.
         super(manager, manager.pageSizeBytes(), manager.getTungstenMemoryMode());
     }
 
-    /** Comes before attach(). */
-    void raiseOverdraft(long bytes) {
-        overdraftBytes += bytes;
+    /** Call it before attach(). */
+    void allowUncharged(long bytes) {
+        unchargedBytes += bytes;
     }
 
     void attach(Runnable spill) {
@@ -41,14 +41,14 @@ final class TaskMemory extends MemoryConsumer {
         attach(null);
     }
 
-    /** Called by glue.c. */
+    /** Called by writer_glue.c. */
     private boolean acquire(long bytes) {
         synchronized (taskMemoryManager) {
             long wanted = nativeBytes + bytes;
             // Spark forbids asking for memory while it waits for a spill.
             if (wanted > getUsed() && !spilling)
                 acquireMemory(wanted - getUsed());
-            if (wanted > getUsed() + overdraftBytes)
+            if (wanted > getUsed() + unchargedBytes)
                 return false;
             nativeBytes = wanted;
             peakBytes = Math.max(peakBytes, wanted);
@@ -56,7 +56,7 @@ final class TaskMemory extends MemoryConsumer {
         }
     }
 
-    /** Called by glue.c. Spark gets it back only in trim(), as the same call may need it again. */
+    /** Called by writer_glue.c. Spark gets it back only in trim(), as it may be needed again. */
     private void release(long bytes) {
         synchronized (taskMemoryManager) {
             nativeBytes -= bytes;
@@ -71,8 +71,8 @@ final class TaskMemory extends MemoryConsumer {
         }
     }
 
-    /** Releases go unreported while an exception is on its way through the library. */
-    void giveBackAll() {
+    /** For after the writer is closed. release() is not called while an exception is pending. */
+    void releaseAll() {
         synchronized (taskMemoryManager) {
             nativeBytes = 0;
             trim();

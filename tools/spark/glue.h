@@ -6,12 +6,17 @@
 
 #include "faro.h"
 
-/* Each leaves an exception pending, made by the static fail() of `class`. */
-void throw_failure(JNIEnv *env, jclass class, faro_status status, const char *message);
-void check(JNIEnv *env, jclass class, faro_status status);
+/* The C function for a static native method. Its first parameter is named `env`. */
+#define STATIC_METHOD(owner, name, ...)                                                            \
+    JNICALL Java_org_apache_spark_shuffle_faro_##owner##_##name(                                   \
+        JNIEnv *env __attribute__((unused)), jclass class __attribute__((unused)), __VA_ARGS__)
 
-/* `options` has the host, if there is one. `paths` are `count` strings, each with its NUL. */
-void open_engine(JNIEnv *env, jclass class, faro_engine_options options, jlong memory_bytes,
-                 jbyteArray paths, jint count, faro_engine **engine);
+/* These leave a Java exception pending; check() only if `status` is a failure. */
+void throw_out_of_memory(JNIEnv *env);
+void check(JNIEnv *env, faro_status status);
+
+/* `options` has only the memory callbacks, if any. `paths` is from NativeLibrary.localDirs(). */
+void open_engine(JNIEnv *env, faro_engine_options options, jlong memory_bytes, jbyteArray paths,
+                 faro_engine **engine);
 
 #endif

@@ -1,6 +1,7 @@
 /*
- * The native half of NativeSorter.java. Each sort has an engine of its own, and no host: a sorter
- * works on a thread that must not wait for Spark's locks, so Java reads its usage after each call.
+ * The native half of NativeSorter.java. Each sort has an engine of its own. It has no memory
+ * callbacks, because a sorter's thread must not wait for Spark's locks. Instead, Java reads the
+ * engine's usage after each call.
  *
  * A batch is entries back to back, with sizes in the machine's order. Keys do not come back.
  *
@@ -11,7 +12,7 @@
 
 #include "glue.h"
 
-#define NATIVE(name) JNICALL Java_org_apache_spark_shuffle_faro_NativeSorter_##name
+#define NATIVE(name, ...) STATIC_METHOD(NativeSorter, name, __VA_ARGS__)
 #define RECORDS_PER_CALL 256
 
 struct entry_header {
@@ -22,7 +23,7 @@ struct sort {
     faro_engine *engine;
     faro_sorter *sorter;
     faro_record records[RECORDS_PER_CALL];
-    size_t taken, count; /* of the records, on the way out */
+    size_t taken, count; /* of `records`, while the sorted rows are read */
     jbyte *batch;
     jint batch_bytes;
 };
@@ -40,32 +41,30 @@ static void close_sort(struct sort *sort)
     free(sort);
 }
 
-JNIEXPORT jlong NATIVE(open)(JNIEnv *env, jclass class, jlong memory_bytes, jbyteArray paths,
-                             jint path_count)
+JNIEXPORT jlong NATIVE(open, jlong memory_bytes, jbyteArray paths)
 {
     struct sort *sort = calloc(1, sizeof *sort);
     if (!sort) {
-        throw_failure(env, class, FARO_E_MEMORY, "out of memory");
+        throw_out_of_memory(env);
         return 0;
     }
-    open_engine(env, class, (faro_engine_options){0}, memory_bytes, paths, path_count,
-                &sort->engine);
+    open_engine(env, (faro_engine_options){0}, memory_bytes, paths, &sort->engine);
     if (sort->engine)
-        check(env, class, faro_sorter_open(sort->engine, NULL, &sort->sorter));
+        check(env, faro_sorter_open(sort->engine, NULL, &sort->sorter));
     if (sort->sorter)
         return (jlong)(intptr_t)sort;
     close_sort(sort);
     return 0;
 }
 
-JNIEXPORT void NATIVE(put)(JNIEnv *env, jclass class, jlong handle, jbyteArray batch, jint size)
+JNIEXPORT void NATIVE(put, jlong handle, jbyteArray batch, jint size)
 {
     struct sort *sort = sort_of(handle);
     jint capacity = (*env)->GetArrayLength(env, batch);
     if (capacity > sort->batch_bytes) {
         jbyte *larger = realloc(sort->batch, capacity);
         if (!larger) {
-            throw_failure(env, class, FARO_E_MEMORY, "out of memory");
+            throw_out_of_memory(env);
             return;
         }
         sort->batch = larger;
@@ -87,16 +86,16 @@ JNIEXPORT void NATIVE(put)(JNIEnv *env, jclass class, jlong handle, jbyteArray b
         }
         status = faro_sorter_put(sort->sorter, sort->records, count);
     }
-    check(env, class, status);
+    check(env, status);
 }
 
-JNIEXPORT void NATIVE(finish)(JNIEnv *env, jclass class, jlong handle)
+JNIEXPORT void NATIVE(finish, jlong handle)
 {
-    check(env, class, faro_sorter_finish(sort_of(handle)->sorter));
+    check(env, faro_sorter_finish(sort_of(handle)->sorter));
 }
 
 /* Fills the array that put() was last given, which has room for any row. Returns the size. */
-JNIEXPORT jint NATIVE(take)(JNIEnv *env, jclass class, jlong handle, jbyteArray batch)
+JNIEXPORT jint NATIVE(take, jlong handle, jbyteArray batch)
 {
     struct sort *sort = sort_of(handle);
     size_t size = 0;
@@ -106,7 +105,7 @@ JNIEXPORT jint NATIVE(take)(JNIEnv *env, jclass class, jlong handle, jbyteArray 
             faro_status status =
                 faro_sorter_next(sort->sorter, sort->records, RECORDS_PER_CALL, &sort->count);
             if (status) {
-                check(env, class, status);
+                check(env, status);
                 return 0;
             }
             if (!sort->count)
@@ -125,9 +124,9 @@ JNIEXPORT jint NATIVE(take)(JNIEnv *env, jclass class, jlong handle, jbyteArray 
     return (jint)size;
 }
 
-JNIEXPORT void NATIVE(spill)(JNIEnv *env, jclass class, jlong handle)
+JNIEXPORT void NATIVE(spill, jlong handle)
 {
-    check(env, class, faro_sorter_spill(sort_of(handle)->sorter));
+    check(env, faro_sorter_spill(sort_of(handle)->sorter));
 }
 
 static faro_usage usage_of(jlong handle)
@@ -137,26 +136,22 @@ static faro_usage usage_of(jlong handle)
     return usage;
 }
 
-JNIEXPORT jlong NATIVE(memoryBytes)(JNIEnv *env, jclass class, jlong handle)
+JNIEXPORT jlong NATIVE(memoryBytes, jlong handle)
 {
-    (void)env, (void)class;
     return (jlong)usage_of(handle).memory_bytes;
 }
 
-JNIEXPORT jlong NATIVE(spillBytes)(JNIEnv *env, jclass class, jlong handle)
+JNIEXPORT jlong NATIVE(spillBytes, jlong handle)
 {
-    (void)env, (void)class;
     return (jlong)usage_of(handle).spill_bytes;
 }
 
-JNIEXPORT void NATIVE(cancel)(JNIEnv *env, jclass class, jlong handle)
+JNIEXPORT void NATIVE(cancel, jlong handle)
 {
-    (void)env, (void)class;
     faro_sorter_cancel(sort_of(handle)->sorter);
 }
 
-JNIEXPORT void NATIVE(close)(JNIEnv *env, jclass class, jlong handle)
+JNIEXPORT void NATIVE(close, jlong handle)
 {
-    (void)env, (void)class;
     close_sort(sort_of(handle));
 }
