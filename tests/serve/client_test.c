@@ -274,7 +274,8 @@ Test(cat_connect, gives_up_on_a_server_that_stays_away)
     struct proxy proxy = {.mischief.dead_at = MIB};
     proxy_start(&proxy);
     assert_refused("127.0.0.1", "faro cat --connect $PROXY --timeout 1 out >got");
-    cr_assert(strstr(shell_err(), "gave up") || strstr(shell_err(), "silent"), "%s", shell_err());
+    cr_assert(strstr(shell_err(), "after --timeout") || strstr(shell_err(), "silent"), "%s",
+              shell_err());
     assert_got_prefix();
     proxy_stop(&proxy);
 

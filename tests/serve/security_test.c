@@ -162,8 +162,8 @@ Test(serve_security, no_request_reaches_a_handler_before_the_handshake)
         if (i % 2)
             cr_assert_eq(rpc_call_hex(fd, "ea 0000000161 00000000").type, WIRE_RPC_RESPONSE);
         send_hex(fd, requests[i / 2]);
-        struct answer answer = receive_answer(fd);
-        cr_assert(answer.type == -1 || strstr((char *)answer.body.data, "wants a secret"));
+        if (from_hex(requests[i / 2]).data[WIRE_LENGTH_BYTES] != WIRE_ONE_WAY)
+            cr_assert(strstr((const char *)receive_answer(fd).body.data, "wants a secret"));
         assert_closed(fd);
     }
     serve_stop();
