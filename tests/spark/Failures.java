@@ -1,4 +1,3 @@
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
@@ -38,10 +37,7 @@ final class Failures {
         Harness.test("a repeated attempt", Failures::repeated);
         spark.stop();
 
-        if (System.getenv("FARO_PRIVATE_MOUNTS") != null)
-            Harness.test("a full disk", Failures::fullDisk);
-        else
-            Harness.skip("a full disk", "this host has no private mount namespaces");
+        Host.testWithSmallDisk("a full disk", Failures::fullDisk);
 
         open(Harness.SCRATCH.resolve("d0"));
         if (Host.refuseUring())
@@ -74,7 +70,7 @@ final class Failures {
         expectNothingLeft();
     }
 
-    /** Only the writer looks for the kill: its input is endless, and deaf. */
+    /** Only the writer looks for the kill: its input is endless, and never does. */
     private static void killed() throws Exception {
         var job = Pairs.shuffle(spark, Integer.MAX_VALUE, 4, record -> {
             if (record == SPILL_RECORDS + 500) {
@@ -93,7 +89,7 @@ final class Failures {
         expectNothingLeft();
     }
 
-    private static final class Wayward extends Partitioner {
+    private static final class OutOfRange extends Partitioner {
         private static final long serialVersionUID = 1;
 
         @Override
@@ -110,7 +106,8 @@ final class Failures {
     private static void outOfRange() {
         for (int key : new int[] {2, -1}) {
             var pairs = context().parallelizePairs(List.of(new Tuple2<>(key, key)), 1);
-            Harness.expectFailure("there is no partition", pairs.partitionBy(new Wayward())::count);
+            Harness.expectFailure("there is no partition",
+                                  pairs.partitionBy(new OutOfRange())::count);
         }
         expectNothingLeft();
     }
@@ -183,13 +180,7 @@ final class Failures {
         });
     }
 
-    private static void fullDisk() throws Exception {
-        Path dir = Files.createDirectory(Harness.SCRATCH.resolve("small"));
-        Process mount =
-            new ProcessBuilder("mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", dir.toString())
-                .inheritIO()
-                .start();
-        Harness.expectEqual(0, mount.waitFor(), "the status of mount");
+    private static void fullDisk(Path dir) {
         open(dir);
         try {
             // The first fills it with its output, and the second with a spill.

@@ -1,6 +1,7 @@
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.SparkEnv;
@@ -11,6 +12,10 @@ final class Host {
 
     static {
         System.load(Harness.BUILD + "/spark/libhost.so");
+    }
+
+    interface DiskTest {
+        void run(Path dir) throws Exception;
     }
 
     private Host() {}
@@ -48,6 +53,20 @@ final class Host {
             for (File part : dir.listFiles())
                 found.addAll(part.isDirectory() ? List.of(part.listFiles()) : List.of(part));
         return found;
+    }
+
+    /** Runs a test with a directory that is a file system of 2 MiB, which only this JVM sees. */
+    static void testWithSmallDisk(String name, DiskTest test) {
+        if (System.getenv("FARO_PRIVATE_MOUNTS") == null) {
+            Harness.skip(name, "this host has no private mount namespaces");
+            return;
+        }
+        Harness.test(name, () -> {
+            Path dir = Files.createTempDirectory(Harness.SCRATCH, "small");
+            var mount = new ProcessBuilder("mount", "-ttmpfs", "-osize=2m", "tmpfs", "" + dir);
+            Harness.expectEqual(0, mount.inheritIO().start().waitFor(), "the status of mount");
+            test.run(dir);
+        });
     }
 
     static void expectNothingHeld() {

@@ -17,7 +17,7 @@ import scala.Tuple2;
 /** A shuffle of one map's numbered, random values, with a hook that runs within the map task. */
 final class Pairs {
     static final int VALUE_BYTES = 1000;
-    /** What map tasks were still charged as they ended, just before Spark took it back anyway. */
+    /** What tasks were still charged as they ended, just before Spark took it back anyway. */
     static final AtomicLong UNRETURNED_BYTES = new AtomicLong();
 
     interface Hook extends Serializable {
@@ -32,14 +32,18 @@ final class Pairs {
         return value;
     }
 
+    /** Listeners run in reverse, so call this before the code under test adds its own. */
+    static void auditAtTaskEnd() {
+        TaskContext.get().addTaskCompletionListener((TaskCompletionListener)Pairs::audit);
+    }
+
     private static void audit(TaskContext task) {
         UNRETURNED_BYTES.addAndGet(task.taskMemoryManager().getMemoryConsumptionForThisTask());
     }
 
     private static Tuple2<Integer, byte[]> make(int key, Hook hook) {
-        // Listeners run in reverse, so this one comes after the hook's.
         if (key == 0)
-            TaskContext.get().addTaskCompletionListener((TaskCompletionListener)Pairs::audit);
+            auditAtTaskEnd();
         try {
             hook.before(key);
         } catch (Exception failure) {

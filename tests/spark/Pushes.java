@@ -103,7 +103,7 @@ final class Pushes {
         Reference.reachabilityFence(pairs);
     }
 
-    /** Spark's writer takes a shuffle that combines, and its blocks are pushed too. */
+    /** The blocks of a shuffle that combines on the map side are pushed too. */
     static void combines(SparkSession spark) throws Exception {
         expectMerged(MAPS * PARTITIONS, Tally.of(spark, () -> {
             expectNumbers(numbers(spark, MAPS)

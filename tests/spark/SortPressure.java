@@ -23,7 +23,7 @@ import org.apache.spark.util.TaskCompletionListener;
 
 /** The sort's memory and its failures: what it is charged, gives back, and leaves behind. */
 final class SortPressure {
-    private static final int VALUE_BYTES = 1000, LIMIT_BYTES = 64 << 20, OVERDRAFT_BYTES = 16 << 20;
+    private static final int VALUE_BYTES = 1000, LIMIT_BYTES = 64 << 20, UNCHARGED_BYTES = 16 << 20;
     private static final String MEMORY = "spark.shuffle.faro.memory";
     private static final Hook NOTHING = row -> {};
     private static final AtomicInteger SEEN = new AtomicInteger();
@@ -59,7 +59,10 @@ final class SortPressure {
     /** The keys below `count`, out of order, from a source that never looks for a kill. */
     private static Dataset<Row> sorted(int count, Hook reading) {
         JavaRDD<Row> rows = JavaSparkContext.fromSparkContext(spark.sparkContext())
-            .parallelize(List.of(0), 1).flatMap(none -> new Iterator<Row>() {
+            .parallelize(List.of(0), 1).mapPartitions(one -> {
+                Pairs.auditAtTaskEnd();
+                return one;
+            }).flatMap(none -> new Iterator<Row>() {
                 private int row;
 
                 @Override
@@ -140,6 +143,9 @@ final class SortPressure {
         };
         TaskContext.get().addTaskCompletionListener(
             (TaskCompletionListener)task -> taker.freeMemory(taker.getUsed()));
+        // What is free comes first: if a spill throws, Spark loses what that request had got.
+        var pools = SparkEnv.get().memoryManager();
+        taker.acquireMemory(pools.maxOnHeapStorageMemory() - pools.storageMemoryUsed());
         Runnable take = () -> taker.acquireMemory(1L << 40);
         CompletableFuture.runAsync(take, elsewhere ? job -> new Thread(job).start() : Runnable::run)
             .join();
@@ -154,7 +160,7 @@ final class SortPressure {
                     return;
                 Harness.expect(charged() > 0, "the sort holds nothing");
                 Harness.expectEqual(takeAll(elsewhere), charged(), "bytes charged to the task");
-                Harness.expect(Host.mappedBytes() < OVERDRAFT_BYTES,
+                Harness.expect(Host.mappedBytes() < UNCHARGED_BYTES,
                                Host.mappedBytes() + " bytes are mapped after the request");
             };
             for (SparkPlan sort : List.of(check(count, ask, NOTHING), check(count, NOTHING, ask)))
@@ -167,7 +173,7 @@ final class SortPressure {
         check(50_000, row -> {
             if (row == 0)
                 takeAll(false);
-            Harness.expect(Host.mappedBytes() <= 2.5 * OVERDRAFT_BYTES,
+            Harness.expect(Host.mappedBytes() <= 2.5 * UNCHARGED_BYTES,
                            Host.mappedBytes() + " bytes are mapped");
         }, NOTHING);
     }
@@ -232,6 +238,29 @@ final class SortPressure {
             }
         }
         Harness.expect(failures > 2, "only " + failures + " refusals were seen");
+    }
+
+    /** The session's only local dir holds 2 MiB. Each way to spill fills it. */
+    static void fullDisk(SparkSession session) {
+        spark = session;
+        expectFullDisk(90_000, NOTHING, NOTHING); // at its memory limit
+        Hook ask = row -> {
+            if (row == 5000)
+                takeAll(false);
+        };
+        expectFullDisk(20_000, ask, NOTHING);
+        expectFullDisk(20_000, NOTHING, ask);
+        SparkEnv.get().conf().set(Sorts.FORCE_SPILL, "500");
+        expectFullDisk(5000, NOTHING, NOTHING);
+        Harness.expect(metric(check(1200, NOTHING, NOTHING), "spillSize") > 1_000_000,
+                       "too little was spilled to show that the space came back");
+    }
+
+    private static void expectFullDisk(int count, Hook reading, Hook giving) {
+        Harness.expectFailure("No space left on device; make room in spark.local.dir",
+                              () -> check(count, reading, giving));
+        Host.expectNothingHeld();
+        Harness.expectEqual(List.of(), Host.files(), "files");
     }
 
     /** Every other one is dropped after its first row. */

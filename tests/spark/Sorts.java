@@ -63,6 +63,14 @@ final class Sorts {
             expectStays("SELECT * FROM a SORT BY k", "does not encrypt its spills");
         });
         spark.stop();
+        Host.testWithSmallDisk("a sort on a full disk", dir -> {
+            open(conf().set("spark.local.dir", dir.toString()).set(ADAPTIVE, "false"));
+            try {
+                SortPressure.fullDisk(spark);
+            } finally {
+                spark.stop();
+            }
+        });
         Harness.test("without its library, the sort is Spark's", Sorts::withoutLibrary);
     }
 
