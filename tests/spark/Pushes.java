@@ -1,3 +1,4 @@
+import java.io.Serializable;
 import java.lang.ref.Reference;
 import java.nio.file.Files;
 import java.util.List;
@@ -13,6 +14,8 @@ import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.memory.UnifiedMemoryManager;
+import org.apache.spark.serializer.Serializer;
+import org.apache.spark.serializer.SerializerInstance;
 import org.apache.spark.shuffle.FetchFailedException;
 import org.apache.spark.shuffle.faro.FaroShuffleManager;
 import org.apache.spark.sql.SparkSession;
@@ -103,15 +106,35 @@ final class Pushes {
         Reference.reachabilityFence(pairs);
     }
 
-    /** The blocks of a shuffle that combines on the map side are pushed too. */
+    /** Kryo under another name, which faro leaves to Spark's writer. */
+    private static final class OtherSerializer extends Serializer implements Serializable {
+        private static final long serialVersionUID = 1;
+
+        @Override
+        public SerializerInstance newInstance() {
+            return SparkEnv.get().serializer().newInstance();
+        }
+
+        @Override
+        public boolean supportsRelocationOfSerializedObjects() {
+            return true;
+        }
+    }
+
+    /** Merges the blocks of a shuffle that combines, from faro's writer and from Spark's. */
     static void combines(SparkSession spark) throws Exception {
-        expectMerged(MAPS * PARTITIONS, Tally.of(spark, () -> {
-            expectNumbers(numbers(spark, MAPS)
-                              .mapToPair(n -> new Tuple2<>(n, n))
-                              .reduceByKey(Integer::sum, PARTITIONS)
-                              .values()
-                              .collect());
-        }));
+        for (Serializer serializer : List.of(SparkEnv.get().serializer(), new OtherSerializer())) {
+            JavaPairRDD<Integer, Integer> sums =
+                numbers(spark, MAPS)
+                    .mapToPair(n -> new Tuple2<>(n, n))
+                    .combineByKey(n -> n, Integer::sum, Integer::sum,
+                                  new HashPartitioner(PARTITIONS), true, serializer);
+            expectMerged(MAPS * PARTITIONS,
+                         Tally.of(spark, () -> expectNumbers(sums.values().collect())));
+        }
+        Harness.expect(Files.readString(Harness.SCRATCH.resolve("driver.log"))
+                           .contains("Spark's writer: its serializer is Pushes$OtherSerializer"),
+                       "Spark's writer was not used");
     }
 
     /**

@@ -81,7 +81,7 @@ public final class ServiceMatrix {
             cluster.start(conf().set("spark.shuffle.push.maxBlockSizeToPush", "500k"));
         Harness.test("blocks too large to push", () -> fetches(spark, LARGE));
         Pushes.test(spark, stock);
-        Harness.test("push: from Spark's writer", () -> Pushes.combines(spark));
+        Harness.test("push: combined, from either writer", () -> Pushes.combines(spark));
         Harness.test("push: a stage that is run again", () -> Pushes.reruns(spark));
         cluster.expectOfEachService("faro_merged_bytes_total", bytes -> bytes > 1_000_000);
     }
