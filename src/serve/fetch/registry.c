@@ -120,13 +120,13 @@ static faro_status admit(struct registry *registry, struct block_store *store)
     }
     struct block_store **link = link_of(registry, store->app, store->executor);
     if (!*link && registry->log->metrics[METRIC_REGISTRATIONS] >= registry->count_max)
-        return fail(FARO_E_LIMIT, "%zu executors are registered; raise --max-registrations",
+        return fail(FARO_E_LIMIT, "%zu executors are registered; raise {max-registrations}",
                     registry->count_max);
     /* Registrations outlast connections and restarts, so they must never fill the budget. */
     size_t most = registry->budget->limit_bytes / 4;
     if (registry->charged_bytes + bytes_of(store) - bytes_of(*link) > most)
         return fail(FARO_E_LIMIT,
-                    "registrations have reached their limit of %s; raise the server's --memory",
+                    "registrations have reached their limit of %s; raise the server's {memory}",
                     size_text(most).text);
     if (registry->state_path)
         TRY(save(registry, store));
@@ -147,7 +147,7 @@ faro_status registry_add(struct registry *registry, struct bytes body)
     return status;
 }
 
-/* A disk that fails may come back, so only a directory that is surely absent counts. */
+/* Other errors do not count as gone, since a failing disk may come back. */
 static bool is_gone(const struct block_store *store)
 {
     for (uint32_t i = 0; i < store->dir_count; i++) {
@@ -193,7 +193,7 @@ static faro_status restore(struct registry *registry, struct bytes content)
     return status;
 }
 
-/* One bad file must not keep every other executor's output from its readers. */
+/* Logs and skips a bad file, so that the other executors are still served. */
 static faro_status load_entry(void *context, int dir_fd, const char *name, bool is_dir)
 {
     struct registry *registry = context;

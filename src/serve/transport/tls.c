@@ -2,7 +2,7 @@
 
 #include "serve/transport/openssl.h"
 
-/* Frames have their lengths, so a stream that is cut short shows without TLS's closing alert. */
+/* Frames carry their lengths, so we detect a truncated stream without TLS's closing alert. */
 static faro_status open_context(const SSL_METHOD *method, SSL_CTX **opened)
 {
     SSL_CTX *context = *opened = openssl.SSL_CTX_new(method);
@@ -19,7 +19,7 @@ static faro_status open_context(const SSL_METHOD *method, SSL_CTX **opened)
 
 static faro_status fail_certificates(const char *path)
 {
-    return fail(FARO_E_ARGUMENT, "--tls-cert: cannot read a PEM certificate from %s: %s", path,
+    return fail(FARO_E_ARGUMENT, "{tls-cert}: cannot read a PEM certificate from %s: %s", path,
                 openssl_reason());
 }
 
@@ -34,13 +34,13 @@ faro_status tls_open_server(const char *certificates_path, const char *key_path,
     if (openssl.SSL_CTX_use_PrivateKey_file(context, key_path, SSL_FILETYPE_PEM) != 1 ||
         openssl.SSL_CTX_check_private_key(context) != 1)
         return fail(FARO_E_ARGUMENT,
-                    "--tls-key: cannot use %s: %s; it must be the certificate's key, as PEM with "
+                    "{tls-key}: cannot use %s: %s; it must be the certificate's key, as PEM with "
                     "no password",
                     key_path, openssl_reason());
     return FARO_OK;
 }
 
-/* A certificate that the user gave as it is needs no host name to be recognised. */
+/* If the user listed the server's own certificate, its host name need not match. */
 static int accept_listed_certificate(int valid, X509_STORE_CTX *check)
 {
     int error = openssl.X509_STORE_CTX_get_error(check);
