@@ -1,5 +1,6 @@
 #include "source/preamble.h"
 
+#include "base/option_names.h"
 #include "format/header.h"
 #include "source/dialect.h"
 
@@ -90,6 +91,21 @@ static faro_status copy_from_manifest(struct source *source, struct preamble *pr
     return FARO_OK;
 }
 
+/* {format} and a GNU-style sort set the line end themselves, and would misread another one. */
+static faro_status check_dataset_line_end(const struct source *source)
+{
+    const struct format *own = &source->dataset->manifest.schema.format;
+    const struct format *read = &source->input->format;
+    if (!format_is_text(own) || !format_is_text(read) || own->terminator == read->terminator)
+        return FARO_OK;
+    const char *remedy = !own->terminator    ? "add {zero-terminated}"
+                         : !read->terminator ? "drop {zero-terminated}"
+                                             : "name a key with {by}, and give no {format}";
+    return fail(FARO_E_ARGUMENT, "the records of %s end with %s; %s", source->dataset->path,
+                own->terminator ? quoted_text((struct bytes){&own->terminator, 1}).text : "NUL",
+                spell_options(remedy).text);
+}
+
 faro_status preamble_read(struct source *source, const struct worker *worker,
                           struct input *undecided, struct preamble *preamble)
 {
@@ -100,6 +116,8 @@ faro_status preamble_read(struct source *source, const struct worker *worker,
         if (bytes_start_with(source_ahead(source), mark))
             source_skip(source, (struct bytes){source_ahead(source).data, mark.size});
     }
+    if (source->reader)
+        TRY(check_dataset_line_end(source));
     if (state->options.raw || state->borrows)
         return FARO_OK;
     if (source->reader) {

@@ -288,6 +288,15 @@ EXAMPLE(separator_of_a_dataset, "put a.csv 'k;v\\nz;1\\nz;2\\n'",
         .prints = "k;count\nz;2\n")
 EXAMPLE(fastq_dataset_as_lines, "put a.fq '@b\\nC\\n+\\nI\\n@a\\nG\\n+\\nJ\\n'",
         SORT_DATASET("a.fq"), {AS_FORMAT}, .remedied = "@a\nG\n+\nJ\n@b\nC\n+\nI\n")
+#define NUL_LINES "printf 'b\\nx\\0a\\0' >a"
+#define NUL_DATASET "command faro partition -z -n 1 -o set a && "
+EXAMPLE(nul_dataset_as_lines, NUL_LINES, NUL_DATASET "faro sort set", {REFUSES, {"NUL; add -z"}},
+        "")
+EXAMPLE(nul_dataset_with_a_format, NUL_LINES, NUL_DATASET "faro reduce --count --format lines set",
+        {REFUSES, {"NUL; add -z"}}, "")
+EXAMPLE(nul_dataset_by_its_manifest, NUL_LINES, NUL_DATASET "faro reduce --count set | tr '\\0' .",
+        .prints = "2.")
+EXAMPLE(dataset_of_lines_under_z, "seq 2 >a", SORT_DATASET("a") " -z", {REFUSES, {"drop -z"}}, "")
 EXAMPLE(dataset_of_lines, "put a 'b\\na\\n'", SORT_DATASET("a"), .prints = "a\nb\n")
 EXAMPLE(directory_in_a_plain_sort, "put a 'b\\n'; put b 'a\\n'",
         "mkdir d && cp $from/* d && faro sort d",
