@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "command/gnu_case.h"
+#include "support/gnu_version.h"
 #include "support/locales.h"
 
 SANDBOX_SUITE(sort_gnu);
@@ -43,6 +44,20 @@ static int finish(pid_t child)
     int status = 0;
     cr_assert(waitpid(child, &status, 0) == child);
     return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+static void adapt_to_installed_sort(const struct gnu_case *sample)
+{
+    bool by_version = false;
+    for (size_t i = 0; i < sample->order.count; i++)
+        by_version |= strchr(sample->order.items[i], 'V') || strstr(sample->order.items[i], "vers");
+    for (size_t i = 0; i < sample->files.count; i++) {
+        size_t size;
+        char *path = sample->files.items[i], *text = read_file(path, &size);
+        if (avoid_other_gnu_orders((uint8_t *)text, size, by_version) && unlink(path) == 0)
+            write_file(path, text, size);
+        free(text);
+    }
 }
 
 static void presort(const struct gnu_case *sample)
@@ -105,6 +120,7 @@ static void run_case(uint64_t number, const char *locale, struct tally *tally)
     uint64_t seed = random_next(&(uint64_t){number});
     struct gnu_case sample;
     gnu_case_make(&sample, locale, &seed);
+    adapt_to_installed_sort(&sample);
     if (sample.presorted)
         presort(&sample);
 

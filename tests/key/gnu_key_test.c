@@ -3,6 +3,7 @@
 
 #include "base/option_names.h"
 #include "format/fixture.h"
+#include "support/gnu_version.h"
 
 #define LINES 120
 
@@ -134,6 +135,7 @@ Test(key_gnu, orders_match_gnu_sort)
                                   random_below(&seed, 9), text + size);
             text[size++] = trial.format.terminator;
         }
+        avoid_other_gnu_orders(text, size, strchr(trial.arguments, 'V'));
         write_file("in", text, size);
         write_sorted(&trial, with_slack((struct bytes){text, size}), "ours");
         cr_assert(shell("sort %s in | diff -a - ours | cat -v", trial.arguments) == 0,
