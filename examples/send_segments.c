@@ -6,6 +6,7 @@
  *     ./send_segments dataset 3 reducer.sock
  */
 #include <err.h>
+#include <errno.h>
 #include <faro.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,9 +36,11 @@ static int connect_to(const char *path)
 static void send_segment(int peer, const faro_segment *segment)
 {
     off_t offset = segment->offset, end = offset + segment->size;
-    while (offset < end)
-        if (sendfile(peer, segment->fd, &offset, end - offset) <= 0)
+    while (offset < end) {
+        ssize_t sent = sendfile(peer, segment->fd, &offset, end - offset);
+        if (sent == 0 || (sent < 0 && errno != EINTR))
             err(EXIT_FAILURE, "cannot send map %u", segment->map);
+    }
 }
 
 static faro_range partition_range(const faro_dataset *dataset, const char *number)

@@ -38,10 +38,12 @@ static void copy_segments(struct reader *reader, FILE *out)
 {
     for (struct segment segment = {.size = 1}; segment.size;) {
         assert_ok(reader_next_segment(reader, &segment));
-        loff_t offset = (loff_t)segment.offset;
-        if (segment.size)
-            cr_assert_eq(copy_file_range(segment.fd, &offset, fileno(out), NULL, segment.size, 0),
-                         (ssize_t)segment.size);
+        /* The reader's io_uring can interrupt a copy, or cut it short, as faro.h says. */
+        loff_t offset = (loff_t)segment.offset, end = offset + (loff_t)segment.size;
+        while (offset < end) {
+            ssize_t done = copy_file_range(segment.fd, &offset, fileno(out), NULL, end - offset, 0);
+            cr_assert(done > 0 || (done < 0 && errno == EINTR), "%zd: %s", done, strerror(errno));
+        }
     }
 }
 
