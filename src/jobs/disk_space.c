@@ -27,7 +27,7 @@ static uint64_t least_record_bytes(const struct operation *operation)
     const struct input *input = operation->inputs[0];
     /* Lines that are blank, skipped or rejected, and later operands' comments, may be any share. */
     if (!operation->plan.writes_every_record || input->format.blanks != BLANK_NONE ||
-        input->is_filtered || input_may_drop_lines(input))
+        input_may_drop_lines(input))
         return 0;
     /* Each operand may repeat the header, or be in /sys, where every file claims a page. */
     return less(input->size_bytes, input->operand_count * (input->preamble.size + PAGE_BYTES));

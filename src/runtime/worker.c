@@ -131,6 +131,7 @@ void worker_trim(struct worker *worker, size_t batch_bytes)
     region_shrink(&worker->text, RECORD_BUFFER_BYTES);
     region_shrink(&worker->keys.keys, RECORD_BUFFER_BYTES);
     region_shrink(&worker->keys.spare, RECORD_BUFFER_BYTES);
+    region_shrink(&worker->keys.scratch, RECORD_BUFFER_BYTES);
     if (worker->rows.keys.size + worker->rows.values.size > batch_bytes + batch_bytes / 2)
         record_buffer_free(&worker->rows);
 }

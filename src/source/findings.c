@@ -205,7 +205,8 @@ static void describe(const struct input *input, const struct finding *finding, u
         break;
     default:
         message_set(0,
-                    "the flag g read only the start of %" PRIu64 " number%s in column '%s'; say "
+                    "the flag g or h read only the start of %" PRIu64
+                    " number%s in column '%s'; say "
                     "%s",
                     count, s, finding->name.text,
                     number_formats_advice(formats ?: NUMBER_FORMATS_ALL).text);

@@ -8,12 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "faults/sweep.h"
+#include "faults/scenes.h"
 #include "serve/peer.h"
 
-#define ONE " -S 1b --parallel 1"
-#define TWO " -S 1b --parallel 2"
-#define BY_KEY "sort -s -k1,1"
 /* Lines by their key modulo 4, or by their number modulo 4, and otherwise as they come. */
 #define BY_REMAINDER "awk '{print $1 % 4, $0}' | sort -s -k1,1 | cut -c3-"
 #define DEALT "awk '{print (NR - 1) % 4, $0}' | sort -s -k1,1 | cut -c3-"
@@ -58,12 +55,6 @@ Test(faults, the_rig_sees_leaks_and_reorders_transfers)
     cr_assert(run.status == 0 && run.report.overtakings > 0);
     run_free(&run);
 }
-
-#define SCENE(name, ...)                                                                           \
-    Test(faults, name)                                                                             \
-    {                                                                                              \
-        sweep(&(struct scene){.arguments = __VA_ARGS__});                                          \
-    }
 
 SCENE(sort, "sort -s -k1,1 a -o o/out" TWO, BY_KEY " a")
 SCENE(sort_direct_ring, "sort a -o o/out --io uring --direct on -T tmp -T tmp2" TWO, "sort a",

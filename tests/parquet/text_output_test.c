@@ -114,7 +114,7 @@ Test(parquet_text, formats_that_cannot_be_written_are_refused)
     assert_refused("does not fit the name", "faro shuf --output-format csv -o o.jsonl in.parquet");
     assert_refused("printed as text", "faro cat --output-format parquet in.parquet");
     assert_refused("--select: no column 'di'", "faro cat --select di in.parquet");
-    assert_refused("drop -p", "faro cat -p 0 in.parquet");
+    assert_refused("only a single dataset", "faro cat -p 0 in.parquet");
     assert_refused("not a dataset or Parquet", "seq 3 > text && faro cat text");
     assert_prints("id\n1\n", "faro shuf --output-format csv -o out in.parquet && cat out");
 }

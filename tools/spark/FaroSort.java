@@ -21,6 +21,7 @@ import scala.runtime.AbstractFunction1;
  * The plan node that takes the place of SortExec. It holds one, for its properties and metrics and
  * to fall back on. It cannot extend it, as the constructor differs between releases of Scala.
  */
+@SuppressWarnings("serial") // Scala's Seq does not declare that it is serializable
 public final class FaroSort extends SparkPlan implements UnderEitherScala {
     private static final long serialVersionUID = 1;
 

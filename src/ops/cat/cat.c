@@ -42,7 +42,7 @@ static faro_status plan_cat(struct operation *operation)
         return FARO_OK;
     if (!whole->dataset)
         return fail(FARO_E_ARGUMENT,
-                    "only one dataset of faro's has partitions; drop {partitions}");
+                    "only a single dataset has partitions to choose from; read this input whole");
     faro_range range = {cat->partition_begin, cat->partition_end, 0, whole->dataset->maps};
     operation->plan.writes_every_record = false;
     operation->output.expected_bytes = 0;

@@ -154,7 +154,8 @@ struct wire_writer {
 
 static inline void wire_put_bytes(struct wire_writer *writer, struct bytes bytes)
 {
-    if (writer->data && bytes.size && writer->size + bytes.size <= writer->capacity)
+    bool fits = writer->size < writer->capacity && bytes.size <= writer->capacity - writer->size;
+    if (writer->data && bytes.size && fits)
         memcpy(writer->data + writer->size, bytes.data, bytes.size);
     writer->size += bytes.size;
 }
