@@ -41,7 +41,7 @@ struct option_spec {
 
 /* `table` may be NULL. */
 #define FOR_EACH_OPTION(option, table)                                                             \
-    for (const struct option_spec *option = (table); option && option->set; option++)
+    for (const struct option_spec *(option) = (table); (option) && (option)->set; (option)++)
 
 struct number_range {
     bool given;
