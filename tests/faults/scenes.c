@@ -190,7 +190,7 @@ SCENE(library_sorter, "library sort", BY_KEY " a", .input = "a")
 SCENE(library_combiner, "library combine", "sort -u -k1,1 a", .input = "a")
 SCENE(library_writer, "library write-fd", BY_KEY " a | " BY_REMAINDER, .input = "a")
 SCENE(library_builder, "library build", "(sed -n 1~2p a; sed -n 2~2p a) | " BY_REMAINDER,
-      .input = "a")
+      .input = "a", .replaces = true)
 SCENE(library_next, "library next", "<a " DEALT, SET("--codec zstd"), .no_spills = true)
 SCENE(library_read, "library read", "<a " DEALT, SET("--codec lz4"), .no_spills = true)
 SCENE(library_send, "library send", "<a " DEALT, SET(""), .to_pipe = true, .no_spills = true)

@@ -207,7 +207,7 @@ static const char *judge_second_run(const struct sweeping *sweeping)
     char arguments[512];
     struct scene forced = *sweeping->scene;
     snprintf(arguments, sizeof arguments, "%s%s", forced.arguments,
-             sweeping->after.is_dataset ? " --force" : "");
+             sweeping->after.is_dataset && !forced.replaces ? " --force" : "");
     forced.arguments = arguments;
     struct run run = play(&forced, (struct fault){0});
     const char *complaint = run.status ? "the next run failed" : judge_success(sweeping, &run);

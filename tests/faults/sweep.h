@@ -19,6 +19,7 @@ struct scene {
     bool any_order;   /* of the result's lines */
     bool no_spills;   /* otherwise a scene that reads no spill back is a mistake */
     bool spare_dir;   /* it has two local dirs */
+    bool replaces;    /* it replaces a dataset unasked, and takes no --force */
     bool keeps_state; /* after a failure o/kept may stay, and a second run finishes the job */
     /* Each of these fails in turn, even in a sample, which would miss the few of starting up. */
     unsigned first_allocations;
